@@ -1,0 +1,32 @@
+PYTHON ?= python3
+VENV ?= .venv
+export PATH := $(abspath $(VENV))/bin:$(PATH)
+
+.PHONY: setup demo test lint format clean
+
+setup: $(VENV)/installed
+
+$(VENV)/installed: pyproject.toml
+	$(PYTHON) -m venv $(VENV)
+	$(VENV)/bin/pip install --quiet --editable '.[test,lint]'
+	touch $@
+
+demo: setup
+	$(MAKE) -C examples/heat run
+
+test: setup
+	$(VENV)/bin/lit --succinct --verbose test
+	$(VENV)/bin/pytest --quiet --numprocesses=auto
+
+lint: setup
+	$(VENV)/bin/ruff check
+	$(VENV)/bin/ruff format --check
+	$(VENV)/bin/mypy
+	$(VENV)/bin/lint-imports
+
+format: setup
+	$(VENV)/bin/ruff check --fix --silent --exit-zero
+	$(VENV)/bin/ruff format --quiet
+
+clean:
+	git clean -dfX

@@ -1,0 +1,82 @@
+"""Errors, warnings and remarks about the user's program."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Literal, NamedTuple, Self
+
+from pyopt.ir.location import Location
+
+Severity = Literal["error", "warning", "note", "remark"]
+
+
+class Diagnostic(NamedTuple):
+    severity: Severity
+    loc: Location
+    message: str
+    notes: tuple[Diagnostic, ...] = ()
+
+    @property
+    def headline(self) -> str:
+        return f"{self.loc}: {self.severity}: {self.message}"
+
+    def __str__(self) -> str:
+        return "\n".join([self.headline, *map(str, self.notes)])
+
+
+class CompileError(Exception):
+    """A fault in the input. Any other exception is a fault in pyopt."""
+
+    def __init__(self, loc: Location, message: str) -> None:
+        super().__init__(loc, message)
+        self.diagnostic = Diagnostic("error", loc, message)
+
+    def with_note(self, loc: Location, message: str) -> Self:
+        notes = (*self.diagnostic.notes, Diagnostic("note", loc, message))
+        self.diagnostic = self.diagnostic._replace(notes=notes)
+        return self
+
+    def __str__(self) -> str:
+        return str(self.diagnostic)
+
+
+def _as_python_warning(diagnostic: Diagnostic) -> None:
+    if diagnostic.severity == "warning":
+        warnings.warn(str(diagnostic), stacklevel=3)
+
+
+Handler = Callable[[Diagnostic], None]
+_handler: ContextVar[Handler] = ContextVar("diagnostic_handler", default=_as_python_warning)
+
+
+@contextmanager
+def handling_diagnostics(handler: Handler) -> Iterator[None]:
+    """Sends warnings and remarks to `handler`. Errors are raised, not reported."""
+    previous = _handler.set(handler)
+    try:
+        yield
+    finally:
+        _handler.reset(previous)
+
+
+def report(diagnostic: Diagnostic) -> None:
+    _handler.get()(diagnostic)
+
+
+def warn(loc: Location, message: str) -> None:
+    report(Diagnostic("warning", loc, message))
+
+
+def remark(loc: Location, message: str) -> None:
+    report(Diagnostic("remark", loc, message))
+
+
+def did_you_mean(word: str, known: Iterable[str], prefix: str = "") -> str:
+    """A suggestion to append to a message, or nothing if no known word is close."""
+    from difflib import get_close_matches
+
+    close = get_close_matches(word, sorted(known), n=1, cutoff=0.7)
+    return f"; did you mean '{prefix}{close[0]}'?" if close else ""

@@ -1,0 +1,49 @@
+"""Questions about an op's memory effects that need no alias analysis."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from pyopt.ir.fields import ALLOCATE, READ
+from pyopt.ir.graph import Effect, Operation
+from pyopt.ir.symbols import Symbol, SymbolTable
+from pyopt.ir.traits import NoEffect, RecursiveEffects, Terminator
+
+
+def _nested_ops(op: Operation) -> Iterator[Operation]:
+    return (nested for region in op.regions for block in region.blocks for nested in block.ops)
+
+
+def all_effects(op: Operation) -> Iterator[Effect]:
+    """The effects of running `op`, with those of the ops that it runs."""
+    yield from op.effects()
+    if isinstance(op, RecursiveEffects):
+        for nested in _nested_ops(op):
+            yield from all_effects(nested)
+
+
+def has_no_effect(op: Operation) -> bool:
+    if isinstance(op, NoEffect) and not op.regions:
+        return True
+    return next(all_effects(op), None) is None
+
+
+def is_speculatable(op: Operation) -> bool:
+    """Whether `op` may run where the program would not have run it."""
+    if isinstance(op, RecursiveEffects) and not all(map(is_speculatable, _nested_ops(op))):
+        return False
+    return isinstance(op, NoEffect) and op.is_speculatable and not op.effects()
+
+
+def is_removable(op: Operation) -> bool:
+    """Whether nothing but its results shows that `op` ran."""
+    if isinstance(op, Terminator | Symbol | SymbolTable):
+        return False
+    return all(kind is READ or (kind is ALLOCATE and value) for kind, value in all_effects(op))
+
+
+def is_trivially_dead(op: Operation) -> bool:
+    for result in op.results:
+        if result.users:
+            return False
+    return is_removable(op)

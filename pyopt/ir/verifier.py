@@ -1,0 +1,180 @@
+"""Checks that an op graph is valid MLIR."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import cache
+
+from pyopt.ir.constraints import I32_ARRAY
+from pyopt.ir.diagnostics import CompileError
+from pyopt.ir.dominance import Dominance
+from pyopt.ir.fields import SEGMENT_SIZES, Group, OperandGroup, ResultGroup
+from pyopt.ir.graph import Block, Operation, Region, UnregisteredOp, Value
+from pyopt.ir.symbols import Symbols, SymbolUser
+from pyopt.ir.traits import GraphRegions, IsolatedFromAbove, NoTerminator, Terminator
+
+
+def verify(root: Operation) -> None:
+    """Raises a CompileError for the first fault in `root` or in an op nested in it.
+
+    Each round relies on those before it, so an op's own `verify` may use any op's accessors.
+    """
+    ops = root.walk()
+    conforming: set[tuple[object, ...]] = set()
+    for op in ops:
+        if op.regions or op.successors:
+            _check_regions(op)
+        # Most ops repeat a signature that has been checked already.
+        signature = (
+            type(op),
+            len(op.regions),
+            len(op.successors),
+            op.operand_types,
+            op.result_types,
+            *op.attributes.items(),
+        )
+        if signature not in conforming:
+            _check_declaration(op)
+            conforming.add(signature)
+    dominance = Dominance()
+    for op in ops[1:]:
+        for index, value in enumerate(op.operands):
+            _check_visible(op, index, value, dominance)
+    for op in ops:
+        for check in _verifiers(type(op).__mro__):
+            check(op)
+    symbols = Symbols()
+    for op in ops:
+        if isinstance(op, SymbolUser):
+            op.verify_symbol_uses(symbols)
+
+
+@cache
+def _verifiers(mro: tuple[type, ...]) -> list[Callable[[Operation], None]]:
+    bases = [base for base in reversed(mro) if base is not Operation]
+    return [vars(base)["verify"] for base in bases if "verify" in vars(base)]
+
+
+def _check_declaration(op: Operation) -> None:
+    if isinstance(op, UnregisteredOp):
+        return
+    schema = op.schema
+    _check_count(op, "region", schema.regions, len(op.regions))
+    _check_count(op, "result", schema.results, len(op.results))
+    if schema.segmented:
+        _check_segments(op)
+    else:
+        _check_count(op, "operand", schema.operands, len(op.operands))
+    if op.num_successors not in (None, len(op.successors)):
+        raise op.error(f"requires {op.num_successors} successors but found {len(op.successors)}")
+    for field in schema.attributes:
+        attribute = op.attributes.get(field.key)
+        if attribute is None and field.required:
+            raise op.error(f"requires attribute '{field.key}'")
+        if attribute is not None and not field.kind.accepts(attribute):
+            raise op.error(
+                f"attribute '{field.key}' failed to satisfy constraint: {field.kind.description}"
+            )
+    _check_types(op, "operand", schema.operands)
+    _check_types(op, "result", schema.results)
+
+
+def _check_count(op: Operation, what: str, groups: Sequence[Group], found: int) -> None:
+    arities = [group.arity for group in groups]
+    least = arities.count("one")
+    variable = len(arities) - least
+    if not variable and found != least:
+        raise op.error(f"expected {least} {what}{'s' * (least != 1)}, but found {found}")
+    if found < least:
+        raise op.error(f"expected {least} or more {what}s, but found {found}")
+    if "many" not in arities and found > len(arities):
+        raise op.error(f"expected at most {len(arities)} {what}s, but found {found}")
+    if variable and (found - least) % variable:
+        raise op.error(f"requires its variadic {what} groups to be equally long")
+
+
+def _check_segments(op: Operation) -> None:
+    attribute, groups = op.attributes.get(SEGMENT_SIZES), op.schema.operands
+    if attribute is None or not I32_ARRAY.accepts(attribute):
+        raise op.error(f"requires dense i32 array attribute '{SEGMENT_SIZES}'")
+    sizes = I32_ARRAY.decode(attribute)
+    if len(sizes) != len(groups) or min(sizes) < 0:
+        raise op.error(f"'{SEGMENT_SIZES}' must have {len(groups)} non-negative elements")
+    if sum(sizes) != len(op.operands):
+        raise op.error(
+            f"operand count ({len(op.operands)}) does not match with the total size "
+            f"({sum(sizes)}) specified in attribute '{SEGMENT_SIZES}'"
+        )
+    for group, size in zip(groups, sizes, strict=True):
+        if (group.arity == "one" and size != 1) or (group.arity == "optional" and size > 1):
+            raise op.error(f"operand group '{group.name}' cannot have {size} elements")
+
+
+def _check_types(op: Operation, what: str, groups: Sequence[OperandGroup | ResultGroup]) -> None:
+    typed = [(group.constraint, value.type) for group in groups for value in group.values(op)]
+    for index, (constraint, type_) in enumerate(typed):
+        if not constraint.accepts(type_):
+            raise op.error(f"{what} #{index} must be {constraint.description}, but got '{type_}'")
+
+
+def _check_regions(op: Operation) -> None:
+    if op.successors and op.next is not None:
+        raise op.error("with block successors must terminate its parent block")
+    if any(successor.parent is not op.block.parent for successor in op.successors):
+        raise op.error("branches to a block of another region")
+    if not isinstance(op, UnregisteredOp):
+        _check_count(op, "region", op.schema.regions, len(op.regions))
+    for group in op.schema.regions:
+        for region in group.values(op):
+            count = len(region.blocks)
+            if (group.blocks == "one" and count != 1) or (group.blocks != "any" and count > 1):
+                raise op.error(f"expects region '{group.name}' to have {group.blocks} block")
+    for region in op.regions:
+        for block in region.blocks:
+            if region.entry in block.successors:
+                raise op.error("entry block of region may not have predecessors")
+            _check_terminator(op, region, block)
+
+
+def _check_terminator(owner: Operation, region: Region, block: Block) -> None:
+    for op in block.ops[:-1]:
+        if isinstance(op, Terminator):
+            raise op.error("must be the last operation in the parent block")
+    if isinstance(owner, NoTerminator | UnregisteredOp) and len(region.blocks) == 1:
+        return
+    if block.last is None:
+        raise CompileError(owner.loc, "empty block: expect at least a terminator")
+    if not isinstance(block.last, Terminator | UnregisteredOp):
+        raise CompileError(block.last.loc, f"block with no terminator, has '{block.last.name}'")
+
+
+def _check_visible(op: Operation, index: int, value: Value, dominance: Dominance) -> None:
+    definition = value.defining_op
+    home = value.block if definition is None else definition.parent
+    if home is None:
+        raise op.error(f"operand #{index} is the result of an op that is not in the module")
+    user = op
+    while user.block.parent is not home.parent:
+        owner = user.parent_op
+        if owner is None or owner.parent is None or isinstance(owner, IsolatedFromAbove):
+            error = op.error("using value defined outside the region")
+            raise error.with_note(value.loc, "value defined here")
+        user = owner
+    if user.parent is not home:
+        is_visible = dominance.block_dominates(home, user.block)
+    else:
+        is_visible = (
+            definition is None or definition.is_before(user) or _is_unordered(home, dominance)
+        )
+    if not is_visible:
+        error = CompileError(op.loc, f"operand #{index} does not dominate this use")
+        raise error.with_note(value.loc, "operand defined here")
+
+
+def _is_unordered(block: Block, dominance: Dominance) -> bool:
+    """Whether the order of definitions is free: in a graph region, or an unreachable block."""
+    region = block.parent
+    assert region is not None
+    if len(region.blocks) == 1:
+        return isinstance(region.parent, GraphRegions | UnregisteredOp)
+    return not dominance.is_reachable(block)
