@@ -1,0 +1,57 @@
+"""The builtin dialect."""
+
+from __future__ import annotations
+
+from pyopt.ir import (
+    STRING_ATTR,
+    AffineScope,
+    Block,
+    GraphRegions,
+    IsolatedFromAbove,
+    NestedRegion,
+    NoTerminator,
+    Operands,
+    OptionalAttr,
+    Pure,
+    Region,
+    Results,
+    SymbolTable,
+)
+
+
+class ModuleOp(
+    SymbolTable, IsolatedFromAbove, NoTerminator, GraphRegions, AffineScope, name="builtin.module"
+):
+    """A container of functions, globals and other modules."""
+
+    default_dialect = "builtin"
+    sym_name = OptionalAttr(STRING_ATTR)
+    sym_visibility = OptionalAttr(STRING_ATTR)
+    body_region = NestedRegion("one")
+
+    def __init__(self, body: Region | None = None, name: str | None = None) -> None:
+        super().__init__(body_region=body or Region(Block()), sym_name=name)
+
+    @property
+    def body(self) -> Block:
+        return self.body_region.entry
+
+    def verify(self) -> None:
+        if self.body.arguments:
+            raise self.error("region should have no arguments")
+        for key in self.discardable_attributes:
+            if "." not in key:
+                raise self.error(
+                    f"can only contain attributes with dialect-prefixed names, found: '{key}'"
+                )
+
+
+class UnrealizedConversionCastOp(Pure, name="builtin.unrealized_conversion_cast"):
+    """Stands for a conversion between types that a later step must remove."""
+
+    inputs = Operands()
+    outputs = Results()
+
+    def verify(self) -> None:
+        if not self.outputs:
+            raise self.error("expected at least one result for cast operation")

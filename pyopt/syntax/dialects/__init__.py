@@ -1,0 +1,1 @@
+"""The custom syntax of each dialect: builders for its grammar rules, and printers."""

@@ -1,0 +1,83 @@
+"""Reads MLIR text into an op graph."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any
+
+from lark.exceptions import UnexpectedToken
+
+from pyopt.dialects.builtin import ModuleOp
+from pyopt.ir import Attribute, Block, Source, verify
+from pyopt.syntax.errors import unexpected_token
+from pyopt.syntax.lexer import Lexer
+from pyopt.syntax.location_rules import resolve_deferred_locations
+from pyopt.syntax.reader import Reader
+from pyopt.syntax.registry import GRAMMAR_EXTENSIONS
+from pyopt.syntax.runtime import Callbacks, load_grammar
+from pyopt.syntax.tokens import Token
+
+MAX_TYPE_NESTING = 64
+
+
+class _Parser:
+    def __init__(self, reader: Reader) -> None:
+        self._reader = reader
+        self._grammar = load_grammar(tuple(GRAMMAR_EXTENSIONS))
+        self._callbacks = Callbacks(self._grammar, reader)
+        self._lexer = Lexer(self._grammar, reader, self._read_bracketed)
+        self._depth = 0
+
+    def _read_bracketed(self, start: int, end: int) -> Attribute:
+        if self._depth >= MAX_TYPE_NESTING:
+            raise self._reader.error(start, f"types are nested more than {MAX_TYPE_NESTING} deep")
+        self._depth += 1
+        attribute: Attribute = self.run("bracketed", start, end)
+        self._depth -= 1
+        return attribute
+
+    def run(self, rule: str, start: int, end: int) -> Any:
+        state = self._grammar.start(rule, self._callbacks)
+        states, stack, feed = self._grammar.states, state.state_stack, state.feed_token
+        token: Any
+        for token in self._lexer.tokens(start, end, lambda: states[stack[-1]]):
+            try:
+                value = feed(token, token.type == "$END")
+            except UnexpectedToken as error:
+                message = unexpected_token(token, error.expected, self._grammar.literals)
+                raise self._reader.error(token, message) from None
+            except ValueError as error:
+                raise self._reader.error(
+                    _innermost_op(state.value_stack, start), str(error)
+                ) from None
+        return value
+
+
+def _innermost_op(stack: Iterable[object], default: int) -> int:
+    starts = ("HEAD", "ATTR_DEF", "TYPE_DEF")
+    offsets = [item.offset for item in stack if isinstance(item, Token) and item.type in starts]
+    return offsets[-1] if offsets else default
+
+
+def parse_source(
+    source: Source, start: int = 0, end: int | None = None, *, allow_unregistered: bool = False
+) -> ModuleOp:
+    """The verified module in a part of `source`. Ops at the top level get a module around them."""
+    reader = Reader(source, allow_unregistered)
+    _Parser(reader).run("file", start, len(source.text) if end is None else end)
+    region = reader.close_region()
+    resolve_deferred_locations(reader)
+    body = region.entry if region.blocks else region.add(Block())
+    if isinstance(body.first, ModuleOp) and body.first is body.last:
+        module = body.first.detach()
+    else:
+        module = ModuleOp(region)
+        module.loc = reader.location(start)
+    verify(module)
+    return module
+
+
+def parse_module(
+    text: str, name: str = "<string>", *, allow_unregistered: bool = False
+) -> ModuleOp:
+    return parse_source(Source(name, text), allow_unregistered=allow_unregistered)

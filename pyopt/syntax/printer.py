@@ -1,0 +1,203 @@
+"""Prints an op graph as mlir-opt does."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from pyopt.ir import (
+    AffineDim,
+    AffineExpr,
+    AffineMap,
+    AffineSymbol,
+    Attribute,
+    Block,
+    BlockArgument,
+    FunctionType,
+    Location,
+    Mixed,
+    Operation,
+    Region,
+    Type,
+    UnregisteredOp,
+    Value,
+    bare_or_quoted,
+    predecessors,
+    quote,
+    spell_entries,
+    spell_result_types,
+)
+from pyopt.syntax.aliases import Spellings
+from pyopt.syntax.naming import Names
+from pyopt.syntax.registry import shapes
+
+
+class PrintOptions(NamedTuple):
+    generic: bool = False
+    debug_info: bool = False
+    local_scope: bool = False  # no aliases
+
+
+def print_op(op: Operation, options: PrintOptions | None = None) -> str:
+    """The text of `op`, after the definitions of its aliases. An invalid op needs `generic`."""
+    printer = Printer(op, options or PrintOptions())
+    text = printer.op(op)
+    return f"{printer.spellings.definitions()}{text}\n"
+
+
+class Printer:
+    """The pieces that custom forms are made of. Those that may be empty bring their own space.
+
+    Aliases are numbered as they are first spelled, so ask for the pieces from left to right.
+    """
+
+    def __init__(self, root: Operation, options: PrintOptions) -> None:
+        self.options = options
+        self.spellings = Spellings(use_aliases=not options.local_scope and root.parent is None)
+        self.attribute = self.type = self.spellings.__getitem__
+        self.newline = "\n"  # with the indentation of the op being printed
+        self._names = Names(root, options.generic)
+        self._default_dialect = "builtin"
+
+    def value(self, value: Value) -> str:
+        return self._names.values.get(value, "%<<UNKNOWN SSA VALUE>>")
+
+    def values(self, values: Iterable[Value]) -> str:
+        return ", ".join(map(self.value, values))
+
+    def types(self, types: Iterable[Type]) -> str:
+        return ", ".join(map(self.type, types))
+
+    def type_of(self, value: Value) -> str:
+        return self.spellings[value.type]
+
+    def types_of(self, values: Iterable[Value]) -> str:
+        return ", ".join(map(self.type_of, values))
+
+    def typed_values(self, values: Sequence[Value]) -> str:
+        """`%a, %b : f32, f32`"""
+        return f"{self.values(values)} : {self.types_of(values)}"
+
+    def arrow_types(self, types: Sequence[Type]) -> str:
+        """` -> f32`, ` -> (f32, i1)` or nothing."""
+        return f" -> {spell_result_types(types, self.type)}" if types else ""
+
+    def functional_type(self, op: Operation) -> str:
+        return self.type(FunctionType(op.operand_types, op.result_types))
+
+    def mixed(self, entries: Iterable[Mixed]) -> str:
+        """`4, %n`"""
+        return ", ".join(self.value(e) if isinstance(e, Value) else str(e) for e in entries)
+
+    def assignments(self, arguments: Iterable[Value], inits: Iterable[Value]) -> str:
+        """`%arg = %init, ...`"""
+        pairs = zip(arguments, inits, strict=True)
+        return ", ".join(f"{self.value(a)} = {self.value(init)}" for a, init in pairs)
+
+    def affine_indices(self, map_: AffineMap, operands: Sequence[Value]) -> str:
+        """`%i + 1, symbol(%n)`"""
+
+        def name(leaf: AffineExpr) -> str:
+            if isinstance(leaf, AffineDim):
+                return self.value(operands[leaf.position])
+            assert isinstance(leaf, AffineSymbol)
+            return f"symbol({self.value(operands[map_.num_dims + leaf.position])})"
+
+        return ", ".join(result.spell(name) for result in map_.results)
+
+    def symbol(self, name: str) -> str:
+        return f"@{bare_or_quoted(name)}"
+
+    def label(self, block: Block) -> str:
+        return self._names.blocks.get(block, "^<<UNKNOWN BLOCK>>")
+
+    def successor(self, block: Block, operands: Sequence[Value]) -> str:
+        """`^bb1(%a : f32)`"""
+        return self.label(block) + (f"({self.typed_values(operands)})" if operands else "")
+
+    def argument(self, argument: BlockArgument, attrs: str = "") -> str:
+        """`%a: f32`, with its location if those are shown."""
+        text = f"{self.value(argument)}: {self.type_of(argument)}{attrs}"
+        return text + self._location(argument.loc)
+
+    def dictionary(self, entries: Sequence[tuple[str, Attribute]], keyword: str = "") -> str:
+        return f" {keyword}{spell_entries(entries, self.attribute)}" if entries else ""
+
+    def attrs(self, op: Operation, *elided: str, keyword: bool = False) -> str:
+        """The attribute dictionary, less `elided`, segment sizes and what is at its default."""
+        if not op.attributes:
+            return ""
+        defaults = op.schema.defaults
+        shown = [
+            (key, value)
+            for key, value in op.attributes.items()
+            if key not in elided and defaults.get(key) is not value
+            if key != "operandSegmentSizes" or not op.schema.segmented
+        ]
+        return self.dictionary(sorted(shown), "attributes " if keyword else "")
+
+    def region(
+        self,
+        region: Region,
+        entry_arguments: bool = True,
+        terminators: bool = True,
+        empty_block: bool = False,
+    ) -> str:
+        """`{ ... }`. The flags say which of these parts are shown."""
+        outer_newline, outer_dialect = self.newline, self._default_dialect
+        self.newline += "  "
+        self._default_dialect = region.parent.default_dialect if region.parent else ""
+        lines = ["{"]
+        sources = predecessors(region) if len(region.blocks) > 1 else {}
+        for number, block in enumerate(region.blocks):
+            ops = block.ops
+            if number or (entry_arguments and block.arguments) or (empty_block and not ops):
+                comment = self._predecessors(sources[block]) if number else ""
+                lines.append(f"{outer_newline}{self._block_header(block)}{comment}")
+            shown = ops if terminators or number else ops[:-1]
+            lines += [self.newline + self.op(op) for op in shown]
+        self.newline, self._default_dialect = outer_newline, outer_dialect
+        return f"{''.join(lines)}{outer_newline}}}"
+
+    def _block_header(self, block: Block) -> str:
+        arguments = ", ".join(map(self.argument, block.arguments))
+        return f"{self.label(block)}({arguments}):" if arguments else f"{self.label(block)}:"
+
+    def _predecessors(self, sources: Sequence[Block]) -> str:
+        if len(sources) <= 1:
+            return f"  // pred: {self.label(sources[0])}" if sources else "  // no predecessors"
+        return f"  // {len(sources)} preds: {', '.join(map(self.label, sources))}"
+
+    def _location(self, loc: Location) -> str:
+        if not self.options.debug_info:
+            return ""
+        text = self.attribute(loc.attribute)
+        return f" loc({text})" if text.startswith("#") else f" {text}"
+
+    def op(self, op: Operation) -> str:
+        results = f"{self._names.result_lists[op]} = " if op.results else ""
+        shape = None if self.options.generic else shapes.get(op)
+        if shape is None:
+            return results + self._generic(op) + self._location(op.loc)
+        dialect, _, short = op.name.partition(".")
+        name = short if dialect == self._default_dialect and "." not in short else op.name
+        return f"{results}{name}{shape.print(op, self)}{self._location(op.loc)}"
+
+    def _generic(self, op: Operation) -> str:
+        text = f"{quote(op.name)}({self.values(op.operands)})"
+        if op.successors:
+            text += f"[{', '.join(map(self.label, op.successors))}]"
+        # mlir-opt numbers aliases by regions, then types, then attributes.
+        regions = ", ".join([self.region(region, empty_block=True) for region in op.regions])
+        type_ = self.functional_type(op)
+        entries = sorted(op.attributes.items())
+        for _, value in entries:
+            self.attribute(value)
+        if isinstance(op, UnregisteredOp) and op.properties is not None:
+            text += f" <{self.attribute(op.properties)}>"
+        elif inherent := [entry for entry in entries if entry[0] in op.schema.inherent]:
+            text += f" <{spell_entries(inherent, self.attribute)}>"
+        if regions:
+            text += f" ({regions})"
+        discardable = [entry for entry in entries if entry[0] not in op.schema.inherent]
+        return f"{text}{self.dictionary(discardable)} : {type_}"

@@ -1,0 +1,59 @@
+"""Where dialects register their custom syntax."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+
+from pyopt.ir import Block, Operation, OpTable
+
+if TYPE_CHECKING:
+    from pyopt.syntax.printer import Printer
+
+Function = TypeVar("Function", bound=Callable[..., object])
+
+DIALECT_SYNTAX = "pyopt.syntax.dialects.{}"
+
+RULES: dict[str, Callable[..., object]] = {}
+GRAMMAR_EXTENSIONS: list[str] = []
+
+
+class Shape(NamedTuple):
+    terminal: str
+    print: Callable[[Any, Printer], str]
+
+
+shapes: OpTable[Shape] = OpTable(DIALECT_SYNTAX)
+# Names for an op's leading results, and for the leading arguments of a block of the op.
+result_names: OpTable[Callable[[Any], Sequence[str]]] = OpTable(DIALECT_SYNTAX)
+argument_names: OpTable[Callable[[Any, Block], Sequence[str]]] = OpTable(DIALECT_SYNTAX)
+
+
+def rule(function: Function) -> Function:
+    """Makes `function` build the value of the grammar rule or alias that has its name.
+
+    It gets the reader and then the rule's kept children. A ValueError that it raises is reported
+    as an error in the op being read.
+    """
+    if RULES.setdefault(function.__name__, function) is not function:
+        raise ValueError(f"the grammar rule '{function.__name__}' has a builder already")
+    return function
+
+
+def shape(terminal: str, *classes: type[Operation]) -> Callable[[Function], Function]:
+    """Gives `classes` a custom form: `terminal` stands for their names in the grammar.
+
+    The decorated function gets the op and a printer, and gives the text that follows the name.
+    """
+
+    def register(function: Function) -> Function:
+        for cls in classes:
+            shapes.add(cls, Shape(terminal, function))  # type: ignore[arg-type]
+        return function
+
+    return register
+
+
+def extend_grammar(text: str) -> None:
+    """Adds a plug-in's rules to the grammar."""
+    GRAMMAR_EXTENSIONS.append(text)

@@ -1,0 +1,86 @@
+"""Reads and prints the signature of a function-like op."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from pyopt.ir import DictAttr, FunctionLike, FunctionType, LocationAttr, Type
+from pyopt.syntax.core_rules import Attrs
+from pyopt.syntax.printer import Printer
+from pyopt.syntax.reader import Argument, Reader
+from pyopt.syntax.registry import rule
+from pyopt.syntax.tokens import Token
+
+SIGNATURE_ATTRS = ("sym_name", "sym_visibility", "function_type", "arg_attrs", "res_attrs")
+
+
+class Parameter(NamedTuple):
+    argument: Argument | None
+    type: Type
+    attrs: Attrs
+
+
+class Signature(NamedTuple):
+    """`arguments` is empty if the parameters have no names."""
+
+    arguments: list[Argument]
+    function_type: FunctionType
+    arg_attrs: tuple[DictAttr, ...] | None
+    res_attrs: tuple[DictAttr, ...] | None
+
+    @property
+    def fields(self) -> dict[str, object]:
+        """For `FunctionLike.build`."""
+        return {name: getattr(self, name) for name in self._fields[1:]}
+
+
+@rule
+def named_parameter(
+    r: Reader, name: Token, type_: Type, attrs: Attrs, loc: LocationAttr | None
+) -> Parameter:
+    return Parameter(Argument(name, type_, loc), type_, attrs)
+
+
+@rule
+def unnamed_parameter(r: Reader, type_: Type, attrs: Attrs, _: LocationAttr | None) -> Parameter:
+    return Parameter(None, type_, attrs)
+
+
+@rule
+def one_signature_result(r: Reader, type_: Type) -> list[tuple[Type, Attrs]]:
+    return [(type_, {})]
+
+
+@rule
+def signature(r: Reader, inputs: list[Parameter], results: list[tuple[Type, Attrs]]) -> Signature:
+    def dictionaries(all_attrs: Sequence[Attrs]) -> tuple[DictAttr, ...] | None:
+        return tuple(map(DictAttr.of, all_attrs)) if any(all_attrs) else None
+
+    arguments = [parameter.argument for parameter in inputs if parameter.argument]
+    if 0 < len(arguments) < len(inputs):
+        raise ValueError("expected all parameters or none to have SSA names")
+    return Signature(
+        arguments,
+        FunctionType(tuple(p.type for p in inputs), tuple(type_ for type_, _ in results)),
+        dictionaries([parameter.attrs for parameter in inputs]),
+        dictionaries([attrs for _, attrs in results]),
+    )
+
+
+def print_signature(op: FunctionLike, p: Printer) -> str:
+    """The parameters and results, which follow the function's name."""
+
+    def suffix(all_attrs: Sequence[DictAttr] | None, index: int) -> str:
+        return p.dictionary(all_attrs[index].entries) if all_attrs else ""
+
+    inputs, results = op.function_type.inputs, op.function_type.results
+    if op.is_declaration:
+        parameters = [p.type(type_) + suffix(op.arg_attrs, i) for i, type_ in enumerate(inputs)]
+    else:
+        parameters = [p.argument(a, suffix(op.arg_attrs, a.index)) for a in op.arguments]
+    text = f"({', '.join(parameters)})"
+    if any(attrs.entries for attrs in op.res_attrs or ()):
+        listed = (p.type(type_) + suffix(op.res_attrs, i) for i, type_ in enumerate(results))
+        return f"{text} -> ({', '.join(listed)})"
+    return text + p.arrow_types(results)
