@@ -1,0 +1,5 @@
+"""`python -m pyopt`."""
+
+from pyopt.driver.cli import main
+
+main()

@@ -1,0 +1,1 @@
+"""Facts about a program that passes share: aliasing, effects, liveness, integer sets."""

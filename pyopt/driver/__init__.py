@@ -1,0 +1,1 @@
+"""The standard pipelines, the Python API and the command line."""

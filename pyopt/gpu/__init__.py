@@ -1,0 +1,1 @@
+"""GPU kernels: outlining, mapping loops to a grid, and the host target."""

@@ -1,0 +1,1 @@
+"""The Loop IR and its scheduler."""

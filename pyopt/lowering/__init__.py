@@ -1,0 +1,1 @@
+"""Rewrites that take ops one level down."""

@@ -1,0 +1,1 @@
+"""Memref offsets, linearization, dead stores and bufferization."""

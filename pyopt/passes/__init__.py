@@ -1,0 +1,7 @@
+"""The pass registry, pipelines, and the passes that know no dialect."""
+
+from pyopt.passes.options import CompileOptions
+from pyopt.passes.pipeline import run_pipeline
+from pyopt.passes.registry import PipelineError, register_pass
+
+__all__ = ["CompileOptions", "PipelineError", "register_pass", "run_pipeline"]

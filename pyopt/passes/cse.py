@@ -1,0 +1,93 @@
+"""Common subexpression elimination."""
+
+from __future__ import annotations
+
+from pyopt.ir import (
+    READ,
+    WRITE,
+    Block,
+    Commutative,
+    IsolatedFromAbove,
+    Operation,
+    Region,
+    Terminator,
+    UnregisteredOp,
+    Value,
+    all_effects,
+    dominator_tree,
+    is_trivially_dead,
+)
+from pyopt.passes.options import CompileOptions
+from pyopt.passes.registry import register_pass
+
+Key = tuple[object, ...]
+
+
+@register_pass("cse")
+def cse(root: Operation, options: CompileOptions) -> None:
+    """Merge ops that compute the same values."""
+    for region in root.regions:
+        _merge_in_region(region, {})
+
+
+def _merge_in_region(region: Region, available: dict[Key, Operation]) -> None:
+    """Walks the dominator tree; `available` holds the pure ops that dominate the current block."""
+    children = dominator_tree(region)
+    outside = len(available)
+    pending = [(block, outside) for block in region.blocks[:1]]
+    while pending:
+        block, inherited = pending.pop()
+        _truncate(available, inherited)
+        _merge_in_block(block, available)
+        pending += [(child, len(available)) for child in children[block]]
+    _truncate(available, outside)
+
+
+def _truncate(available: dict[Key, Operation], size: int) -> None:
+    while len(available) > size:
+        available.popitem()
+
+
+def _merge_in_block(block: Block, available: dict[Key, Operation]) -> None:
+    reads: dict[Key, Operation] = {}  # since the last write
+    for op in block.ops:
+        if is_trivially_dead(op):
+            op.erase()
+            continue
+        for region in op.regions:
+            is_isolated = isinstance(op, IsolatedFromAbove | UnregisteredOp)
+            _merge_in_region(region, {} if is_isolated else available)
+        kinds = {effect.kind for effect in all_effects(op)}
+        if WRITE in kinds:
+            reads.clear()
+        if kinds - {READ} or not op.results or isinstance(op, Terminator):
+            continue
+        if any(len(region.blocks) > 1 for region in op.regions):
+            continue
+        original = (reads if kinds else available).setdefault(structural_key(op), op)
+        if original is not op:
+            for duplicate, kept in zip(op.results, original.results, strict=True):
+                duplicate.replace_uses_with(kept)
+            op.erase()
+
+
+def structural_key(op: Operation, inner: dict[Value, int] | None = None) -> Key:
+    """Equal for ops that compute the same. `inner` numbers the values defined within regions."""
+    operands: list[object] = [inner.get(v, v) for v in op.operands] if inner else list(op.operands)
+    key: Key = (
+        op.name,
+        frozenset(operands) if isinstance(op, Commutative) else tuple(operands),
+        op.result_types,
+        frozenset(op.attributes.items()),
+    )
+    inner = {} if inner is None else inner
+    for region in op.regions:
+        parts: list[object] = []
+        for block in region.blocks:
+            inner.update([(value, len(inner) + value.index) for value in block.arguments])
+            parts.append(block.argument_types)
+            for nested in block.ops:
+                parts.append(structural_key(nested, inner))
+                inner.update([(value, len(inner) + value.index) for value in nested.results])
+        key += (tuple(parts),)
+    return key

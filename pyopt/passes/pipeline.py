@@ -1,0 +1,98 @@
+"""Reads and runs pass pipelines such as `builtin.module(func.func(cse), canonicalize{k=v})`."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
+
+from pyopt.ir import IsolatedFromAbove, Operation
+from pyopt.passes.options import CompileOptions
+from pyopt.passes.registry import Pass, PipelineError, find_pass
+
+_CLOSERS = {"(": ")", "{": "}", '"': '"', "'": "'"}
+_ENTRY = re.compile(r"(?s)([\w.-]+)\s*(?:\{(.*)\}|\((.*)\))?")
+
+
+class Step(NamedTuple):
+    """A pass with its options, both as written and as arguments."""
+
+    pass_: Pass
+    written: str
+    arguments: dict[str, object]
+
+    def __str__(self) -> str:
+        return self.pass_.name + (f"{{{self.written}}}" if self.written else "")
+
+    def run(self, root: Operation, options: CompileOptions) -> None:
+        self.pass_.function(root, options, **self.arguments)
+
+
+class Nested(NamedTuple):
+    """Steps to run on each op named `anchor` directly inside the root; `any` matches all."""
+
+    anchor: str
+    steps: Sequence[Step | Nested]
+
+    def __str__(self) -> str:
+        return f"{self.anchor}({','.join(map(str, self.steps))})"
+
+
+Pipeline = Sequence[Step | Nested]
+StepRunner = Callable[[Step, Operation, CompileOptions], None]
+
+
+def _split(text: str, separators: str) -> Iterator[str]:
+    """The non-empty parts between those separators that are outside brackets and quotes."""
+    open_: list[str] = []
+    start = 0
+    for at, character in enumerate(text + separators[0]):
+        if open_ and character == open_[-1]:
+            open_.pop()
+        elif character in _CLOSERS and not (open_ and open_[-1] in "\"'"):
+            open_.append(_CLOSERS[character])
+        elif character in separators and not open_:
+            if part := text[start:at].strip():
+                yield part
+            start = at + 1
+    if open_:
+        raise PipelineError(f"missing {open_[-1]!r} in '{text}'")
+
+
+def make_step(name: str, written: str = "") -> Step:
+    """`written` holds the options: `k=v k2=a,b`."""
+    given: dict[str, str] = {}
+    for entry in _split(written, " \t\n"):
+        key, _, value = entry.partition("=")
+        given[key] = value[1:-1] if value[:1] in _CLOSERS and len(value) > 1 else value
+    pass_ = find_pass(name)
+    return Step(pass_, written, pass_.read_options(given))
+
+
+def parse_pipeline(text: str) -> Pipeline:
+    steps: list[Step | Nested] = []
+    for entry in _split(text, ","):
+        if (match := _ENTRY.fullmatch(entry)) is None:
+            raise PipelineError(
+                f"expected 'pass', 'pass{{options}}' or 'op(passes)', not '{entry}'"
+            )
+        name, written, inner = match.groups()
+        steps.append(
+            make_step(name, written or "") if inner is None else Nested(name, parse_pipeline(inner))
+        )
+    return steps
+
+
+def run_pipeline(
+    root: Operation, pipeline: Pipeline | str, options: CompileOptions, run: StepRunner = Step.run
+) -> None:
+    """Runs the passes in order. `run` runs one, and so can time, print or verify around it."""
+    for step in parse_pipeline(pipeline) if isinstance(pipeline, str) else pipeline:
+        if isinstance(step, Step):
+            run(step, root, options)
+            continue
+        for op in [op for region in root.regions for block in region.blocks for op in block.ops]:
+            if op.name == step.anchor or (
+                step.anchor == "any" and isinstance(op, IsolatedFromAbove)
+            ):
+                run_pipeline(op, step.steps, options, run)

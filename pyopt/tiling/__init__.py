@@ -1,0 +1,1 @@
+"""Tiling, fusion and transform scripts."""
