@@ -1,0 +1,85 @@
+"""Custom syntax of the cf dialect."""
+
+from __future__ import annotations
+
+from pyopt.dialects import cf
+from pyopt.ir import I1, Block, IntegerType, Operation, Type, Value, bit_width, quote
+from pyopt.syntax import Attrs, Printer, Reader, Token, expect_type, rule, shape, with_attrs
+from pyopt.syntax.literals import raw_scalar
+
+Target = tuple[Block, list[Value]]
+
+
+@rule
+def cf_target(r: Reader, label: Token, operands: list[Value] | None) -> Target:
+    return r.successor(label), operands or []
+
+
+@rule
+def cf_assert_op(r: Reader, _: type, condition: Token, message: str, attrs: Attrs) -> Operation:
+    return with_attrs(cf.AssertOp(r.use(condition, I1), message), attrs)
+
+
+@shape("CF_ASSERT_OP", cf.AssertOp)
+def print_assert(op: cf.AssertOp, p: Printer) -> str:
+    return f" {p.value(op.arg)}, {quote(op.msg)}{p.attrs(op, 'msg')}"
+
+
+@rule
+def cf_branch_op(r: Reader, _: type, target: Target, attrs: Attrs) -> Operation:
+    return with_attrs(cf.BranchOp(*target), attrs)
+
+
+@shape("CF_BRANCH_OP", cf.BranchOp)
+def print_branch(op: cf.BranchOp, p: Printer) -> str:
+    return f" {p.successor(op.dest, op.operands)}{p.attrs(op)}"
+
+
+@rule
+def cf_cond_branch_op(
+    r: Reader,
+    _: type,
+    condition: Token,
+    weights: tuple[int, ...] | None,
+    if_true: Target,
+    if_false: Target,
+    attrs: Attrs,
+) -> Operation:
+    op = cf.CondBranchOp(r.use(condition, I1), *if_true, *if_false)
+    op.branch_weights = weights
+    return with_attrs(op, attrs)
+
+
+@shape("CF_COND_BRANCH_OP", cf.CondBranchOp)
+def print_cond_branch(op: cf.CondBranchOp, p: Printer) -> str:
+    weights = "" if op.branch_weights is None else f" weights([{p.mixed(op.branch_weights)}])"
+    if_true = p.successor(op.true_dest, op.true_dest_operands)
+    if_false = p.successor(op.false_dest, op.false_dest_operands)
+    return (
+        f" {p.value(op.condition)}{weights}, {if_true}, {if_false}{p.attrs(op, 'branch_weights')}"
+    )
+
+
+@rule
+def cf_switch_op(
+    r: Reader,
+    _: type,
+    flag: Token,
+    type_: Type,
+    default: Target,
+    entries: list[tuple[Token, Target]],
+    attrs: Attrs,
+) -> Operation:
+    wide = IntegerType(max(expect_type(type_, IntegerType, "an integer type").width, 64))
+    cases = [cf.Case(raw_scalar(literal, wide), *target) for literal, target in entries]
+    return with_attrs(cf.SwitchOp(r.use(flag, type_), *default, cases), attrs)
+
+
+@shape("CF_SWITCH_OP", cf.SwitchOp)
+def print_switch(op: cf.SwitchOp, p: Printer) -> str:
+    head = f" {p.typed_values([op.flag])}, ["
+    lines = [f"default: {p.successor(op.default_dest, op.default_operands)}"]
+    modulus = 1 << bit_width(op.flag.type)
+    lines += [f"{c.value % modulus}: {p.successor(c.dest, c.operands)}" for c in op.cases]
+    body = ",".join(f"{p.newline}  {line}" for line in lines) + p.newline * (len(lines) > 1)
+    return f"{head}{body}]{p.attrs(op, 'case_values', 'case_operand_segments')}"
