@@ -30,9 +30,9 @@ def has_no_effect(op: Operation) -> bool:
 
 def is_speculatable(op: Operation) -> bool:
     """Whether `op` may run where the program would not have run it."""
-    if isinstance(op, RecursiveEffects) and not all(map(is_speculatable, _nested_ops(op))):
+    if not isinstance(op, NoEffect | RecursiveEffects) or not op.is_speculatable or op.effects():
         return False
-    return isinstance(op, NoEffect) and op.is_speculatable and not op.effects()
+    return not isinstance(op, RecursiveEffects) or all(map(is_speculatable, _nested_ops(op)))
 
 
 def is_removable(op: Operation) -> bool:

@@ -43,6 +43,11 @@ class RecursiveEffects(Operation):
     def effects(self) -> Sequence[Effect]:
         return super().effects() if self.schema.effectful else ()
 
+    @property
+    def is_speculatable(self) -> bool:
+        """Whether it is safe to run where the program would not have, if all nested ops are."""
+        return False
+
 
 class ConstantLike(Pure):
     """Its one result is its `value` attribute."""

@@ -1,0 +1,41 @@
+"""The affine dialect: loops, branches and accesses whose indices are affine expressions."""
+
+from pyopt.dialects.affine.accesses import (
+    AffineAccess,
+    LoadOp,
+    PrefetchOp,
+    StoreOp,
+    VectorLoadOp,
+    VectorStoreOp,
+)
+from pyopt.dialects.affine.control import Bound, ForOp, IfOp, ParallelOp, YieldOp
+from pyopt.dialects.affine.indices import (
+    ApplyOp,
+    DelinearizeIndexOp,
+    LinearizeIndexOp,
+    MaxOp,
+    MinOp,
+)
+from pyopt.dialects.affine.validity import affine_scope, is_valid_dim, is_valid_symbol
+
+__all__ = [
+    "AffineAccess",
+    "ApplyOp",
+    "Bound",
+    "DelinearizeIndexOp",
+    "ForOp",
+    "IfOp",
+    "LinearizeIndexOp",
+    "LoadOp",
+    "MaxOp",
+    "MinOp",
+    "ParallelOp",
+    "PrefetchOp",
+    "StoreOp",
+    "VectorLoadOp",
+    "VectorStoreOp",
+    "YieldOp",
+    "affine_scope",
+    "is_valid_dim",
+    "is_valid_symbol",
+]

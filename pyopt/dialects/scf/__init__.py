@@ -1,0 +1,27 @@
+"""The scf dialect: structured loops and branches."""
+
+from pyopt.dialects.scf.branches import ExecuteRegionOp, IfOp, IndexSwitchOp, YieldOp
+from pyopt.dialects.scf.loops import ConditionOp, ForOp, WhileOp, trip_count
+from pyopt.dialects.scf.parallel import (
+    ForallOp,
+    InParallelOp,
+    ParallelOp,
+    ReduceOp,
+    ReduceReturnOp,
+)
+
+__all__ = [
+    "ConditionOp",
+    "ExecuteRegionOp",
+    "ForOp",
+    "ForallOp",
+    "IfOp",
+    "InParallelOp",
+    "IndexSwitchOp",
+    "ParallelOp",
+    "ReduceOp",
+    "ReduceReturnOp",
+    "WhileOp",
+    "YieldOp",
+    "trip_count",
+]
