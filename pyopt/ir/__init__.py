@@ -153,6 +153,7 @@ from pyopt.ir.interfaces import (
     IndexedAccess,
     LoadLike,
     LoopLike,
+    Overwrites,
     ReturnLike,
     StoreLike,
     ViewLike,

@@ -49,6 +49,14 @@ class StoreLike(IndexedAccess):
         return self.operands[0]
 
 
+class Overwrites(Operation):
+    """Writes every element of some memrefs, unconditionally."""
+
+    @property
+    def overwritten(self) -> Sequence[Value]:
+        raise NotImplementedError
+
+
 class ForwardsValues(Operation):
     """Passes values on unchanged: into and out of its regions, to successors, or to results."""
 
