@@ -1,6 +1,8 @@
 PYTHON ?= python3
 VENV ?= .venv
 export PATH := $(abspath $(VENV))/bin:$(PATH)
+# Without cached bytecode, every start of pyopt would compile its source again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: setup demo test lint format clean
 

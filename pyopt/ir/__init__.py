@@ -158,6 +158,12 @@ from pyopt.ir.interfaces import (
     StoreLike,
     ViewLike,
 )
+from pyopt.ir.limits import (
+    MAX_AFFINE_DEPTH,
+    MAX_ATTRIBUTE_NESTING,
+    MAX_REGION_NESTING,
+    allow_deep_recursion,
+)
 from pyopt.ir.location import (
     UNKNOWN_LOCATION,
     CallSiteLoc,

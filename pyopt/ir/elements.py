@@ -94,7 +94,10 @@ class SparseElementsAttr(TypedAttr):
 
 
 class DenseResourceAttr(TypedAttr):
-    """Elements kept in the file's resource section; `blob` is None where that lacks them."""
+    """Elements kept in the file's resource section.
+
+    `blob` is four bytes of alignment and then the data, or None where the file lacks it.
+    """
 
     type: ShapedType
     key: str

@@ -57,6 +57,8 @@ def symbol_name(op: Operation) -> str | None:
 def symbol_references(op: Operation) -> Iterator[SymbolRefAttr]:
     """The references in the attributes of `op` itself."""
     pending: list[Attribute] = list(op.attributes.values())
+    if isinstance(op, UnregisteredOp) and op.properties is not None:
+        pending.append(op.properties)
     while pending:
         match pending.pop():
             case SymbolRefAttr() as reference:

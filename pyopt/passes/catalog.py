@@ -4,6 +4,10 @@ PASS_MODULES = {
     # General
     "canonicalize": "pyopt.passes.canonicalize",
     "cse": "pyopt.passes.cse",
+    "stamp-fast-math": "pyopt.passes.fast_math",
+    "strip-debuginfo": "pyopt.passes.strip_debuginfo",
+    "symbol-dce": "pyopt.passes.symbol_dce",
+    "view-op-graph": "pyopt.passes.op_graph",
     # Lowering of affine and scf
     # Lowering of linalg
     # Lowering of vectors

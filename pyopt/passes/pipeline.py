@@ -83,6 +83,15 @@ def parse_pipeline(text: str) -> Pipeline:
     return steps
 
 
+def parse_module_pipeline(text: str) -> Pipeline:
+    """A pipeline for the top module, which the text may name as its outermost anchor."""
+    match parse_pipeline(text):
+        case [Nested("builtin.module" | "any", steps)]:
+            return steps
+        case steps:
+            return steps
+
+
 def run_pipeline(
     root: Operation, pipeline: Pipeline | str, options: CompileOptions, run: StepRunner = Step.run
 ) -> None:

@@ -20,11 +20,25 @@ class PipelineError(Exception):
     """A pipeline names a pass or an option that does not exist, or gives a wrong value."""
 
 
+class UnknownPassError(PipelineError):
+    def __init__(self, name: str) -> None:
+        super().__init__(f"unknown pass '{name}'{did_you_mean(name, pass_names())}")
+        self.name = name
+
+
 class Option(NamedTuple):
     parameter: str
     type: Any
     default: object
     help: str
+
+    @property
+    def spelled_default(self) -> str:
+        if isinstance(self.default, tuple):
+            return ",".join(map(str, self.default))
+        if isinstance(self.default, bool):
+            return str(self.default).lower()
+        return "" if self.default is None else str(self.default)
 
 
 class Pass:
@@ -119,5 +133,5 @@ def find_pass(name: str) -> Pass:
     if name not in _PASSES and name in PASS_MODULES:
         importlib.import_module(PASS_MODULES[name])
     if name not in _PASSES:
-        raise PipelineError(f"unknown pass '{name}'{did_you_mean(name, pass_names())}")
+        raise UnknownPassError(name)
     return _PASSES[name]

@@ -32,6 +32,7 @@ from pyopt.ir import (
 from pyopt.syntax.literals import Scalar, dense_elements, flatten, raw_scalar, static_shaped_type
 from pyopt.syntax.reader import Reader
 from pyopt.syntax.registry import rule
+from pyopt.syntax.resources import find_blob
 from pyopt.syntax.tokens import Token
 
 
@@ -138,7 +139,7 @@ def sparse_attr(r: Reader, indices: Any, values: Any, type_: Type) -> Attribute:
 
 @rule
 def dense_resource_attr(r: Reader, key: str, type_: Type) -> Attribute:
-    return DenseResourceAttr(static_shaped_type(type_), key)
+    return DenseResourceAttr(static_shaped_type(type_), key, find_blob(r.resources, key))
 
 
 @rule

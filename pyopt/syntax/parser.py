@@ -8,7 +8,7 @@ from typing import Any
 from lark.exceptions import UnexpectedToken
 
 from pyopt.dialects.builtin import ModuleOp
-from pyopt.ir import Attribute, Block, Source, verify
+from pyopt.ir import MAX_ATTRIBUTE_NESTING, Attribute, Block, Source, verify
 from pyopt.syntax.errors import unexpected_token
 from pyopt.syntax.lexer import Lexer
 from pyopt.syntax.location_rules import resolve_deferred_locations
@@ -16,8 +16,6 @@ from pyopt.syntax.reader import Reader
 from pyopt.syntax.registry import GRAMMAR_EXTENSIONS
 from pyopt.syntax.runtime import Callbacks, load_grammar
 from pyopt.syntax.tokens import Token
-
-MAX_TYPE_NESTING = 64
 
 
 class _Parser:
@@ -29,8 +27,10 @@ class _Parser:
         self._depth = 0
 
     def _read_bracketed(self, start: int, end: int) -> Attribute:
-        if self._depth >= MAX_TYPE_NESTING:
-            raise self._reader.error(start, f"types are nested more than {MAX_TYPE_NESTING} deep")
+        if self._depth >= MAX_ATTRIBUTE_NESTING:
+            raise self._reader.error(
+                start, f"types are nested more than {MAX_ATTRIBUTE_NESTING} deep"
+            )
         self._depth += 1
         attribute: Attribute = self.run("bracketed", start, end)
         self._depth -= 1
@@ -63,8 +63,9 @@ def parse_source(
     source: Source, start: int = 0, end: int | None = None, *, allow_unregistered: bool = False
 ) -> ModuleOp:
     """The verified module in a part of `source`. Ops at the top level get a module around them."""
-    reader = Reader(source, allow_unregistered)
-    _Parser(reader).run("file", start, len(source.text) if end is None else end)
+    end = len(source.text) if end is None else end
+    reader = Reader(source, start, end, allow_unregistered)
+    _Parser(reader).run("file", start, end)
     region = reader.close_region()
     resolve_deferred_locations(reader)
     body = region.entry if region.blocks else region.add(Block())

@@ -30,6 +30,7 @@ from pyopt.ir import (
 from pyopt.syntax.aliases import Spellings
 from pyopt.syntax.naming import Names
 from pyopt.syntax.registry import shapes
+from pyopt.syntax.resources import print_blobs
 
 
 class PrintOptions(NamedTuple):
@@ -42,7 +43,7 @@ def print_op(op: Operation, options: PrintOptions | None = None) -> str:
     """The text of `op`, after the definitions of its aliases. An invalid op needs `generic`."""
     printer = Printer(op, options or PrintOptions())
     text = printer.op(op)
-    return f"{printer.spellings.definitions()}{text}\n"
+    return f"{printer.spellings.definitions()}{text}\n{print_blobs(printer.spellings)}"
 
 
 class Printer:

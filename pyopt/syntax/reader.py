@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 from pyopt.ir import (
     INDEX,
+    MAX_REGION_NESTING,
     AffineExpr,
     Attribute,
     Block,
@@ -21,10 +23,8 @@ from pyopt.ir import (
     Value,
     did_you_mean,
 )
+from pyopt.syntax.resources import Resources, read_resources
 from pyopt.syntax.tokens import RESULT, Token
-
-# Far above real use, and low enough for passes to recurse over regions.
-MAX_NESTING = 200
 
 
 class Argument(NamedTuple):
@@ -58,8 +58,9 @@ class _Scope:
 
 
 class Reader:
-    def __init__(self, source: Source, allow_unregistered: bool) -> None:
+    def __init__(self, source: Source, start: int, end: int, allow_unregistered: bool) -> None:
         self.source = source
+        self._span = start, end
         self.allow_unregistered = allow_unregistered
         self.aliases: dict[str, Attribute] = {}
         self.stated_locations: list[Location] = []
@@ -69,6 +70,10 @@ class Reader:
         self._values: dict[str, Value] = {}
         self._scopes = [_Scope()]
         self._entry_arguments: Sequence[Argument] = ()
+
+    @cached_property
+    def resources(self) -> Resources:
+        return read_resources(self.source, *self._span)
 
     def location(self, offset: int, stated: LocationAttr | None = None) -> Location:
         location = Location(self.source, offset, stated)
@@ -159,8 +164,8 @@ class Reader:
         self._entry_arguments = list(arguments)
 
     def open_region(self) -> None:
-        if len(self._scopes) > MAX_NESTING:
-            raise ValueError(f"regions are nested more than {MAX_NESTING} deep")
+        if len(self._scopes) > MAX_REGION_NESTING:
+            raise ValueError(f"regions are nested more than {MAX_REGION_NESTING} deep")
         self._scopes.append(_Scope())
         arguments, self._entry_arguments = self._entry_arguments, ()
         if arguments:

@@ -1,0 +1,66 @@
+"""The standard pipelines: what `-O1` to `-O3` run, and what native code needs at any level."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from pyopt.ir import ANY_TENSOR, FunctionLike, Operation
+from pyopt.passes import CompileOptions, run_pipeline
+from pyopt.passes.catalog import PASS_MODULES
+from pyopt.passes.pipeline import Step, StepRunner
+
+Condition = Callable[[Sequence[Operation], CompileOptions], bool]
+
+
+def _uses(*dialects: str) -> Condition:
+    prefixes = tuple(f"{dialect}." for dialect in dialects)
+    return lambda ops, _: any(op.name.startswith(prefixes) for op in ops)
+
+
+def _has_tensors(ops: Sequence[Operation], options: CompileOptions) -> bool:
+    types = {type_ for op in ops for type_ in (*op.operand_types, *op.result_types)}
+    for signature in (op.function_type for op in ops if isinstance(op, FunctionLike)):
+        types.update(signature.inputs, signature.results)
+    return any(isinstance(type_, ANY_TENSOR) for type_ in types)
+
+
+class Stage(NamedTuple):
+    """Passes that run from an optimization level up, if the program has anything for them."""
+
+    passes: str
+    level: int | None = None  # None if no level asks for them
+    native: bool = False  # whether native code needs them at every level
+    applies: Condition = lambda ops, options: True
+
+
+_SIMPLIFY = "canonicalize,cse"
+
+STAGES = (
+    Stage("drop-transform-scripts", native=True, applies=_uses("transform")),
+    Stage("enzyme", 1, native=True, applies=_uses("enzyme")),
+    Stage(f"inline{{only-profitable}},symbol-dce,{_SIMPLIFY}", 1),
+    # Tensors
+    Stage("convert-elementwise-to-linalg", 2, native=True, applies=_has_tensors),
+    Stage(f"linalg-fuse-elementwise-ops,{_SIMPLIFY}", 2, applies=_has_tensors),
+    Stage("one-shot-bufferize,buffer-deallocation-pipeline", 2, native=True, applies=_has_tensors),
+    # Loops
+    Stage("convert-linalg-to-affine-loops", 2, native=True, applies=_uses("linalg")),
+    Stage("stamp-fast-math", 2, native=True, applies=lambda _, options: options.fast_math),
+    Stage(f"fold-memref-alias-ops,{_SIMPLIFY},affine-scalrep,eliminate-dead-stores", 2),
+    Stage("schedule-loops", 3, applies=_uses("affine", "scf")),
+    Stage(f"loop-invariant-code-motion,{_SIMPLIFY}", 2),
+    # What the backend does not translate
+    Stage("lower-vector-ops", native=True, applies=_uses("vector")),
+)
+
+
+def run_standard_pipeline(
+    module: Operation, options: CompileOptions, native: bool, run: StepRunner = Step.run
+) -> None:
+    """Optimizes at `options.opt_level`; with `native`, also leaves only what the backend takes."""
+    for stage in STAGES:
+        is_asked_for = stage.level is not None and options.opt_level >= stage.level
+        if (is_asked_for or (native and stage.native)) and stage.applies(module.walk(), options):
+            known = [p for p in stage.passes.split(",") if p.partition("{")[0] in PASS_MODULES]
+            run_pipeline(module, ",".join(known), options, run)
