@@ -1,0 +1,62 @@
+"""The transform ops that run passes and patterns on the payload."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from pyopt.dialects.transform.handles import HANDLE, TransformOp
+from pyopt.ir import (
+    I64_ATTR,
+    STRING_ATTR,
+    Attr,
+    DictAttr,
+    Flag,
+    HasParent,
+    NestedRegion,
+    NoTerminator,
+    Operand,
+    Result,
+    Value,
+    instance_of,
+)
+
+
+class ApplyRegisteredPassOp(TransformOp, name="transform.apply_registered_pass"):
+    """Runs a pass on each op."""
+
+    target = Operand(HANDLE)
+    pass_name = Attr(STRING_ATTR)
+    options = Attr(instance_of(DictAttr), default=DictAttr(()))
+    result = Result(HANDLE)
+
+    @property
+    def consumed(self) -> Sequence[Value]:
+        return (self.target,)
+
+
+class ApplyCommonSubexpressionEliminationOp(TransformOp, name="transform.apply_cse"):
+    """Merges the equal computations inside each op."""
+
+    target = Operand(HANDLE)
+
+
+class ApplyPatternsOp(TransformOp, NoTerminator, name="transform.apply_patterns"):
+    """Applies folds, and the patterns that its region names, inside each op."""
+
+    target = Operand(HANDLE)
+    apply_cse = Flag()
+    max_iterations = Attr(I64_ATTR, default=-1)
+    max_num_rewrites = Attr(I64_ATTR, default=-1)
+    patterns = NestedRegion("at most one")
+
+    def verify(self) -> None:
+        for op in self.patterns.walk():
+            if not isinstance(op, ApplyCanonicalizationPatternsOp):
+                error = self.error("expects its children to name patterns")
+                raise error.with_note(op.loc, "this op does not")
+
+
+class ApplyCanonicalizationPatternsOp(HasParent, name="transform.apply_patterns.canonicalization"):
+    """Names the canonicalization patterns of all dialects."""
+
+    parents = ("transform.apply_patterns",)

@@ -1,0 +1,384 @@
+"""Custom syntax of the transform dialect."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from pyopt.dialects import transform
+from pyopt.dialects.transform.handles import MATCHED_INTERFACES
+from pyopt.dialects.transform.sequences import FAILURE_MODES
+from pyopt.ir import (
+    I32,
+    ArrayAttr,
+    Attribute,
+    Block,
+    DictAttr,
+    FunctionType,
+    IntegerAttr,
+    Mixed,
+    Operation,
+    Region,
+    Terminator,
+    Type,
+    Value,
+    quote,
+    split_mixed,
+)
+from pyopt.syntax import (
+    Attrs,
+    Printer,
+    Reader,
+    Token,
+    print_cast,
+    result_names,
+    rule,
+    shape,
+    with_attrs,
+)
+from pyopt.syntax.dialects.func import print_func
+
+Tail = tuple[Attrs, FunctionType]
+Sizes = list[int | Token]
+Filter = tuple[str, Attribute]
+
+shape("FUNC_OP", transform.NamedSequenceOp)(print_func)
+shape("CAST_OP", transform.CastOp)(print_cast)
+
+
+@result_names(
+    transform.TileUsingForOp,
+    transform.TileUsingForallOp,
+    transform.FuseOp,
+    transform.FuseIntoContainingOp,
+    transform.FuseConsumerOp,
+)
+def name_results_as_declared(op: Operation) -> Sequence[str]:
+    return [group.name for group in op.schema.results if group.values(op)]
+
+
+def _step(
+    r: Reader, cls: type[Operation], names: list[Token], tail: Tail, **fields: object
+) -> Operation:
+    """The op with these operands and attribute fields."""
+    attrs, type_ = tail
+    op = cls.create(r.uses(names, type_.inputs), type_.results)
+    for name, value in fields.items():
+        setattr(op, name, value)
+    return with_attrs(op, attrs)
+
+
+def _tail(op: Operation, p: Printer, *elided: str) -> str:
+    return f"{p.attrs(op, *elided)} : {p.functional_type(op)}"
+
+
+@rule
+def transform_empty_op(r: Reader, cls: type[Operation], attrs: Attrs) -> Operation:
+    return cls.create(attributes=attrs)
+
+
+@rule
+def transform_yield_op(
+    r: Reader, cls: type[Operation], names: list[Token], attrs: Attrs, types: list[Type]
+) -> Operation:
+    return cls.create(r.uses(names, types), (), attrs)
+
+
+@shape("TRANSFORM_YIELD_OP", transform.YieldOp)
+def print_yield(op: Operation, p: Printer) -> str:
+    types = f" : {p.types_of(op.operands)}" if op.operands else ""
+    return f" {p.values(op.operands)}{p.attrs(op)}{types}"
+
+
+@shape("TRANSFORM_PATTERN_SET_OP", transform.ApplyCanonicalizationPatternsOp)
+def print_pattern_set(op: Operation, p: Printer) -> str:
+    return p.attrs(op)
+
+
+@rule
+def transform_unary_op(r: Reader, cls: type[Operation], target: Token, tail: Tail) -> Operation:
+    return _step(r, cls, [target], tail)
+
+
+@shape("TRANSFORM_UNARY_OP", transform.GetParentOp, transform.SplitHandleOp)
+def print_unary(op: Operation, p: Printer) -> str:
+    return f" {p.values(op.operands)}{_tail(op, p)}"
+
+
+@rule
+def transform_numbered_op(
+    r: Reader, cls: type[Operation], target: Token, number: int, tail: Tail
+) -> Operation:
+    return _step(r, cls, [target], tail, number=number)
+
+
+@shape("TRANSFORM_NUMBERED_OP", transform.GetProducerOfOperandOp, transform.GetConsumersOfResultOp)
+def print_numbered(op: transform.GetProducerOfOperandOp, p: Printer) -> str:
+    return f" {p.value(op.target)}[{op.number}]{_tail(op, p, *op.schema.inherent)}"
+
+
+@rule
+def transform_merge_op(
+    r: Reader,
+    cls: type[Operation],
+    deduplicate: bool,
+    names: list[Token],
+    attrs: Attrs,
+    type_: Type,
+) -> Operation:
+    op = cls.build(handles=r.uses(names, type_), deduplicate=deduplicate, result=type_)
+    return with_attrs(op, attrs)
+
+
+@shape("TRANSFORM_MERGE_OP", transform.MergeHandlesOp)
+def print_merge(op: transform.MergeHandlesOp, p: Printer) -> str:
+    head = f"{' deduplicate' * op.deduplicate} {p.values(op.handles)}"
+    return f"{head}{p.attrs(op, 'deduplicate')} : {p.type_of(op.result)}"
+
+
+@rule
+def transform_include_op(
+    r: Reader, cls: type[Operation], target: Attribute, mode: str, names: list[Token], tail: Tail
+) -> Operation:
+    if mode not in FAILURE_MODES:
+        raise ValueError(f"expected one of {', '.join(FAILURE_MODES)}, not '{mode}'")
+    return _step(r, cls, names, tail, target=target, failure_propagation_mode=mode)
+
+
+@shape("TRANSFORM_INCLUDE_OP", transform.IncludeOp)
+def print_include(op: transform.IncludeOp, p: Printer) -> str:
+    call = f"{op.target} failures({op.failure_propagation_mode}) ({p.values(op.arguments)})"
+    return f" {call}{_tail(op, p, 'target', 'failure_propagation_mode')}"
+
+
+@rule
+def transform_foreach_op(
+    r: Reader,
+    cls: type[Operation],
+    names: list[Token],
+    shortest: bool,
+    types: list[Type],
+    results: list[Type],
+    body: Region,
+    attrs: Attrs,
+) -> Operation:
+    for block in body.blocks:
+        if not isinstance(block.last, Terminator):
+            block.insert(transform.YieldOp())
+    targets = r.uses(names, types)
+    op = cls.build(targets=targets, with_zip_shortest=shortest, outputs=results, body=body)
+    return with_attrs(op, attrs)
+
+
+@shape("TRANSFORM_FOREACH_OP", transform.ForeachOp)
+def print_foreach(op: transform.ForeachOp, p: Printer) -> str:
+    head = f" {p.values(op.targets)}{' with_zip_shortest' * op.with_zip_shortest}"
+    types = p.types_of(op.targets) + (f" -> {p.types_of(op.outputs)}" if op.outputs else "")
+    body = p.region(op.body, terminators=bool(op.outputs or op.body.entry.terminator.attributes))
+    return f"{head} : {types} {body}{p.attrs(op, 'with_zip_shortest')}"
+
+
+@rule
+def transform_filter_ops(r: Reader, names: Attribute) -> Filter:
+    return "ops", names
+
+
+@rule
+def transform_filter_interface(r: Reader, name: str) -> Filter:
+    if name not in MATCHED_INTERFACES:
+        raise ValueError(f"expected one of {', '.join(MATCHED_INTERFACES)}, not '{name}'")
+    return "interface", IntegerAttr(I32, MATCHED_INTERFACES.index(name))
+
+
+@rule
+def transform_filter_attributes(r: Reader, attrs: Attrs) -> Filter:
+    return "op_attrs", DictAttr.of(attrs)
+
+
+@rule
+def transform_filter_result(r: Reader, type_: Attribute) -> Filter:
+    return "filter_result_type", type_
+
+
+@rule
+def transform_filter_operands(r: Reader, types: Attribute) -> Filter:
+    return "filter_operand_types", types
+
+
+@rule
+def transform_match_op(
+    r: Reader, cls: type[Operation], filters: list[Filter], target: Token, tail: Tail
+) -> Operation:
+    if len(dict(filters)) < len(filters):
+        raise ValueError("expected each kind of filter at most once")
+    return with_attrs(_step(r, cls, [target], tail), dict(filters))
+
+
+@shape("TRANSFORM_MATCH_OP", transform.MatchOp)
+def print_match(op: transform.MatchOp, p: Printer) -> str:
+    text = "" if op.ops is None else f" ops{{{p.attribute(op.attributes['ops'])}}}"
+    text += "" if op.interface is None else f" interface{{{op.interface}}}"
+    text += "" if op.op_attrs is None else f" attributes {p.attribute(op.op_attrs)}"
+    for key in ("filter_result_type", "filter_operand_types"):
+        text += f" {key} = {p.attribute(op.attributes[key])}" if key in op.attributes else ""
+    return f"{text} in {p.value(op.target)}{_tail(op, p, *op.schema.inherent)}"
+
+
+@rule
+def transform_pass_op(
+    r: Reader, cls: type[Operation], name: str, options: Attrs, target: Token, tail: Tail
+) -> Operation:
+    return _step(r, cls, [target], tail, pass_name=name, options=DictAttr.of(options))
+
+
+@shape("TRANSFORM_PASS_OP", transform.ApplyRegisteredPassOp)
+def print_pass(op: transform.ApplyRegisteredPassOp, p: Printer) -> str:
+    def spell(value: Attribute) -> str:
+        if isinstance(value, ArrayAttr):
+            return f"[{', '.join(map(spell, value.elements))}]"
+        return p.attribute(value)
+
+    entries = ", ".join(f"{quote(key)} = {spell(value)}" for key, value in op.options.entries)
+    options = f" with options = {{{entries}}}" if entries else ""
+    target = f"{p.value(op.target)}{_tail(op, p, 'pass_name', 'options')}"
+    return f" {quote(op.pass_name)}{options} to {target}"
+
+
+@rule
+def transform_cse_op(
+    r: Reader, cls: type[Operation], target: Token, attrs: Attrs, type_: Type
+) -> Operation:
+    return cls.create([r.use(target, type_)], (), attrs)
+
+
+@rule
+def transform_patterns_op(
+    r: Reader, cls: type[Operation], target: Token, patterns: Region, attrs: Attrs, type_: Type
+) -> Operation:
+    body = patterns if patterns.blocks else Region(Block())
+    return cls.create([r.use(target, type_)], (), attrs, [body])
+
+
+@shape("TRANSFORM_CSE_OP", transform.ApplyCommonSubexpressionEliminationOp)
+@shape("TRANSFORM_PATTERNS_OP", transform.ApplyPatternsOp)
+def print_apply(op: Operation, p: Printer) -> str:
+    regions = "".join(f" {p.region(region)}" for region in op.regions)
+    return f" to {p.values(op.operands)}{regions}{p.attrs(op)} : {p.types_of(op.operands)}"
+
+
+def _resolve_sizes(
+    r: Reader, target: Token, type_: FunctionType, *lists: Sizes
+) -> tuple[Value, list[list[Mixed]]]:
+    """The target, and each list with its handles resolved by the op's type."""
+    names = [entry for entries in lists for entry in entries if isinstance(entry, Token)]
+    handles = iter(r.uses([target, *names], type_.inputs))
+    resolved = next(handles)
+    return resolved, [[e if isinstance(e, int) else next(handles) for e in es] for es in lists]
+
+
+def _size_list(keyword: str, entries: Sequence[Mixed], p: Printer) -> str:
+    return f" {keyword} [{p.mixed(entries)}]" if entries else ""
+
+
+@rule
+def transform_for_op(
+    r: Reader, cls: type[Operation], target: Token, sizes: Sizes, order: list[int], tail: Tail
+) -> Operation:
+    names = [size for size in sizes if isinstance(size, Token)]
+    static = tuple(size if isinstance(size, int) else None for size in sizes)
+    fields = {"static_sizes": static, "interchange": order, "scalable_sizes": [0] * len(sizes)}
+    return _step(r, cls, [target, *names], tail, **fields)
+
+
+@shape("TRANSFORM_FOR_OP", transform.TileUsingForOp)
+def print_tile_using_for(op: transform.TileUsingForOp, p: Printer) -> str:
+    order = f" interchange = [{p.mixed(op.interchange)}]" if op.interchange else ""
+    sizes = f"tile_sizes [{p.mixed(op.mixed_sizes)}]{order}"
+    return f" {p.value(op.target)} {sizes}{_tail(op, p, *op.schema.inherent)}"
+
+
+@rule
+def transform_forall_op(
+    r: Reader,
+    cls: type[Operation],
+    name: Token,
+    threads: Sizes,
+    sizes: Sizes,
+    mapping: Attribute | None,
+    tail: Tail,
+) -> Operation:
+    attrs, type_ = tail
+    if len(type_.results) != 2:
+        raise ValueError("expected two results: the tiled op and the loop")
+    target, lists = _resolve_sizes(r, name, type_, threads, sizes)
+    (static_num_threads, num_threads), (static_tile_sizes, tile_sizes) = map(split_mixed, lists)
+    op = cls.build(
+        target=target,
+        num_threads=num_threads,
+        tile_sizes=tile_sizes,
+        static_num_threads=static_num_threads,
+        static_tile_sizes=static_tile_sizes,
+        mapping=mapping,
+        tiled_op=type_.results[0],
+        forall_op=type_.results[1],
+    )
+    return with_attrs(op, attrs)
+
+
+@shape("TRANSFORM_FORALL_OP", transform.TileUsingForallOp)
+def print_tile_using_forall(op: transform.TileUsingForallOp, p: Printer) -> str:
+    text = _size_list("num_threads", op.mixed_num_threads, p)
+    text += _size_list("tile_sizes", op.mixed_tile_sizes, p)
+    text += "" if op.mapping is None else f"(mapping = {p.attribute(op.mapping)})"
+    return f" {p.value(op.target)}{text}{_tail(op, p, *op.schema.inherent)}"
+
+
+@rule
+def transform_fuse_op(
+    r: Reader, cls: type[Operation], name: Token, sizes: Sizes, order: list[int], tail: Tail
+) -> Operation:
+    attrs, type_ = tail
+    if not type_.results:
+        raise ValueError("expected a result for the tiled op")
+    target, (mixed,) = _resolve_sizes(r, name, type_, sizes)
+    static_tile_sizes, tile_sizes = split_mixed(mixed)
+    op = cls.build(
+        target=target,
+        tile_sizes=tile_sizes,
+        static_tile_sizes=static_tile_sizes,
+        static_tile_interchange=order,
+        transformed=type_.results[0],
+        loops=type_.results[1:],
+    )
+    return with_attrs(op, attrs)
+
+
+@shape("TRANSFORM_FUSE_OP", transform.FuseOp)
+def print_fuse(op: transform.FuseOp, p: Printer) -> str:
+    text = _size_list("tile_sizes", op.mixed_tile_sizes, p)
+    text += _size_list("interchange", op.static_tile_interchange, p)
+    tail = _tail(op, p, "static_tile_sizes", "static_tile_interchange")
+    return f" {p.value(op.target)}{text}{tail}"
+
+
+@rule
+def transform_into_op(
+    r: Reader, cls: type[Operation], producer: Token, loop: Token, tail: Tail
+) -> Operation:
+    return _step(r, cls, [producer, loop], tail)
+
+
+@shape("TRANSFORM_INTO_OP", transform.FuseIntoContainingOp)
+def print_fuse_into(op: transform.FuseIntoContainingOp, p: Printer) -> str:
+    return f" {p.value(op.target)} into {p.value(op.containing_op)}{_tail(op, p)}"
+
+
+@rule
+def transform_consumer_op(
+    r: Reader, cls: type[Operation], consumer: Token, loops: list[Token], tail: Tail
+) -> Operation:
+    return _step(r, cls, [consumer, *loops], tail)
+
+
+@shape("TRANSFORM_CONSUMER_OP", transform.FuseConsumerOp)
+def print_fuse_consumer(op: transform.FuseConsumerOp, p: Printer) -> str:
+    return f" {p.value(op.target)} into({p.values(op.loops)}){_tail(op, p)}"
