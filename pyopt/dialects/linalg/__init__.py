@@ -1,6 +1,6 @@
 """The linalg dialect: loop nests over tensors or memrefs, described by affine maps."""
 
-from pyopt.dialects.linalg import windows  # noqa: F401  (it registers its ops)
+from pyopt.dialects.linalg import windows
 from pyopt.dialects.linalg.contractions import (
     BatchMatmulOp,
     BatchReduceMatmulOp,

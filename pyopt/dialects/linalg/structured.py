@@ -23,7 +23,6 @@ from pyopt.ir import (
     MemRefType,
     NestedRegion,
     Operands,
-    Operation,
     Pure,
     RecursiveEffects,
     Region,
