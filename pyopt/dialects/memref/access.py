@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 
+from pyopt.dialects import arith
 from pyopt.dialects.memref.allocation import ALIGNMENT
 from pyopt.ir import (
     BOOL_ATTR,
@@ -37,14 +38,9 @@ from pyopt.ir import (
     Value,
     element_type,
     has_no_effect,
-    numbered_cases,
     shapes_are_compatible,
 )
 
-ATOMIC_KINDS = (
-    *("addf", "addi", "andi", "assign", "maximumf", "maxnumf", "maxs", "maxu"),
-    *("minimumf", "minnumf", "mins", "minu", "mulf", "muli", "ori", "xori"),
-)
 _NUMBER = TypeConstraint(
     "signless integer or floating-point", lambda t: INTEGER.accepts(t) or FLOAT.accepts(t)
 )
@@ -112,7 +108,7 @@ class StoreOp(ElementAccessOp, StoreLike, _Hinted, name="memref.store"):
 class AtomicRMWOp(ElementAccessOp, name="memref.atomic_rmw"):
     """Combines a value into an element atomically, and gives the old element."""
 
-    kind = Attr(numbered_cases(*ATOMIC_KINDS))
+    kind = Attr(arith.RMW_KIND)
     value = Operand(_NUMBER)
     memref = Operand(MEMREF, READ, WRITE)
     indices = Operands(INDEX)
