@@ -87,6 +87,10 @@ def must_alias(a: Value, b: Value) -> bool:
     return True
 
 
+def _global_name(root: Value) -> str | None:
+    return op.global_name if (op := root.defined_by(memref.GetGlobalOp)) else None
+
+
 def _without_casts(value: Value) -> Value:
     while isinstance(op := value.defining_op, _SAME_ELEMENTS):
         value = op.view_source
@@ -180,7 +184,7 @@ class Aliases:
         if Origin.UNKNOWN in origins:
             return not self._is_private(*first) and not self._is_private(*second)
         if origins == {Origin.GLOBAL}:
-            return must_alias(a, b)
+            return _global_name(a) == _global_name(b)
         return origins <= {Origin.ARGUMENT, Origin.GLOBAL}
 
     def _is_private(self, root: Value, origin: Origin) -> bool:

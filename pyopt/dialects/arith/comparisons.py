@@ -12,6 +12,8 @@ from pyopt.ir import (
     INTEGER_OR_INDEX_LIKE,
     Attr,
     Elementwise,
+    Flow,
+    ForwardsValues,
     Operand,
     Pure,
     Result,
@@ -53,7 +55,7 @@ class CmpFOp(Comparison, HasFastMath, name="arith.cmpf"):
     rhs = Operand(FLOAT_LIKE)
 
 
-class SelectOp(Elementwise, Pure, name="arith.select"):
+class SelectOp(Elementwise, ForwardsValues, Pure, name="arith.select"):
     """One of two values, chosen as a whole or element by element."""
 
     condition = Operand(BOOL_LIKE)
@@ -68,6 +70,9 @@ class SelectOp(Elementwise, Pure, name="arith.select"):
             false_value=false_value,
             result=true_value.type,
         )
+
+    def flows(self) -> list[Flow]:
+        return [(self.true_value, self.result), (self.false_value, self.result)]
 
     def verify(self) -> None:
         type_ = self.result.type
