@@ -9,6 +9,7 @@ from typing import NamedTuple
 from pyopt.ir import (
     INDEX,
     MAX_REGION_NESTING,
+    UNKNOWN_LOCATION,
     AffineExpr,
     Attribute,
     Block,
@@ -136,6 +137,9 @@ class Reader:
 
     def add_op(self, head: Token, op: Operation, stated: LocationAttr | None) -> None:
         op.loc = self.location(head.offset, stated)
+        for region in op.regions:
+            if region.blocks and (end := region.blocks[-1].last) and end.loc is UNKNOWN_LOCATION:
+                end.loc = op.loc  # an implicit terminator
         scope = self._scopes[-1]
         if scope.block is None:
             scope.block = scope.region.add(Block())

@@ -12,11 +12,14 @@ from pyopt.dialects.affine.validity import (
     is_valid_symbol,
 )
 from pyopt.ir import (
+    FALSE,
     INDEX,
     STATIC_INDICES,
+    TRUE,
+    UNIT,
     AffineMap,
     Attr,
-    Flag,
+    AttrKind,
     Mixed,
     Operand,
     Operands,
@@ -31,6 +34,13 @@ from pyopt.ir import (
 )
 
 AFFINE_MAP = instance_of(AffineMap)
+# A flag that the generic form spells `= false` when it is not set.
+_UNIT_PROPERTY: AttrKind[bool] = AttrKind(
+    "unit or bool attribute",
+    lambda a: a in (UNIT, TRUE, FALSE),
+    lambda a: a is not FALSE,
+    lambda is_set: UNIT if is_set else FALSE,
+)
 
 
 class MapOp(Pure):
@@ -142,7 +152,7 @@ class LinearizeIndexOp(HasBasis, IndexComputation, name="affine.linearize_index"
 
     multi_index = Operands(INDEX)
     dynamic_basis = Operands(INDEX)
-    disjoint = Flag()
+    disjoint = Attr(_UNIT_PROPERTY, default=False)
     linear_index = Result(INDEX)
 
     def __init__(
