@@ -8,7 +8,9 @@ from pyopt.dialects.affine.accesses import (
     VectorLoadOp,
     VectorStoreOp,
 )
+from pyopt.dialects.affine.builders import composed_apply, composed_max, composed_min
 from pyopt.dialects.affine.control import Bound, ForOp, IfOp, ParallelOp, YieldOp
+from pyopt.dialects.affine.expansion import expand_map, expand_max, expand_min, expand_set
 from pyopt.dialects.affine.indices import (
     ApplyOp,
     DelinearizeIndexOp,
@@ -16,6 +18,7 @@ from pyopt.dialects.affine.indices import (
     MaxOp,
     MinOp,
 )
+from pyopt.dialects.affine.maps import canonicalize_map, compose_map
 from pyopt.dialects.affine.validity import affine_scope, is_valid_dim, is_valid_symbol
 
 __all__ = [
@@ -36,6 +39,15 @@ __all__ = [
     "VectorStoreOp",
     "YieldOp",
     "affine_scope",
+    "canonicalize_map",
+    "compose_map",
+    "composed_apply",
+    "composed_max",
+    "composed_min",
+    "expand_map",
+    "expand_max",
+    "expand_min",
+    "expand_set",
     "is_valid_dim",
     "is_valid_symbol",
 ]
