@@ -46,7 +46,7 @@ class TensorSliceOp(SliceOp):
 
     @property
     def dropped_dims(self) -> tuple[int, ...]:
-        return dropped_dims(self.static_sizes, self.tile.type_as(TensorType).shape) or ()
+        return dropped_dims(self.static_sizes, self.tile.type_as(ShapedType).shape) or ()
 
     def verify(self) -> None:
         self.check_rank_reduction(self.tile.type_as(TensorType))
