@@ -116,7 +116,8 @@ class TransferOp(MemoryOp):
                 raise self.error("does not support masks with vector element type")
             if self.mask.type is not (inferred := transfer_mask_type(vector, map_)):
                 raise self.error(
-                    f"inferred mask type ('{inferred}') and mask operand type ('{self.mask.type}') don't match"
+                    f"inferred mask type ('{inferred}') and mask operand type "
+                    f"('{self.mask.type}') don't match"
                 )
 
 

@@ -324,7 +324,8 @@ def vector_load_op(
 
 @shape("VECTOR_LOAD_OP", vector.LoadOp)
 def print_load(op: vector.LoadOp, p: Printer) -> str:
-    return f" {_print_position(op.base, op.indices, p)}{p.attrs(op)} : {p.types_of([op.base, op.result])}"
+    head = f" {_print_position(op.base, op.indices, p)}{p.attrs(op)}"
+    return f"{head} : {p.types_of([op.base, op.result])}"
 
 
 @rule
