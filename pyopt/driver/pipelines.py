@@ -41,7 +41,7 @@ STAGES = (
     Stage("enzyme", 1, native=True, applies=_uses("enzyme")),
     Stage(f"inline{{only-profitable}},symbol-dce,{_SIMPLIFY}", 1),
     # Tensors
-    Stage("convert-elementwise-to-linalg", 2, native=True, applies=_has_tensors),
+    Stage("convert-elementwise-to-linalg,linalg-decompose", 2, native=True, applies=_has_tensors),
     Stage(f"linalg-fuse-elementwise-ops,{_SIMPLIFY}", 2, applies=_has_tensors),
     Stage("one-shot-bufferize,buffer-deallocation-pipeline", 2, native=True, applies=_has_tensors),
     # Loops

@@ -10,6 +10,11 @@ PASS_MODULES = {
     "view-op-graph": "pyopt.passes.op_graph",
     # Lowering of affine and scf
     # Lowering of linalg
+    "convert-elementwise-to-linalg": "pyopt.lowering.linalg_generalize",
+    "convert-linalg-to-affine-loops": "pyopt.lowering.linalg_to_loops",
+    "convert-linalg-to-loops": "pyopt.lowering.linalg_to_loops",
+    "linalg-decompose": "pyopt.lowering.linalg_decompose",
+    "linalg-generalize-named-ops": "pyopt.lowering.linalg_generalize",
     # Lowering of vectors
     # Memref views and offsets
     # Stores

@@ -23,6 +23,7 @@ from pyopt.ir import (
     MemRefType,
     NestedRegion,
     Operands,
+    Overwrites,
     Pure,
     RecursiveEffects,
     Region,
@@ -87,7 +88,7 @@ def verify_results_match_destinations(op: DestinationStyle) -> None:
             )
 
 
-class StructuredOp(DestinationStyle, RecursiveEffects):
+class StructuredOp(DestinationStyle, Overwrites, RecursiveEffects):
     """A perfect loop nest. The operands are the inputs and then the outputs.
 
     At each point, the body gets the element of each operand that its indexing map selects, and
@@ -160,6 +161,11 @@ class StructuredOp(DestinationStyle, RecursiveEffects):
             return False
         ranges = self.static_loop_ranges
         return all(ranges[loop] for loop in range(self.num_loops) if loop not in positions)
+
+    @property
+    def overwritten(self) -> Sequence[Value]:
+        numbers = () if self.results else self.destination_indices
+        return [self.operands[number] for number in numbers if self.overwrites(number)]
 
     @property
     def loop_extents(self) -> list[list[tuple[int, int]]]:
