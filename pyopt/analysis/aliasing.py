@@ -19,6 +19,7 @@ from pyopt.ir import (
     Effect,
     EffectKind,
     FunctionLike,
+    MemRefType,
     NoEffect,
     Operation,
     OpResult,
@@ -32,6 +33,8 @@ from pyopt.ir import (
 
 # The views that hold each element at the indices where their source does.
 _SAME_ELEMENTS = (memref.CastOp, memref.MemorySpaceCastOp, memref.AssumeAlignmentOp)
+# The views that hold all the elements of their source, and no others.
+_ALL_ELEMENTS = (*_SAME_ELEMENTS, memref.CollapseShapeOp, memref.ExpandShapeOp, memref.TransposeOp)
 
 
 class Origin(enum.Enum):
@@ -84,6 +87,20 @@ def must_alias(a: Value, b: Value) -> bool:
         if not first.operands:
             return True
         a, b = first.operands[0], second.operands[0]
+    return True
+
+
+def lies_within(part: Value, whole: Value) -> bool:
+    """Whether each element of `part` is certainly an element of `whole`."""
+    while isinstance(op := whole.defining_op, _ALL_ELEMENTS):
+        whole = op.view_source
+    is_buffer = isinstance(whole.type, MemRefType) and whole.type.layout is None
+    if is_buffer and underlying(part) is whole and origin_of(whole) is Origin.ALLOCATION:
+        return True
+    while not must_alias(part, whole):
+        if not isinstance(op := part.defining_op, (*_ALL_ELEMENTS, memref.SubViewOp)):
+            return False
+        part = op.view_source
     return True
 
 

@@ -18,6 +18,7 @@ PASS_MODULES = {
     # Lowering of vectors
     # Memref views and offsets
     # Stores
+    "eliminate-dead-stores": "pyopt.memory.dead_stores",
     # Bufferization
     # Tiling and fusion
     # Loops

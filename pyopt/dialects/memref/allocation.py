@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 
-from pyopt.dialects.memref.layouts import num_layout_symbols
+from pyopt.dialects.memref.layouts import has_identity_layout, num_layout_symbols
 from pyopt.ir import (
     ALLOCATE,
     ANY_ATTR,
@@ -63,7 +63,7 @@ ALIGNMENT: AttrKind[int] = AttrKind(
 )
 _FLAT = TypeConstraint(
     "1D memref with the identity layout",
-    lambda t: isinstance(t, MemRefType) and t.rank == 1 and t.layout is None,
+    lambda t: isinstance(t, MemRefType) and t.rank == 1 and has_identity_layout(t),
 )
 _STATIC = TypeConstraint(
     "statically shaped memref", lambda t: isinstance(t, MemRefType) and t.is_static
@@ -130,7 +130,7 @@ class ReallocOp(Operation, name="memref.realloc"):
 
     def verify(self) -> None:
         source, result = self.source.type_as(MemRefType), self.result.type_as(MemRefType)
-        if source.replace(shape=result.shape) is not result:
+        if (source.element, source.memory_space) != (result.element, result.memory_space):
             raise self.error(
                 f"different element types or memory spaces specified for '{source}' and '{result}'"
             )

@@ -25,6 +25,25 @@ def strides_of(type_: MemRefType) -> StridedLayout:
     return layout
 
 
+def has_identity_layout(type_: MemRefType) -> bool:
+    """`strided<[1]>` counts, since as a map it is the identity."""
+    return type_.layout in (None, StridedLayout((1,)))
+
+
+def says_no_less(source: MemRefType, target: MemRefType) -> bool:
+    """Whether all that is static in `target` is static in `source`, which casts to it."""
+    a, b = source.strided_layout, target.strided_layout
+    if a is None or b is None:
+        facts = zip(source.shape, target.shape, strict=True)
+    else:
+        facts = zip(
+            (*source.shape, a.offset, *a.strides),
+            (*target.shape, b.offset, *b.strides),
+            strict=True,
+        )
+    return all(stated in (None, known) for known, stated in facts)
+
+
 def num_layout_symbols(type_: MemRefType) -> int:
     """How many operands an allocation of this type takes in square brackets."""
     layout = type_.layout
@@ -95,8 +114,8 @@ def transposed_type(source: MemRefType, permutation: Sequence[int]) -> MemRefTyp
 
 
 def expanded_type(source: MemRefType, groups: Reassociation, shape: Shape) -> MemRefType:
-    if source.layout is None:
-        return source.replace(shape=shape)
+    if has_identity_layout(source):
+        return source.replace(shape=shape, layout=None)
     layout = strides_of(source)
     strides = [
         static_product([stride, *shape[dim + 1 : group[-1] + 1]])
@@ -111,8 +130,8 @@ def expanded_type(source: MemRefType, groups: Reassociation, shape: Shape) -> Me
 def collapsed_type(source: MemRefType, groups: Reassociation) -> MemRefType | None:
     """None if the dimensions of a group are known not to be contiguous."""
     shape = collapsed_shape(source.shape, groups)
-    if source.layout is None:
-        return source.replace(shape=shape)
+    if has_identity_layout(source):
+        return source.replace(shape=shape, layout=None)
     layout = strides_of(source)
     strides = []
     for group in groups:

@@ -76,7 +76,7 @@ def _check_same_element(op: Operation) -> None:
 
 def _check_identity_layouts(op: Operation) -> None:
     for what, type_ in (("source", op.operands[0].type), ("result", op.result.type)):
-        if isinstance(type_, MemRefType) and type_.layout is not None:
+        if isinstance(type_, MemRefType) and not layouts.has_identity_layout(type_):
             raise op.error(f"{what} type '{type_}' should have the identity layout")
 
 
@@ -340,8 +340,6 @@ class ReshapeOp(_SourceView, name="memref.reshape"):
     def verify(self) -> None:
         _check_same_element(self)
         _check_identity_layouts(self)
-        result = self.result.type
-        if isinstance(result, MemRefType) and self.shape.type_as(MemRefType).shape != (
-            result.rank,
-        ):
+        result, (length,) = self.result.type, self.shape.type_as(MemRefType).shape
+        if isinstance(result, MemRefType) and length != result.rank:
             raise self.error("length of shape operand differs from the result's memref rank")

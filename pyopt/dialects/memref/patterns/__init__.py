@@ -1,0 +1,3 @@
+"""Canonicalization patterns of the memref dialect."""
+
+from pyopt.dialects.memref.patterns import buffers, reshapes, views

@@ -1,0 +1,175 @@
+"""The eliminate-dead-stores pass. It knows no dialect, only effects and aliases."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from pyopt.analysis.aliasing import Aliases, lies_within, must_alias, nested_effects, underlying
+from pyopt.ir import (
+    FREE,
+    READ,
+    WRITE,
+    AffineExpr,
+    AffineSymbol,
+    Block,
+    Effect,
+    FunctionLike,
+    Operation,
+    Overwrites,
+    RecursiveEffects,
+    ReturnLike,
+    StoreLike,
+    Terminator,
+    Type,
+    Value,
+    constant_int,
+)
+from pyopt.ir.structured import IfLike, SelectsRegion
+from pyopt.passes.options import CompileOptions
+from pyopt.passes.registry import register_pass
+
+# Only the nearest overwrites are remembered, which keeps the pass linear.
+_MOST_OVERWRITES = 64
+
+# Which part of a memref is overwritten: what a store of that type at those indices fills, "view"
+# for all its elements, or "buffer" for all that lies behind it.
+Extent = tuple[tuple[AffineExpr, ...], Type] | str
+Overwrite = tuple[Value, Extent]
+
+
+@register_pass("eliminate-dead-stores")
+def eliminate_dead_stores(root: Operation, options: CompileOptions) -> None:
+    """Erase stores, copies and fills whose values nothing can read."""
+    for function in root.find(FunctionLike):
+        _Sweep().sweep_function(function)
+
+
+class _Future:
+    """What happens to memory after some point."""
+
+    def __init__(self, read_roots: int = 0, overwrites: Iterable[Overwrite] = ()) -> None:
+        self.read_roots = read_roots  # a bit for each local buffer that may yet be read
+        self.overwrites = list(overwrites)  # each certainly comes before any read of its part
+
+    def copy(self) -> _Future:
+        return _Future(self.read_roots, self.overwrites)
+
+    def note_overwrite(self, memref: Value, extent: Extent) -> None:
+        self.overwrites = [*self.overwrites[1 - _MOST_OVERWRITES :], (memref, extent)]
+
+
+class _Sweep:
+    """Goes through one function backwards."""
+
+    def __init__(self) -> None:
+        self._aliases = Aliases()
+        self._bits: dict[Value, int] = {}
+        self._symbols: dict[Value, AffineSymbol] = {}
+
+    def sweep_function(self, function: FunctionLike) -> None:
+        anywhere = _Future()  # after a branch, any block may run
+        if len(function.body.blocks) > 1:
+            self._note_reads(nested_effects(function), anywhere)
+        for block in function.body.blocks:
+            returns = isinstance(block.last, ReturnLike)
+            self._sweep_block(block, _Future() if returns else anywhere.copy())
+
+    def _sweep_block(self, block: Block, future: _Future) -> _Future:
+        for op in reversed(block.ops):
+            if self._is_dead(op, future):
+                op.erase()
+            elif isinstance(op, SelectsRegion) and all(len(r.blocks) <= 1 for r in op.regions):
+                future = self._sweep_branches(op, future)
+            else:
+                if isinstance(op, RecursiveEffects):
+                    self._sweep_repeated(op, future)
+                self._note_overwrites(op, future)
+                self._note_reads(nested_effects(op), future)
+        return future
+
+    def _sweep_branches(self, op: SelectsRegion, after: _Future) -> _Future:
+        paths = [self._sweep_block(b, after.copy()) for r in op.regions for b in r.blocks]
+        if isinstance(op, IfLike) and op.else_block is None:
+            paths.append(after)
+        before = paths[0]
+        for path in paths[1:]:
+            before.read_roots |= path.read_roots
+            shared = set(path.overwrites)
+            before.overwrites = [each for each in before.overwrites if each in shared]
+        return before
+
+    def _sweep_repeated(self, op: Operation, after: _Future) -> None:
+        again = after.copy()
+        self._note_reads(nested_effects(op), again)
+        for region in op.regions:
+            for block in region.blocks:
+                future = again.copy()
+                if len(region.blocks) == 1:
+                    future.read_roots &= ~self._confined_roots(block)
+                self._sweep_block(block, future)
+
+    def _confined_roots(self, block: Block) -> int:
+        """The buffers that are made anew each time `block` runs, and end with it."""
+        confined = 0
+        for root in (result for op in block.ops for result in op.results if result in self._bits):
+            if all(underlying(view) is root for view in self._aliases.views(root)):
+                confined |= self._bits[root]
+        return confined
+
+    def _is_dead(self, op: Operation, future: _Future) -> bool:
+        if isinstance(op, Terminator) or not op.is_unused:
+            return False
+        if not any(effect.kind is WRITE for effect in op.effects()):
+            return False
+        return all(
+            kind is WRITE and value is not None and self._is_unseen(op, value, future)
+            for kind, value in nested_effects(op)
+            if kind is not READ
+        )
+
+    def _is_unseen(self, op: Operation, memref: Value, future: _Future) -> bool:
+        """Whether nothing reads what `op` writes to `memref`."""
+        if self._aliases.is_local(memref) and not self._root_bits(memref) & future.read_roots:
+            return True
+        position = self._position(op) if isinstance(op, StoreLike) else None
+        for later, extent in future.overwrites:
+            if extent == "buffer":
+                is_covered = underlying(memref) is later
+            elif extent == "view":
+                is_covered = lies_within(memref, later)
+            else:
+                is_covered = extent == position and must_alias(memref, later)
+            if is_covered:
+                return True
+        return False
+
+    def _note_overwrites(self, op: Operation, future: _Future) -> None:
+        if isinstance(op, StoreLike):
+            future.note_overwrite(op.accessed_memref, self._position(op))
+        for memref in op.overwritten if isinstance(op, Overwrites) else ():
+            future.note_overwrite(memref, "view")
+        for kind, value in op.effects():
+            if kind is FREE and value is not None:
+                future.note_overwrite(underlying(value), "buffer")
+
+    def _note_reads(self, effects: Iterable[Effect], future: _Future) -> None:
+        for read in dict.fromkeys(effect for effect in effects if effect.kind is READ):
+            if read.value is not None:
+                future.read_roots |= self._root_bits(read.value)
+            future.overwrites = [
+                each for each in future.overwrites if not self._aliases.may_affect(read, each[0])
+            ]
+
+    def _root_bits(self, memref: Value) -> int:
+        roots = self._aliases.roots(memref)
+        return sum(self._bits.setdefault(root, 1 << len(self._bits)) for root in roots)
+
+    def _position(self, store: StoreLike) -> Extent:
+        map_, operands = store.access
+        inputs = [
+            self._symbols.setdefault(operand, AffineSymbol(len(self._symbols)))
+            if (known := constant_int(operand)) is None
+            else known
+            for operand in operands
+        ]
+        return map_.apply(inputs), store.stored_value.type
