@@ -4,6 +4,7 @@ PASS_MODULES = {
     # General
     "canonicalize": "pyopt.passes.canonicalize",
     "cse": "pyopt.passes.cse",
+    "inline": "pyopt.passes.inline",
     "stamp-fast-math": "pyopt.passes.fast_math",
     "strip-debuginfo": "pyopt.passes.strip_debuginfo",
     "symbol-dce": "pyopt.passes.symbol_dce",

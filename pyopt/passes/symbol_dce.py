@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from pyopt.ir import Operation, StringAttr, Symbols, SymbolTable, symbol_name, symbol_references
 from pyopt.passes.options import CompileOptions
@@ -16,7 +16,9 @@ def symbol_dce(root: Operation, options: CompileOptions) -> None:
         op.erase()
 
 
-def unreachable_symbols(root: Operation) -> list[Operation]:
+def unreachable_symbols(
+    root: Operation, among: Callable[[Operation], bool] = lambda op: True
+) -> list[Operation]:
     """The outermost symbols in `root` that are hidden from outside and that nothing live names."""
     symbols, live, pending = Symbols(), {root}, [root]
     candidates = []
@@ -24,7 +26,7 @@ def unreachable_symbols(root: Operation) -> list[Operation]:
         op = pending.pop()
         reached = list(_referenced(op, symbols))
         for nested in (n for region in op.regions for block in region.blocks for n in block.ops):
-            if isinstance(op, SymbolTable) and _is_discardable(nested, root):
+            if isinstance(op, SymbolTable) and _is_discardable(nested, root) and among(nested):
                 candidates.append(nested)
             else:
                 reached.append(nested)

@@ -1,0 +1,62 @@
+"""Which of its arguments a function may write to."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from pyopt.analysis.aliasing import Aliases, Origin
+from pyopt.ir import (
+    ANY_MEMREF,
+    FREE,
+    WRITE,
+    CallLike,
+    FunctionLike,
+    Operation,
+    SymbolRefAttr,
+    Symbols,
+    Value,
+)
+
+
+def written_arguments(function: FunctionLike) -> set[int]:
+    """The positions of the memrefs that may be changed through the argument itself."""
+    return _Writes().arguments(function)
+
+
+class _Writes:
+    def __init__(self) -> None:
+        self._aliases = Aliases()
+        self._symbols = Symbols()
+        self._known: dict[FunctionLike, set[int]] = {}
+
+    def arguments(self, function: FunctionLike) -> set[int]:
+        if function not in self._known:
+            types = enumerate(function.function_type.inputs)
+            # All that is known of a declaration, and of a function while it calls itself.
+            self._known[function] = {i for i, type_ in types if isinstance(type_, ANY_MEMREF)}
+            if not function.is_declaration:
+                self._known[function] &= self._search(function)
+        return self._known[function]
+
+    def _search(self, function: FunctionLike) -> set[int]:
+        roots: dict[Value, Origin] = {}
+        for op in function.body.walk():
+            for value in self._written_by(op):
+                roots |= self._aliases.roots(value)
+        writes_unknown = Origin.UNKNOWN in roots.values()
+        return {
+            argument.index
+            for argument in function.arguments
+            if argument in roots or (writes_unknown and self._aliases.escapes(argument))
+        }
+
+    def _written_by(self, op: Operation) -> Iterator[Value]:
+        if isinstance(op, CallLike) and isinstance(op.called, SymbolRefAttr):
+            callee = self._symbols.lookup(op, op.called)
+            if isinstance(callee, FunctionLike):
+                yield from (op.call_arguments[index] for index in sorted(self.arguments(callee)))
+                return
+        for kind, value in op.effects():
+            if kind in (WRITE, FREE):
+                candidates = op.operands if value is None else [value]
+                yield from (v for v in candidates if isinstance(v.type, ANY_MEMREF))

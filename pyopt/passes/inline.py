@@ -1,0 +1,216 @@
+"""The inline pass."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import combinations
+from typing import Annotated
+
+from pyopt.analysis.aliasing import Aliases
+from pyopt.dialects import cf, func, memref, scf
+from pyopt.ir import (
+    ANY_MEMREF,
+    MAX_REGION_NESTING,
+    AffineScope,
+    Builder,
+    CompileError,
+    LoopLike,
+    Operation,
+    Region,
+    Rewriter,
+    Symbols,
+    UnregisteredOp,
+    Value,
+    symbol_references,
+    verify,
+)
+from pyopt.passes.options import CompileOptions
+from pyopt.passes.pipeline import run_pipeline
+from pyopt.passes.registry import register_pass
+from pyopt.passes.symbol_dce import unreachable_symbols
+
+# Sizes in ops. The first keeps a chain of calls from growing exponentially.
+_LARGEST_COPIED = 10_000
+_LARGEST_WORTH_COPYING = 60
+
+
+@register_pass("inline")
+def inline(
+    root: Operation,
+    options: CompileOptions,
+    *,
+    default_pipeline: Annotated[str, "what simplifies each function"] = "canonicalize",
+    max_iterations: Annotated[int, "most rounds, as simplifying can reveal callees"] = 4,
+    only_profitable: Annotated[bool, "keep the calls that inlining would not speed up"] = False,
+) -> None:
+    """Replace calls by their callees' bodies, and erase the private functions left unused."""
+    if not root.find(func.CallOp) and not root.find(func.CallIndirectOp) and only_profitable:
+        return
+    for _ in range(max_iterations):
+        had_indirect_calls = bool(root.find(func.CallIndirectOp))
+        _Inliner(root, only_profitable).run(default_pipeline, options)
+        if not had_indirect_calls:
+            break
+    for function in unreachable_symbols(root, _is_function_definition):
+        function.erase()
+
+
+def _is_function_definition(op: Operation) -> bool:
+    return isinstance(op, func.FuncOp) and not op.is_declaration
+
+
+class _Inliner:
+    def __init__(self, root: Operation, only_profitable: bool) -> None:
+        self._root = root
+        self._only_profitable = only_profitable
+        self._symbols = Symbols()
+        self._recursive: set[func.FuncOp] = set()
+        self._references = Counter(
+            self._symbols.lookup(op, name) for op in root.walk() for name in symbol_references(op)
+        )
+
+    def run(self, pipeline: str, options: CompileOptions) -> None:
+        for function in self._callees_first():
+            for call, callee in self._calls(function):
+                if self._should_inline(call, callee):
+                    inline_call(call, callee)
+            run_pipeline(function, pipeline, options)
+
+    def _calls(self, function: func.FuncOp) -> Iterator[tuple[func.CallOp, func.FuncOp]]:
+        for call in function.find(func.CallOp):
+            callee = self._symbols.lookup(call, call.callee)
+            if isinstance(callee, func.FuncOp) and not callee.is_declaration:
+                yield call, callee
+
+    def _callees_first(self) -> list[func.FuncOp]:
+        """Also notes a function of each cycle of calls as recursive."""
+        done: dict[func.FuncOp, None] = {}
+        for start in self._root.find(func.FuncOp):
+            active = {} if start in done else {start: self._calls(start)}
+            while active:
+                function = next(reversed(active))
+                _, callee = next(active[function], (None, None))
+                if callee is None:
+                    del active[function]
+                    done[function] = None
+                elif callee in active:
+                    self._recursive.update((callee, function))
+                elif callee not in done:
+                    active[callee] = self._calls(callee)
+        return [function for function in done if self._root.contains(function)]
+
+    def _should_inline(self, call: func.CallOp, callee: func.FuncOp) -> bool:
+        if call.no_inline or callee.no_inline or callee in self._recursive:
+            return False
+        # A derivative rule, or a mark of inactivity, applies to calls.
+        if any(key.startswith("enzyme.") for key in callee.attributes):
+            return False
+        is_only_use = not callee.is_public and self._references[callee] == 1
+        size = len(callee.walk())
+        if not self._only_profitable:
+            return is_only_use or size <= _LARGEST_COPIED
+        return (is_only_use or size <= _LARGEST_WORTH_COPYING) and not _loses_noalias(call, callee)
+
+
+def _loses_noalias(call: func.CallOp, callee: func.FuncOp) -> bool:
+    """Whether the callee's loops know buffers to be distinct that the caller does not."""
+    if not callee.find(LoopLike):
+        return False
+    aliases = Aliases()
+    pairs = zip(callee.arguments, call.arguments, strict=True)
+    buffers = [pair for pair in pairs if isinstance(pair[0].type, ANY_MEMREF)]
+    return any(
+        aliases.may_alias(outer, other_outer) and not aliases.may_alias(inner, other_inner)
+        for (inner, outer), (other_inner, other_outer) in combinations(buffers, 2)
+    )
+
+
+def inline_call(call: func.CallOp, callee: func.FuncOp) -> bool:
+    """Replaces `call` by a copy of the body of `callee`, unless that would be invalid."""
+    ends = [block.terminator for block in callee.body.blocks]
+    if any(isinstance(end, UnregisteredOp) for end in ends):
+        return False
+    if _depth(callee) + len(list(call.ancestors())) > MAX_REGION_NESTING:
+        return False
+    is_at_top = isinstance(call.parent_op, AffineScope)
+    in_cycle = call.block.parent is not None and len(call.block.parent.blocks) > 1
+    # Stack allocations must still end with each call, or a loop would pile them up.
+    needs_scope = bool(callee.find(memref.AllocaOp)) and (in_cycle or not is_at_top)
+    if len(ends) > 1 and isinstance(call.parent_op, func.FuncOp) and not needs_scope:
+        _inline_blocks(call, callee)
+        return True
+    previous = call.prev
+    results = _copy_body(Builder.before(call), callee, call.arguments, needs_scope)
+    copies = []
+    op = call.block.first if previous is None else previous.next
+    while op is not call and op is not None:
+        copies.append(op)
+        op = op.next
+    if (len(ends) > 1 or needs_scope or not is_at_top) and not _are_valid(copies):
+        for copy in reversed(copies):
+            copy.erase()
+        return False
+    Rewriter.before(call).replace(call, results)
+    return True
+
+
+def _copy_body(
+    builder: Builder, callee: func.FuncOp, arguments: Sequence[Value], in_scope: bool
+) -> Sequence[Value]:
+    """The callee as structured ops, which can stand in any block."""
+    result_types = callee.function_type.results
+    if in_scope:
+        scope = builder.insert(memref.AllocaScopeOp(result_types))
+        inner = builder.at(scope.body)
+        inner.insert(memref.AllocaScopeReturnOp(_copy_body(inner, callee, arguments, False)))
+        return scope.results
+    if len(callee.body.blocks) == 1:
+        return builder.clone_body(
+            callee.body.entry, dict(zip(callee.arguments, arguments, strict=True))
+        )
+    body = _bound_copy(callee, arguments)
+    for end in _returns(body):
+        Rewriter.before(end).replace(end, scf.YieldOp(end.operands))
+    return builder.insert(scf.ExecuteRegionOp.create((), result_types, regions=[body])).results
+
+
+def _inline_blocks(call: func.CallOp, callee: func.FuncOp) -> None:
+    head, region = call.block, call.block.parent
+    assert region is not None
+    body = _bound_copy(callee, call.arguments)
+    tail = Rewriter.before(call).split_block(call)
+    for end in _returns(body):
+        Rewriter.before(end).replace(end, cf.BranchOp(tail, end.operands))
+    Builder(head, loc=call.loc).insert(cf.BranchOp(body.entry))
+    for index, block in enumerate(body.blocks, region.blocks.index(tail)):
+        region.add(block, index)
+    Rewriter.before(call).replace(call, [tail.add_argument(t) for t in call.result_types])
+
+
+def _bound_copy(callee: func.FuncOp, arguments: Sequence[Value]) -> Region:
+    body = callee.body.clone()
+    for parameter, argument in zip(body.entry.arguments, arguments, strict=True):
+        parameter.replace_uses_with(argument)
+    body.entry.erase_arguments(range(len(arguments)))
+    return body
+
+
+def _returns(body: Region) -> list[func.ReturnOp]:
+    return [block.last for block in body.blocks if isinstance(block.last, func.ReturnOp)]
+
+
+def _are_valid(ops: Sequence[Operation]) -> bool:
+    """Below the top of a function, a value may no longer be a valid affine symbol."""
+    try:
+        for op in ops:
+            if any(nested.dialect == "affine" for nested in op.walk()):
+                verify(op)
+    except CompileError:
+        return False
+    return True
+
+
+def _depth(op: Operation) -> int:
+    nested = (inner for region in op.regions for block in region.blocks for inner in block.ops)
+    return 1 + max((_depth(inner) for inner in nested if inner.regions), default=0)
