@@ -24,6 +24,10 @@ _MAGIC_NUMBERS = {
     b"BC\xc0\xde": f"this is LLVM bitcode; {_IMPORT_LLVM}",
     b"\x1f\x8b": "this is a gzip file; decompress it first",
 }
+# MLIR allows any byte in a comment or string, so only the file's start is judged.
+_SNIFFED_CHARACTERS = 16
+_BINARY = re.compile(r"[\x00-\x08\x0e-\x1f\x7f\udc80-\udcff]")
+_COMMENT_FIRST = re.compile(r"\s*//")
 _LLVM_IR = re.compile(
     r"\s*(; ModuleID|source_filename *=|target (triple|datalayout) *=|;.*\n|(define|declare) .*@"
     r"|@\S+ = .*(global|constant) )"
@@ -46,7 +50,7 @@ def decode_source(name: str, data: bytes) -> Source:
         text = data.decode(wide) if wide else data.decode("utf-8-sig", "surrogateescape")
     except UnicodeDecodeError as error:
         raise refusal(f"the file starts as {wide} but is not: {error.reason}") from None
-    if "\0" in text:
+    if _BINARY.search(text[:_SNIFFED_CHARACTERS]) and not _COMMENT_FIRST.match(text):
         raise refusal("this is a binary file, or UTF-16 with no byte order mark; save it as UTF-8")
     return text_source(name, text)
 

@@ -160,8 +160,10 @@ from pyopt.ir.interfaces import (
 )
 from pyopt.ir.limits import (
     MAX_AFFINE_DEPTH,
-    MAX_ATTRIBUTE_NESTING,
+    MAX_ALIAS_GROWTH,
+    MAX_BRACKET_NESTING,
     MAX_REGION_NESTING,
+    MAX_TYPE_NESTING,
     allow_deep_recursion,
 )
 from pyopt.ir.location import (

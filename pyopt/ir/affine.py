@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
 from typing import Literal
 
 from pyopt.ir.base import Uniqued
@@ -49,10 +50,16 @@ class AffineExpr(Uniqued):
             yield from self.rhs.walk()
         yield self
 
-    @property
+    @cached_property
     def is_symbolic(self) -> bool:
         """Whether no dimension occurs in it."""
-        return not any(isinstance(part, AffineDim) for part in self.walk())
+        if isinstance(self, AffineBinary):
+            return self.lhs.is_symbolic and self.rhs.is_symbolic
+        return not isinstance(self, AffineDim)
+
+    @cached_property
+    def depth(self) -> int:
+        return 1 + max(self.lhs.depth, self.rhs.depth) if isinstance(self, AffineBinary) else 0
 
     @property
     def is_pure_affine(self) -> bool:

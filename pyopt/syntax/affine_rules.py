@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from pyopt.ir import (
+    MAX_AFFINE_DEPTH,
     AffineConstant,
     AffineDim,
     AffineExpr,
@@ -77,14 +78,20 @@ def affine_negate(r: Reader, operand: AffineExpr) -> AffineExpr:
     return -operand
 
 
+def _shallow(expr: AffineExpr) -> AffineExpr:
+    if expr.depth > MAX_AFFINE_DEPTH:
+        raise ValueError(f"an affine expression is more than {MAX_AFFINE_DEPTH} operators deep")
+    return expr
+
+
 @rule
 def affine_add(r: Reader, lhs: AffineExpr, rhs: AffineExpr) -> AffineExpr:
-    return lhs + rhs
+    return _shallow(lhs + rhs)
 
 
 @rule
 def affine_subtract(r: Reader, lhs: AffineExpr, rhs: AffineExpr) -> AffineExpr:
-    return lhs - rhs
+    return _shallow(lhs - rhs)
 
 
 @rule
@@ -94,7 +101,7 @@ def affine_multiply(r: Reader, lhs: AffineExpr, rhs: AffineExpr) -> AffineExpr:
             "non-affine expression: at least one of the multiply operands "
             "has to be either a constant or symbolic"
         )
-    return lhs * rhs
+    return _shallow(lhs * rhs)
 
 
 def _divisor(rhs: AffineExpr, operator: str) -> AffineExpr:
@@ -108,17 +115,17 @@ def _divisor(rhs: AffineExpr, operator: str) -> AffineExpr:
 
 @rule
 def affine_floordiv(r: Reader, lhs: AffineExpr, rhs: AffineExpr) -> AffineExpr:
-    return lhs // _divisor(rhs, "floordiv")
+    return _shallow(lhs // _divisor(rhs, "floordiv"))
 
 
 @rule
 def affine_ceildiv(r: Reader, lhs: AffineExpr, rhs: AffineExpr) -> AffineExpr:
-    return lhs.ceildiv(_divisor(rhs, "ceildiv"))
+    return _shallow(lhs.ceildiv(_divisor(rhs, "ceildiv")))
 
 
 @rule
 def affine_mod(r: Reader, lhs: AffineExpr, rhs: AffineExpr) -> AffineExpr:
-    return lhs % _divisor(rhs, "mod")
+    return _shallow(lhs % _divisor(rhs, "mod"))
 
 
 def _operand(r: Reader, name: Token, kind: type[AffineDim | AffineSymbol]) -> AffineExpr:

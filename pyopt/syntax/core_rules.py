@@ -100,12 +100,7 @@ def negative_integer(r: Reader, digits: Token) -> int:
 
 @rule
 def define_alias(r: Reader, _: None, name: Token, value: Attribute) -> None:
-    if "." in name.value:
-        raise r.error(name, "alias names with a '.' are reserved for dialect-defined names")
-    if name.value in r.aliases:
-        kind = "attribute" if name.type == "ATTR_DEF" else "type"
-        raise r.error(name, f"redefinition of {kind} alias id '{name.value[1:]}'")
-    r.aliases[name.value] = value
+    r.define_alias(name, value)
 
 
 @rule
@@ -161,7 +156,8 @@ def generic_op(
 ) -> Operation:
     cls = find_op_class(name) or UnregisteredOp
     if cls is UnregisteredOp:
-        if not name or not r.allow_unregistered or is_known_dialect(name.partition(".")[0]):
+        dialect, dot, _ = name.partition(".")
+        if not name or not r.allow_unregistered or (dot and is_known_dialect(dialect)):
             raise ValueError(unknown_op(name, is_custom=False))
     elif properties is not None:
         if not isinstance(properties, DictAttr):

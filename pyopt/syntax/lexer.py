@@ -13,6 +13,7 @@ from pyopt.ir import (
     DIALECT_ATTRIBUTES,
     FLOAT_FORMATS,
     INDEX,
+    MAX_BRACKET_NESTING,
     Attribute,
     FloatType,
     IntegerType,
@@ -37,6 +38,7 @@ _BRACKETED = {
     **dict.fromkeys(("affine_map", "affine_set", "strided", "array"), "ATTR"),
     "loc": "LOC",
 }
+_NESTING = {"(": 1, "[": 1, "{": 1, ")": -1, "]": -1, "}": -1}
 _INTEGER_TYPE = re.compile(r"([su]?)i([0-9]+)")
 _SIMPLE_TYPE_BODY = re.compile(r"<[\w?]*>")
 _UNPREFIXED_DIALECTS = ("func", "builtin")
@@ -66,6 +68,7 @@ class Lexer:
     def tokens(self, at: int, end: int, expected: Callable[[], Container[str]]) -> Iterator[Token]:
         """The tokens from `at` to `end`, then `$END`. Each is fed before the next is made."""
         text, literals, next_match = self._text, self._literals, TOKEN.match
+        depth = 0
         while True:
             match = next_match(text, at, end)
             assert match is not None and match.lastgroup is not None
@@ -73,6 +76,9 @@ class Lexer:
             start, at = match.span(kind)
             spelling = text[start:at]
             if kind == "mark":
+                if (depth := depth + _NESTING.get(spelling, 0)) > MAX_BRACKET_NESTING:
+                    message = f"brackets are nested more than {MAX_BRACKET_NESTING} deep"
+                    raise self._reader.error(start, message)
                 yield Token(literals.get(spelling, spelling), spelling, start)
                 if spelling == "<" and "DIMS" in expected():
                     dims = DIMENSIONS.match(text, at, end)
@@ -103,7 +109,7 @@ class Lexer:
                 yield Token("$END", "", start)
                 return
             else:
-                if kind == "STRING" and "HEAD" in expected() and text.startswith("(", at):
+                if kind == "STRING" and "HEAD" in expected() and OPENING.match(text, at):
                     yield Token("HEAD", "", start)
                 token, at = self._rarer_token(kind, start, at, expected())
                 yield token

@@ -50,7 +50,7 @@ def raw_scalar(literal: Scalar, type_: Type) -> int:
     if sign == "u" and literal.value.startswith("-"):
         raise ValueError("negative integer literal not valid for unsigned integer type")
     half = (1 << type_.width) >> 1
-    if not -half <= value < (half if sign == "s" else 1 << type_.width):
+    if not -half <= value < (max(half, 1) if sign == "s" else 1 << type_.width):
         raise ValueError(f"integer constant out of range for type '{type_}'")
     return wrap_integer(type_, value)
 

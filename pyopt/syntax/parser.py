@@ -8,7 +8,7 @@ from typing import Any
 from lark.exceptions import UnexpectedToken
 
 from pyopt.dialects.builtin import ModuleOp
-from pyopt.ir import MAX_ATTRIBUTE_NESTING, Attribute, Block, Source, verify
+from pyopt.ir import MAX_TYPE_NESTING, Attribute, Block, Source, verify
 from pyopt.syntax.errors import unexpected_token
 from pyopt.syntax.lexer import Lexer
 from pyopt.syntax.location_rules import resolve_deferred_locations
@@ -27,10 +27,8 @@ class _Parser:
         self._depth = 0
 
     def _read_bracketed(self, start: int, end: int) -> Attribute:
-        if self._depth >= MAX_ATTRIBUTE_NESTING:
-            raise self._reader.error(
-                start, f"types are nested more than {MAX_ATTRIBUTE_NESTING} deep"
-            )
+        if self._depth >= MAX_TYPE_NESTING:
+            raise self._reader.error(start, f"types are nested more than {MAX_TYPE_NESTING} deep")
         self._depth += 1
         attribute: Attribute = self.run("bracketed", start, end)
         self._depth -= 1

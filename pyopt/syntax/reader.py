@@ -8,6 +8,8 @@ from typing import NamedTuple
 
 from pyopt.ir import (
     INDEX,
+    MAX_ALIAS_GROWTH,
+    MAX_BRACKET_NESTING,
     MAX_REGION_NESTING,
     UNKNOWN_LOCATION,
     AffineExpr,
@@ -68,6 +70,7 @@ class Reader:
         # What the names in the affine expression being read stand for.
         self.affine_names: dict[str, AffineExpr] = {}
         self.affine_operands: dict[str, tuple[AffineExpr, Value]] = {}
+        self._sizes: dict[Attribute, tuple[int, int]] = {}
         self._values: dict[str, Value] = {}
         self._scopes = [_Scope()]
         self._entry_arguments: Sequence[Argument] = ()
@@ -85,6 +88,32 @@ class Reader:
     def error(self, where: Token | int, message: str) -> CompileError:
         offset = where if isinstance(where, int) else where.offset
         return CompileError(self.location(offset), message)
+
+    def define_alias(self, name: Token, value: Attribute) -> None:
+        if "." in name.value:
+            raise self.error(name, "alias names with a '.' are reserved for dialect-defined names")
+        if name.value in self.aliases:
+            kind = "attribute" if name.type == "ATTR_DEF" else "type"
+            raise self.error(name, f"redefinition of {kind} alias id '{name.value[1:]}'")
+        depth, length = self._expanded_size(value)
+        if depth > MAX_BRACKET_NESTING or length > MAX_ALIAS_GROWTH + 2 * len(self.source.text):
+            raise self.error(name, f"alias '{name.value}' is too large or deep once expanded")
+        self.aliases[name.value] = value
+
+    def _expanded_size(self, attribute: Attribute) -> tuple[int, int]:
+        """Its depth and length. Aliases of aliases can make these huge in a few lines."""
+        if attribute not in self._sizes:
+            inner: list[tuple[int, int]] = []
+
+            def measure(nested: Attribute) -> str:
+                inner.append(self._expanded_size(nested))
+                return ""
+
+            length = len(attribute.spell(measure))
+            if not isinstance(attribute, LocationAttr):  # those are printed under aliases
+                length += sum(size for _, size in inner)
+            self._sizes[attribute] = 1 + max((depth for depth, _ in inner), default=0), length
+        return self._sizes[attribute]
 
     def alias(self, name: str, offset: int, may_be_deferred: bool = False) -> Attribute:
         if name in self.aliases:

@@ -17,7 +17,7 @@ class Token:
         self.offset = offset
 
 
-_SPACE = r"(?:\s++|//[^\n]*+)*+"
+_SPACE = r"(?:[\s\x00]++|//[^\n]*+)*+"
 _SUFFIX = r"(?:[0-9]+|[A-Za-z_$.-][\w$.-]*+)"
 _WORD = r"[A-Za-z_][\w$.]*+"
 _STRING = r'"(?:[^"\\\n]++|\\.)*+"'
