@@ -1,0 +1,1 @@
+"""The Python API: compiled functions that are called with arrays."""

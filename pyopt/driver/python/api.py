@@ -1,0 +1,109 @@
+"""`parse`, `run_passes` and `compile`."""
+
+from __future__ import annotations
+
+import os
+from typing import TYPE_CHECKING
+
+from pyopt.dialects.builtin import ModuleOp
+from pyopt.driver.files import read_source, text_source
+from pyopt.driver.instrumentation import verify_output_of
+from pyopt.driver.pipelines import run_standard_pipeline
+from pyopt.ir import Operation, allow_deep_recursion, verify
+from pyopt.passes import CompileOptions, run_pipeline
+from pyopt.passes.pipeline import Step, parse_module_pipeline
+from pyopt.syntax import parse_source, print_op
+
+if TYPE_CHECKING:
+    from pyopt.driver.python.library import Library
+
+
+class Module:
+    """A verified MLIR module. `str` gives its text, and `op` is its op graph."""
+
+    def __init__(self, op: ModuleOp) -> None:
+        self.op = op
+
+    def __str__(self) -> str:
+        return print_op(self.op)
+
+
+Program = Module | ModuleOp | str | os.PathLike[str]
+
+
+def parse(source: str | os.PathLike[str], *, allow_unregistered: bool = False) -> Module:
+    """Reads MLIR from a string of it, or from the file that a path object names.
+
+    Raises CompileError, whose text is `file:line:col: error: ...`.
+    """
+    allow_deep_recursion()
+    if isinstance(source, str) and source.endswith(".mlir") and "\n" not in source:
+        raise ValueError(f"a string is read as MLIR text; for the file, pass Path({source!r})")
+    text = (
+        text_source("<string>", source)
+        if isinstance(source, str)
+        else read_source(os.fspath(source))
+    )
+    return Module(parse_source(text, allow_unregistered=allow_unregistered))
+
+
+def run_passes(
+    program: Program,
+    passes: str = "",
+    *,
+    opt_level: int = 0,
+    fast_math: bool = False,
+    threads: int = 1,
+) -> Module:
+    """A new module: `program` after the pipeline `passes`, and then after `-O<opt_level>`.
+
+    `passes` is as for `--pass-pipeline`, such as "enzyme,canonicalize". A wrong one raises
+    PipelineError.
+    """
+    options = _options(opt_level, fast_math, threads)
+    module = _after_passes(program, passes, options)
+    if opt_level:
+        run_standard_pipeline(module, options, native=False)
+        verify_output_of("the standard pipeline", module)
+    return Module(module)
+
+
+def compile(
+    program: Program,
+    passes: str = "",
+    *,
+    opt_level: int = 3,
+    fast_math: bool = False,
+    threads: int = 1,
+) -> Library:
+    """Compiles `program` for this machine, after `passes`. Enzyme's ops need no pass named."""
+    from pyopt.driver.python.library import Library
+
+    options = _options(opt_level, fast_math, threads)
+    return Library(_after_passes(program, passes, options), options)
+
+
+def _options(opt_level: int, fast_math: bool, threads: int) -> CompileOptions:
+    if opt_level not in range(4):
+        raise ValueError(f"opt_level must be from 0 to 3, not {opt_level!r}")
+    if not isinstance(threads, int) or threads < 0:
+        raise ValueError(f"threads must be a count, or 0 for every core, not {threads!r}")
+    return CompileOptions(opt_level=opt_level, fast_math=fast_math, threads=threads)
+
+
+def _after_passes(program: Program, passes: str, options: CompileOptions) -> ModuleOp:
+    def run_and_verify(step: Step, root: Operation, options: CompileOptions) -> None:
+        step.run(root, options)
+        verify_output_of(f"pass '{step.pass_.name}'", root)
+
+    pipeline = parse_module_pipeline(passes)
+    if isinstance(program, Module | ModuleOp):
+        allow_deep_recursion()
+        module = (program.op if isinstance(program, Module) else program).clone()
+        verify(module)
+    else:
+        module = parse(program).op
+    if options.fast_math:
+        run_pipeline(module, "stamp-fast-math", options)
+    run_pipeline(module, pipeline, options, run_and_verify)
+    return module

@@ -1,0 +1,116 @@
+"""`value_and_grad`: a compiled function's gradient, in the form that optimizers take."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from pyopt.dialects import enzyme
+from pyopt.driver.python.derivatives import add_derivative
+from pyopt.driver.python.descriptors import as_array, dtype_of, laid_out
+from pyopt.driver.python.function import Parameter
+from pyopt.driver.python.library import Library, defined_functions
+from pyopt.ir import FloatType, MemRefType, ShapedType, Type, did_you_mean, element_type
+
+
+def value_and_grad(
+    library: Library, name: str, wrt: int | str | Sequence[int | str]
+) -> Callable[..., Any]:
+    parameters, result_types = library._signatures[name]
+    has_output = _has_scalar_output(name, parameters, result_types)
+    taken = parameters[: len(parameters) - has_output]
+    is_single = isinstance(wrt, int | str)
+    chosen = [_choose(name, taken, key) for key in ([wrt] if isinstance(wrt, int | str) else wrt)]
+    activities = [_activity(parameter, parameter in chosen) for parameter in parameters]
+
+    module = library._source.clone()
+    functions = defined_functions(module)
+    for function in functions.values():
+        function.sym_visibility = "private"
+    request = enzyme.Request("reverse", tuple(activities), () if has_output else ("enzyme_active",))
+    derivative_name = add_derivative(module, functions[name], request)
+    derivative = Library(module, library._options)[derivative_name]
+
+    def call(*arguments: Any) -> tuple[float, Any]:
+        if len(arguments) != len(taken):
+            names = ", ".join(parameter.name for parameter in taken)
+            raise TypeError(f"the gradient of {name}() takes ({names}), but got {len(arguments)}")
+        values = [
+            _prepared(p, value, p in chosen) for p, value in zip(taken, arguments, strict=True)
+        ]
+        if has_output:
+            values.append(np.zeros((), dtype_of(parameters[-1].type)))
+        operands, gradients = [], {}
+        for parameter, activity, value in zip(parameters, activities, values, strict=True):
+            operands.append(value)
+            if activity == "enzyme_dup":
+                assert isinstance(parameter.type, ShapedType)
+                gradients[parameter] = laid_out(np.zeros_like(value), parameter.type)
+                operands.append(gradients[parameter])
+        if has_output:
+            gradients[parameters[-1]][...] = 1
+        returned = derivative(*operands, *([] if has_output else [1.0]))
+        results = list(returned) if isinstance(returned, tuple) else [returned]
+        value = float(values[-1] if has_output else results.pop(0))
+        active = [p for p, a in zip(parameters, activities, strict=True) if a == "enzyme_active"]
+        gradients.update(zip(active, results, strict=False))
+        shaped = [_shaped_like(gradients[p], arguments[taken.index(p)]) for p in chosen]
+        return value, shaped[0] if is_single else tuple(shaped)
+
+    return call
+
+
+def _has_scalar_output(name: str, parameters: Sequence[Parameter], results: Sequence[Type]) -> bool:
+    """Whether the function writes its value to its last parameter, and does not return it."""
+    if len(results) == 1 and isinstance(results[0], FloatType):
+        return False
+    if not results and parameters and parameters[-1].is_written:
+        last = parameters[-1].type
+        if isinstance(last, MemRefType) and not last.rank and isinstance(last.element, FloatType):
+            return True
+    raise TypeError(
+        f"{name}() has no gradient: it must return one float, "
+        "or write one to its last parameter, a memref of rank 0"
+    )
+
+
+def _choose(name: str, parameters: Sequence[Parameter], key: int | str) -> Parameter:
+    names = [parameter.name for parameter in parameters]
+    if key not in names and key not in range(-len(names), len(names)):
+        raise ValueError(f"{name}() has no parameter {key!r}{did_you_mean(str(key), names)}")
+    parameter = parameters[key if isinstance(key, int) else names.index(key)]
+    if not isinstance(element_type(parameter.type), FloatType):
+        raise TypeError(
+            f"'{parameter.name}' has the type '{parameter.type}', so it has no gradient"
+        )
+    return parameter
+
+
+def _activity(parameter: Parameter, is_chosen: bool) -> str:
+    if not isinstance(parameter.type, MemRefType):
+        return "enzyme_active" if is_chosen else "enzyme_const"
+    # Scratch memory needs a shadow too, or what passes through it would lose its derivative.
+    is_scratch = parameter.is_written and isinstance(parameter.type.element, FloatType)
+    return "enzyme_dup" if is_chosen or is_scratch else "enzyme_const"
+
+
+def _prepared(parameter: Parameter, value: Any, is_chosen: bool) -> Any:
+    """An optimizer hands over its variable as a flat float64 array, whatever it started from."""
+    type_ = parameter.type
+    if not isinstance(type_, ShapedType):
+        return value.item() if is_chosen and np.shape(value) == (1,) else value
+    if not is_chosen and not parameter.is_written:
+        return value
+    array = as_array(value)
+    if is_chosen and array.dtype == np.float64:
+        array = array.astype(dtype_of(type_), copy=False)
+    if is_chosen and array.ndim == 1 and len(type_.dynamic_dims) <= 1:
+        array = array.reshape([-1 if size is None else size for size in type_.shape])
+    is_usable = array.flags.c_contiguous and not parameter.is_written
+    return array if is_usable or array.ndim != type_.rank else laid_out(array, type_)
+
+
+def _shaped_like(gradient: Any, argument: Any) -> Any:
+    return np.reshape(gradient, np.shape(argument)) if np.ndim(argument) else gradient

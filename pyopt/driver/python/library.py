@@ -1,0 +1,82 @@
+"""A module that has been compiled in memory."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from pyopt import backend
+from pyopt.analysis.arguments import written_arguments
+from pyopt.dialects.builtin import ModuleOp
+from pyopt.dialects.func import FuncOp
+from pyopt.driver.instrumentation import verify_output_of
+from pyopt.driver.pipelines import run_standard_pipeline
+from pyopt.driver.python.function import Function, Parameter
+from pyopt.ir import UNIT, TensorType, did_you_mean
+from pyopt.passes import CompileOptions
+
+
+def defined_functions(module: ModuleOp) -> dict[str, FuncOp]:
+    functions = (op for op in module.body.ops if isinstance(op, FuncOp))
+    return {function.sym_name: function for function in functions if not function.is_declaration}
+
+
+def parameter_names(function: FuncOp) -> list[str]:
+    names = [argument.name or "" for argument in function.arguments]
+    is_usable = all(names) and len(set(names)) == len(names)
+    return names if is_usable else [f"arg{index}" for index in range(len(names))]
+
+
+class Library:
+    """The public functions of a compiled module, as attributes and by subscript."""
+
+    def __init__(self, module: ModuleOp, options: CompileOptions) -> None:
+        self._source = module
+        self._options = options._replace(memref_abi="mlir")
+        lowered = module.clone()
+        public = {name: f for name, f in defined_functions(lowered).items() if f.is_public}
+        declared = {name: (parameter_names(f), f.function_type) for name, f in public.items()}
+        for function in public.values():
+            function.attributes["llvm.emit_c_interface"] = UNIT
+        run_standard_pipeline(lowered, self._options, native=True)
+        verify_output_of("the standard pipeline", lowered)
+        self._signatures = {}
+        for name, function in defined_functions(lowered).items():
+            if name in declared:
+                names, type_ = declared[name]
+                written = written_arguments(function)
+                parameters = [
+                    Parameter(
+                        names[index],
+                        input_,
+                        index in written and not isinstance(input_, TensorType),
+                        isinstance(input_, TensorType)
+                        or function.argument_attributes(index).get("llvm.noalias") is not None,
+                    )
+                    for index, input_ in enumerate(type_.inputs)
+                ]
+                self._signatures[name] = parameters, type_.results
+        self._code = backend.jit(lowered, self._options)
+
+    def __getitem__(self, name: str) -> Function:
+        if name not in self._signatures:
+            raise KeyError(f"no public function '{name}'{did_you_mean(name, self._signatures)}")
+        address = self._code.address(f"_mlir_ciface_{name}")
+        try:
+            return Function(self, name, *self._signatures[name], address)
+        except TypeError as error:
+            raise TypeError(f"{name}() cannot be called from Python: {error}") from None
+
+    def __getattr__(self, name: str) -> Function:
+        if name.startswith("_") and name not in vars(self).get("_signatures", ()):
+            raise AttributeError(name)
+        try:
+            vars(self)[name] = function = self[name]
+        except KeyError as error:
+            raise AttributeError(*error.args) from None
+        return function
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._signatures)
+
+    def __repr__(self) -> str:
+        return f"<pyopt library of {', '.join(self) or 'no functions'}>"
