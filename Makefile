@@ -4,7 +4,7 @@ export PATH := $(abspath $(VENV))/bin:$(PATH)
 # Without cached bytecode, every start of pyopt would compile its source again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: setup demo test lint format clean
+.PHONY: setup demo test lint format docs clean
 
 setup: $(VENV)/installed
 
@@ -29,6 +29,9 @@ lint: setup
 format: setup
 	$(VENV)/bin/ruff check --fix --silent --exit-zero
 	$(VENV)/bin/ruff format --quiet
+
+docs: setup
+	$(VENV)/bin/python tools/generate_docs.py
 
 clean:
 	git clean -dfX
