@@ -31,7 +31,7 @@ class FloatFormat(NamedTuple):
         return self.signed << (self.width - 1)
 
     @property
-    def _all_ones(self) -> int:
+    def magnitude_mask(self) -> int:
         return (1 << (self.exponent_bits + self._significand_bits)) - 1
 
     @property
@@ -43,13 +43,13 @@ class FloatFormat(NamedTuple):
     def _largest(self) -> int:
         if self.nan == "ieee":
             return (self._infinity >> self._significand_bits << self._significand_bits) - 1
-        return self._all_ones - (self.nan == "all_ones")
+        return self.magnitude_mask - (self.nan == "all_ones")
 
     @property
     def _quiet_nan(self) -> int:
         if self.nan == "ieee":
             return self._infinity | 1 << (self.fraction_bits - 1)
-        return self._sign_bit if self.nan == "negative_zero" else self._all_ones
+        return self._sign_bit if self.nan == "negative_zero" else self.magnitude_mask
 
     def encode(self, value: float) -> int:
         """The nearest bit pattern, ties to even."""
@@ -88,15 +88,21 @@ class FloatFormat(NamedTuple):
     def is_finite(self, bits: int) -> bool:
         if self.nan == "negative_zero":
             return bits != self._sign_bit
-        return bits & self._all_ones <= self._largest
+        return bits & self.magnitude_mask <= self._largest
 
     def _magnitude(self, bits: int) -> tuple[int, int]:
         """A finite number's absolute value, as significand and power of two."""
-        field = (bits & self._all_ones) >> self._significand_bits
+        field = (bits & self.magnitude_mask) >> self._significand_bits
         significand = bits & ((1 << self.fraction_bits) - 1)
         if field or not self.signed:
             return significand | 1 << self.fraction_bits, field - self.bias - self.fraction_bits
         return significand, 1 - self.bias - self.fraction_bits
+
+    def decode_ratio(self, bits: int) -> tuple[int, int]:
+        """A finite number exactly, as numerator and denominator."""
+        significand, power = self._magnitude(bits)
+        sign = -1 if bits & self._sign_bit else 1
+        return sign * significand << max(power, 0), 1 << max(-power, 0)
 
     def decode(self, bits: int) -> float:
         """The value, exact for formats no wider than f64."""
@@ -104,7 +110,7 @@ class FloatFormat(NamedTuple):
             return float(struct.unpack(packed[0], struct.pack(packed[1], bits))[0])
         sign = -1.0 if bits & self._sign_bit else 1.0
         if not self.is_finite(bits):
-            infinite = self.nan == "ieee" and bits & self._all_ones == self._infinity
+            infinite = self.nan == "ieee" and bits & self.magnitude_mask == self._infinity
             return math.copysign(math.inf if infinite else math.nan, sign)
         try:
             return sign * math.ldexp(*self._magnitude(bits))

@@ -289,8 +289,7 @@ def vector_contract_op(
     rhs: Token,
     acc: Token,
     attrs: Attrs,
-    left: Type,
-    right: Type,
+    factors: list[Type],
     result: Type,
 ) -> Operation:
     attrs = traits | attrs
@@ -300,7 +299,7 @@ def vector_contract_op(
             for w in words.elements
         )
         attrs["iterator_types"] = ArrayAttr(tuple(kinds))
-    return cls.create(r.uses([lhs, rhs, acc], [left, right, result]), [result], attrs)
+    return cls.create(r.uses([lhs, rhs, acc], [*factors[:2], result]), [result], attrs)
 
 
 @shape("VECTOR_CONTRACT_OP", vector.ContractionOp)

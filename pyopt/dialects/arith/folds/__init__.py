@@ -1,0 +1,3 @@
+"""Folds of the arith dialect."""
+
+from pyopt.dialects.arith.folds import casts, comparisons, constants, floats, integers

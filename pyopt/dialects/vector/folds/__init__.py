@@ -1,0 +1,3 @@
+"""Folds of the vector dialect."""
+
+from pyopt.dialects.vector.folds import constants, memory, rearranging
