@@ -1,0 +1,105 @@
+"""Run-time checks, which report a failure at the op's place in the source and end the process."""
+
+from __future__ import annotations
+
+from pyopt.backend.code import Parts, Range
+from pyopt.backend.translator import Translator
+from pyopt.backend.values import NULL, Val, index, int32
+from pyopt.backend.views import View
+from pyopt.ir import Operation, row_major_strides
+
+_STDERR = int32(2)
+
+
+def require(t: Translator, op: Operation, holds: Val, message: str, *numbers: Val) -> None:
+    """`message` is a printf format with one `%lld` for each of `numbers`."""
+    failure, after = t.fork(holds), t.current
+    t.start(failure)
+    t.library_call("fflush", "i32", NULL)
+    report = t.unit.library_function("dprintf", "i32", "i32, ptr, ...")
+    text = t.unit.string(f"%s: error: {message}\n")
+    t.call("i32 (i32, ptr, ...)", report, _STDERR, text, t.unit.string(str(op.loc)), *numbers)
+    # Not `exit`: its handlers would run beside the other threads of a parallel loop.
+    t.library_call("_exit", "void", int32(1))
+    t.emit("unreachable")
+    t.current = after
+
+
+def check_index(t: Translator, op: Operation, position: Val, size: Val, dim: int) -> None:
+    message = f"'{op.name}' index %lld is out of bounds for dimension {dim} of size %lld"
+    require(t, op, t.compare("ult", position, size), message, position, size)
+
+
+def check_access(t: Translator, op: Operation, view: View, indices: Parts, lanes: int = 1) -> None:
+    """Of `lanes` elements in a row."""
+    if t.options.sanitize:
+        for dim, (position, size) in enumerate(zip(indices, view.sizes, strict=True)):
+            check_index(t, op, position, size, dim)
+        if lanes > 1:
+            _check_distance(t, op, view, indices, index(lanes - 1))
+
+
+def check_lanes(
+    t: Translator, op: Operation, view: View, indices: Parts, mask: Val, distances: Val
+) -> None:
+    """Of the elements that lie `distances` from `indices`, where `mask` is set."""
+
+    def check_lane(lane: Val) -> None:
+        with t.when(t.extract(mask, lane)):
+            for dim, position in enumerate(indices[:-1]):
+                check_index(t, op, position, view.sizes[dim], dim)
+            _check_distance(t, op, view, indices, t.extract(distances, lane))
+
+    if t.options.sanitize:
+        t.repeat(Range(index(0), index(mask.lanes)), check_lane)
+
+
+def _check_distance(t: Translator, op: Operation, view: View, indices: Parts, distance: Val) -> None:
+    """A vector may run on into the next row, where rows follow each other without a gap."""
+    type_ = view.type
+    dense = row_major_strides(type_.shape)
+    strides = type_.strided_layout.strides if type_.strided_layout else None
+    if type_.layout is not None and (strides != dense or None in dense) and indices:
+        check_index(t, op, t.add(indices[-1], distance), view.sizes[-1], type_.rank - 1)
+        return
+    position, size = distance, t.product(view.sizes)
+    for coordinate, stride in zip(indices, view.strides, strict=True):
+        position = t.add(position, t.multiply(coordinate, stride))
+    message = f"'{op.name}' element %lld is out of bounds for a memref of %lld elements"
+    require(t, op, t.compare("ult", position, size), message, position, size)
+
+
+def check_slice(t: Translator, op: Operation, source: View, slice_: list[Parts]) -> None:
+    """`slice_` holds the offsets, the sizes and the steps."""
+    if t.options.sanitize:
+        for dim, (first, size, step) in enumerate(zip(*slice_, strict=True)):
+            check_size(t, op, size)
+            with t.when(t.compare("ne", size, 0)):
+                last = t.add(first, t.multiply(t.subtract(size, index(1)), step))
+                check_index(t, op, first, source.sizes[dim], dim)
+                check_index(t, op, last, source.sizes[dim], dim)
+
+
+def check_size(t: Translator, op: Operation, size: Val) -> None:
+    if t.options.sanitize and size.number is None:
+        require(t, op, t.compare("sge", size, 0), f"'{op.name}' size %lld is negative", size)
+
+
+def check_equal(t: Translator, op: Operation, what: str, found: Parts, expected: Parts) -> None:
+    if t.options.sanitize:
+        for ours, theirs in zip(found, expected, strict=True):
+            if ours != theirs:
+                message = f"'{op.name}' {what} %lld does not match %lld"
+                require(t, op, t.compare("eq", ours, theirs), message, ours, theirs)
+
+
+def check_divisor(t: Translator, op: Operation, divisor: Val) -> None:
+    if t.options.sanitize:
+        is_zero = t.any_lane(t.compare("eq", divisor, 0))
+        require(t, op, t.binary("xor", is_zero, 1), f"'{op.name}' divides by zero")
+
+
+def check_allocation(t: Translator, op: Operation, pointer: Val, size: Val) -> None:
+    if t.options.sanitize:
+        holds = t.binary("or", t.compare("ne", pointer, NULL), t.compare("eq", size, 0))
+        require(t, op, holds, f"'{op.name}' cannot allocate %lld bytes", size)

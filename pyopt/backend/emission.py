@@ -1,0 +1,53 @@
+"""The files that the backend writes."""
+
+from __future__ import annotations
+
+import os
+import shlex
+import subprocess
+import tempfile
+from pathlib import Path
+
+from pyopt.backend.program import Program
+from pyopt.backend.target import TargetError, cpu_target
+from pyopt.backend.unit import Unit
+from pyopt.ir import CompileError, Operation
+from pyopt.passes.options import CompileOptions
+
+
+def emit(module: Operation, kind: str, options: CompileOptions) -> bytes:
+    """`kind` is `llvm`, `asm`, `obj`, `shared` or `header`."""
+    target = cpu_target(options)
+    program = Program(module, Unit(target, options))
+    if kind == "header":
+        from pyopt.backend.header import c_header
+
+        return c_header(program).encode()
+    program.translate()
+    compiled = target.optimized(program.unit.text())
+    if kind == "llvm":
+        return str(compiled).encode()
+    if kind == "asm":
+        return str(target.machine.emit_assembly(compiled)).encode()
+    object_file: bytes = target.machine.emit_object(compiled)
+    if kind == "shared":
+        return _link_shared(module, object_file, program.unit.calls("GOMP_parallel"))
+    assert kind == "obj", f"unknown kind of output '{kind}'"
+    return object_file
+
+
+def _link_shared(module: Operation, object_file: bytes, uses_threads: bool) -> bytes:
+    compiler = shlex.split(os.environ.get("CC") or "cc")
+    flags = ["-shared", "module.o", "-o", "module.so", "-lm", *["-fopenmp"] * uses_threads]
+    with tempfile.TemporaryDirectory() as directory:
+        Path(directory, "module.o").write_bytes(object_file)
+        try:
+            done = subprocess.run([*compiler, *flags], cwd=directory, capture_output=True, text=True)
+        except OSError as error:
+            raise TargetError(
+                f"'--emit=shared' links with '{compiler[0]}', which cannot be run "
+                f"({error.strerror}); set CC, or use '--emit=obj'"
+            ) from None
+        if done.returncode:
+            raise CompileError(module.loc, f"'{compiler[0]}' failed to link:\n{done.stderr.strip()}")
+        return Path(directory, "module.so").read_bytes()

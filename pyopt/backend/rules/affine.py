@@ -1,0 +1,94 @@
+"""affine: loops, branches and accesses, with their maps evaluated in place."""
+
+from __future__ import annotations
+
+from pyopt.backend.accesses import prefetch, translate_load, translate_store
+from pyopt.backend.affine_values import evaluate, extreme, floor_divide, modulo
+from pyopt.backend.arithmetic import combine, identity
+from pyopt.backend.code import Parts, Range
+from pyopt.backend.loops import loop_ranges, ranges_of, translate_for, translate_if
+from pyopt.backend.parallel import ParallelLoop, translate_parallel
+from pyopt.backend.translator import Translator, translates
+from pyopt.backend.types import part_types
+from pyopt.backend.values import TRUE, Val, index, zero
+from pyopt.dialects import affine, arith
+from pyopt.ir import AffineMap
+
+translates(affine.ForOp)(translate_for)
+translates(affine.LoadOp, affine.VectorLoadOp)(translate_load)
+translates(affine.StoreOp, affine.VectorStoreOp)(translate_store)
+
+
+@translates(affine.PrefetchOp)
+def _prefetch(t: Translator, op: affine.PrefetchOp) -> None:
+    prefetch(t, op, op.is_write, op.locality_hint, op.is_data_cache)
+
+
+@translates(affine.ApplyOp, affine.MinOp, affine.MaxOp)
+def _apply(t: Translator, op: affine.ApplyOp | affine.MinOp | affine.MaxOp) -> Val:
+    results = evaluate(t, op.map, t.each(op.map_operands))
+    return extreme(t, "smax" if isinstance(op, affine.MaxOp) else "smin", results)
+
+
+@translates(affine.LinearizeIndexOp)
+def _linearize(t: Translator, op: affine.LinearizeIndexOp) -> Val:
+    linear, *digits = t.each(op.multi_index)
+    for digit, radix in zip(digits, t.each(op.effective_basis), strict=True):
+        linear = t.add(t.multiply(linear, radix), digit)
+    return linear
+
+
+@translates(affine.DelinearizeIndexOp)
+def _delinearize(t: Translator, op: affine.DelinearizeIndexOp) -> Parts:
+    rest, digits = t[op.linear_index], []
+    for radix in reversed(t.each(op.effective_basis)):
+        digits.append(modulo(t, rest, radix))
+        rest = floor_divide(t, rest, radix)
+    return [rest, *reversed(digits)]
+
+
+@translates(affine.IfOp)
+def _if(t: Translator, op: affine.IfOp) -> Parts:
+    condition = op.condition
+    map_ = AffineMap(condition.num_dims, condition.num_symbols, condition.constraints)
+    sides, holds = evaluate(t, map_, t.each(op.inputs)), TRUE
+    for side, is_equality in zip(sides, condition.is_equality, strict=True):
+        holds = t.binary("and", holds, t.compare("eq" if is_equality else "sge", side, 0))
+    return translate_if(t, op, holds)
+
+
+def _range(t: Translator, lower: affine.Bound, upper: affine.Bound, step: int) -> Range:
+    return Range(
+        extreme(t, "smax", evaluate(t, lower.map, t.each(lower.operands))),
+        extreme(t, "smin", evaluate(t, upper.map, t.each(upper.operands))),
+        index(step),
+    )
+
+
+@loop_ranges(affine.ForOp)
+def _for_range(t: Translator, op: affine.ForOp) -> list[Range]:
+    return [_range(t, op.lower_bound, op.upper_bound, op.step)]
+
+
+@loop_ranges(affine.ParallelOp)
+def _parallel_ranges(t: Translator, op: affine.ParallelOp) -> list[Range]:
+    return [_range(t, *dim) for dim in zip(op.lower_bounds, op.upper_bounds, op.steps, strict=True)]
+
+
+@translates(affine.ParallelOp)
+def _parallel(t: Translator, op: affine.ParallelOp) -> Parts:
+    combiners = [arith.RMW_OPS[kind] for kind in op.reductions]
+    reductions = list(zip(combiners, op.result_types, strict=True))
+    per_part = [(combiner, type_) for combiner, type_ in reductions for _ in part_types(type_)]
+    inits = [
+        part
+        for combiner, type_ in reductions
+        for part in identity(combiner, type_) or map(zero, part_types(type_))
+    ]
+
+    def combine_all(t: Translator, totals: Parts, terms: Parts) -> Parts:
+        operands = zip(per_part, totals, terms, strict=True)
+        return [combine(t, *reduction, total, term) for reduction, total, term in operands]
+
+    identities = None if None in combiners else inits
+    return translate_parallel(t, ParallelLoop(op, ranges_of(t, op), inits, combine_all, identities))

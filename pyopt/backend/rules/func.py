@@ -1,0 +1,40 @@
+"""func: calls. Definitions and returns belong to `functions`."""
+
+from __future__ import annotations
+
+from pyopt.backend.code import Parts
+from pyopt.backend.functions import flattened
+from pyopt.backend.signatures import Signature
+from pyopt.backend.translator import Translator, translates
+from pyopt.backend.unranked import move_to_stack
+from pyopt.backend.values import Val
+from pyopt.dialects import func
+from pyopt.ir import CallLike, FunctionType, UnrankedMemRefType
+
+
+def _call(t: Translator, op: CallLike, signature: Signature, callee: Val, tail: str = "") -> Parts:
+    inputs = signature.encode(t, signature.type.inputs, t.parts(op.call_arguments))
+    results = signature.decode(t, op.result_types, signature.call(t, callee, inputs, tail))
+    return flattened(
+        move_to_stack(t, parts) if isinstance(type_, UnrankedMemRefType) else parts
+        for type_, parts in zip(op.result_types, results, strict=True)
+    )
+
+
+@translates(func.CallOp)
+def _direct_call(t: Translator, op: func.CallOp) -> Parts:
+    callee = t.program.lookup(op, op.callee)
+    assert isinstance(callee, func.FuncOp)
+    # Whatever its name, LLVM is not to take the callee for a function that it knows.
+    tail = "nobuiltin noinline" if op.no_inline else "nobuiltin"
+    return _call(t, op, t.program.signature(callee), t.program.address(callee), tail)
+
+
+@translates(func.CallIndirectOp)
+def _indirect_call(t: Translator, op: func.CallIndirectOp) -> Parts:
+    return _call(t, op, t.program.signature_of(op.callee.type_as(FunctionType)), t[op.callee])
+
+
+@translates(func.ConstantOp)
+def _function_address(t: Translator, op: func.ConstantOp) -> Val:
+    return t.program.address(t.program.lookup(op, op.value))

@@ -1,0 +1,133 @@
+"""math: instructions where they are exact, and otherwise the math library."""
+
+from __future__ import annotations
+
+from pyopt.backend.arithmetic import fast_math_flags, libm
+from pyopt.backend.code import Parts
+from pyopt.backend.conversions import is_half
+from pyopt.backend.elementwise import translates_rows
+from pyopt.backend.translator import Translator
+from pyopt.backend.values import Val, constant
+from pyopt.dialects import math
+from pyopt.ir import FloatType, Operation, element_type
+
+_INTRINSICS: dict[type[Operation], str] = {
+    math.AbsFOp: "fabs",
+    math.CeilOp: "ceil",
+    math.CopySignOp: "copysign",
+    math.CtPopOp: "ctpop",
+    math.FloorOp: "floor",
+    math.RoundEvenOp: "rint",
+    math.RoundOp: "round",
+    math.SqrtOp: "sqrt",
+    math.TruncOp: "trunc",
+}
+# Their second argument says that no operand makes the result poison.
+_TOTAL_INTRINSICS: dict[type[Operation], str] = {
+    math.AbsIOp: "abs",
+    math.CountLeadingZerosOp: "ctlz",
+    math.CountTrailingZerosOp: "cttz",
+}
+_NAMED_AS_IN_C = (
+    *(math.AcosOp, math.AcoshOp, math.AsinOp, math.AsinhOp, math.AtanOp, math.Atan2Op),
+    *(math.AtanhOp, math.CbrtOp, math.CosOp, math.CoshOp, math.ErfOp, math.ErfcOp, math.ExpOp),
+    *(math.Exp2Op, math.ExpM1Op, math.LogOp, math.Log10Op, math.Log1pOp, math.Log2Op),
+    *(math.SinOp, math.SinhOp, math.TanOp, math.TanhOp),
+)
+
+
+@translates_rows(*_INTRINSICS)
+def _exact(t: Translator, op: Operation, *operands: Val) -> Val:
+    return t.intrinsic(_INTRINSICS[type(op)], *operands, flags=fast_math_flags(op))
+
+
+@translates_rows(*_TOTAL_INTRINSICS)
+def _bit_function(t: Translator, op: Operation, operand: Val) -> Val:
+    return t.intrinsic(_TOTAL_INTRINSICS[type(op)], operand, "i1 0")
+
+
+def _elementary(t: Translator, op: Operation, name: str, *operands: Val) -> Val:
+    return libm(t, name, *operands, flags=fast_math_flags(op))
+
+
+@translates_rows(*_NAMED_AS_IN_C)
+def _library_function(t: Translator, op: Operation, *operands: Val) -> Val:
+    return _elementary(t, op, op.name.removeprefix("math."), *operands)
+
+
+@translates_rows(math.SincosOp)
+def _sine_and_cosine(t: Translator, op: Operation, angle: Val) -> Parts:
+    return [_elementary(t, op, name, angle) for name in ("sin", "cos")]
+
+
+@translates_rows(math.PowFOp)
+def _power(t: Translator, op: Operation, base: Val, exponent: Val) -> Val:
+    return libm(t, "pow", base, exponent, flags=fast_math_flags(op))
+
+
+@translates_rows(math.FmaOp)
+def _fused_multiply_add(t: Translator, op: Operation, *operands: Val) -> Val:
+    if is_half(element_type(op.result.type)):  # in f32 the sum would be rounded twice
+        operands = tuple(t.cast("fpext", operand, "double") for operand in operands)
+    return t.intrinsic("fma", *operands, flags=fast_math_flags(op))
+
+
+@translates_rows(math.RsqrtOp)
+def _reciprocal_root(t: Translator, op: Operation, operand: Val) -> Val:
+    flags = fast_math_flags(op)
+    root = t.intrinsic("sqrt", operand, flags=flags)
+    return t.binary(f"fdiv {flags}", constant(root.type, 1), root)
+
+
+@translates_rows(math.ClampFOp)
+def _clamp(t: Translator, op: Operation, value: Val, least: Val, greatest: Val) -> Val:
+    flags = fast_math_flags(op)
+    capped = t.intrinsic("minimum", value, greatest, flags=flags)
+    return t.intrinsic("maximum", capped, least, flags=flags)
+
+
+@translates_rows(math.IsNaNOp)
+def _is_nan(t: Translator, op: Operation, operand: Val) -> Val:
+    return t.compare("uno", operand, operand)
+
+
+@translates_rows(math.IsInfOp, math.IsFiniteOp)
+def _is_infinite_or_finite(t: Translator, op: Operation, operand: Val) -> Val:
+    predicate = "oeq" if isinstance(op, math.IsInfOp) else "olt"
+    return t.compare(predicate, t.intrinsic("fabs", operand), float("inf"))
+
+
+@translates_rows(math.IsNormalOp)
+def _is_normal(t: Translator, op: math.IsNormalOp, operand: Val) -> Val:
+    element = element_type(op.operand.type)
+    assert isinstance(element, FloatType)
+    magnitude = t.intrinsic("fabs", operand)
+    is_large = t.compare("oge", magnitude, 2.0 ** (1 - element.format.bias))
+    return t.binary("and", is_large, t.compare("olt", magnitude, float("inf")))
+
+
+def _power_by_squaring(t: Translator, multiply: str, base: Val, exponent: Val) -> Val:
+    """`base` to the magnitude of `exponent`. The loop runs until every lane is done."""
+    header = t.label([base.type, base.type, exponent.type])
+    t.jump(header, [constant(base.type, 1), base, t.intrinsic("abs", exponent, "i1 0")])
+    result, square, bits = t.start(header)
+    done = t.fork(t.any_lane(t.compare("ne", bits, 0)))
+    updated = t.select(t.cast("trunc", bits, "i1"), t.binary(multiply, result, square), result)
+    remaining = t.binary("lshr", bits, 1) if bits.width > 1 else constant(bits.type, 0)
+    t.jump(header, [updated, t.binary(multiply, square, square), remaining])
+    t.start(done)
+    return result
+
+
+@translates_rows(math.FPowIOp)
+def _float_power(t: Translator, op: Operation, base: Val, exponent: Val) -> Val:
+    power = _power_by_squaring(t, f"fmul {fast_math_flags(op)}", base, exponent)
+    reciprocal = t.binary("fdiv", constant(base.type, 1), power)
+    return t.select(t.compare("slt", exponent, 0), reciprocal, power)
+
+
+@translates_rows(math.IPowIOp)
+def _integer_power(t: Translator, op: Operation, base: Val, exponent: Val) -> Val:
+    is_unit = t.compare("eq", t.intrinsic("abs", base, "i1 0"), 1)
+    is_whole = t.binary("or", is_unit, t.compare("sge", exponent, 0))
+    return t.select(is_whole, _power_by_squaring(t, "mul", base, exponent), 0)

@@ -1,0 +1,3 @@
+"""memref: allocation, access and views."""
+
+from pyopt.backend.rules.memref import access, allocation, views  # noqa: F401  (they register)

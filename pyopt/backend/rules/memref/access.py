@@ -1,0 +1,148 @@
+"""Loads, stores, atomic updates and copies."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from pyopt.backend.accesses import element_address, prefetch, translate_load, translate_store
+from pyopt.backend.arithmetic import combine
+from pyopt.backend.checks import check_equal
+from pyopt.backend.code import Parts, Range
+from pyopt.backend.translator import Translator, translates
+from pyopt.backend.types import UnsupportedError, part_types, size_of, storage_type
+from pyopt.backend.unranked import Unranked
+from pyopt.backend.values import Val, index, struct_of
+from pyopt.backend.views import View, from_storage, to_storage
+from pyopt.dialects import arith, memref
+from pyopt.ir import F32, F64, FloatType, IndexedAccess, MemRefType, Type, element_type
+
+translates(memref.LoadOp)(translate_load)
+translates(memref.StoreOp)(translate_store)
+
+_ATOMIC_INSTRUCTIONS = {
+    "addf": "fadd",
+    "addi": "add",
+    "andi": "and",
+    "assign": "xchg",
+    "maxs": "max",
+    "maxu": "umax",
+    "mins": "min",
+    "minu": "umin",
+    "ori": "or",
+    "xori": "xor",
+}
+_WIDEST_ATOMIC = 8  # bytes
+
+
+@translates(memref.PrefetchOp)
+def _prefetch(t: Translator, op: memref.PrefetchOp) -> None:
+    prefetch(t, op, op.is_write, op.locality_hint, op.is_data_cache)
+
+
+@translates(memref.AtomicRMWOp)
+def _atomic_update(t: Translator, op: memref.AtomicRMWOp) -> Val:
+    type_, operand = op.result.type, t[op.value]
+    is_native = type_ in (F32, F64) or (
+        not isinstance(type_, FloatType) and operand.type in ("i8", "i16", "i32", "i64")
+    )
+    if is_native and op.kind in _ATOMIC_INSTRUCTIONS:
+        opcode, address = _ATOMIC_INSTRUCTIONS[op.kind], element_address(t, op)
+        return t.value(operand.type, f"atomicrmw {opcode} {address}, {operand} acq_rel")
+    combiner = arith.RMW_OPS[op.kind]
+    return _exchange_loop(t, op, lambda old: combine(t, combiner, type_, old, operand))
+
+
+@translates(memref.GenericAtomicRMWOp)
+def _generic_atomic_update(t: Translator, op: memref.GenericAtomicRMWOp) -> Val:
+    return _exchange_loop(t, op, lambda old: t.inline(op.body, [old])[0])
+
+
+def _exchange_loop(t: Translator, op: IndexedAccess, update: Callable[[Val], Val]) -> Val:
+    """Retries until no other thread has come between the load and the store. Gives the old value."""
+    type_ = op.result.type
+    size = size_of(type_)
+    if size > _WIDEST_ATOMIC or len(part_types(type_)) > 1:
+        raise UnsupportedError(f"cannot update a value of type '{type_}' atomically")
+    address, word = element_address(t, op), f"i{8 * size}"
+    retry = t.label([word])
+    t.jump(retry, [t.value(word, f"load atomic {word}, {address} monotonic, align {size}")])
+    (expected,) = t.start(retry)
+    old = from_storage(t, type_, t.cast("bitcast", expected, storage_type(type_)))
+    new = t.cast("bitcast", to_storage(t, type_, update(old)), word)
+    outcome = f"cmpxchg weak {address}, {expected}, {new} acq_rel monotonic"
+    found, succeeded = t.unpack(t.value(struct_of([word, "i1"]), outcome), [word, "i1"])
+    done = t.fork(t.binary("xor", succeeded, 1))
+    t.jump(retry, [found])
+    t.start(done)
+    return old
+
+
+@translates(memref.CopyOp)
+def _copy(t: Translator, op: memref.CopyOp) -> None:
+    if all(isinstance(type_, MemRefType) for type_ in op.operand_types):
+        source, target = t.view(op.source), t.view(op.target)
+        check_equal(t, op, "size", source.sizes, target.sizes)
+        _copy_ranked(t, source, target)
+    else:
+        source_, target_ = Unranked.of(t, op.source), Unranked.of(t, op.target)
+        check_equal(t, op, "rank", [source_.rank], [target_.rank])
+        _copy_unranked(t, op, element_type(op.source.type), source_, target_)
+
+
+def _contiguous_dims(view: View) -> int:
+    """How many trailing dimensions are known to form one run of memory."""
+    if view.type.layout is None or view.layout_map:
+        return 0 if view.layout_map else view.type.rank
+    count, run = 0, 1
+    for size, stride in zip(view.sizes[::-1], view.strides[::-1], strict=True):
+        if stride.number != run and size.number != 1:
+            break
+        count += 1
+        if size.number is None:
+            break
+        run *= size.number
+    return count
+
+
+def _copy_ranked(t: Translator, source: View, target: View) -> None:
+    loops = source.type.rank - min(_contiguous_dims(source), _contiguous_dims(target))
+    run = t.product([index(size_of(source.type.element)), *source.sizes[loops:]])
+
+    def nest(indices: list[Val]) -> None:
+        if len(indices) < loops:
+            t.repeat(Range(index(0), source.sizes[len(indices)]), lambda i: nest([*indices, i]))
+        else:
+            start = [*indices, *[index(0)] * (source.type.rank - loops)]
+            t.copy_bytes(target.address(t, start), source.address(t, start), run)
+
+    nest([])
+
+
+def _copy_unranked(
+    t: Translator, op: memref.CopyOp, element: Type, source: Unranked, target: Unranked
+) -> None:
+    """One loop over all elements, which splits its counter into an index for each dimension."""
+    dims = Range(index(0), source.rank)
+    (_, source_base, source_offset), (_, target_base, target_offset) = source.header(t), target.header(t)
+
+    def times_size(dim: Val, carried: Parts) -> Parts:
+        size, other = (t.load("i64", side.size_address(t, dim)) for side in (source, target))
+        check_equal(t, op, "size", [size], [other])
+        return [t.multiply(carried[0], size)]
+
+    def add_digit(dim: Val, carried: Parts) -> Parts:
+        rest, *positions = carried
+        size = t.load("i64", source.size_address(t, dim))
+        digit = t.binary("urem", rest, size)
+        strides = [t.load("i64", side.stride_address(t, dim)) for side in (source, target)]
+        moved = [t.add(p, t.multiply(digit, s)) for p, s in zip(positions, strides, strict=True)]
+        return [t.binary("udiv", rest, size), *moved]
+
+    def copy_element(counter: Val) -> None:
+        _, read, written = t.loop(dims, [counter, source_offset, target_offset], add_digit)
+        storage = storage_type(element)
+        addresses = t.advance(target_base, storage, written), t.advance(source_base, storage, read)
+        t.copy_bytes(*addresses, index(size_of(element)))
+
+    (count,) = t.loop(dims, [index(1)], times_size)
+    t.repeat(Range(index(0), count), copy_element)

@@ -1,0 +1,146 @@
+"""Buffers on the heap, on the stack and in the data section."""
+
+from __future__ import annotations
+
+from pyopt.backend.affine_values import evaluate
+from pyopt.backend.checks import check_allocation, check_size
+from pyopt.backend.code import Code, Parts
+from pyopt.backend.lifetimes import may_escape
+from pyopt.backend.translator import Translator, translates
+from pyopt.backend.types import alignment_of, size_of
+from pyopt.backend.unranked import Unranked
+from pyopt.backend.values import NULL, Val, index
+from pyopt.backend.views import View, dense_view, irregular_layout, row_major
+from pyopt.dialects import memref
+from pyopt.ir import AffineMap, MemRefType, Operation, StridedLayout, join_mixed
+
+_MALLOC_ALIGNMENT = 16
+_CACHE_LINE = 64
+
+
+def _unplaced(code: Code, type_: MemRefType, sizes: Parts, symbols: Parts) -> View:
+    """The layout of a new buffer, which has no address yet."""
+    layout, offset, strides = type_.layout, index(0), row_major(code, sizes)
+    if irregular_layout(type_):
+        strides = [*symbols, *[index(0)] * (type_.rank - len(symbols))]
+    elif isinstance(layout, StridedLayout):
+        given = iter(symbols)
+        offset, *strides = (
+            next(given) if n is None else index(n) for n in (layout.offset, *layout.strides)
+        )
+    elif isinstance(layout, AffineMap):
+
+        def position(unit: int | None) -> Val:
+            point = [index(dim == unit) for dim in range(type_.rank)]
+            return evaluate(code, layout, [*point, *symbols])[0]
+
+        offset = position(None)
+        strides = [code.subtract(position(dim), offset) for dim in range(type_.rank)]
+    return View(type_, NULL, NULL, offset, sizes, strides)
+
+
+def _byte_count(code: Code, view: View) -> Val:
+    if view.type.layout is None:
+        elements = code.product(view.sizes)
+    elif view.layout_map:
+        elements = _not_negative(code, code.product(view.mapped_sizes(code)))
+    else:
+        elements = code.add(view.offset, index(1))
+        for size, stride in zip(view.sizes, view.strides, strict=True):
+            reach = code.multiply(code.subtract(size, index(1)), stride)
+            elements = code.add(elements, _not_negative(code, reach))
+    return code.multiply(elements, index(size_of(view.type.element)))
+
+
+def _not_negative(code: Code, value: Val) -> Val:
+    known = value.number
+    return code.intrinsic("smax", value, index(0)) if known is None else index(max(known, 0))
+
+
+def _placed(code: Code, view: View, allocated: Val, base: Val) -> View:
+    return view._replace(allocated=allocated, data=code.advance(base, view.storage, view.offset))
+
+
+def _new_buffer(t: Translator, op: memref.AllocLikeOp) -> View:
+    type_ = op.result.type_as(MemRefType)
+    sizes = t.each(join_mixed(type_.shape, op.dynamic_sizes))
+    for size in sizes:
+        check_size(t, op, size)
+    return _unplaced(t, type_, sizes, t.each(op.symbol_operands))
+
+
+def _alignment(t: Translator, view: View, stated: int | None, size: Val) -> int:
+    """Optimized code starts an array on a cache line, so that its vectors straddle none."""
+    is_array = t.options.opt_level > 1 and (size.number is None or size.number >= _CACHE_LINE)
+    return max(stated or 1, alignment_of(view.type.element), _CACHE_LINE if is_array else 1)
+
+
+def _allocate(t: Translator, op: Operation, view: View, stated: int | None) -> View:
+    size = _byte_count(t, view)
+    needed = max(stated or 1, alignment_of(view.type.element))
+    is_temporary = any(
+        isinstance(user, memref.DeallocOp) and user.parent is op.parent for user in op.result.users
+    )
+    alignment = _alignment(t, view, stated, size) if is_temporary else needed
+    if alignment <= _MALLOC_ALIGNMENT:
+        allocated = base = t.library_call("malloc", "ptr", size)
+    elif is_temporary:
+        # aligned_alloc leaves fragments that keep a large block from being used again.
+        allocated = t.library_call("malloc", "ptr", t.add(size, index(alignment)))
+        padding = t.binary("sub", index(0), t.cast("ptrtoint", allocated, "i64"))
+        base = t.advance(allocated, "i8", t.binary("and", padding, alignment - 1))
+    else:  # C may free it by its data pointer
+        padded = t.binary("and", t.add(size, index(alignment - 1)), -alignment)
+        allocated = base = t.library_call("aligned_alloc", "ptr", index(alignment), padded)
+    check_allocation(t, op, allocated, size)
+    return _placed(t, view, allocated, base)
+
+
+@translates(memref.AllocOp)
+def _alloc(t: Translator, op: memref.AllocOp) -> View:
+    return _allocate(t, op, _new_buffer(t, op), op.alignment)
+
+
+@translates(memref.AllocaOp)
+def _alloca(t: Translator, op: memref.AllocaOp) -> View:
+    view = _new_buffer(t, op)
+    size, escapes = _byte_count(t, view), may_escape(op.result)
+    alignment = _alignment(t, view, op.alignment, size)
+    if size.number is None or escapes:
+        base = t.grow_stack("i8", size, alignment, escapes)
+    else:
+        base = t.stack_slot(f"[{size.number // size_of(view.type.element)} x {view.storage}]", alignment)
+    return _placed(t, view, base, base)
+
+
+@translates(memref.AllocaScopeOp)
+def _alloca_scope(t: Translator, op: memref.AllocaScopeOp) -> Parts:
+    with t.stack_scope(always_ends=True):
+        return t.inline(op.body)
+
+
+@translates(memref.ReallocOp)
+def _realloc(t: Translator, op: memref.ReallocOp) -> View:
+    type_, old = op.result.type_as(MemRefType), t.view(op.source)
+    sizes = t.each(join_mixed(type_.shape, op.operands[1:]))
+    check_size(t, op, sizes[0])
+    new = _allocate(t, op, _unplaced(t, type_, sizes, ()), op.alignment)
+    t.copy_bytes(new.data, old.data, t.intrinsic("smin", _byte_count(t, old), _byte_count(t, new)))
+    t.library_call("free", "void", old.allocated)
+    return new
+
+
+@translates(memref.DeallocOp)
+def _dealloc(t: Translator, op: memref.DeallocOp) -> None:
+    if isinstance(op.memref.type, MemRefType):
+        allocated = t.view(op.memref).allocated
+    else:
+        allocated, _, _ = Unranked.of(t, op.memref).header(t)
+    t.library_call("free", "void", allocated)
+
+
+@translates(memref.GetGlobalOp)
+def _get_global(t: Translator, op: memref.GetGlobalOp) -> View:
+    type_ = op.result.type_as(MemRefType)
+    address = t.program.address(t.program.lookup(op, op.global_name))
+    return dense_view(t, type_, address, address, t.each(type_.static_shape))
