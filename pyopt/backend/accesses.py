@@ -79,7 +79,9 @@ def _row_addresses(
     return [view.require_strides().address(t, start, in_bounds=True) for start in starts]
 
 
-def prefetch(t: Translator, op: IndexedAccess, is_write: bool, locality: int, is_data: bool) -> None:
+def prefetch(
+    t: Translator, op: IndexedAccess, is_write: bool, locality: int, is_data: bool
+) -> None:
     view, indices = position_of(t, op)
     if is_data:  # no target prefetches instructions from a data address
         hints = map(int32, (int(is_write), locality, 1))

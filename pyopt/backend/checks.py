@@ -54,7 +54,9 @@ def check_lanes(
         t.repeat(Range(index(0), index(mask.lanes)), check_lane)
 
 
-def _check_distance(t: Translator, op: Operation, view: View, indices: Parts, distance: Val) -> None:
+def _check_distance(
+    t: Translator, op: Operation, view: View, indices: Parts, distance: Val
+) -> None:
     """A vector may run on into the next row, where rows follow each other without a gap."""
     type_ = view.type
     dense = row_major_strides(type_.shape)

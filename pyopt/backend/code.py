@@ -37,7 +37,9 @@ class Label:
         yield f"{self.name}:"
         for position, phi in enumerate(self.parameters):
             edges = [f"[{passed[position].ref}, %{source}]" for source, passed in self.incoming]
-            definition = f"phi {phi.type} {', '.join(edges)}" if edges else f"freeze {phi.type} poison"
+            definition = (
+                f"phi {phi.type} {', '.join(edges)}" if edges else f"freeze {phi.type} poison"
+            )
             yield f"  {phi.ref} = {definition}"
         yield from self.lines
 
@@ -62,7 +64,9 @@ class Code:
         self._allocas: list[str] = []
         self.start(self.label())
 
-    def define(self, symbol: Val, result: str, parameters: Iterable[object], tail: str = "") -> None:
+    def define(
+        self, symbol: Val, result: str, parameters: Iterable[object], tail: str = ""
+    ) -> None:
         """Adds the finished function to the unit. `result` includes the linkage."""
         self._labels[0].lines[:0] = self._allocas
         lines = [
@@ -94,7 +98,9 @@ class Code:
         return self.value(lhs.shaped("i1"), f"{opcode} {predicate} {lhs}, {_like(lhs, rhs).ref}")
 
     def select(self, condition: Val, if_true: Val, if_false: Val | float) -> Val:
-        return self.value(if_true.type, f"select {condition}, {if_true}, {_like(if_true, if_false)}")
+        return self.value(
+            if_true.type, f"select {condition}, {if_true}, {_like(if_true, if_false)}"
+        )
 
     def cast(self, opcode: str, value: Val, element: str) -> Val:
         """Converts each lane."""
@@ -132,7 +138,9 @@ class Code:
 
     # Calls
 
-    def call(self, result: str, callee: Val, *arguments: object, head: str = "", tail: str = "") -> Val:
+    def call(
+        self, result: str, callee: Val, *arguments: object, head: str = "", tail: str = ""
+    ) -> Val:
         """`head` stands before the result type, and `tail` after the arguments."""
         text = f"call {head} {result} {callee.ref}({', '.join(map(str, arguments))}) {tail}"
         if result != "void":
@@ -276,7 +284,9 @@ class Code:
         self.jump(after)
         self.start(after)
 
-    def choose(self, condition: Val, then: Callable[[], Parts], orelse: Callable[[], Parts]) -> Parts:
+    def choose(
+        self, condition: Val, then: Callable[[], Parts], orelse: Callable[[], Parts]
+    ) -> Parts:
         other = self.fork(condition)
         results = then()
         after = self.label(result.type for result in results)

@@ -15,7 +15,9 @@ from pyopt.ir import Operation, element_type
 RowRule = TypeVar("RowRule", bound=Callable[..., Val | Parts])
 
 
-def translates_rows(*classes: type[Operation], as_bits: bool = False) -> Callable[[RowRule], RowRule]:
+def translates_rows(
+    *classes: type[Operation], as_bits: bool = False
+) -> Callable[[RowRule], RowRule]:
     """The rule gets floats that it can compute with, and may return ones that are too wide.
 
     With `as_bits` it gets and returns f16 and bf16 as they are held.

@@ -42,12 +42,16 @@ def _link_shared(module: Operation, object_file: bytes, uses_threads: bool) -> b
     with tempfile.TemporaryDirectory() as directory:
         Path(directory, "module.o").write_bytes(object_file)
         try:
-            done = subprocess.run([*compiler, *flags], cwd=directory, capture_output=True, text=True)
+            done = subprocess.run(
+                [*compiler, *flags], cwd=directory, capture_output=True, text=True
+            )
         except OSError as error:
             raise TargetError(
                 f"'--emit=shared' links with '{compiler[0]}', which cannot be run "
                 f"({error.strerror}); set CC, or use '--emit=obj'"
             ) from None
         if done.returncode:
-            raise CompileError(module.loc, f"'{compiler[0]}' failed to link:\n{done.stderr.strip()}")
+            raise CompileError(
+                module.loc, f"'{compiler[0]}' failed to link:\n{done.stderr.strip()}"
+            )
         return Path(directory, "module.so").read_bytes()

@@ -76,7 +76,9 @@ def _missing(declaration: Symbol, name: str) -> CompileError:
 
 def _open_shared_library(path: str) -> ctypes.CDLL:
     try:
-        return ctypes.CDLL(os.path.abspath(path) if os.path.exists(path) else path, ctypes.RTLD_GLOBAL)
+        return ctypes.CDLL(
+            os.path.abspath(path) if os.path.exists(path) else path, ctypes.RTLD_GLOBAL
+        )
     except OSError as error:
         raise TargetError(f"cannot load a shared library: {error}") from None
 
@@ -97,7 +99,9 @@ def _runtime_libraries(unit: Unit) -> list[ctypes.CDLL]:
     raise TargetError("'--threads' needs an OpenMP runtime, but libgomp and libomp are not found")
 
 
-def _translated(module: Operation, options: CompileOptions, entry_points: Sequence[str] = ()) -> Program:
+def _translated(
+    module: Operation, options: CompileOptions, entry_points: Sequence[str] = ()
+) -> Program:
     if not runs_here(options):
         raise TargetError(f"code for target '{options.target}' cannot run on this machine")
     program = Program(module, Unit(cpu_target(options), options), entry_points)

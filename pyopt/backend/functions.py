@@ -6,9 +6,8 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from pyopt.backend.code import Code, Parts
-from pyopt.backend.signatures import Signature, extension, split
-from pyopt.backend.translator import Translator, located_at
-from pyopt.backend.types import part_types
+from pyopt.backend.signatures import Signature, extension
+from pyopt.backend.translator import Translator
 from pyopt.backend.unit import global_ref
 from pyopt.backend.unranked import move_to_heap
 from pyopt.backend.values import Val, struct_of

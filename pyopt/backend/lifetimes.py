@@ -15,7 +15,9 @@ def may_escape(memref: Value) -> bool:
                 return True
             if isinstance(user, StoreLike) and user.stored_value is value:
                 return True
-            arguments = [a for region in user.regions if region.blocks for a in region.entry.arguments]
+            arguments = [
+                a for region in user.regions if region.blocks for a in region.entry.arguments
+            ]
             for derived in (*user.results, *arguments):
                 if isinstance(derived.type, ANY_MEMREF) and derived not in seen:
                     seen.add(derived)

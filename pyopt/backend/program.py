@@ -129,7 +129,9 @@ class Program:
             raise symbol.error("must have the identity layout to be compiled")
         address, kind = self.address(symbol), "constant" if symbol.constant else "global"
         alignment = f"align {max(symbol.alignment or 1, alignment_of(symbol.type.element))}"
-        data = initializer(symbol.type, None if symbol.initial_value is UNIT else symbol.initial_value)
+        data = initializer(
+            symbol.type, None if symbol.initial_value is UNIT else symbol.initial_value
+        )
         if symbol.is_declaration:
             text = f"{address.ref} = external {kind} {data.type}, {alignment}"
             self.unit.declarations[address] = text

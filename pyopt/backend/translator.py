@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 from pyopt.backend.code import Code, Label, Parts
 from pyopt.backend.debug_info import Subprogram
 from pyopt.backend.types import UnsupportedError, part_types
-from pyopt.backend.values import Val
+from pyopt.backend.values import Val, index
 from pyopt.backend.views import View
 from pyopt.ir import (
     Block,
@@ -23,7 +23,6 @@ from pyopt.ir import (
     VectorType,
     reverse_postorder,
 )
-from pyopt.backend.values import index
 
 if TYPE_CHECKING:
     from pyopt.backend.program import Program
@@ -68,7 +67,9 @@ class Translator(Code):
         self.subprogram = Subprogram(self.unit, origin.loc, name)
         self.debug_location = self.subprogram.location(origin.loc)
 
-    def finish(self, symbol: Val, result: str, parameters: Iterable[object], tail: str = "") -> None:
+    def finish(
+        self, symbol: Val, result: str, parameters: Iterable[object], tail: str = ""
+    ) -> None:
         self.define(symbol, result, parameters, f"{tail} {self.subprogram.attachment}")
 
     def __getitem__(self, value: Mixed) -> Val:
@@ -128,13 +129,17 @@ class Translator(Code):
             self.translate(op)
         return self.parts(block.terminator.operands)
 
-    def inline_region(self, region: Region, arguments: Parts, leave: Callable[[Operation], None]) -> None:
+    def inline_region(
+        self, region: Region, arguments: Parts, leave: Callable[[Operation], None]
+    ) -> None:
         """Translates the reachable blocks. `leave` translates each terminator that exits."""
         blocks = reverse_postorder(region)
         for block in blocks[1:]:
             self.labels[block] = self.label_for(block.arguments)
         for block in blocks:
-            self.inline(block, arguments if block is region.entry else self.start(self.labels[block]))
+            self.inline(
+                block, arguments if block is region.entry else self.start(self.labels[block])
+            )
             if isinstance(block.terminator, BranchLike):
                 self.translate(block.terminator)
             else:
@@ -164,5 +169,3 @@ class Translator(Code):
         """Fresh stack memory each time control passes here."""
         self.note_stack_growth(escapes)
         return self.value("ptr", f"alloca {type_}, {count}, align {alignment}")
-
-

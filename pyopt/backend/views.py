@@ -96,7 +96,9 @@ def irregular_layout(type_: MemRefType) -> AffineMap | None:
     if not isinstance(type_.layout, AffineMap) or type_.strided_layout is not None:
         return None
     if type_.layout.num_symbols > type_.rank:
-        raise UnsupportedError(f"uses type '{type_}', whose layout has more symbols than dimensions")
+        raise UnsupportedError(
+            f"uses type '{type_}', whose layout has more symbols than dimensions"
+        )
     return type_.layout
 
 

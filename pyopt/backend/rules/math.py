@@ -66,7 +66,7 @@ def _power(t: Translator, op: Operation, base: Val, exponent: Val) -> Val:
 
 
 @translates_rows(math.FmaOp)
-def _fused_multiply_add(t: Translator, op: Operation, *operands: Val) -> Val:
+def fused_multiply_add(t: Translator, op: Operation, *operands: Val) -> Val:
     if is_half(element_type(op.result.type)):  # in f32 the sum would be rounded twice
         operands = tuple(t.cast("fpext", operand, "double") for operand in operands)
     return t.intrinsic("fma", *operands, flags=fast_math_flags(op))

@@ -70,7 +70,9 @@ def _parallel(t: Translator, op: scf.ParallelOp) -> Parts:
         return results
 
     known = [parts for block in combiners if (parts := _identity_of(block))]
-    identities = [part for parts in known for part in parts] if len(known) == len(combiners) else None
+    identities = (
+        [part for parts in known for part in parts] if len(known) == len(combiners) else None
+    )
     loop = ParallelLoop(op, ranges_of(t, op), t.parts(op.init_vals), combine, identities)
     return translate_parallel(t, loop)
 

@@ -123,7 +123,10 @@ def _copy_unranked(
 ) -> None:
     """One loop over all elements, which splits its counter into an index for each dimension."""
     dims = Range(index(0), source.rank)
-    (_, source_base, source_offset), (_, target_base, target_offset) = source.header(t), target.header(t)
+    (_, source_base, source_offset), (_, target_base, target_offset) = (
+        source.header(t),
+        target.header(t),
+    )
 
     def times_size(dim: Val, carried: Parts) -> Parts:
         size, other = (t.load("i64", side.size_address(t, dim)) for side in (source, target))

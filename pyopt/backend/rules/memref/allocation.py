@@ -109,7 +109,9 @@ def _alloca(t: Translator, op: memref.AllocaOp) -> View:
     if size.number is None or escapes:
         base = t.grow_stack("i8", size, alignment, escapes)
     else:
-        base = t.stack_slot(f"[{size.number // size_of(view.type.element)} x {view.storage}]", alignment)
+        base = t.stack_slot(
+            f"[{size.number // size_of(view.type.element)} x {view.storage}]", alignment
+        )
     return _placed(t, view, base, base)
 
 
