@@ -8,7 +8,8 @@ from typing import Any
 from pyopt.backend.code import Parts, Range
 from pyopt.backend.translator import Translator
 from pyopt.backend.values import Val
-from pyopt.ir import IfLike, LoopLike, Operation, OpTable
+from pyopt.ir import LoopLike, Operation, OpTable
+from pyopt.ir.structured import IfLike
 
 # The range of each induction variable.
 loop_ranges: OpTable[Callable[[Translator, Any], list[Range]]] = OpTable("pyopt.backend.rules.{}")

@@ -58,7 +58,7 @@ def _generic_atomic_update(t: Translator, op: memref.GenericAtomicRMWOp) -> Val:
 
 
 def _exchange_loop(t: Translator, op: IndexedAccess, update: Callable[[Val], Val]) -> Val:
-    """Retries until no other thread has come between the load and the store. Gives the old value."""
+    """Retries until no other thread comes between the load and the store. Gives the old value."""
     type_ = op.result.type
     size = size_of(type_)
     if size > _WIDEST_ATOMIC or len(part_types(type_)) > 1:
