@@ -9,7 +9,12 @@ PASS_MODULES = {
     "strip-debuginfo": "pyopt.passes.strip_debuginfo",
     "symbol-dce": "pyopt.passes.symbol_dce",
     "view-op-graph": "pyopt.passes.op_graph",
-    # Lowering of affine and scf
+    # Affine and scf
+    "affine-scalrep": "pyopt.passes.scalar_replacement",
+    "convert-scf-to-cf": "pyopt.lowering.scf_to_cf",
+    "loop-invariant-code-motion": "pyopt.passes.licm",
+    "lower-affine": "pyopt.lowering.affine_to_scf",
+    "scf-forall-to-for": "pyopt.lowering.parallel_to_for",
     # Lowering of linalg
     "convert-elementwise-to-linalg": "pyopt.lowering.linalg_generalize",
     "convert-linalg-to-affine-loops": "pyopt.lowering.linalg_to_loops",

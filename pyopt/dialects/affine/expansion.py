@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from functools import cache, reduce
 
 from pyopt.dialects import arith
+from pyopt.dialects.affine.indices import DelinearizeIndexOp, LinearizeIndexOp
 from pyopt.ir import (
     I1,
     INDEX,
@@ -96,3 +97,19 @@ def divide(b: Builder, operator: AffineOperator, dividend: Value, by: Mixed) -> 
         correction = arith.index_value(b, 1 if operator == "ceildiv" else -1)
     corrected = b.value(arith.AddIOp(truncated, correction))
     return b.value(arith.SelectOp(is_off, corrected, truncated))
+
+
+def expand_delinearize(b: Builder, op: DelinearizeIndexOp) -> list[Value]:
+    rest, digits = op.linear_index, []
+    for radix in reversed(op.effective_basis):
+        digits.append(divide(b, "mod", rest, radix))
+        rest = divide(b, "floordiv", rest, radix)
+    return [rest, *reversed(digits)] if op.results else []
+
+
+def expand_linearize(b: Builder, op: LinearizeIndexOp) -> Value:
+    total, *digits = op.multi_index or [arith.index_value(b, 0)]
+    for digit, radix in zip(digits, op.effective_basis, strict=True):
+        scaled = arith.MulIOp(total, arith.index_value(b, radix), overflow=_NO_SIGNED_WRAP)
+        total = b.value(arith.AddIOp(b.value(scaled), digit))
+    return total
