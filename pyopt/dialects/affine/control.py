@@ -211,19 +211,23 @@ class ParallelOp(AffineLoop, RecursiveEffects, AllocationScope, name="affine.par
         result_types: Iterable[Type] = (),
     ) -> None:
         """`reductions` are kinds such as "addf", one for each result."""
+        super().__init__(
+            reductions=reductions,
+            steps=[1] * len(lower_bounds) if steps is None else steps,
+            outputs=result_types,
+            region=Region(Block([INDEX] * len(lower_bounds))),
+        )
+        self.set_bounds(lower_bounds, upper_bounds)
+
+    def set_bounds(
+        self, lower_bounds: Iterable[BoundLike], upper_bounds: Iterable[BoundLike]
+    ) -> None:
         lowers, uppers = list(map(Bound.of, lower_bounds)), list(map(Bound.of, upper_bounds))
         lower, upper = join_bounds(lowers), join_bounds(uppers)
-        super().__init__(
-            map_operands=[*lower.operands, *upper.operands],
-            reductions=reductions,
-            lower_bounds_map=lower.map,
-            lower_bounds_groups=[len(bound.map.results) for bound in lowers],
-            upper_bounds_map=upper.map,
-            upper_bounds_groups=[len(bound.map.results) for bound in uppers],
-            steps=[1] * len(lowers) if steps is None else steps,
-            outputs=result_types,
-            region=Region(Block([INDEX] * len(lowers))),
-        )
+        self.lower_bounds_map, self.upper_bounds_map = lower.map, upper.map
+        self.lower_bounds_groups = tuple(len(bound.map.results) for bound in lowers)
+        self.upper_bounds_groups = tuple(len(bound.map.results) for bound in uppers)
+        self.map_operands = [*lower.operands, *upper.operands]
 
     @property
     def lower_bounds_operands(self) -> Sequence[Value]:

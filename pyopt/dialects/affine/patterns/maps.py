@@ -1,0 +1,93 @@
+"""Simplifies the maps of index computations and accesses."""
+
+from __future__ import annotations
+
+from pyopt.dialects import affine
+from pyopt.dialects.affine import Bound
+from pyopt.dialects.affine.builders import prune_extremum
+from pyopt.dialects.affine.control import join_bounds
+from pyopt.dialects.affine.indices import MapOp
+from pyopt.dialects.affine.maps import is_legal, operand_ranges, simplify_in_context
+from pyopt.ir import AffineDim, AffineMap, AffineSymbol, Rewriter, Value, as_expr, canonicalizes
+
+
+def simplify_extremum(bound: Bound, is_min: bool) -> Bound:
+    """The simplest form of a map of which only the least, or the greatest, result counts."""
+    map_, operands = simplify_in_context(*bound)
+    if len(map_.results) == 1:
+        return Bound(map_, operands)
+    pruned = prune_extremum(map_, is_min, operand_ranges(map_, operands))
+    return affine.canonicalize_map(pruned, operands)
+
+
+def is_same(a: Bound, b: Bound) -> bool:
+    return a.map is b.map and tuple(a.operands) == tuple(b.operands)
+
+
+@canonicalizes(MapOp)
+def simplify_map_op(op: MapOp, r: Rewriter) -> bool:
+    old = Bound(op.map, op.operands)
+    new = simplify_extremum(_cancel_delinearize(_merge_extrema(op)), isinstance(op, affine.MinOp))
+    if len(new.map.results) == 1 and not isinstance(op, affine.ApplyOp) and is_legal(*new):
+        r.replace(op, affine.ApplyOp(*new))
+    elif isinstance(op, affine.ApplyOp) and not is_legal(*new):
+        r.replace(op, affine.expand_map(r, *new))  # a rewrite has made a factor a loop counter
+    elif is_same(old, new):
+        return False
+    else:
+        with r.modifying(op):
+            op.map, op.map_operands = new
+    return True
+
+
+def _merge_extrema(op: MapOp) -> Bound:
+    """`min(min(a, b), c)` as `min(a, b, c)`."""
+    whole = Bound(op.map, op.operands)
+    if isinstance(op, affine.ApplyOp):
+        return whole
+    parts = []
+    for result in op.map.results:
+        inner = None
+        if isinstance(result, AffineDim | AffineSymbol):
+            offset = op.map.num_dims if isinstance(result, AffineSymbol) else 0
+            inner = op.operands[offset + result.position].defined_by(type(op))
+        own = Bound(op.map.with_results([result]), op.operands)
+        parts.append(own if inner in (None, op) else Bound(inner.map, inner.operands))
+    return whole if all(part.operands is op.operands for part in parts) else join_bounds(parts)
+
+
+def _cancel_delinearize(bound: Bound) -> Bound:
+    """Uses a linear index in place of its digits, where the map only puts those back together."""
+    splits = (value.defined_by(affine.DelinearizeIndexOp) for value in bound.operands)
+    for split in dict.fromkeys(filter(None, splits)):
+        map_, operands = bound
+        radices = [radix for radix in split.effective_basis if isinstance(radix, int)]
+        if len(radices) != len(split.results) - 1 or not {*split.results} <= {*operands}:
+            continue
+        # Over dimensions only, with the linear index last; canonicalizing sorts the kinds out.
+        values: list[Value] = [*operands, split.linear_index]
+        inputs = [AffineDim(values.index(value)) for value in operands]
+        leading = as_expr(0)
+        for digit, radix in zip(split.results, radices, strict=False):
+            leading = (leading + AffineDim(values.index(digit))) * radix
+        last = AffineDim(len(operands)) - leading
+        results = map_.apply(
+            [
+                last if v is split.results[-1] else leaf
+                for v, leaf in zip(operands, inputs, strict=True)
+            ]
+        )
+        joined = affine.canonicalize_map(AffineMap(len(values), 0, results), values)
+        if {*split.results}.isdisjoint(joined.operands) and is_legal(*joined):
+            bound = joined
+    return bound
+
+
+@canonicalizes(affine.AffineAccess)
+def simplify_position(op: affine.AffineAccess, r: Rewriter) -> bool:
+    old = Bound(*op.access)
+    if is_same(old, new := simplify_in_context(*_cancel_delinearize(old))):
+        return False
+    with r.modifying(op):
+        op.map, op.indices = new
+    return True
