@@ -95,18 +95,17 @@ def cancel_run_of_digits(op: LinearizeIndexOp, r: Rewriter) -> bool:
     """Takes consecutive digits of one delinearized index as a single digit."""
     for start, digit in enumerate(op.multi_index):
         source = digit.defined_by(DelinearizeIndexOp)
-        if source is not None and isinstance(digit, OpResult):
-            if (length := _run_length(op, start, source, digit.index)) > 1:
-                _merge_digits(op, start, source, digit.index, length, r)
-                return True
+        if source is None or not isinstance(digit, OpResult):
+            continue
+        if (length := _run_length(op, start, source, digit.index)) > 1:
+            _merge_digits(op, start, source, digit.index, length, r)
+            return True
     return False
 
 
 def _run_length(op: LinearizeIndexOp, start: int, source: DelinearizeIndexOp, first: int) -> int:
+    """How many digits match. The radix of the first takes no part in their combined value."""
     ours, theirs = op.padded_basis[start:], source.padded_basis[first:]
-    # The radix of a leading digit takes no part in the arithmetic of its own op.
-    if ours[0] != theirs[0] and first:
-        return 0
     length = 0
     for digit, result, a, b in zip(
         op.multi_index[start:], source.results[first:], ours, theirs, strict=False
