@@ -41,7 +41,10 @@ _BRACKETED = {
 _NESTING = {"(": 1, "[": 1, "{": 1, ")": -1, "]": -1, "}": -1}
 _INTEGER_TYPE = re.compile(r"([su]?)i([0-9]+)")
 _SIMPLE_TYPE_BODY = re.compile(r"<[\w?]*>")
-_UNPREFIXED_DIALECTS = ("func", "builtin")
+_UNPREFIXED_OPS = {
+    **{name: f"func.{name}" for name in ("return", "call", "call_indirect", "constant")},
+    **{name: f"builtin.{name}" for name in ("module", "unrealized_conversion_cast")},
+}
 
 
 def scalar_type(word: str) -> Type | None:
@@ -141,8 +144,7 @@ class Lexer:
 
     def _op_name(self, name: str, offset: int) -> Token:
         if name not in self._op_tokens:
-            names = [name] if "." in name else [f"{d}.{name}" for d in _UNPREFIXED_DIALECTS]
-            cls = next(filter(None, map(find_op_class, names)), None)
+            cls = find_op_class(_UNPREFIXED_OPS.get(name, name))
             if cls is None:
                 raise self._reader.error(offset, unknown_op(name, is_custom=True))
             if not (shape := shapes.for_class(cls)):

@@ -1,0 +1,113 @@
+// RUN: pyopt %s --split-input-file --verify-diagnostics
+
+func.func @undeclared() -> f32 {
+  // expected-error @+1 {{use of undeclared SSA value name '%x'}}
+  return %x : f32
+}
+
+// -----
+
+// expected-note @below {{prior use here}}
+func.func @wrong_type(%x: f32) -> f64 {
+  // expected-error @below {{expects different type than prior uses: 'f64' vs 'f32'}}
+  return %x : f64
+}
+
+// -----
+
+func.func @twice(%x: f32) { // expected-note {{previously defined here}}
+  %x = arith.negf %x : f32
+  // expected-error @above {{redefinition of SSA value '%x'}}
+  return
+}
+
+// -----
+
+func.func @too_early() {
+  // expected-error-re @+1 {{operand #{{[0-9]}} does not dominate this use}}
+  %a = arith.negf %b : f32
+  %b = arith.constant 1.0 : f32
+  return
+}
+
+// -----
+
+func.func @mistyped(%x: f32) {
+  // expected-error @+1 {{custom op 'arith.adf' is unknown; did you mean 'arith.addf'?}}
+  %a = arith.adf %x, %x : f32
+}
+
+// -----
+
+// expected-error @+1 {{'func' is an old spelling; write 'func.func'}}
+func @f() {}
+
+// -----
+
+func.func @old(%x: f32) {
+  // expected-error @+1 {{'std.addf' is an old spelling; write 'arith.addf'}}
+  %a = std.addf %x, %x : f32
+}
+
+// -----
+
+// expected-error @+1 {{pyopt does not support the llvm dialect}}
+llvm.func @f()
+
+// -----
+
+// expected-error @+1 {{--allow-unregistered-dialect}}
+"mine.op"() : () -> ()
+
+// -----
+
+func.func @no_type(%x: f32) {
+  %a = arith.negf %x f32 // expected-error {{expected}}
+}
+
+// -----
+
+// expected-error @+1 {{expected the number of strides to match the rank}}
+func.func private @inside_a_type(memref<4xf32, strided<[1, 1]>>)
+
+// -----
+
+// expected-error @+1 {{add a trailing dot}}
+%c = arith.constant 1 : f32
+
+// -----
+
+// expected-error @+1 {{integer constant out of range}}
+%c = arith.constant 256 : i8
+
+// -----
+
+// expected-error @+1 {{does not match type}}
+%c = arith.constant dense<[1, 2]> : tensor<3xi8>
+
+// -----
+
+func.func @nowhere() {
+  cf.br ^missing // expected-error {{reference to an undefined block}}
+}
+
+// -----
+
+func.func private @callee()
+func.func @caller() {
+  call @calee() : () -> () // expected-error {{did you mean '@callee'?}}
+  return
+}
+
+// -----
+
+%outside = arith.constant 1 : i32
+func.func @isolated() -> i32 {
+  return %outside : i32 // expected-error {{using value defined outside the region}}
+}
+
+// -----
+
+func.func @unterminated() {
+  %c = arith.constant 1 : i32 // expected-error {{block with no terminator}}
+}
