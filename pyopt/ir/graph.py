@@ -168,21 +168,27 @@ class Operation:
         Variadic and optional fields may be left out, and so may regions, which start empty.
         """
         schema = self.schema
-        if not fields.keys() <= schema.fields.keys():
-            raise TypeError(f"{self.name} has no field {sorted(fields.keys() - schema.fields)}")
         attributes: dict[str, Attribute] = {}
         for field in schema.attributes:
             if field.name in fields:
-                field.store(attributes, fields[field.name])
-        groups = [group.as_items(fields.get(group.name)) for group in schema.operands]
+                field.store(attributes, fields.pop(field.name))
+        operands: list[Value] = []
+        sizes = []
+        for group in schema.operands:
+            operands += (values := group.as_items(fields.pop(group.name, None)))
+            sizes.append(len(values))
         if schema.segmented:
-            attributes[SEGMENT_SIZES] = DenseArrayAttr(I32, tuple(map(len, groups)))
-        types = [t for group in schema.results for t in group.as_items(fields.get(group.name))]
+            attributes[SEGMENT_SIZES] = DenseArrayAttr(I32, tuple(sizes))
+        types: list[Type] = []
+        for results in schema.results:
+            types += results.as_items(fields.pop(results.name, None))
         regions: list[Region] = []
-        for group in schema.regions:
-            given = group.as_items(fields.get(group.name))
-            regions += given or ([Region()] if group.arity == "one" else [])
-        self._set_up([v for items in groups for v in items], types, attributes, regions, successors)
+        for nested in schema.regions:
+            given = nested.as_items(fields.pop(nested.name, None))
+            regions += given or ([Region()] if nested.arity == "one" else [])
+        if fields:
+            raise TypeError(f"{self.name} has no field {', '.join(fields)}")
+        self._set_up(operands, types, attributes, regions, successors)
 
     @classmethod
     def build(cls, **fields: Any) -> Self:
@@ -293,7 +299,8 @@ class Operation:
 
     @property
     def parent_op(self) -> Operation | None:
-        return self.parent.parent_op if self.parent else None
+        region = self.parent.parent if self.parent else None
+        return region.parent if region else None
 
     def ancestors(self) -> Iterator[Operation]:
         """The ops around this one, innermost first."""
@@ -316,7 +323,8 @@ class Operation:
 
     def is_before(self, other: Operation) -> bool:
         """Whether this op precedes `other`, which is in the same block."""
-        self.block.update_order()
+        if not (block := self.block)._is_ordered:
+            block._renumber()
         return self._order < other._order
 
     def walk(self) -> list[Operation]:
@@ -325,9 +333,12 @@ class Operation:
         while pending:
             op = pending.pop()
             found.append(op)
-            for region in reversed(op.regions):
+            for region in op.regions[::-1]:
                 for block in reversed(region.blocks):
-                    pending += reversed(block.ops)
+                    nested = block.last
+                    while nested is not None:
+                        pending.append(nested)
+                        nested = nested.prev
         return found
 
     def find(self, cls: type[OpT]) -> list[OpT]:
@@ -479,11 +490,10 @@ class Block:
             self._is_ordered &= low < op._order < before._order
         return op
 
-    def update_order(self) -> None:
-        if not self._is_ordered:
-            for order, op in enumerate(self.ops):
-                op._order = order
-            self._is_ordered = True
+    def _renumber(self) -> None:
+        for order, op in enumerate(self.ops):
+            op._order = order
+        self._is_ordered = True
 
     def ancestor_of(self, op: Operation) -> Operation | None:
         """The op in this block that is `op` or contains it."""

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from functools import cache
 
 from pyopt.ir.constraints import I32_ARRAY
 from pyopt.ir.diagnostics import CompileError
@@ -38,10 +37,17 @@ def verify(root: Operation) -> None:
             conforming.add(signature)
     dominance = Dominance()
     for op in ops[1:]:
-        for index, value in enumerate(op.operands):
-            _check_visible(op, index, value, dominance)
+        for value in op.operands:
+            definition = value.defining_op
+            if (
+                definition is None
+                or definition.parent is not op.parent
+                or not definition.is_before(op)
+            ):
+                _check_visible(op, value, dominance)
+    verifiers = {cls: _verifiers(cls) for cls in set(map(type, ops))}
     for op in ops:
-        for check in _verifiers(type(op).__mro__):
+        for check in verifiers[type(op)]:
             check(op)
     symbols = Symbols()
     for op in ops:
@@ -49,9 +55,8 @@ def verify(root: Operation) -> None:
             op.verify_symbol_uses(symbols)
 
 
-@cache
-def _verifiers(mro: tuple[type, ...]) -> list[Callable[[Operation], None]]:
-    bases = [base for base in reversed(mro) if base is not Operation]
+def _verifiers(cls: type) -> list[Callable[[Operation], None]]:
+    bases = [base for base in reversed(cls.__mro__) if base is not Operation]
     return [vars(base)["verify"] for base in bases if "verify" in vars(base)]
 
 
@@ -148,14 +153,16 @@ def _check_terminator(owner: Operation, region: Region, block: Block) -> None:
         raise CompileError(block.last.loc, f"block with no terminator, has '{block.last.name}'")
 
 
-def _check_visible(op: Operation, index: int, value: Value, dominance: Dominance) -> None:
+def _check_visible(op: Operation, value: Value, dominance: Dominance) -> None:
     definition = value.defining_op
     home = value.block if definition is None else definition.parent
     if home is None:
-        raise op.error(f"operand #{index} is the result of an op that is not in the module")
+        raise op.error(
+            f"operand #{op.operands.index(value)} is the result of an op that is not in the module"
+        )
     user = op
-    while user.block.parent is not home.parent:
-        owner = user.parent_op
+    while (region := user.block.parent) is not home.parent:
+        owner = region.parent if region else None
         if owner is None or owner.parent is None or isinstance(owner, IsolatedFromAbove):
             error = op.error("using value defined outside the region")
             raise error.with_note(value.loc, "value defined here")
@@ -167,7 +174,9 @@ def _check_visible(op: Operation, index: int, value: Value, dominance: Dominance
             definition is None or definition.is_before(user) or _is_unordered(home, dominance)
         )
     if not is_visible:
-        error = CompileError(op.loc, f"operand #{index} does not dominate this use")
+        error = CompileError(
+            op.loc, f"operand #{op.operands.index(value)} does not dominate this use"
+        )
         raise error.with_note(value.loc, "operand defined here")
 
 

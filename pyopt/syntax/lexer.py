@@ -21,6 +21,7 @@ from pyopt.ir import (
     NoneType,
     OpaqueAttr,
     OpaqueType,
+    Operation,
     Type,
     find_op_class,
     is_known_dialect,
@@ -38,7 +39,6 @@ _BRACKETED = {
     **dict.fromkeys(("affine_map", "affine_set", "strided", "array"), "ATTR"),
     "loc": "LOC",
 }
-_NESTING = {"(": 1, "[": 1, "{": 1, ")": -1, "]": -1, "}": -1}
 _INTEGER_TYPE = re.compile(r"([su]?)i([0-9]+)")
 _SIMPLE_TYPE_BODY = re.compile(r"<[\w?]*>")
 _UNPREFIXED_OPS = {
@@ -66,28 +66,20 @@ class Lexer:
         self._text = reader.source.text
         self._read_bracketed = read_bracketed
         self._known: dict[str, Attribute] = {}
-        self._op_tokens: dict[str, tuple[str, type]] = {}
+        self._op_tokens: dict[str, tuple[str, type[Operation]]] = {}
 
     def tokens(self, at: int, end: int, expected: Callable[[], Container[str]]) -> Iterator[Token]:
         """The tokens from `at` to `end`, then `$END`. Each is fed before the next is made."""
-        text, literals, next_match = self._text, self._literals, TOKEN.match
+        text, literals, known, next_match = self._text, self._literals, self._known, TOKEN.match
         depth = 0
         while True:
             match = next_match(text, at, end)
-            assert match is not None and match.lastgroup is not None
-            kind = match.lastgroup
-            start, at = match.span(kind)
-            spelling = text[start:at]
+            assert match is not None
+            kind: str = match.lastgroup  # type: ignore[assignment]  # every alternative is a group
+            spelling, at = match[kind], match.end()
+            start = at - len(spelling)
             if kind == "mark":
-                if (depth := depth + _NESTING.get(spelling, 0)) > MAX_BRACKET_NESTING:
-                    message = f"brackets are nested more than {MAX_BRACKET_NESTING} deep"
-                    raise self._reader.error(start, message)
                 yield Token(literals.get(spelling, spelling), spelling, start)
-                if spelling == "<" and "DIMS" in expected():
-                    dims = DIMENSIONS.match(text, at, end)
-                    assert dims is not None
-                    yield Token("DIMS", dims[0], at)
-                    at = dims.end()
             elif kind == "VALUE":
                 if "HEAD" in expected() and (head := RESULT_LIST.match(text, start, end)):
                     at = head.end()
@@ -96,10 +88,12 @@ class Lexer:
                     yield Token("VALUE", spelling, start)
             elif kind == "word":
                 accepted = expected()
-                if (keyword := literals.get(spelling, "")) in accepted:
-                    yield Token(keyword, spelling, start)
+                if literals.get(spelling, "") in accepted:
+                    yield Token(literals[spelling], spelling, start)
                 elif "MODULE_OP" in accepted:
                     yield self._op_name(spelling, start)
+                elif spelling in known and "TYPE" in accepted:
+                    yield Token("TYPE", known[spelling], start)
                 elif (builtin := self._builtin(spelling, start, at, accepted)) is not None:
                     token, at = builtin
                     yield token
@@ -108,6 +102,18 @@ class Lexer:
                     yield self._op_name(spelling, start)
                 else:
                     yield Token("BARE_ID", spelling, start)
+            elif kind == "bracket":
+                if (depth := depth + (1 if spelling in "([{" else -1)) > MAX_BRACKET_NESTING:
+                    message = f"brackets are nested more than {MAX_BRACKET_NESTING} deep"
+                    raise self._reader.error(start, message)
+                yield Token(literals[spelling], spelling, start)
+            elif kind == "angle":
+                yield Token(literals[spelling], spelling, start)
+                if "DIMS" in expected() and (dims := DIMENSIONS.match(text, at, end)):
+                    yield Token("DIMS", dims[0], at)
+                    at = dims.end()
+            elif kind == "INT" or kind == "FLOAT":
+                yield Token(kind, spelling, start)
             elif kind == "end":
                 yield Token("$END", "", start)
                 return
@@ -151,7 +157,8 @@ class Lexer:
                 message = f"'{name}' has no custom form; write it in the generic form"
                 raise self._reader.error(offset, message)
             self._op_tokens[name] = shape[0].terminal, cls
-        return Token(*self._op_tokens[name], offset)
+        terminal, cls = self._op_tokens[name]
+        return Token(terminal, cls, offset)
 
     def _builtin(
         self, word: str, start: int, at: int, accepted: Container[str]

@@ -14,7 +14,7 @@ from pyopt.syntax.lexer import Lexer
 from pyopt.syntax.location_rules import resolve_deferred_locations
 from pyopt.syntax.reader import Reader
 from pyopt.syntax.registry import GRAMMAR_EXTENSIONS
-from pyopt.syntax.runtime import Callbacks, load_grammar
+from pyopt.syntax.runtime import Automaton, load_grammar
 from pyopt.syntax.tokens import Token
 
 
@@ -22,7 +22,7 @@ class _Parser:
     def __init__(self, reader: Reader) -> None:
         self._reader = reader
         self._grammar = load_grammar(tuple(GRAMMAR_EXTENSIONS))
-        self._callbacks = Callbacks(self._grammar, reader)
+        self._automaton = Automaton(self._grammar, reader)
         self._lexer = Lexer(self._grammar, reader, self._read_bracketed)
         self._depth = 0
 
@@ -35,8 +35,8 @@ class _Parser:
         return attribute
 
     def run(self, rule: str, start: int, end: int) -> Any:
-        state = self._grammar.start(rule, self._callbacks)
-        states, stack, feed = self._grammar.states, state.state_stack, state.feed_token
+        state = self._automaton.start(rule)
+        states, stack, feed = self._automaton.states, state.state_stack, state.feed_token
         token: Any
         for token in self._lexer.tokens(start, end, lambda: states[stack[-1]]):
             try:

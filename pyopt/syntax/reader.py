@@ -27,7 +27,7 @@ from pyopt.ir import (
     did_you_mean,
 )
 from pyopt.syntax.resources import Resources, read_resources
-from pyopt.syntax.tokens import RESULT, Token
+from pyopt.syntax.tokens import RESULT, SINGLE_RESULT, Token
 
 
 class Argument(NamedTuple):
@@ -173,7 +173,9 @@ class Reader:
         if scope.block is None:
             scope.block = scope.region.add(Block())
         scope.block.insert(op)
-        if head.value:
+        if len(op.results) == 1 and (single := SINGLE_RESULT.fullmatch(head.value)):
+            self._define(single[1], op.results[0])
+        elif head.value:
             self._name_results(head, op)
 
     def _name_results(self, head: Token, op: Operation) -> None:

@@ -6,14 +6,13 @@ import marshal
 from collections.abc import Callable, Sequence
 from functools import cache
 from operator import attrgetter, itemgetter
-from types import SimpleNamespace
 from typing import Any
 
 from lark.parsers.lalr_analysis import IntParseTable, Reduce, Shift
 from lark.parsers.lalr_parser_state import ParseConf, ParserState
 
 from pyopt.syntax.registry import RULES
-from pyopt.syntax.table import PackedTable, load_table
+from pyopt.syntax.table import load_table
 
 # Builders get the values of these tokens, and of op names; the other tokens arrive whole.
 UNWRAPPED_TERMINALS = ("TYPE", "ATTR", "LOC", "STRING", "SYMBOL", "BARE_ID", "DIMS")
@@ -21,38 +20,45 @@ UNWRAPPED_TERMINALS = ("TYPE", "ATTR", "LOC", "STRING", "SYMBOL", "BARE_ID", "DI
 Callback = Callable[[list[Any]], object]
 
 
+class _Origin:
+    __slots__ = ("name",)
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+
+
 class Rule:
     """As much of a Lark rule as its runtime reads, and what is needed to bind a builder."""
 
+    __slots__ = ("callback", "expansion", "is_alias", "kept", "origin")
+
     def __init__(self, packed: bytes) -> None:
         origin, length, self.callback, self.is_alias, self.kept = marshal.loads(packed)
-        self.origin = SimpleNamespace(name=origin)
+        self.origin = _Origin(origin)
         self.expansion = (None,) * length
 
 
-class _States(dict[int, dict[str, tuple[object, object]]]):
-    def __init__(self, packed: PackedTable) -> None:
-        self._states = packed.states
-        self._reduction = cache(lambda number: (Reduce, Rule(packed.rules[number])))
-
-    def __missing__(self, state: int) -> dict[str, tuple[object, object]]:
-        self[state] = {
-            symbol: (Shift, target) if target >= 0 else self._reduction(~target)
-            for symbol, target in marshal.loads(self._states[state]).items()
-        }
-        return self[state]
+Actions = dict[str, tuple[object, int | Rule]]
 
 
 class Grammar:
+    """The table, of which each state is decoded once in a process."""
+
     def __init__(self, extensions: Sequence[str]) -> None:
-        packed = load_table(extensions)
-        self.states = _States(packed)
+        self.packed = packed = load_table(extensions)
         self.literals = packed.literals
         self.op_terminals = packed.op_terminals
-        self._table = IntParseTable(self.states, packed.start_states, packed.end_states)  # type: ignore[no-untyped-call]
+        self._reduction = cache(lambda number: (Reduce, Rule(packed.rules[number])))
+        self.decode = cache(self._decode)
 
-    def start(self, rule: str, callbacks: Callbacks) -> ParserState[int]:
-        return ParserState(ParseConf(self._table, callbacks, rule), None)  # type: ignore[arg-type]
+    def _decode(self, state: int) -> tuple[Actions, list[Rule]]:
+        """A state's actions, and the rules that it reduces by."""
+        targets = marshal.loads(self.packed.states[state])
+        actions: Actions = {
+            symbol: (Shift, target) if target >= 0 else self._reduction(~target)
+            for symbol, target in targets.items()
+        }
+        return actions, [self._reduction(~t)[1] for t in set(targets.values()) if t < 0]
 
 
 @cache
@@ -64,25 +70,62 @@ def default_value(reader: object, *children: object) -> object:
     return children if len(children) > 1 else children[0] if children else None
 
 
-class Callbacks(dict[Rule | str, Callback]):
-    """The builders of the rules, bound to one reader."""
+class _Unvisited:
+    """Stands for a state until its first use, and then puts the real one in its place."""
+
+    __slots__ = ("_state", "_visit")
+
+    def __init__(self, visit: Callable[[int], Actions], state: int) -> None:
+        self._visit = visit
+        self._state = state
+
+    def __getitem__(self, symbol: str) -> object:
+        return self._visit(self._state)[symbol]
+
+    def __contains__(self, symbol: object) -> bool:
+        return symbol in self._visit(self._state)
+
+
+class Automaton:
+    """The table bound to one reader.
+
+    Lark's loop gets a plain list and plain dicts: a lazy subclass would slow it by a third.
+    """
 
     def __init__(self, grammar: Grammar, reader: object) -> None:
-        unwrapped = (*UNWRAPPED_TERMINALS, *grammar.op_terminals)
-        super().__init__(dict.fromkeys(unwrapped, attrgetter("value")))
+        self._grammar = grammar
         self._reader = reader
+        visit, packed = self._visit, grammar.packed
+        self.states: list[Any] = [_Unvisited(visit, state) for state in range(len(packed.states))]
+        unwrapped = (*UNWRAPPED_TERMINALS, *grammar.op_terminals)
+        self._callbacks: dict[Any, Any] = dict.fromkeys(unwrapped, attrgetter("value"))
+        self._table = IntParseTable(self.states, packed.start_states, packed.end_states)  # type: ignore[no-untyped-call]
 
-    def __missing__(self, rule: Rule) -> Callback:
-        self[rule] = callback = self._bind(rule)
-        return callback
+    def start(self, rule: str) -> ParserState[int]:
+        return ParserState(ParseConf(self._table, self._callbacks, rule), None)  # type: ignore[arg-type]
+
+    def _visit(self, state: int) -> Actions:
+        actions, rules = self._grammar.decode(state)
+        self.states[state] = actions
+        self._callbacks.update((rule, self._bind(rule)) for rule in rules)
+        return actions
 
     def _bind(self, rule: Rule) -> Callback:
         build = RULES[rule.callback] if rule.is_alias else RULES.get(rule.callback, default_value)
         reader, kept = self._reader, rule.kept
+        if kept == [None]:
+            return (lambda _: None) if build is default_value else lambda _: build(reader, None)
         if None in kept:
             return lambda parts: build(reader, *[None if i is None else parts[i] for i in kept])
         if len(kept) == 1 and build is default_value:
             return itemgetter(*kept)
-        if len(kept) == len(rule.expansion):
-            return lambda parts: build(reader, *parts)
-        return lambda parts: build(reader, *[parts[i] for i in kept])
+        # The common arities are spelled out, since a call with `*` is several times slower.
+        match kept:
+            case []:
+                return lambda parts: build(reader)
+            case [a]:
+                return lambda parts: build(reader, parts[a])
+            case [a, b]:
+                return lambda parts: build(reader, parts[a], parts[b])
+        children = itemgetter(*kept)
+        return lambda parts: build(reader, *children(parts))

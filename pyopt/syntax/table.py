@@ -18,7 +18,7 @@ import lark
 
 START_RULES = ("file", "bracketed")
 PREBUILT_NAME = "table.bin"
-_PACKING_VERSION = 1
+_PACKING_VERSION = 2
 
 
 class PackedTable(NamedTuple):
@@ -93,6 +93,21 @@ def _pack_rule(rule: Any) -> bytes:
     return marshal.dumps((origin, len(rule.expansion), callback, bool(rule.alias), kept))
 
 
+def _skip_unit_rules(states: list[dict[str, int]], rules: Sequence[Any]) -> None:
+    """Where a symbol can only be reduced by a rule `?name: symbol`, goes straight to `name`."""
+    becomes = {}
+    for state, actions in enumerate(states):
+        if len(targets := set(actions.values())) == 1 and (target := targets.pop()) < 0:
+            rule = rules[~target]
+            if rule.options.expand1 and len(rule.expansion) == 1 and not rule.alias:
+                becomes[state] = str(rule.origin.name)
+    for actions in states:
+        for symbol, target in actions.items():
+            while target in becomes:
+                target = actions[becomes[target]]
+            actions[symbol] = target
+
+
 def build_table(text: str) -> PackedTable:
     parser = build_lark(text)
     table = parser.parser.parser._parse_table
@@ -104,6 +119,7 @@ def build_table(text: str) -> PackedTable:
         }
         for state in range(len(table.states))
     ]
+    _skip_unit_rules(states, parser.rules)
     return PackedTable(
         [marshal.dumps(actions) for actions in states],
         [_pack_rule(rule) for rule in parser.rules],

@@ -17,7 +17,7 @@ class Token:
         self.offset = offset
 
 
-_SPACE = r"(?:[\s\x00]++|//[^\n]*+)*+"
+_SPACE = r"[\s\x00]*+(?://[^\n]*+[\s\x00]*+)*+"
 _SUFFIX = r"(?:[0-9]+|[A-Za-z_$.-][\w$.-]*+)"
 _WORD = r"[A-Za-z_][\w$.]*+"
 _STRING = r'"(?:[^"\\\n]++|\\.)*+"'
@@ -28,10 +28,12 @@ TOKEN = re.compile(
     + "(?:"
     + "|".join(
         [
+            r"(?P<mark>[,=>+*?|]|::?|->?|\.\.\.)",
             rf"(?P<VALUE>%{_SUFFIX}(?:#[0-9]+)?)",
-            r"(?P<RESOURCES>\{-#)",
-            r"(?P<mark>->|::|\.\.\.|[-(){}\[\]<>,:=+*?|])",
             rf"(?P<word>{_WORD})",
+            r"(?P<bracket>[()\[\]}]|\{(?!-#))",
+            r"(?P<angle><)",
+            r"(?P<RESOURCES>\{-#)",
             r"(?P<FLOAT>[0-9]+\.[0-9]*(?:[eE][-+]?[0-9]+)?)",
             r"(?P<INT>0x[0-9A-Fa-f]+|[0-9]+)",
             rf"(?P<STRING>{_STRING})",
@@ -47,6 +49,7 @@ TOKEN = re.compile(
 )
 RESULT_LIST = re.compile(rf"({_RESULT}(?:,{_SPACE}{_RESULT})*+)={_SPACE}", re.ASCII)
 RESULT = re.compile(rf"//.*|(%{_SUFFIX})(?:{_SPACE}:{_SPACE}([0-9]+))?", re.ASCII)
+SINGLE_RESULT = re.compile(rf"(%{_SUFFIX}) *", re.ASCII)
 DIMENSIONS = re.compile(rf"(?:{_SPACE}(?:[0-9]+|[?*]|\[\s*[0-9]+\s*\]){_SPACE}x)*", re.ASCII)
 EQUALS = re.compile(rf"{_SPACE}=")
 OPENING = re.compile(rf"{_SPACE}[<(]")
