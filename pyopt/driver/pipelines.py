@@ -47,7 +47,9 @@ STAGES = (
     # Loops
     Stage("convert-linalg-to-affine-loops", 2, native=True, applies=_uses("linalg")),
     Stage("stamp-fast-math", 2, native=True, applies=lambda _, options: options.fast_math),
-    Stage(f"fold-memref-alias-ops,{_SIMPLIFY},affine-scalrep,eliminate-dead-stores", 2),
+    Stage(
+        f"fold-memref-alias-ops{{only-linear}},{_SIMPLIFY},affine-scalrep,eliminate-dead-stores", 2
+    ),
     Stage("schedule-loops", 3, applies=_uses("affine", "scf")),
     Stage(f"loop-invariant-code-motion,{_SIMPLIFY}", 2),
     # What the backend does not translate

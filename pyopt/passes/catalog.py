@@ -23,6 +23,12 @@ PASS_MODULES = {
     "linalg-generalize-named-ops": "pyopt.lowering.linalg_generalize",
     # Lowering of vectors
     # Memref views and offsets
+    "expand-strided-metadata": "pyopt.memory.views.metadata",
+    "fold-memref-alias-ops": "pyopt.memory.views.folding",
+    "linearize-memrefs": "pyopt.memory.views.linearize",
+    "normalize-memref-offsets": "pyopt.memory.views.offsets",
+    "normalize-memrefs": "pyopt.memory.views.layout_maps",
+    "warn-memref-offsets": "pyopt.memory.views.offsets",
     # Stores
     "eliminate-dead-stores": "pyopt.memory.dead_stores",
     # Bufferization

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 
-from pyopt.dialects.memref.layouts import has_identity_layout, num_layout_symbols
+from pyopt.dialects.memref.layouts import has_identity_layout, layout_map
 from pyopt.ir import (
     ALLOCATE,
     ANY_ATTR,
@@ -96,10 +96,10 @@ class AllocLikeOp(Operation):
             raise self.error(
                 "dimension operand count does not equal memref dynamic dimension count"
             )
-        if len(self.symbol_operands) != num_layout_symbols(type_):
+        if len(self.symbol_operands) != (expected := layout_map(type_).num_symbols):
             raise self.error(
                 "symbol operand count does not equal memref symbol count: "
-                f"expected {num_layout_symbols(type_)}, got {len(self.symbol_operands)}"
+                f"expected {expected}, got {len(self.symbol_operands)}"
             )
 
 

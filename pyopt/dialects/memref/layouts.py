@@ -8,11 +8,14 @@ from pyopt.dialects.reshapes import Reassociation, collapsed_shape
 from pyopt.dialects.slices import Slice, static_part, without_dims
 from pyopt.ir import (
     ANY_MEMREF,
+    AffineDim,
     AffineMap,
+    AffineSymbol,
     MemRefType,
     Shape,
     StridedLayout,
     Type,
+    as_expr,
     shapes_are_compatible,
     static_product,
 )
@@ -33,23 +36,22 @@ def has_identity_layout(type_: MemRefType) -> bool:
 def says_no_less(source: MemRefType, target: MemRefType) -> bool:
     """Whether all that is static in `target` is static in `source`, which casts to it."""
     a, b = source.strided_layout, target.strided_layout
-    if a is None or b is None:
-        facts = zip(source.shape, target.shape, strict=True)
-    else:
-        facts = zip(
-            (*source.shape, a.offset, *a.strides),
-            (*target.shape, b.offset, *b.strides),
-            strict=True,
-        )
-    return all(stated in (None, known) for known, stated in facts)
+    known, stated = source.shape, target.shape
+    if a is not None and b is not None:
+        known, stated = (*known, a.offset, *a.strides), (*stated, b.offset, *b.strides)
+    return all(fact in (None, given) for given, fact in zip(known, stated, strict=True))
 
 
-def num_layout_symbols(type_: MemRefType) -> int:
-    """How many operands an allocation of this type takes in square brackets."""
-    layout = type_.layout
-    if isinstance(layout, AffineMap):
-        return layout.num_symbols
-    return 0 if layout is None else (layout.offset, *layout.strides).count(None)
+def layout_map(type_: MemRefType) -> AffineMap:
+    """The layout as a map. A dynamic offset, and then each dynamic stride, is a symbol."""
+    if not isinstance(layout := type_.layout, StridedLayout):
+        return layout or AffineMap.identity(type_.rank)
+    entries = (layout.offset, *layout.strides)
+    symbols = map(AffineSymbol, range(entries.count(None)))
+    address, *strides = (next(symbols) if entry is None else as_expr(entry) for entry in entries)
+    for dim, stride in enumerate(strides):
+        address += AffineDim(dim) * stride
+    return AffineMap(type_.rank, entries.count(None), (address,))
 
 
 def base_type(type_: MemRefType) -> MemRefType:

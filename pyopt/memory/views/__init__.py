@@ -1,0 +1,1 @@
+"""Passes over views of memrefs, and the algebra that they share."""

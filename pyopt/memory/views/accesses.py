@@ -1,0 +1,120 @@
+"""One face for the ops that touch a memref at a position, so that they can be pointed elsewhere."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from pyopt.dialects import affine, memref, vector
+from pyopt.dialects.vector.memory import ContiguousAccess, ScatteredAccess
+from pyopt.dialects.vector.transfers import TransferOp
+from pyopt.ir import (
+    AffineDim,
+    AffineExpr,
+    AffineMap,
+    MemRefType,
+    Operation,
+    Rewriter,
+    Value,
+    VectorType,
+)
+from pyopt.ir.affine_simplify import is_affine
+from pyopt.memory.views.indices import ZERO, Indices
+
+Access = (
+    memref.ElementAccessOp | affine.AffineAccess | ContiguousAccess | ScatteredAccess | TransferOp
+)
+# The dimension of the memref that each of a vector's runs along; None where it is broadcast.
+Lanes = Sequence[int | None]
+
+
+def memref_of(op: Access) -> Value:
+    return op.memref if isinstance(op, memref.ElementAccessOp | affine.AffineAccess) else op.base
+
+
+def position_of(op: Access, math: Indices) -> Sequence[AffineExpr]:
+    if isinstance(op, ScatteredAccess):
+        return math.exprs(op.offsets)
+    indices = math.exprs(op.indices)
+    return op.map.apply(indices) if isinstance(op, affine.AffineAccess) else indices
+
+
+def lanes_of(op: Access) -> Lanes:
+    """Empty if `op` touches a single element."""
+    type_ = memref_of(op).type_as(MemRefType)
+    if isinstance(op, TransferOp):
+        return op.base_dims
+    if isinstance(op, ScatteredAccess):
+        return trailing(type_.rank, 1)
+    if isinstance(op, ContiguousAccess):
+        moved = op.vector_type
+    elif isinstance(op, affine.VectorLoadOp | affine.VectorStoreOp):
+        moved = (op.results or op.operands)[0].type_as(VectorType)
+    else:
+        return ()
+    return () if moved is type_.element else trailing(type_.rank, moved.rank)
+
+
+def trailing(rank: int, count: int) -> list[int]:
+    return list(range(max(rank - count, 0), rank))
+
+
+def may_overrun(op: Access) -> bool:
+    """Whether what `op` does depends on where its memref ends."""
+    return isinstance(op, TransferOp) and not all(op.in_bounds)
+
+
+def retarget(
+    op: Access, math: Indices, target: Value, position: Sequence[AffineExpr], lanes: Lanes
+) -> bool:
+    """Points `op` at another memref. False, with no change, if an affine op could not stay one."""
+    if isinstance(op, affine.AffineAccess):
+        map_, operands = math.bound(position)
+        if not _is_valid_access(op, map_, operands):
+            return False
+        op.memref, op.map, op.indices = target, map_, operands
+        return True
+    indices = list(map(math.value, position))
+    if isinstance(op, memref.ElementAccessOp):
+        op.memref, op.indices = target, indices
+    elif isinstance(op, ScatteredAccess):
+        op.base, op.offsets = target, indices
+    else:
+        op.base, op.indices = target, indices
+    if isinstance(op, TransferOp):
+        results = (ZERO if dim is None else AffineDim(dim) for dim in lanes)
+        op.permutation_map = AffineMap.of(len(position), 0, results)
+    return True
+
+
+def redirect(
+    op: Access, math: Indices, target: Value, position: Sequence[AffineExpr], lanes: Lanes
+) -> None:
+    """As `retarget`, but an affine op that cannot stay one gives way to a plain access."""
+    if retarget(op, math, target, position, lanes):
+        return
+    indices = list(map(math.value, position))
+    new: Operation
+    match op:
+        case affine.LoadOp():
+            new = memref.LoadOp(target, indices)
+        case affine.StoreOp():
+            new = memref.StoreOp(op.value, target, indices)
+        case affine.VectorLoadOp():
+            new = vector.LoadOp(op.result.type, target, indices)
+        case affine.VectorStoreOp():
+            new = vector.StoreOp(op.value, target, indices)
+        case _:
+            assert isinstance(op, affine.PrefetchOp)
+            hints = op.is_write, op.locality_hint, op.is_data_cache
+            new = memref.PrefetchOp(target, indices, *hints)
+    Rewriter.before(op).replace(op, new)
+
+
+def _is_valid_access(op: Operation, map_: AffineMap, operands: Sequence[Value]) -> bool:
+    scope = affine.affine_scope(op)
+    dims, symbols = operands[: map_.num_dims], operands[map_.num_dims :]
+    return (
+        is_affine(map_.results)
+        and all(affine.is_valid_dim(value, scope) for value in dims)
+        and all(affine.is_valid_symbol(value, scope) for value in symbols)
+    )

@@ -1,0 +1,154 @@
+"""Where the elements of a view lie: among those of its source, and in the buffer."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from pyopt.dialects import arith, memref
+from pyopt.dialects.memref.layouts import strides_of
+from pyopt.dialects.slices import without_dims
+from pyopt.ir import (
+    ANY_MEMREF,
+    AffineExpr,
+    Builder,
+    MemRefType,
+    Mixed,
+    Operation,
+    StridedLayout,
+    Value,
+    as_static,
+    split_mixed,
+)
+from pyopt.memory.views.indices import ONE, ZERO, Indices, dot, product
+
+
+class Axis(NamedTuple):
+    """A dimension of a view moves `step` at a time along `source_dim`, or nowhere if None."""
+
+    source_dim: int | None
+    step: AffineExpr = ONE
+
+
+class Embedding(NamedTuple):
+    """A linear map from the indices of a view to those of its source."""
+
+    origin: Sequence[AffineExpr]
+    axes: Sequence[Axis]
+
+    def position(self, indices: Sequence[AffineExpr]) -> list[AffineExpr]:
+        position = list(self.origin)
+        for index, (dim, step) in zip(indices, self.axes, strict=True):
+            if dim is not None:
+                position[dim] += index * step
+        return position
+
+
+def embedding_of(op: Operation, math: Indices) -> Embedding | None:
+    """None if `op` is no view of its first operand, or not a linear one."""
+    source = op.operands[0].type if op.operands else None
+    if not isinstance(source, MemRefType):
+        return None
+    origin = [ZERO] * source.rank
+    match op:
+        case memref.SubViewOp():
+            axes = map(Axis, range(source.rank), math.exprs(op.mixed_strides))
+            return Embedding(math.exprs(op.mixed_offsets), without_dims(axes, op.dropped_dims))
+        case memref.TransposeOp():
+            return Embedding(origin, list(map(Axis, op.order)))
+        case memref.ExpandShapeOp():
+            sizes = math.exprs(op.mixed_output_shape)
+            split = [
+                Axis(source_dim, product(sizes[dim + 1 : group[-1] + 1]))
+                for source_dim, group in enumerate(op.reassociation)
+                for dim in group
+            ]
+            return Embedding(origin, split or [Axis(None)] * len(sizes))
+        case memref.CastOp() if isinstance(op.result.type, MemRefType):
+            return Embedding(origin, list(map(Axis, range(source.rank))))
+    return None
+
+
+class Layout(NamedTuple):
+    """Element `[i, j]` lies `offset + i * strides[0] + j * strides[1]` elements past the base."""
+
+    offset: Mixed
+    sizes: Sequence[Mixed]
+    strides: Sequence[Mixed]
+
+    @staticmethod
+    def contiguous(math: Indices, sizes: Sequence[Mixed]) -> Layout:
+        strides = (product(math.exprs(sizes[dim + 1 :])) for dim in range(len(sizes)))
+        return Layout(0, sizes, list(map(math.mixed, strides)))
+
+    def with_facts_of(self, type_: MemRefType) -> Layout:
+        """With the numbers that `type_` states, and those that constants hold."""
+
+        def merge(static: Sequence[int | None], entries: Sequence[Mixed]) -> list[Mixed]:
+            pairs = zip(static, entries, strict=True)
+            return [as_static(entry) if known is None else known for known, entry in pairs]
+
+        layout = strides_of(type_)
+        (offset,) = merge([layout.offset], [self.offset])
+        return Layout(offset, merge(type_.shape, self.sizes), merge(layout.strides, self.strides))
+
+    def address(self, math: Indices, position: Sequence[AffineExpr]) -> AffineExpr:
+        return dot(position, math.exprs(self.strides)) + math.expr(self.offset)
+
+    def extent(self, math: Indices) -> Mixed:
+        """How many elements from the base on are needed to hold them all."""
+        end = math.expr(self.offset) + 1
+        for size, stride in zip(self.sizes, self.strides, strict=True):
+            span = (math.expr(size) - 1) * math.expr(stride)
+            is_forward = isinstance(stride, int) and stride >= 0
+            end += span if is_forward else math.at_least_zero(span)
+        return math.mixed(math.at_least_zero(end))
+
+    def embed(self, math: Indices, embedding: Embedding, sizes: Sequence[Mixed]) -> Layout:
+        strides = [
+            1 if dim is None else math.mixed(step * math.expr(self.strides[dim]))
+            for dim, step in embedding.axes
+        ]
+        return Layout(math.mixed(self.address(math, embedding.origin)), sizes, strides)
+
+    def collapse(self, math: Indices, op: memref.CollapseShapeOp) -> Layout:
+        groups = op.reassociation
+        sizes = [math.mixed(product(math.expr(self.sizes[d]) for d in group)) for group in groups]
+        if op.result.type_as(MemRefType).layout is None:
+            return Layout.contiguous(math, sizes)
+        return Layout(self.offset, sizes, [self._group_stride(math.builder, g) for g in groups])
+
+    def _group_stride(self, b: Builder, group: Sequence[int]) -> Mixed:
+        """That of the last dimension whose size is not 1; the stride of a unit one is arbitrary."""
+        stride = self.strides[group[0]]
+        for dim in group[1:]:
+            size, inner = self.sizes[dim], self.strides[dim]
+            if isinstance(size, Value) and inner != stride:
+                is_unit = b.value(arith.CmpIOp("eq", size, arith.index_value(b, 1)))
+                choices = [arith.index_value(b, choice) for choice in (stride, inner)]
+                stride = b.value(arith.SelectOp(is_unit, *choices))
+            elif size != 1:
+                stride = inner
+        return stride
+
+
+def reinterpret(b: Builder, base: Value, layout: Layout, type_: MemRefType | None = None) -> Value:
+    """The view of `base` with this layout: of `type_`, or else of the most telling type."""
+
+    def entry(index: Mixed, least: int) -> Mixed:
+        """An attribute cannot hold a negative size or offset, but an operand can."""
+        return arith.index_value(b, index) if isinstance(index, int) and index < least else index
+
+    offset, sizes = entry(layout.offset, 0), [entry(size, 0) for size in layout.sizes]
+    if type_ is None:
+        (static_offset, *shape), strides = split_mixed([offset, *sizes])[0], layout.strides
+        stated = StridedLayout(split_mixed(strides)[0], static_offset)
+        is_plain = stated in (StridedLayout(()), StridedLayout((1,)))
+        type_ = memref_like(base, shape).replace(layout=None if is_plain else stated)
+    return b.value(memref.ReinterpretCastOp(base, offset, sizes, layout.strides, type_))
+
+
+def memref_like(value: Value, shape: Sequence[int | None]) -> MemRefType:
+    """A contiguous type with the elements and the memory space of `value`."""
+    assert isinstance(value.type, ANY_MEMREF)
+    return MemRefType(tuple(shape), value.type.element, None, value.type.memory_space)

@@ -1,0 +1,111 @@
+"""Rewrites the users of chosen views so that they work on flat buffers and explicit indices."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+from pyopt.dialects import affine, linalg, memref
+from pyopt.ir import AffineExpr, MemRefType, Operation, Value
+from pyopt.lowering.linalg_decompose import decompose
+from pyopt.lowering.linalg_to_loops import lower_to_loops
+from pyopt.memory.views import accesses
+from pyopt.memory.views.accesses import Access
+from pyopt.memory.views.algebra import Layout
+from pyopt.memory.views.descriptors import Descriptor, Descriptors, is_strided, ranked_origin
+from pyopt.memory.views.editing import Editor, definitions_first
+from pyopt.memory.views.indices import Indices
+from pyopt.memory.views.metadata import Query, answer
+
+
+class Flattener:
+    """`is_chosen` picks the strided types whose values are to lose their users."""
+
+    def __init__(self, root: Operation, is_chosen: Callable[[MemRefType], bool]) -> None:
+        self.root = root
+        self.editor = Editor(root)
+        self.descriptors = Descriptors(self.editor)
+        self._is_chosen = is_chosen
+
+    def is_chosen(self, value: Value) -> bool:
+        origin = ranked_origin(value)
+        return is_strided(origin) and self._is_chosen(origin.type_as(MemRefType))
+
+    def describe(self, value: Value) -> Descriptor:
+        return self.descriptors[ranked_origin(value)]
+
+    def run(self) -> None:
+        for op in self.root.find(linalg.SoftmaxOp):
+            if any(map(self.is_chosen, op.operands)):
+                decompose(op)
+        self._rewrite_nested(self.root)
+        self.editor.sweep()
+
+    def _rewrite_nested(self, root: Operation) -> None:
+        for op in list(definitions_first(root)):
+            if op.parent is not None and root.contains(op):
+                self._rewrite(op)
+
+    def _rewrite(self, op: Operation) -> None:
+        if isinstance(op, memref.AllocLikeOp) and self.is_chosen(op.memref):
+            self.descriptors.flatten_allocation(op)
+        elif any(map(self.is_chosen, op.operands)):
+            self.rewrite_user(op)
+
+    def rewrite_user(self, op: Operation) -> None:
+        if isinstance(op, Access):
+            if self.is_chosen(accesses.memref_of(op)):
+                self.rewrite_access(op)
+        elif isinstance(op, Query):
+            answer(op, self.describe(op.operands[0]), self.editor.before(op))
+        elif isinstance(op, memref.DeallocOp):
+            base = self.describe(op.memref).base
+            metadata = base.defined_by(memref.ExtractStridedMetadataOp)
+            op.memref = metadata.source if metadata else base
+        elif isinstance(op, memref.CopyOp | linalg.StructuredOp):
+            self.rewrite_whole_access(op)
+
+    def rewrite_access(self, op: Access) -> bool:
+        """False if `op` moves a vector that is not one run of the flat buffer."""
+        view, lanes = accesses.memref_of(op), accesses.lanes_of(op)
+        _, flat, layout = self.describe(view)
+        moving = [dim for dim in lanes if dim is not None]
+        is_one_run = len(moving) <= 1 and all(layout.strides[dim] == 1 for dim in moving)
+        if not is_one_run or accesses.may_overrun(op):
+            return False
+        math = Indices(self.editor.before(op))
+        position = accesses.position_of(op, math)
+        if isinstance(op, affine.AffineAccess) or view.type_as(MemRefType).layout is not None:
+            address = layout.address(math, position)
+        else:
+            address = _row_major_address(math, layout, position)
+        flat_lanes = [None if dim is None else 0 for dim in lanes]
+        accesses.redirect(op, math, flat, [address], flat_lanes)
+        return True
+
+    def rewrite_whole_access(self, op: memref.CopyOp | linalg.StructuredOp) -> None:
+        """Rewrites `op` as loops over the elements."""
+        if isinstance(op, memref.CopyOp):
+            source, target = map(ranked_origin, op.operands)
+            if not is_strided(source) or not is_strided(target):
+                return
+            copy = linalg.CopyOp([source], [target])
+            self.editor.before(op).replace(op, copy)
+            op = copy
+        block, before, after = op.block, op.prev, op.next
+        lower_to_loops(op, prefer_affine=True)
+        made = []
+        new = block.first if before is None else before.next
+        while new is not None and new is not after:
+            made.append(new)
+            new = new.next
+        for new in made:
+            self._rewrite(new)
+            self._rewrite_nested(new)
+
+
+def _row_major_address(math: Indices, layout: Layout, position: Sequence[AffineExpr]) -> AffineExpr:
+    if len(position) < 2 or 0 in layout.sizes:
+        return layout.address(math, position)
+    digits = map(math.value, position)
+    joined = affine.LinearizeIndexOp(digits, layout.sizes, disjoint=True)
+    return math.expr(math.builder.value(joined))

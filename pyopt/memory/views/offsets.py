@@ -1,0 +1,167 @@
+"""The normalize-memref-offsets and warn-memref-offsets passes."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from pyopt.dialects import func, linalg, memref
+from pyopt.ir import (
+    ANY_MEMREF,
+    CompileError,
+    FunctionLike,
+    FunctionType,
+    MemRefType,
+    Operation,
+    Symbols,
+    Type,
+    Value,
+    ViewLike,
+    warn,
+)
+from pyopt.memory.views import accesses
+from pyopt.memory.views.accesses import Access
+from pyopt.memory.views.algebra import Layout, reinterpret
+from pyopt.memory.views.boundaries import split_views_at_boundaries
+from pyopt.memory.views.descriptors import has_offset, is_strided, ranked_origin
+from pyopt.memory.views.flattening import Flattener
+from pyopt.memory.views.indices import Indices
+from pyopt.passes import CompileOptions, register_pass
+
+
+@register_pass("normalize-memref-offsets")
+def normalize_memref_offsets(root: Operation, options: CompileOptions) -> None:
+    """Replace each view whose type has an offset with a base buffer and explicit indices."""
+    _refuse_fixed_signatures(root)
+    split_views_at_boundaries(root)
+    _Normalizer(root, has_offset).run()
+    for op in root.walk():
+        for value in _defined_values(op):
+            if mentions_offset(value.type):
+                raise _obstacle(value)
+        if (declared := _declared_type(op)) is not None and mentions_offset(declared):
+            raise op.error(f"has the type '{declared}', whose offset cannot be removed")
+
+
+@register_pass("warn-memref-offsets")
+def warn_memref_offsets(root: Operation, options: CompileOptions) -> None:
+    """Warn of each place that depends on the offset of a memref, and change nothing."""
+    for op in root.walk():
+        if (dependence := _dependence(op)) is not None:
+            warn(op.loc, f"'{op.name}' {dependence}")
+
+
+def mentions_offset(type_: Type) -> bool:
+    if isinstance(type_, FunctionType):
+        return any(map(mentions_offset, (*type_.inputs, *type_.results)))
+    if isinstance(type_, MemRefType) and has_offset(type_):
+        return True
+    return isinstance(type_, ANY_MEMREF) and mentions_offset(type_.element)
+
+
+def _defined_values(op: Operation) -> Iterator[Value]:
+    yield from op.results
+    for region in op.regions:
+        for block in region.blocks:
+            yield from block.arguments
+
+
+def _declared_type(op: Operation) -> Type | None:
+    if isinstance(op, FunctionLike):
+        return op.function_type
+    return op.type if isinstance(op, memref.GlobalOp) else None
+
+
+def _dependence(op: Operation) -> str | None:
+    if (declared := _declared_type(op)) is not None and mentions_offset(declared):
+        return f"declares a type with an offset: '{declared}'"
+    if op.operands and mentions_offset(ranked_origin(op.operands[0]).type):
+        match op:
+            case memref.ExtractStridedMetadataOp() if op.offset.users or op.base_buffer.users:
+                return "splits a view into its base and its offset"
+            case memref.ExtractAlignedPointerAsIndexOp():
+                return "gives the address of the base, not of the view's first element"
+            case memref.ReinterpretCastOp():
+                return "counts from the base, not from the first element of its operand"
+            case memref.CastOp() if not isinstance(op.result.type, MemRefType):
+                return "hides an offset in an unranked memref"
+    for value in _defined_values(op):
+        if mentions_offset(value.type):
+            return f"defines a value with an offset: '{value.type}'"
+    return None
+
+
+def _refuse_fixed_signatures(root: Operation) -> None:
+    """The signature of a function can change only along with its body and all its callers."""
+    symbols = Symbols()
+    for call in root.find(func.CallOp):
+        callee = func.find_function(call, call.callee, symbols)
+        if mentions_offset(callee.function_type):
+            if callee.is_declaration:
+                raise _escape_error(call).with_note(callee.loc, "declared here")
+            if not root.contains(callee):
+                raise call.error("passes an offset; run the pass on the whole module")
+    for function in root.find(func.FuncOp):
+        if not mentions_offset(function.function_type):
+            continue
+        if function.is_declaration:
+            raise function.error("has an offset in its signature, and no body to rewrite")
+        if function is root and root.parent is not None:
+            raise function.error("has an offset in its signature; run the pass on the whole module")
+
+
+def _escape_error(call: func.CallOp) -> CompileError:
+    return call.error(
+        f"shares a view that has an offset with @{call.callee}, whose signature cannot carry it; "
+        "pass a contiguous copy, or the base and the offset"
+    )
+
+
+def _obstacle(view: Value) -> CompileError:
+    """The error for a value that still has its offset."""
+    last = view
+    while (user := next(iter(last.users), None)) is not None and isinstance(user, ViewLike):
+        if isinstance(user, memref.ExtractStridedMetadataOp) or user.result is view:
+            break
+        last = user.result
+    if user is None or isinstance(user, ViewLike):
+        return CompileError(view.loc, f"the offset of this '{view.type}' cannot be made explicit")
+    if isinstance(user, func.CallOp):
+        error = _escape_error(user)
+    else:
+        error = user.error(f"cannot do without the offset of '{view.type}'")
+    return error.with_note(view.loc, "the view is made here")
+
+
+class _Normalizer(Flattener):
+    def rewrite_user(self, op: Operation) -> None:
+        if not isinstance(op, ViewLike) or isinstance(op, memref.ExtractStridedMetadataOp):
+            super().rewrite_user(op)
+        elif not is_strided(op.result) or isinstance(op, memref.ReshapeOp):
+            self._drop_zero_offsets(op)
+        elif not self.is_chosen(op.result):
+            self.descriptors.rebuild(op.result)
+
+    def rewrite_whole_access(self, op: memref.CopyOp | linalg.StructuredOp) -> None:
+        if not self._drop_zero_offsets(op):
+            super().rewrite_whole_access(op)
+
+    def _drop_zero_offsets(self, op: Operation) -> bool:
+        """Gives `op` views without an offset, if every offset is known to be zero."""
+        views = {value: self.describe(value) for value in op.operands if self.is_chosen(value)}
+        if any(described.layout.offset != 0 for described in views.values()):
+            return False
+        for value, (base, _, layout) in views.items():
+            op.replace_operand(value, reinterpret(self.editor.before(op), base, layout))
+        return True
+
+    def rewrite_access(self, op: Access) -> bool:
+        """A vector that needs the view's shape gets it, with the offset as one more index."""
+        if super().rewrite_access(op):
+            return True
+        base, _, (offset, sizes, strides) = self.describe(accesses.memref_of(op))
+        math = Indices(self.editor.before(op))
+        layout = Layout(0, [math.mixed(math.expr(offset) + 1), *sizes], [1, *strides])
+        position = [math.expr(offset), *accesses.position_of(op, math)]
+        lanes = [None if dim is None else dim + 1 for dim in accesses.lanes_of(op)]
+        accesses.redirect(op, math, reinterpret(math.builder, base, layout), position, lanes)
+        return True
