@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 
 from pyopt.dialects import affine, linalg, memref
-from pyopt.ir import AffineExpr, MemRefType, Operation, Value
+from pyopt.ir import AffineExpr, MemRefType, Operation, Rewriter, Value
 from pyopt.lowering.linalg_decompose import decompose
 from pyopt.lowering.linalg_to_loops import lower_to_loops
 from pyopt.memory.views import accesses
@@ -15,6 +15,8 @@ from pyopt.memory.views.descriptors import Descriptor, Descriptors, is_strided, 
 from pyopt.memory.views.editing import Editor, definitions_first
 from pyopt.memory.views.indices import Indices
 from pyopt.memory.views.metadata import Query, answer
+
+WholeAccess = memref.CopyOp | linalg.StructuredOp
 
 
 class Flattener:
@@ -34,22 +36,20 @@ class Flattener:
         return self.descriptors[ranked_origin(value)]
 
     def run(self) -> None:
-        for op in self.root.find(linalg.SoftmaxOp):
-            if any(map(self.is_chosen, op.operands)):
-                decompose(op)
-        self._rewrite_nested(self.root)
+        for softmax in self.root.find(linalg.SoftmaxOp):
+            if any(map(self.is_chosen, softmax.operands)):
+                decompose(softmax)
+        for op in self.root.walk():
+            if isinstance(op, WholeAccess) and any(map(self.is_chosen, op.operands)):
+                self.rewrite_whole_access(op)
+        # The descriptors so far may rest on queries that are about to be replaced.
+        self.descriptors = Descriptors(self.editor)
+        for op in list(definitions_first(self.root)):
+            if isinstance(op, memref.AllocLikeOp) and self.is_chosen(op.memref):
+                self.descriptors.flatten_allocation(op)
+            elif any(map(self.is_chosen, op.operands)):
+                self.rewrite_user(op)
         self.editor.sweep()
-
-    def _rewrite_nested(self, root: Operation) -> None:
-        for op in list(definitions_first(root)):
-            if op.parent is not None and root.contains(op):
-                self._rewrite(op)
-
-    def _rewrite(self, op: Operation) -> None:
-        if isinstance(op, memref.AllocLikeOp) and self.is_chosen(op.memref):
-            self.descriptors.flatten_allocation(op)
-        elif any(map(self.is_chosen, op.operands)):
-            self.rewrite_user(op)
 
     def rewrite_user(self, op: Operation) -> None:
         if isinstance(op, Access):
@@ -61,8 +61,6 @@ class Flattener:
             base = self.describe(op.memref).base
             metadata = base.defined_by(memref.ExtractStridedMetadataOp)
             op.memref = metadata.source if metadata else base
-        elif isinstance(op, memref.CopyOp | linalg.StructuredOp):
-            self.rewrite_whole_access(op)
 
     def rewrite_access(self, op: Access) -> bool:
         """False if `op` moves a vector that is not one run of the flat buffer."""
@@ -82,25 +80,21 @@ class Flattener:
         accesses.redirect(op, math, flat, [address], flat_lanes)
         return True
 
-    def rewrite_whole_access(self, op: memref.CopyOp | linalg.StructuredOp) -> None:
+    def rewrite_whole_access(self, op: WholeAccess) -> None:
         """Rewrites `op` as loops over the elements."""
         if isinstance(op, memref.CopyOp):
-            source, target = map(ranked_origin, op.operands)
-            if not is_strided(source) or not is_strided(target):
-                return
-            copy = linalg.CopyOp([source], [target])
-            self.editor.before(op).replace(op, copy)
-            op = copy
-        block, before, after = op.block, op.prev, op.next
-        lower_to_loops(op, prefer_affine=True)
-        made = []
-        new = block.first if before is None else before.next
-        while new is not None and new is not after:
-            made.append(new)
-            new = new.next
-        for new in made:
-            self._rewrite(new)
-            self._rewrite_nested(new)
+            copy_elementwise(op)
+        else:
+            lower_to_loops(op, prefer_affine=True)
+
+
+def copy_elementwise(op: memref.CopyOp) -> None:
+    """Rewrites `op` as loops, if the rank is known."""
+    source, target = map(ranked_origin, op.operands)
+    if isinstance(source.type, MemRefType) and isinstance(target.type, MemRefType):
+        copy = linalg.CopyOp(source, target)
+        Rewriter.before(op).replace(op, copy)
+        lower_to_loops(copy, prefer_affine=True)
 
 
 def _row_major_address(math: Indices, layout: Layout, position: Sequence[AffineExpr]) -> AffineExpr:

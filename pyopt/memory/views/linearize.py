@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from pyopt.dialects import linalg, memref
+from pyopt.dialects import memref
 from pyopt.ir import MemRefType, Operation
 from pyopt.memory.views import accesses
 from pyopt.memory.views.accesses import Access
 from pyopt.memory.views.algebra import Layout, reinterpret
-from pyopt.memory.views.flattening import Flattener
+from pyopt.memory.views.descriptors import is_strided, ranked_origin
+from pyopt.memory.views.flattening import Flattener, WholeAccess, copy_elementwise
 from pyopt.memory.views.indices import Indices, product
 from pyopt.memory.views.layout_maps import apply_layout_maps
 from pyopt.passes import CompileOptions, register_pass, run_pipeline
@@ -16,6 +17,9 @@ from pyopt.passes import CompileOptions, register_pass, run_pipeline
 @register_pass("linearize-memrefs")
 def linearize_memrefs(root: Operation, options: CompileOptions) -> None:
     """Make every access one to a contiguous buffer of rank 0 or 1, at a computed index."""
+    for copy in root.find(memref.CopyOp):
+        if not all(map(is_strided, map(ranked_origin, copy.operands))):
+            copy_elementwise(copy)
     apply_layout_maps(root, lambda type_: type_.strided_layout is None)
     _Linearizer(root, _is_not_flat).run()
     if _first_unflattened(root):
@@ -40,7 +44,7 @@ def _first_unflattened(root: Operation) -> Operation | None:
 
 
 class _Linearizer(Flattener):
-    def rewrite_whole_access(self, op: memref.CopyOp | linalg.StructuredOp) -> None:
+    def rewrite_whole_access(self, op: WholeAccess) -> None:
         is_plain = all(isinstance(t, MemRefType) and t.layout is None for t in op.operand_types)
         if not isinstance(op, memref.CopyOp) or not is_plain:
             super().rewrite_whole_access(op)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from pyopt.dialects import func, linalg, memref
+from pyopt.dialects import func, memref
 from pyopt.ir import (
     ANY_MEMREF,
     CompileError,
@@ -23,7 +23,7 @@ from pyopt.memory.views.accesses import Access
 from pyopt.memory.views.algebra import Layout, reinterpret
 from pyopt.memory.views.boundaries import split_views_at_boundaries
 from pyopt.memory.views.descriptors import has_offset, is_strided, ranked_origin
-from pyopt.memory.views.flattening import Flattener
+from pyopt.memory.views.flattening import Flattener, WholeAccess
 from pyopt.memory.views.indices import Indices
 from pyopt.passes import CompileOptions, register_pass
 
@@ -141,7 +141,7 @@ class _Normalizer(Flattener):
         elif not self.is_chosen(op.result):
             self.descriptors.rebuild(op.result)
 
-    def rewrite_whole_access(self, op: memref.CopyOp | linalg.StructuredOp) -> None:
+    def rewrite_whole_access(self, op: WholeAccess) -> None:
         if not self._drop_zero_offsets(op):
             super().rewrite_whole_access(op)
 
