@@ -22,6 +22,7 @@ PASS_MODULES = {
     "linalg-decompose": "pyopt.lowering.linalg_decompose",
     "linalg-generalize-named-ops": "pyopt.lowering.linalg_generalize",
     # Lowering of vectors
+    "lower-vector-ops": "pyopt.lowering.vectors",
     # Memref views and offsets
     "expand-strided-metadata": "pyopt.memory.views.metadata",
     "fold-memref-alias-ops": "pyopt.memory.views.folding",

@@ -36,16 +36,13 @@ def exact_value(number: FloatAttr) -> Fraction | float:
 def nearest(type_: FloatType, value: Fraction | float) -> int | None:
     """The bit pattern nearest to `value`; None if the format has none that can stand for it."""
     format_ = type_.format
-    if isinstance(value, float):
-        bits = format_.encode(value)
-    else:
-        bits = format_.encode_ratio(value < 0, abs(value.numerator), value.denominator)
-    if (
-        format_.nan == "none"
-        and not abs(value) <= format_.decode(bits & format_.magnitude_mask) * 2
-    ):
+    if format_.nan == "none" and not abs(value) <= format_.decode(format_.magnitude_mask):
         return None
-    return bits if format_.signed or value > 0 else None
+    if not format_.signed and not value > 0:
+        return None
+    if isinstance(value, float):
+        return format_.encode(value)
+    return format_.encode_ratio(value < 0, abs(value.numerator), value.denominator)
 
 
 def rounded(function: Callable[..., Any], *operands: FloatAttr) -> int | None:
