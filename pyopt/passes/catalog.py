@@ -34,6 +34,9 @@ PASS_MODULES = {
     "eliminate-dead-stores": "pyopt.memory.dead_stores",
     # Bufferization
     # Tiling and fusion
+    "fuse-consumers": "pyopt.tiling.passes",
+    "linalg-fuse-elementwise-ops": "pyopt.lowering.linalg_fusion",
+    "tile-and-fuse": "pyopt.tiling.passes",
     # Loops
     # Differentiation
     # GPU

@@ -1,0 +1,202 @@
+"""Elementwise fusion: computes a producer's element in the body of its consumer."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Annotated
+
+from pyopt.dialects import affine, arith, linalg, tensor
+from pyopt.dialects.linalg.primitives import inverse_permutation
+from pyopt.dialects.linalg.structured import element_of
+from pyopt.ir import (
+    AffineDim,
+    AffineMap,
+    Builder,
+    Operation,
+    OpResult,
+    Rewriter,
+    TensorType,
+    Value,
+    constant_value,
+    has_no_effect,
+    is_trivially_dead,
+    splat_scalar,
+)
+from pyopt.passes import CompileOptions, register_pass
+
+# An operand, and the map from the consumer's loops to its indices.
+Access = tuple[Value, AffineMap]
+
+
+class _FusedBody:
+    """The consumer being rebuilt. It gains an input for each distinct access that it reads."""
+
+    def __init__(self, consumer: linalg.StructuredOp) -> None:
+        maps = consumer.indexing_maps[consumer.num_inputs :]
+        self.op = linalg.GenericOp([], consumer.outputs, maps, consumer.iterator_types)
+        self.op.inherit_attributes(consumer)
+        self.b = Builder(self.op.body, loc=consumer.loc)
+        self._outputs = list(zip(consumer.outputs, maps, strict=True))
+        self._elements: dict[Access, Value] = {}
+
+    def read(self, value: Value, map_: AffineMap) -> Value:
+        if not isinstance(value.type, TensorType):
+            return value
+        if (splat := splat_scalar(constant_value(value))) is not None:
+            return self.b.value(arith.ConstantOp(splat))
+        return self._input(value, map_)
+
+    def _input(self, value: Value, map_: AffineMap) -> Value:
+        if (value, map_) not in self._elements:
+            argument = self.op.body.add_argument(element_of(value), index=len(self._elements))
+            self._elements[value, map_] = argument
+        return self._elements[value, map_]
+
+    def compute(self, result: OpResult, map_: AffineMap) -> Value:
+        """The element of a producer's result that `map_` selects."""
+        producer = result.defining_op
+        assert isinstance(producer, linalg.StructuredOp)
+        to_loops, accesses = _producer_accesses(result, map_)
+        mapping: dict[Value, Value] = {
+            argument: self.read(*access)
+            for argument, access in zip(producer.body.arguments, accesses, strict=True)
+            if argument.users
+        }
+        for op in producer.body.ops[:-1]:
+            if isinstance(op, linalg.IndexOp):
+                counters = [self.b.value(linalg.IndexOp(d)) for d in range(map_.num_dims)]
+                counter = to_loops.with_results([to_loops.results[op.dim]])
+                mapping[op.result] = self.b.folded(affine.ApplyOp(counter, counters))
+            else:
+                self.b.clone(op, mapping)
+        yielded = producer.body.terminator.operands[result.index]
+        return mapping.get(yielded, yielded)
+
+    def finish(self, spare: Sequence[Access]) -> linalg.GenericOp:
+        """Takes unread inputs from `spare` for the loops whose size nothing else gives."""
+        for value, map_ in spare:
+            sized = _sized_loops([*self._elements, *self._outputs])
+            if not _sized_loops([(value, map_)]) <= sized:
+                self._input(value, map_)
+        self.op.ins = [value for value, _ in self._elements]
+        self.op.stated_maps = tuple(map_ for _, map_ in (*self._elements, *self._outputs))
+        for op in reversed(self.op.body.ops):
+            if is_trivially_dead(op):
+                op.erase()
+        return self.op
+
+
+def _sized_loops(accesses: Sequence[Access]) -> set[int]:
+    return {e.position for _, map_ in accesses for e in map_.results if isinstance(e, AffineDim)}
+
+
+def _producer_accesses(result: OpResult, map_: AffineMap) -> tuple[AffineMap, list[Access]]:
+    """The map from the consumer's loops to the producer's, and what the producer reads there."""
+    producer = result.defining_op
+    assert isinstance(producer, linalg.StructuredOp)
+    maps = producer.indexing_maps
+    order = inverse_permutation(maps[producer.num_inputs + result.index].dim_positions or ())
+    to_loops = map_.with_results(map_.results[dim] for dim in order)
+    return to_loops, [
+        (v, m.compose(to_loops)) for v, m in zip(producer.operands, maps, strict=True)
+    ]
+
+
+def _readers(result: Value) -> list[tuple[Operation, int]]:
+    """The uses that need the elements, and not just the shape."""
+
+    def needs_elements(op: Operation, number: int) -> bool:
+        if isinstance(op, linalg.StructuredOp):
+            return op.reads(number) if number < op.num_inputs else not op.overwrites(number)
+        return not isinstance(op, tensor.DimOp)
+
+    return [use for use in result.uses() if needs_elements(*use)]
+
+
+def _is_legal(result: OpResult, map_: AffineMap) -> bool:
+    producer = result.defining_op
+    if not isinstance(producer, linalg.StructuredOp) or not producer.is_all_parallel:
+        return False
+    written = producer.indexing_maps[producer.num_inputs + result.index].dim_positions
+    if written is None or len(written) != producer.num_loops or not has_no_effect(producer):
+        return False
+    # An index that only simplifies to a counter does not span its operand as a counter must.
+    _, accesses = _producer_accesses(result, map_)
+    return all(
+        isinstance(old, AffineDim) or not isinstance(new, AffineDim)
+        for own, (_, composed) in zip(producer.indexing_maps, accesses, strict=True)
+        for old, new in zip(own.results, composed.results, strict=True)
+    )
+
+
+def _is_worthwhile(result: OpResult, consumer: linalg.StructuredOp, recompute: bool) -> bool:
+    producer = result.defining_op
+    assert isinstance(producer, linalg.StructuredOp)
+    uses = [use for value in producer.results for use in _readers(value)]
+    only_moves = len(producer.body.ops) == 1
+    # A fill or a broadcast is cheaper to read through than to read.
+    read_ranks = [len(m.results) for n, m in enumerate(producer.indexing_maps) if producer.reads(n)]
+    if only_moves and max(read_ranks, default=0) < producer.num_loops:
+        return True
+    if any(user is not consumer or number >= consumer.num_inputs for user, number in uses):
+        return False
+    maps = {consumer.indexing_maps[number] for _, number in uses}
+    is_read_once = all(len(map_.dim_positions or ()) == consumer.num_loops for map_ in maps)
+    is_run_once = producer.block is consumer.block
+    return len(maps) == 1 and is_run_once and (recompute or is_read_once)
+
+
+def _fuse_inputs(consumer: linalg.StructuredOp, recompute: bool) -> linalg.GenericOp | None:
+    """Replaces `consumer` by an op that computes some of its inputs, if there are any such."""
+    accesses = list(zip(consumer.inputs, consumer.indexing_maps, strict=False))
+    fusable: dict[Access, OpResult] = {
+        (value, map_): value
+        for value, map_ in accesses
+        if isinstance(value, OpResult)
+        and _is_legal(value, map_)
+        and _is_worthwhile(value, consumer, recompute)
+    }
+    if not fusable:
+        return None
+    body = _FusedBody(consumer)
+    outputs = list(body.op.body.arguments)
+    elements: dict[Access, Value] = {}
+    spare: list[Access] = []
+    for access in dict.fromkeys(accesses):
+        if (result := fusable.get(access)) is None:
+            elements[access] = body.read(*access)
+            spare.append(access)
+        else:
+            elements[access] = body.compute(result, access[1])
+            spare += _producer_accesses(result, access[1])[1]
+    rewriter = Rewriter.before(consumer)
+    rewriter.at(body.op.body).splice(
+        consumer.body, [*map(elements.__getitem__, accesses), *outputs]
+    )
+    rewriter.replace(consumer, body.finish(spare))
+    for producer in dict.fromkeys(result.defining_op for result in fusable.values()):
+        _erase_if_unread(producer)
+    return body.op
+
+
+def _erase_if_unread(producer: Operation) -> None:
+    assert isinstance(producer, linalg.StructuredOp)
+    if not any(map(_readers, producer.results)):
+        Rewriter.before(producer).replace(producer, producer.outputs)
+
+
+@register_pass("linalg-fuse-elementwise-ops")
+def fuse_elementwise_ops(
+    root: Operation,
+    options: CompileOptions,
+    *,
+    only_profitable: Annotated[bool, "never compute an element more than once"] = False,
+) -> None:
+    """Compute elementwise ops on tensors inside the structured ops that read them."""
+    # From the last op back, so that a chain is copied once, and not once for each link.
+    for op in reversed(root.find(linalg.StructuredOp)):
+        # A named contraction or convolution keeps its name, and so its place in later passes.
+        keeps_name = isinstance(op, linalg.NamedOp) and not op.is_all_parallel
+        consumer = op if op.parent is not None and op.results and not keeps_name else None
+        while consumer is not None:
+            consumer = _fuse_inputs(consumer, recompute=not only_profitable)

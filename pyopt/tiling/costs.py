@@ -1,0 +1,173 @@
+"""Chooses what to tile, and the sizes, so that the tiles in use fit in the cache."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from pyopt.analysis.symbolic import Index
+from pyopt.dialects import arith, linalg, tensor
+from pyopt.dialects.linalg.contractions import MultiplyAccumulate
+from pyopt.ir import (
+    INDEX,
+    DestinationStyle,
+    FloatType,
+    IntegerType,
+    Operation,
+    Value,
+    element_type,
+    has_no_effect,
+)
+from pyopt.passes import CompileOptions
+from pyopt.tiling.interface import (
+    Refusal,
+    Span,
+    Tile,
+    is_tileable,
+    partial_dims,
+    tiler_of,
+    whole,
+    whole_domain,
+)
+
+# What a size that is known only at run time is taken to be.
+_ASSUMED_SIZE = 1024
+# Tiles are not halved below this, so that inner loops stay long enough for vectors.
+_LEAST_TILE = 16
+
+
+def l2_cache_size(options: CompileOptions) -> int:
+    """In bytes: this machine's if it is the target, else a common one."""
+    path = Path("/sys/devices/system/cpu/cpu0/cache/index2/size")
+    if options.target is None and options.cpu is None and path.exists():
+        return int(path.read_text().strip().removesuffix("K")) * 1024
+    return 1 << 20
+
+
+def _estimate(index: Index) -> int:
+    return max(index.substitute(lambda _: Index(_ASSUMED_SIZE)).constant, 1)
+
+
+def _bytes(tiles: Iterable[tuple[Value, Tile]]) -> int:
+    total = 0
+    for array, tile in tiles:
+        element = element_type(array.type)
+        width = element.width if isinstance(element, FloatType | IntegerType) else 64
+        total += math.prod(_estimate(span.size) for span in tile) * math.ceil(width / 8)
+    return total
+
+
+def is_contraction(op: Operation) -> bool:
+    """Whether it sums products, and uses an element of some input in several of them."""
+    if isinstance(op, MultiplyAccumulate):
+        return True
+    if not isinstance(op, linalg.GenericOp) or op.is_all_parallel or op.num_outputs != 1:
+        return False
+    total = op.body.terminator.operands[0].defining_op
+    if not isinstance(total, arith.AddFOp | arith.AddIOp):
+        return False
+    has_product = any(
+        isinstance(v.defining_op, arith.MulFOp | arith.MulIOp) for v in total.operands
+    )
+    has_reuse = any(0 < len(map_.results) < op.num_loops for map_ in op.indexing_maps[:-1])
+    return has_product and has_reuse and op.num_inputs == 2
+
+
+def sizes_for_cache(op: Operation, budget: int) -> list[int]:
+    """Halves the longest parallel dimension until the operand tiles take `budget` bytes."""
+    tiler = tiler_of(op)
+    domain = tiler.domain()
+    extents = [_estimate(dimension.size) for dimension in domain]
+    sizes = list(extents)
+    while parallel := [d for d, n in enumerate(sizes) if domain[d].is_parallel and n > _LEAST_TILE]:
+        iteration = tuple(
+            Span(Index(0), Index(size)) if size < extent else span
+            for size, extent, span in zip(sizes, extents, whole_domain(tiler), strict=True)
+        )
+        if _bytes(zip(op.operands, tiler.array_tiles(iteration), strict=False)) <= budget:
+            break
+        longest = max(parallel, key=sizes.__getitem__)
+        sizes[longest] = 1 << (sizes[longest] - 1).bit_length() - 1
+    return [
+        size if dimension.is_parallel and size != dimension.size.static else 0
+        for size, dimension in zip(sizes, domain, strict=True)
+    ]
+
+
+class Chain(NamedTuple):
+    """Ops that are best run together, a few rows at a time, and the tile sizes of the last."""
+
+    ops: set[Operation]
+    sizes: Sequence[int]
+
+
+def profitable_chain(root: Operation, cache: int) -> Chain | None:
+    """The producers that can share a loop with `root` without being computed twice.
+
+    None unless that keeps an intermediate tensor, too large for `cache` bytes, from ever existing.
+    """
+    tiler = tiler_of(root)
+    rows = [d for d, (size, is_parallel) in enumerate(tiler.domain()) if is_parallel and size != 1]
+    if not rows or not root.results or is_contraction(root):
+        return None
+    iteration = list(whole_domain(tiler))
+    extent, iteration[rows[0]] = iteration[rows[0]].size, Span(Index.of(Value(INDEX)), Index(1))
+    reads = _reads_of_chain(root, tuple(iteration))
+    intermediates = {
+        value: whole(value)
+        for op in reads
+        for number, value in enumerate(op.operands)
+        if value.defining_op in reads
+        if not (isinstance(op, DestinationStyle) and number in op.destination_indices)
+    }
+    if _bytes(intermediates.items()) <= cache:
+        return None
+    tiles = {value: tile for op in reads for value, tile in reads[op] if tile != whole(value)}
+    count = max(cache // 4 // _bytes(tiles.items()), 1)
+    if count >= _estimate(extent):
+        return None
+    return Chain(set(reads), [0] * rows[0] + [_even_share(count, extent.static)])
+
+
+def _even_share(count: int, extent: int | None) -> int:
+    """A number up to `count` that divides `extent`, if one is near: such tiles are static."""
+    divisors = (size for size in range(count, count // 4, -1) if extent and extent % size == 0)
+    return next(divisors, count)
+
+
+def _reads_of_chain(root: Operation, iteration: Tile) -> dict[Operation, list[tuple[Value, Tile]]]:
+    """For each op of the chain, the tile of each operand that one iteration of `root` needs."""
+    reads: dict[Operation, list[tuple[Value, Tile]]] = {}
+    wanted: dict[Value, set[Tile]] = {}
+    pending = {root: None}
+    op: Operation | None = root
+    while op is not None and pending:
+        if op in pending:
+            del pending[op]
+            try:
+                own = iteration if op is root else _iteration_for(op, reads, wanted)
+                reads[op] = list(zip(op.operands, tiler_of(op).array_tiles(own), strict=False))
+            except Refusal:
+                pass
+            for value, tile in reads.get(op, ()):
+                wanted.setdefault(value, set()).add(tile)
+                if (source := value.defining_op) and source.parent is op.parent:
+                    pending.update({source: None} if is_tileable(source) else {})
+        op = op.prev
+    return reads
+
+
+def _iteration_for(
+    op: Operation, chain: Iterable[Operation], wanted: dict[Value, set[Tile]]
+) -> Tile:
+    """The iteration tile of a producer whose result the chain alone needs, as whole rows."""
+    users = {user for r in op.results for user in r.users if not isinstance(user, tensor.DimOp)}
+    if len(op.results) != 1 or is_contraction(op) or not has_no_effect(op) or users - set(chain):
+        raise Refusal("it is better left where it is")
+    tile, *others = wanted[op.result]
+    dims = partial_dims(tile, whole(op.result))
+    if others or not dims or dims[-1] == len(tile) - 1 > 0:
+        raise Refusal("it would be computed again, or in narrow columns")
+    return tiler_of(op).iteration_tile(len(op.operands), tile)

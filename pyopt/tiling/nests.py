@@ -1,0 +1,143 @@
+"""Loop nests that assemble tensors from tiles: reading them, and changing what they carry."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from pyopt.dialects import scf, tensor
+from pyopt.dialects.slices import Slice
+from pyopt.ir import BlockArgument, Builder, Operation, OpResult, Rewriter, Value
+from pyopt.tiling.arrays import cut, tile_of
+from pyopt.tiling.interface import Refusal, Tile
+
+Loop = scf.ForOp | scf.ForallOp
+
+
+class Assembly(NamedTuple):
+    """How a nest makes one result: each iteration of the innermost loop inserts one tile."""
+
+    loops: Sequence[Loop]  # outermost first
+    accumulators: Sequence[BlockArgument]  # the tensor as each of them carries it
+    insertion: tensor.SliceInsertion
+
+    @property
+    def tile(self) -> Tile:
+        return tile_of(self.insertion)
+
+    @property
+    def numbers(self) -> list[int]:
+        """Which result of each loop it is."""
+        pairs = zip(self.loops, self.accumulators, strict=True)
+        return [loop.iter_args.index(accumulator) for loop, accumulator in pairs]
+
+    @property
+    def result(self) -> OpResult:
+        return self.loops[0].results[self.numbers[0]]
+
+    @property
+    def init(self) -> Value:
+        return self.loops[0].carried_inits[self.numbers[0]]
+
+    def own_slices(self) -> list[tensor.ExtractSliceOp]:
+        """The reads of the tile that is about to be written. There must be no other read."""
+        *outer, innermost = self.accumulators
+        passed_on = [loop.results[n] for loop, n in zip(self.loops, self.numbers, strict=True)]
+        is_private = all(
+            sum(n for user, n in value.users.items() if not isinstance(user, tensor.DimOp)) == 1
+            for value in (*outer, *passed_on[1:], *self.insertion.results)
+        )
+        reads = [
+            user
+            for user in innermost.users
+            if user is not self.insertion and not isinstance(user, tensor.DimOp)
+        ]
+        slices = [read for read in reads if isinstance(read, tensor.ExtractSliceOp)]
+        is_own = len(slices) == len(reads) and all(tile_of(s) == self.tile for s in slices)
+        if not is_private or not is_own or self.insertion.source is innermost:
+            raise Refusal("the loop reads more of the tensor than the tile that it writes")
+        return slices
+
+
+def assembly_of(loop: Loop, number: int) -> Assembly:
+    accumulator = loop.iter_args[number]
+    if isinstance(loop, scf.ForallOp):
+        insertions = [
+            op
+            for op in loop.in_parallel.body.ops
+            if isinstance(op, tensor.SliceInsertion) and op.dest is accumulator
+        ]
+        if len(insertions) == 1:
+            return Assembly([loop], [accumulator], insertions[0])
+    elif isinstance(yielded := loop.body.terminator.operands[number], OpResult):
+        op = yielded.defining_op
+        if isinstance(op, tensor.InsertSliceOp) and op.dest is accumulator:
+            return Assembly([loop], [accumulator], op)
+        if isinstance(op, Loop) and op.carried_inits[yielded.index] is accumulator:
+            inner = assembly_of(op, yielded.index)
+            return Assembly(
+                [loop, *inner.loops], [accumulator, *inner.accumulators], inner.insertion
+            )
+    raise Refusal("the loop does not make the tensor by inserting one tile in each iteration")
+
+
+def _set_inits(loop: Loop, inits: Sequence[Value]) -> None:
+    if isinstance(loop, scf.ForOp):
+        loop.init_args = inits
+    else:
+        loop.outputs = inits
+
+
+def set_init(loop: Loop, number: int, init: Value) -> None:
+    _set_inits(loop, [init if n == number else old for n, old in enumerate(loop.carried_inits)])
+
+
+def carry(loops: Sequence[Loop], init: Value) -> Value:
+    """Gives each loop one more result, and returns the tensor as the innermost one carries it."""
+    loop, *inner = loops
+    _set_inits(loop, [*loop.carried_inits, init])
+    loop.results += (OpResult(init.type, loop, len(loop.results)),)
+    accumulator: Value = loop.body.add_argument(init.type)
+    innermost = carry(inner, accumulator) if inner else accumulator
+    if isinstance(loop, scf.ForOp):
+        terminator = loop.body.terminator
+        yielded = inner[0].results[-1] if inner else accumulator
+        terminator.set_operands([*terminator.operands, yielded])
+    return innermost
+
+
+def write_back(b: Builder, loop: Loop, value: Value, accumulator: Value, slice_: Slice) -> None:
+    """Makes each iteration of `loop` insert `value` into a tensor that it carries."""
+    if isinstance(loop, scf.ForallOp):
+        b.at(loop.in_parallel.body).insert(tensor.ParallelInsertSliceOp(value, accumulator, slice_))
+    else:
+        updated = b.value(tensor.InsertSliceOp(value, accumulator, slice_))
+        loop.body.terminator.replace_operand(accumulator, updated)
+
+
+def stop_carrying(assembly: Assembly) -> None:
+    """Removes an unused result whose tiles are disjoint, so that only one tile exists at a time."""
+    slices, init = assembly.own_slices(), assembly.init
+    levels = list(zip(assembly.loops, assembly.accumulators, assembly.numbers, strict=True))
+    for slice_op in slices:
+        if not slice_op.dropped_dims:
+            b = Rewriter.before(slice_op)
+            part = cut(b, init, tile_of(slice_op))
+            type_ = slice_op.result.type
+            b.replace(slice_op, part if part.type is type_ else tensor.CastOp(part, type_))
+    insertion: Operation = assembly.insertion
+    Rewriter.before(insertion).replace(insertion, [init] * len(insertion.results))
+    for loop, accumulator, number in levels:
+        accumulator.replace_uses_with(init)
+        loop.results[number].replace_uses_with(init)
+        loop.body.erase_arguments([accumulator.index])
+        _set_inits(loop, _without(loop.carried_inits, number))
+        loop.results = (*loop.results[:number], *loop.results[number + 1 :])
+        for index, result in enumerate(loop.results):
+            result.index = index
+        if isinstance(loop, scf.ForOp):
+            loop.body.terminator.set_operands(_without(loop.body.terminator.operands, number))
+
+
+def _without(values: Sequence[Value], number: int) -> list[Value]:
+    return [*values[:number], *values[number + 1 :]]

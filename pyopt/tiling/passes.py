@@ -1,0 +1,129 @@
+"""The passes that tile and fuse."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Annotated
+
+from pyopt.ir import Operation, Value, is_trivially_dead, remark
+from pyopt.passes import CompileOptions, PipelineError, register_pass
+from pyopt.tiling.consumers import fuse_consumers
+from pyopt.tiling.costs import is_contraction, l2_cache_size, profitable_chain, sizes_for_cache
+from pyopt.tiling.interface import Refusal, is_tileable, tiler_of
+from pyopt.tiling.nests import Loop
+from pyopt.tiling.producers import Report, fuse_producers
+from pyopt.tiling.tile import check_tileable, tile
+
+ROOT_MARK = "tile_root"
+
+
+def _reporter(options: CompileOptions, verb: str) -> Report:
+    def report(op: Operation, refusal: Refusal) -> None:
+        if options.remarks:
+            remark(op.loc, f"'{op.name}' is not {verb}: {refusal}")
+
+    return report
+
+
+def _erase_dead_ops(root: Operation) -> None:
+    for op in reversed(root.walk()[1:]):
+        if op.parent is not None and is_trivially_dead(op):
+            op.erase()
+
+
+@register_pass("fuse-consumers")
+def fuse_all_consumers(root: Operation, options: CompileOptions) -> None:
+    """Move ops into the loops that produce their operands a tile at a time."""
+    # Outer loops come first: what moves into one may then move into a loop inside it.
+    report = _reporter(options, "fused")
+    fused = [fuse_consumers(op, report=report) for op in root.walk() if isinstance(op, Loop)]
+    if any(fused):
+        _erase_dead_ops(root)
+
+
+def _tileable_sizes(op: Operation, sizes: Sequence[int], report: Report) -> dict[int, int]:
+    """By dimension, without those that `op` lacks or cannot cut."""
+    tiler, kept = tiler_of(op), {}
+    for dim, size in enumerate(sizes[: len(tiler.domain())]):
+        try:
+            check_tileable(tiler, [dim] if size else [], in_parallel=False)
+            kept[dim] = size
+        except Refusal as refusal:
+            report(op, Refusal(f"in dimension {dim}, {refusal}"))
+    return {dim: size for dim, size in kept.items() if size}
+
+
+def _tile_and_fuse(
+    op: Operation,
+    sizes: dict[int, int],
+    forall: bool,
+    accept: Callable[[Operation], bool],
+    report: Report,
+) -> None:
+    """`sizes` is in the order of the loops.
+
+    The leading parallel loops make a nest of their own. Each of its tiles is final, so consumers
+    and the producers of destinations fuse there, outside the loops of the reduction.
+    """
+    domain = tiler_of(op).domain()
+    outer: list[int] = []
+    for dim in sizes:
+        if domain[dim].is_parallel:
+            outer.append(dim)
+        elif not forall:
+            break
+    for dims in (outer, [dim for dim in sizes if dim not in outer]):
+        if dims:
+            steps = [sizes[dim] if dim in dims else 0 for dim in range(len(domain))]
+            op, (loop, *_) = tile(op, steps, dims, forall and dims is outer)
+            proved: set[Value] = set(loop.results if dims is outer else ())
+            if dims is outer:
+                fuse_consumers(loop, accept, report, proved)
+            fuse_producers(loop, accept, report if dims is outer or not outer else _ignore, proved)
+
+
+def _ignore(op: Operation, refusal: Refusal) -> None:
+    """What stays outside an inner nest is still fused into the outer one."""
+
+
+def _fuse_profitable_chains(root: Operation, options: CompileOptions, cache: int) -> None:
+    for op in reversed(root.walk()):
+        if op.parent is not None and is_tileable(op) and (chain := profitable_chain(op, cache)):
+            sizes = _tileable_sizes(op, chain.sizes, _reporter(options, "tiled"))
+            report = _reporter(options, "fused")
+            _tile_and_fuse(op, sizes, options.threads != 1, chain.ops.__contains__, report)
+
+
+@register_pass("tile-and-fuse")
+def tile_and_fuse(
+    root: Operation,
+    options: CompileOptions,
+    *,
+    tile_sizes: Annotated[tuple[int, ...], "0 leaves a loop whole; by default, by the cache"] = (),
+    interchange: Annotated[tuple[int, ...], "the order of the loops, outermost first"] = (),
+    use_forall: Annotated[bool, "run the parallel loops as one scf.forall"] = False,
+    cache_size: Annotated[int, "in bytes; by default, that of the target's L2 cache"] = 0,
+    only_profitable: Annotated[bool, "fuse only chains with large intermediates, as -O3"] = False,
+) -> None:
+    """Tile the ops marked `tile_root`, or else each contraction, and fuse their neighbours."""
+    if min((*tile_sizes, *interchange, cache_size)) < 0 or len({*interchange}) < len(interchange):
+        raise PipelineError(
+            "pass 'tile-and-fuse': sizes cannot be negative, and 'interchange' names a loop once"
+        )
+    cache = cache_size or l2_cache_size(options)
+    if only_profitable:
+        _fuse_profitable_chains(root, options, cache)
+        return
+    ops = root.walk()
+    marked = [op for op in ops if op.attributes.pop(ROOT_MARK, None) is not None]
+    roots = dict.fromkeys(marked or filter(is_contraction, ops))
+    for op in roots:
+        try:
+            wanted = tile_sizes or sizes_for_cache(op, cache // 2)
+            sizes = _tileable_sizes(op, wanted, _reporter(options, "tiled"))
+        except Refusal as refusal:
+            raise op.error(f"cannot be tiled: {refusal}") from None
+        ordered = {dim: sizes[dim] for dim in (*interchange, *sizes) if dim in sizes}
+        report = _reporter(options, "fused")
+        _tile_and_fuse(op, ordered, use_forall, lambda other: other not in roots, report)
+    _erase_dead_ops(root)

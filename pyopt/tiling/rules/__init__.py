@@ -1,0 +1,1 @@
+"""How the ops of each dialect are tiled."""
