@@ -33,6 +33,12 @@ PASS_MODULES = {
     # Stores
     "eliminate-dead-stores": "pyopt.memory.dead_stores",
     # Bufferization
+    "buffer-deallocation-pipeline": "pyopt.memory.deallocate.passes",
+    "buffer-loop-hoisting": "pyopt.memory.hoisting",
+    "convert-bufferization-to-memref": "pyopt.memory.deallocate.passes",
+    "eliminate-empty-tensors": "pyopt.memory.bufferize.passes",
+    "lower-tensors": "pyopt.memory.bufferize.passes",
+    "one-shot-bufferize": "pyopt.memory.bufferize.passes",
     # Tiling and fusion
     "fuse-consumers": "pyopt.tiling.passes",
     "linalg-fuse-elementwise-ops": "pyopt.lowering.linalg_fusion",

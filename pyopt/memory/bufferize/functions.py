@@ -1,0 +1,99 @@
+"""Bufferizes whole functions: their bodies, their signatures and the calls between them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from pyopt.analysis.aliasing import underlying
+from pyopt.dialects import func, memref
+from pyopt.ir import ANY_TENSOR, Builder, FunctionType, Operation, Type, Value
+from pyopt.memory import carried
+from pyopt.memory.bufferize.calls import CallGraph
+from pyopt.memory.bufferize.conversion import Converter, fit_operands
+from pyopt.memory.bufferize.empties import eliminate_empty_tensors
+from pyopt.memory.bufferize.planning import plan_buffers
+from pyopt.memory.bufferize.preparation import prepare
+from pyopt.memory.bufferize.rules import is_tensor
+from pyopt.memory.bufferize.settings import Layouts, Settings
+from pyopt.memory.buffers import buffer_type, common_type, with_any_strides
+
+
+class Handovers(NamedTuple):
+    """Where a buffer that stands for a tensor passes from a function to its caller."""
+
+    received: Sequence[Value]  # results of calls
+    returned: dict[func.FuncOp, list[int]]  # result numbers
+
+
+def bufferize(root: Operation, settings: Settings) -> Handovers:
+    for function in root.find(func.FuncOp):
+        if any(is_tensor(value) for op in function.walk() for value in (*op.operands, *op.results)):
+            prepare(function)
+            eliminate_empty_tensors(function)
+    plan = plan_buffers(root, settings)
+    graph, converter = plan.calls, Converter(plan, settings)
+    if not settings.crosses_functions:
+        for function in graph.callees_first:
+            converter.convert_behind_signature(function)
+        return Handovers((), {})
+    _convert_function_values(root)
+    returned = {}
+    # Callers come first, so that a function can take the layouts that they have to offer.
+    for function in reversed(graph.callees_first):
+        calls = converter.calls.get(function, []) if graph.is_internal(function) else []
+        is_free = function not in graph.referenced
+        layouts = settings.argument_layouts if is_free else "identity-layout-map"
+        inputs = _input_types(function, calls, layouts)
+        returned[function] = _convert_function(function, inputs, graph, converter)
+    for function, calls in converter.calls.items():
+        for call in calls:
+            _pass_arguments(call, function, graph)
+    return Handovers(converter.received, returned)
+
+
+def _convert_function_values(root: Operation) -> None:
+    for op in root.walk():
+        blocks = (block for region in op.regions for block in region.blocks)
+        for value in (*op.results, *(argument for block in blocks for argument in block.arguments)):
+            if isinstance(value.type, FunctionType):
+                value.type = buffer_type(value.type)
+
+
+def _input_types(function: func.FuncOp, calls: Sequence[Operation], layouts: Layouts) -> list[Type]:
+    types = []
+    for index, old in enumerate(function.function_type.inputs):
+        new = buffer_type(old)
+        if isinstance(old, ANY_TENSOR) and layouts == "fully-dynamic-layout-map":
+            new = with_any_strides(new)
+        elif calls and layouts == "infer-layout-map":
+            new = common_type([call.operands[index].type for call in calls])
+        types.append(new)
+    return types
+
+
+def _convert_function(
+    function: func.FuncOp, inputs: Sequence[Type], graph: CallGraph, converter: Converter
+) -> list[int]:
+    """Gives the numbers of the results that are new buffers."""
+    dropped = graph.contracts[function].returned_in
+    old_results = carried.without(function.function_type.results, dropped)
+    function.function_type = FunctionType(tuple(inputs), tuple(map(buffer_type, old_results)))
+    if function.res_attrs:
+        function.res_attrs = tuple(carried.without(function.res_attrs, dropped)) or None
+    if not function.is_declaration:
+        converter.convert_body(function, inputs)
+    for end in carried.yields_of(function):
+        end.set_operands(carried.without(end.operands, dropped))
+        fit_operands(end, function.function_type.results)
+    return [index for index, type_ in enumerate(old_results) if isinstance(type_, ANY_TENSOR)]
+
+
+def _pass_arguments(call: Operation, callee: func.FuncOp, graph: CallGraph) -> None:
+    given, contract = call.operands, graph.contracts[callee]
+    fit_operands(call, callee.function_type.inputs)
+    for index in contract.written:
+        passed = call.operands[index]
+        is_copy = underlying(passed) is not underlying(given[index])
+        if is_copy and index in contract.returned_in.values():
+            Builder.after(call).insert(memref.CopyOp(passed, given[index]))

@@ -1,0 +1,119 @@
+"""Builds new buffers, copies of buffers, and buffers of a wanted layout."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from pyopt.dialects import arith, memref, scf
+from pyopt.ir import (
+    ANY_MEMREF,
+    INDEX,
+    Attribute,
+    Builder,
+    CompileError,
+    FunctionType,
+    MemRefType,
+    StridedLayout,
+    TensorType,
+    Type,
+    UnrankedMemRefType,
+    UnrankedTensorType,
+    Value,
+)
+
+
+def buffer_type(type_: Type, memory_space: Attribute | None = None) -> Type:
+    """`type_` with a contiguous memref for each tensor."""
+    match type_:
+        case TensorType(shape, element):
+            return MemRefType(shape, element, None, memory_space)
+        case UnrankedTensorType(element):
+            return UnrankedMemRefType(element, memory_space)
+        case FunctionType(inputs, results):
+            return FunctionType(tuple(map(buffer_type, inputs)), tuple(map(buffer_type, results)))
+    return type_
+
+
+def with_any_strides(type_: Type) -> Type:
+    if not isinstance(type_, MemRefType):
+        return type_
+    return type_.replace(layout=StridedLayout((None,) * type_.rank, None))
+
+
+def common_type(types: Sequence[Type]) -> Type:
+    """The most precise type that memrefs of all these types, which have one shape, can be cast to."""
+    first = types[0]
+    if not isinstance(first, MemRefType) or len(set(types)) == 1:
+        return first
+    layouts = [t.strided_layout for t in types if isinstance(t, MemRefType)]
+    columns = zip(*((layout.offset, *layout.strides) for layout in layouts if layout), strict=True)
+    offset, *strides = (column[0] if len(set(column)) == 1 else None for column in columns)
+    return first.replace(layout=StridedLayout(tuple(strides), offset))
+
+
+def copy_of(builder: Builder, source: Value, type_: Type | None = None) -> Value:
+    """A new buffer with the contents of `source`. It is contiguous, unless `type_` says not."""
+    assert isinstance(source.type, ANY_MEMREF)
+    if isinstance(source.type, UnrankedMemRefType):
+        copy = _allocate_unranked(builder, source)
+    else:
+        own = source.type.replace(layout=None)
+        if isinstance(type_, MemRefType):
+            own = own.replace(memory_space=type_.memory_space)
+            own = own if _can_view(own, type_) else own.replace(layout=type_.layout)
+        if memref.layouts.num_layout_symbols(own):
+            raise CompileError(builder.loc, f"cannot allocate a buffer with the layout of '{own}'")
+        sizes = (memref.size_of(builder, source, dim) for dim in own.dynamic_dims)
+        copy = builder.value(memref.AllocOp(own, [arith.index_value(builder, n) for n in sizes]))
+    builder.insert(memref.CopyOp(source, copy))
+    return memref.cast_to(builder, copy, type_ or copy.type)
+
+
+def _allocate_unranked(builder: Builder, like: Value) -> Value:
+    zero, one = arith.index_value(builder, 0), arith.index_value(builder, 1)
+    rank = builder.value(memref.RankOp(like))
+    shape = memref.allocate(builder, [rank], INDEX)
+    loop = builder.insert(scf.ForOp(zero, rank, one, [one]))
+    inside = builder.at(loop.body)
+    size = inside.value(memref.DimOp(like, loop.induction_var))
+    inside.insert(memref.StoreOp(size, shape, [loop.induction_var]))
+    inside.insert(scf.YieldOp([inside.value(arith.MulIOp(loop.iter_args[0], size))]))
+    type_ = like.type_as(UnrankedMemRefType)
+    flat_type = MemRefType((None,), type_.element, None, type_.memory_space)
+    flat = builder.value(memref.AllocOp(flat_type, [loop.result]))
+    shaped = builder.value(memref.ReshapeOp(flat, shape, type_))
+    builder.insert(memref.DeallocOp(shape))
+    return shaped
+
+
+def _can_view(source: Type, target: Type) -> bool:
+    """Whether a cast is right for every memref of type `source`; one may be valid, yet not right."""
+    if not memref.are_cast_compatible(source, target):
+        return source is target
+    if not isinstance(source, MemRefType):
+        return True
+    if not isinstance(target, MemRefType) or target.layout is None:
+        contiguous = source.replace(layout=None).strided_layout
+        is_known = contiguous is not None and None not in contiguous.strides
+        return source.layout is None or (is_known and source.strided_layout is contiguous)
+    found, wanted = source.strided_layout, target.strided_layout
+    if found is None or wanted is None:
+        return source.layout is target.layout
+    pairs = zip((found.offset, *found.strides), (wanted.offset, *wanted.strides), strict=True)
+    return all(stated in (None, actual) for actual, stated in pairs)
+
+
+def as_type(builder: Builder, buffer: Value, type_: Type) -> Value:
+    """`buffer` under another type, or a copy if its layout does not fit.
+
+    An unranked result is contiguous.
+    """
+    if _can_view(buffer.type, type_):
+        return memref.cast_to(builder, buffer, type_)
+    return copy_of(builder, buffer, type_)
+
+
+def as_contiguous(builder: Builder, buffer: Value) -> Value:
+    if not isinstance(buffer.type, MemRefType):
+        return buffer
+    return as_type(builder, buffer, buffer.type.replace(layout=None))

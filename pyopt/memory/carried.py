@@ -1,0 +1,79 @@
+"""Adds and removes the values that loops, branches and blocks pass along."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Sequence
+from typing import TypeVar
+
+from pyopt.dialects import cf, memref
+from pyopt.ir import Block, BranchLike, Builder, LoopLike, Operation, ReturnLike, Type, Value
+from pyopt.ir.structured import SelectsRegion
+
+OpT = TypeVar("OpT", bound=Operation)
+T = TypeVar("T")
+
+# The ops that run a region at most once, and give what that yields.
+RUNS_ONCE = (SelectsRegion, memref.AllocaScopeOp)
+
+
+def yields_of(op: Operation) -> list[Operation]:
+    """The terminators that leave the regions of `op`."""
+    ends = (block.terminator for region in op.regions for block in region.blocks)
+    return [end for end in ends if isinstance(end, ReturnLike)]
+
+
+def without(items: Iterable[T], dropped: Collection[int]) -> list[T]:
+    return [item for index, item in enumerate(items) if index not in dropped]
+
+
+def with_results(op: OpT, dropped: Collection[int] = (), added: Sequence[Type] = ()) -> OpT:
+    """Puts an op in the place of `op` that lacks some unused results and has others at the end."""
+    if not dropped and not added:
+        return op
+    kept = without(op.results, dropped)
+    types = [*(result.type for result in kept), *added]
+    new = op.recreate(op.operands, types, [region.take() for region in op.regions])
+    Builder.before(op).insert(new)
+    for old, result in zip(kept, new.results, strict=False):
+        old.replace_uses_with(result)
+    op.erase()
+    return new
+
+
+def inits_of(loop: Operation) -> Sequence[Value]:
+    return loop.schema.operands[-1].values(loop)
+
+
+def set_inits(loop: Operation, inits: Sequence[Value]) -> None:
+    loop.schema.operands[-1].assign(loop, inits)
+
+
+def drop_yielded(op: OpT, dropped: Collection[int]) -> OpT:
+    """Removes some unused results, with what is yielded for them."""
+    for end in yields_of(op):
+        end.set_operands(without(end.operands, dropped))
+    return with_results(op, dropped)
+
+
+def carry_no_more(loop: LoopLike, dropped: Collection[int]) -> LoopLike:
+    """Removes some carried values; their initial values stand in, inside the loop and after it."""
+    inits, arguments = loop.carried_inits, loop.iter_args
+    for index in dropped:
+        arguments[index].replace_uses_with(inits[index])
+        loop.results[index].replace_uses_with(inits[index])
+    loop.body.erase_arguments([arguments[index].index for index in dropped])
+    set_inits(loop, without(inits, dropped))
+    return drop_yielded(loop, dropped)
+
+
+def split_edge(branch: BranchLike, index: int) -> BranchLike:
+    """The jump that takes one edge and no other: `branch`, or one in a new block."""
+    region = branch.block.parent
+    assert region is not None
+    if len(branch.successors) == 1:
+        return branch
+    block = region.add(Block())
+    jump = cf.BranchOp(branch.successors[index], branch.successor_operands(index))
+    branch.set_successor_operands(index, ())
+    branch.successors = (*branch.successors[:index], block, *branch.successors[index + 1 :])
+    return Builder(block, loc=branch.loc).insert(jump)

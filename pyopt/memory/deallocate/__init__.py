@@ -1,0 +1,1 @@
+"""Frees heap buffers, each exactly once."""

@@ -1,0 +1,54 @@
+"""Boolean logic on ownership flags, which makes ops only for what is not known already."""
+
+from __future__ import annotations
+
+from pyopt.dialects import arith, memref, scf
+from pyopt.ir import I1, Builder, Value
+from pyopt.memory.buffers import copy_of
+
+Flag = bool | Value
+
+
+def flag_value(builder: Builder, flag: Flag) -> Value:
+    return arith.constant(builder, I1, flag) if isinstance(flag, bool) else flag
+
+
+def both(builder: Builder, a: Flag, b: Flag) -> Flag:
+    if isinstance(a, bool):
+        return a and b
+    return b and a if isinstance(b, bool) else builder.value(arith.AndIOp(a, b))
+
+
+def either(builder: Builder, a: Flag, b: Flag) -> Flag:
+    if isinstance(a, bool):
+        return a or b
+    return b or a if isinstance(b, bool) else builder.value(arith.OrIOp(a, b))
+
+
+def negated(builder: Builder, flag: Flag) -> Flag:
+    if isinstance(flag, bool):
+        return not flag
+    return builder.value(arith.XOrIOp(flag, flag_value(builder, True)))
+
+
+def share_a_buffer(builder: Builder, a: Value, b: Value) -> Flag:
+    addresses = [builder.value(memref.ExtractAlignedPointerAsIndexOp(view)) for view in (a, b)]
+    return builder.value(arith.CmpIOp("eq", *addresses))
+
+
+def free_if(builder: Builder, flag: Flag, buffer: Value) -> None:
+    if isinstance(flag, Value):
+        builder = builder.at(builder.insert(scf.IfOp(flag)).then_block)
+        builder.anchor = builder.insert(scf.YieldOp())
+    if flag:
+        builder.insert(memref.DeallocOp(buffer))
+
+
+def copy_unless(builder: Builder, flag: Flag, buffer: Value) -> Value:
+    if isinstance(flag, bool):
+        return buffer if flag else copy_of(builder, buffer, buffer.type)
+    choice = builder.insert(scf.IfOp(flag, [buffer.type]))
+    for region, is_set in zip(choice.regions, (True, False), strict=True):
+        inside = builder.at(region.entry)
+        inside.insert(scf.YieldOp([copy_unless(inside, is_set, buffer)]))
+    return choice.result

@@ -1,0 +1,93 @@
+"""Which heap buffers are the pass's to free, and which of those each memref may refer to."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+
+from pyopt.analysis.aliasing import viewed_value
+from pyopt.analysis.flows import Flows
+from pyopt.dialects import func
+from pyopt.ir import (
+    ALLOCATE,
+    ANY_MEMREF,
+    FREE,
+    Effect,
+    Operation,
+    StoreLike,
+    Symbols,
+    Value,
+    element_type,
+)
+
+
+def is_memref(value: Value) -> bool:
+    return isinstance(value.type, ANY_MEMREF)
+
+
+class Origins:
+    """Leaves out each candidate that the program may free itself, or keep in memory."""
+
+    def __init__(self, root: Operation, candidates: Iterable[Value]) -> None:
+        self._flows, self._symbols = Flows(), Symbols()
+        self._candidates = dict.fromkeys(candidates)
+        kept = self._kept_by_program(root)
+        self.sources = {source: None for source in self._candidates if source not in kept}
+        self._origins: dict[Value, dict[Value, None]] = {}
+        for source in self.sources:
+            pending = [source]
+            while pending:
+                value = pending.pop()
+                if source not in (origins := self._origins.setdefault(value, {})):
+                    origins[source] = None
+                    pending += self._derived(value)
+
+    def __getitem__(self, value: Value) -> dict[Value, None]:
+        return self._origins.get(value, {})
+
+    def rename(self, old: Value, new: Value) -> None:
+        if old in self._origins:
+            self._origins[new] = self._origins[old]
+
+    def _derived(self, value: Value) -> Iterator[Value]:
+        """The memrefs of the same function that one op makes of `value`."""
+        for user in value.users:
+            targets: Sequence[Value] = self._flows.targets(value, user)
+            yield from targets
+            for result in () if targets else filter(is_memref, user.results):
+                is_new = result in self._candidates or Effect(ALLOCATE, result) in user.effects()
+                is_loaded = result.type is element_type(value.type)
+                viewed = viewed_value(result)
+                if viewed is value or not (viewed or is_new or is_loaded):
+                    yield result
+
+    def _kept_by_program(self, root: Operation) -> set[Value]:
+        makers: dict[Value, list[Value]] = {}
+        pending: list[Value] = []
+        for op in root.walk():
+            for value in filter(is_memref, op.operands):
+                if value not in makers:
+                    makers[value] = []
+                if _keeps(op, value):
+                    pending.append(value)
+        for value in list(makers):
+            for derived in (*self._derived(value), *self._parameters(value)):
+                makers.setdefault(derived, []).append(value)
+        kept: set[Value] = set()
+        while pending:
+            if (value := pending.pop()) not in kept:
+                kept.add(value)
+                pending += makers.get(value, ())
+        return kept
+
+    def _parameters(self, value: Value) -> Iterator[Value]:
+        for user, index in value.uses():
+            if isinstance(user, func.CallOp):
+                callee = func.find_function(user, user.callee, self._symbols)
+                if not callee.is_declaration:
+                    yield callee.arguments[index]
+
+
+def _keeps(op: Operation, value: Value) -> bool:
+    if isinstance(op, StoreLike):
+        return op.stored_value is value
+    return Effect(FREE, value) in op.effects()

@@ -1,0 +1,59 @@
+"""The passes that free buffers."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Mapping
+from typing import Annotated
+
+from pyopt.dialects import bufferization, func, memref
+from pyopt.ir import ANY_MEMREF, CallLike, Operation, Rewriter, Value
+from pyopt.memory.buffers import copy_of
+from pyopt.memory.deallocate.origins import Origins, is_memref
+from pyopt.memory.deallocate.ownership import Deallocator
+from pyopt.passes import CompileOptions, register_pass, run_pipeline
+from pyopt.passes.dead_blocks import simplify_control_flow
+
+
+def deallocate(
+    root: Operation, buffers: Iterable[Value], returned: Mapping[func.FuncOp, Collection[int]]
+) -> None:
+    """Frees `buffers`, except where a function hands one over as a result in `returned`."""
+    origins = Origins(root, buffers)
+    for function in root.find(func.FuncOp):
+        Deallocator(function, origins, returned.get(function, ())).run()
+
+
+@register_pass("convert-bufferization-to-memref")
+def lower_clones(root: Operation, options: CompileOptions) -> None:
+    """Replace each `bufferization.clone` with an allocation and a copy."""
+    for op in root.find(bufferization.CloneOp):
+        rewriter, type_ = Rewriter.before(op), op.result.type
+        if type_ is not op.input.type and not memref.are_cast_compatible(op.input.type, type_):
+            raise op.error(f"cannot give a copy of '{op.input.type}' the type '{type_}'")
+        rewriter.replace(op, copy_of(rewriter, op.input, type_))
+
+
+@register_pass("buffer-deallocation-pipeline")
+def buffer_deallocation_pipeline(
+    root: Operation,
+    options: CompileOptions,
+    *,
+    private_function_dynamic_ownership: Annotated[bool, "accepted; changes nothing"] = False,
+) -> None:
+    """Free every heap buffer that the program neither frees, stores nor returns."""
+    lower_clones(root, options)
+    simplify_control_flow(root)
+    makers = (
+        op for op in root.walk() if isinstance(op, memref.AllocOp | memref.ReallocOp | CallLike)
+    )
+    buffers = [result for op in makers for result in op.results if is_memref(result)]
+    returned = {
+        function: [
+            index
+            for index, type_ in enumerate(function.function_type.results)
+            if isinstance(type_, ANY_MEMREF)
+        ]
+        for function in root.find(func.FuncOp)
+    }
+    deallocate(root, buffers, returned)
+    run_pipeline(root, "cse,canonicalize", options)
