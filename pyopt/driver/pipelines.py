@@ -44,7 +44,7 @@ STAGES = (
     Stage("convert-elementwise-to-linalg,linalg-decompose", 2, native=True, applies=_has_tensors),
     Stage(f"linalg-fuse-elementwise-ops{{only-profitable}},{_SIMPLIFY}", 2, applies=_has_tensors),
     Stage(f"tile-and-fuse{{only-profitable}},{_SIMPLIFY}", 3, applies=_has_tensors),
-    Stage("one-shot-bufferize,buffer-deallocation-pipeline", 2, native=True, applies=_has_tensors),
+    Stage("lower-tensors", 2, native=True, applies=_has_tensors),
     # Loops
     Stage("convert-linalg-to-affine-loops", 2, native=True, applies=_uses("linalg")),
     Stage("stamp-fast-math", 2, native=True, applies=lambda _, options: options.fast_math),

@@ -41,7 +41,7 @@ def with_any_strides(type_: Type) -> Type:
 
 
 def common_type(types: Sequence[Type]) -> Type:
-    """The most precise type that memrefs of all these types, which have one shape, can be cast to."""
+    """The most precise type that fits memrefs of all these types, which have one shape."""
     first = types[0]
     if not isinstance(first, MemRefType) or len(set(types)) == 1:
         return first
@@ -87,7 +87,7 @@ def _allocate_unranked(builder: Builder, like: Value) -> Value:
 
 
 def _can_view(source: Type, target: Type) -> bool:
-    """Whether a cast is right for every memref of type `source`; one may be valid, yet not right."""
+    """Whether a cast is not just valid, but right for every memref of type `source`."""
     if not memref.are_cast_compatible(source, target):
         return source is target
     if not isinstance(source, MemRefType):

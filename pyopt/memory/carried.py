@@ -6,10 +6,19 @@ from collections.abc import Collection, Iterable, Sequence
 from typing import TypeVar
 
 from pyopt.dialects import cf, memref
-from pyopt.ir import Block, BranchLike, Builder, LoopLike, Operation, ReturnLike, Type, Value
+from pyopt.ir import (
+    Block,
+    BranchLike,
+    Builder,
+    LoopLike,
+    Operation,
+    OpResult,
+    ReturnLike,
+    Type,
+    Value,
+)
 from pyopt.ir.structured import SelectsRegion
 
-OpT = TypeVar("OpT", bound=Operation)
 T = TypeVar("T")
 
 # The ops that run a region at most once, and give what that yields.
@@ -26,18 +35,16 @@ def without(items: Iterable[T], dropped: Collection[int]) -> list[T]:
     return [item for index, item in enumerate(items) if index not in dropped]
 
 
-def with_results(op: OpT, dropped: Collection[int] = (), added: Sequence[Type] = ()) -> OpT:
-    """Puts an op in the place of `op` that lacks some unused results and has others at the end."""
-    if not dropped and not added:
-        return op
-    kept = without(op.results, dropped)
-    types = [*(result.type for result in kept), *added]
-    new = op.recreate(op.operands, types, [region.take() for region in op.regions])
-    Builder.before(op).insert(new)
-    for old, result in zip(kept, new.results, strict=False):
-        old.replace_uses_with(result)
-    op.erase()
-    return new
+def add_result(op: Operation, type_: Type) -> Value:
+    op.results += (OpResult(type_, op, len(op.results)),)
+    return op.results[-1]
+
+
+def drop_results(op: Operation, dropped: Collection[int]) -> None:
+    """They must be unused."""
+    op.results = tuple(without(op.results, dropped))
+    for index, result in enumerate(op.results):
+        result.index = index
 
 
 def inits_of(loop: Operation) -> Sequence[Value]:
@@ -48,14 +55,14 @@ def set_inits(loop: Operation, inits: Sequence[Value]) -> None:
     loop.schema.operands[-1].assign(loop, inits)
 
 
-def drop_yielded(op: OpT, dropped: Collection[int]) -> OpT:
+def drop_yielded(op: Operation, dropped: Collection[int]) -> None:
     """Removes some unused results, with what is yielded for them."""
     for end in yields_of(op):
         end.set_operands(without(end.operands, dropped))
-    return with_results(op, dropped)
+    drop_results(op, dropped)
 
 
-def carry_no_more(loop: LoopLike, dropped: Collection[int]) -> LoopLike:
+def carry_no_more(loop: LoopLike, dropped: Collection[int]) -> None:
     """Removes some carried values; their initial values stand in, inside the loop and after it."""
     inits, arguments = loop.carried_inits, loop.iter_args
     for index in dropped:
@@ -63,7 +70,7 @@ def carry_no_more(loop: LoopLike, dropped: Collection[int]) -> LoopLike:
         loop.results[index].replace_uses_with(inits[index])
     loop.body.erase_arguments([arguments[index].index for index in dropped])
     set_inits(loop, without(inits, dropped))
-    return drop_yielded(loop, dropped)
+    drop_yielded(loop, dropped)
 
 
 def split_edge(branch: BranchLike, index: int) -> BranchLike:

@@ -17,10 +17,10 @@ from pyopt.ir import (
     MemRefType,
     Operation,
     Region,
+    ReturnLike,
     Rewriter,
     Symbols,
     SymbolTable,
-    Terminator,
     Type,
     Value,
     predecessors,
@@ -165,7 +165,7 @@ class Converter:
             op.results[index].replace_uses_with(memref.cast_to(builder, buffer, type_))
         if returned_in:
             op.attributes.pop("res_attrs", None)
-        op = carried.with_results(op, returned_in)
+        carried.drop_results(op, returned_in)
         self.received += _retype(op.results)
         if isinstance(op, func.CallOp):
             self.calls.setdefault(self._plan.calls.callee(op), []).append(op)
@@ -174,7 +174,7 @@ class Converter:
 
     def _convert_loop(self, op: LoopLike) -> None:
         resident = [i for i, value in enumerate(op.iter_args) if value in self._plan.resident]
-        op = carried.carry_no_more(op, resident)
+        carried.carry_no_more(op, resident)
         _retype([*op.iter_args, *op.results])
         self._convert_region(op.regions[0])
         fit_operands(op, op.result_types, len(op.operands) - len(op.results))
@@ -205,11 +205,8 @@ class Converter:
 
 def _only_forwards(op: Operation) -> bool:
     """Whether it is a terminator whose operands the op around it, or the region, takes care of."""
-    parent = op.parent_op
-    is_known = isinstance(parent, (*carried.RUNS_ONCE, scf.WhileOp)) or (
-        isinstance(parent, LoopLike) and bool(parent.carried_inits)
-    )
-    return isinstance(op, BranchLike) or (isinstance(op, Terminator) and is_known)
+    is_known = isinstance(op.parent_op, (*carried.RUNS_ONCE, LoopLike, scf.WhileOp))
+    return isinstance(op, BranchLike | scf.ConditionOp) or (isinstance(op, ReturnLike) and is_known)
 
 
 def _retype(values: Sequence[Value]) -> list[Value]:

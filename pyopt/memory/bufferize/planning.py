@@ -160,7 +160,7 @@ class _Planner:
         return not any(buffer.is_writable for buffer in self._places[value].buffers)
 
     def _recall_loans(self, op: Operation) -> None:
-        """A tensor needs a copy of a memref after all, if that changes while the tensor is in use."""
+        """A tensor needs a copy of its memref after all, if that changes under it."""
         for kind, target in op.effects():
             if kind in (WRITE, FREE) and target is not None:
                 for loan in self._loans.get(underlying(target), ()):
@@ -169,11 +169,11 @@ class _Planner:
 
     def _visit_insertion(self, op: tensor.InsertSliceOp) -> None:
         places = self._places
-        if places[op.source] is places[op.dest].tile(op):
+        source, target = places[op.source], places[op.dest].box(op)
+        if source is places[op.dest].tile(op):
             self._plan.idle_insertions.add(op)
-        elif self._claim(op, 1, written=places[op.dest].box(op), ignored=0):
-            if places[op.source].overlaps(places[op.dest].box(op)):
-                self._copy(op, 0, "it overlaps the slice that it is inserted into")
+        elif self._claim(op, 1, written=target, ignored=0) and source.overlaps(target):
+            self._copy(op, 0, "it overlaps the slice that it is inserted into")
         places[op.result] = places[op.dest]
 
     def _visit_branches(self, op: Operation) -> None:

@@ -44,10 +44,6 @@ class Origins:
     def __getitem__(self, value: Value) -> dict[Value, None]:
         return self._origins.get(value, {})
 
-    def rename(self, old: Value, new: Value) -> None:
-        if old in self._origins:
-            self._origins[new] = self._origins[old]
-
     def _derived(self, value: Value) -> Iterator[Value]:
         """The memrefs of the same function that one op makes of `value`."""
         for user in value.users:

@@ -76,11 +76,7 @@ class Deallocator:
             self._flagged.update((end, leaving) for end in carried.yields_of(op))
         elif leaving:
             raise op.error("gives a buffer that is allocated inside it, which cannot be freed")
-        old = op.results
-        op = carried.with_results(op, added=[I1] * len(leaving))
-        for before, after in zip(old, op.results, strict=False):
-            self._origins.rename(before, after)
-        owners.update(zip((op.results[i] for i in leaving), op.results[len(old) :], strict=True))
+        owners.update((op.results[index], carried.add_result(op, I1)) for index in leaving)
         for region in op.regions:
             self._visit_region(region)
 
