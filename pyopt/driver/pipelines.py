@@ -45,6 +45,7 @@ STAGES = (
     Stage(f"linalg-fuse-elementwise-ops{{only-profitable}},{_SIMPLIFY}", 2, applies=_has_tensors),
     Stage(f"tile-and-fuse{{only-profitable}},{_SIMPLIFY}", 3, applies=_has_tensors),
     Stage("lower-tensors", 2, native=True, applies=_has_tensors),
+    Stage("convert-bufferization-to-memref", 2, native=True, applies=_uses("bufferization")),
     # Loops
     Stage("convert-linalg-to-affine-loops", 2, native=True, applies=_uses("linalg")),
     Stage("stamp-fast-math", 2, native=True, applies=lambda _, options: options.fast_math),

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from pyopt.dialects import arith, memref, scf
+from pyopt.dialects.memref.layouts import layout_map
 from pyopt.ir import (
     ANY_MEMREF,
     INDEX,
@@ -61,7 +62,7 @@ def copy_of(builder: Builder, source: Value, type_: Type | None = None) -> Value
         if isinstance(type_, MemRefType):
             own = own.replace(memory_space=type_.memory_space)
             own = own if _can_view(own, type_) else own.replace(layout=type_.layout)
-        if memref.layouts.num_layout_symbols(own):
+        if layout_map(own).num_symbols:
             raise CompileError(builder.loc, f"cannot allocate a buffer with the layout of '{own}'")
         sizes = (memref.size_of(builder, source, dim) for dim in own.dynamic_dims)
         copy = builder.value(memref.AllocOp(own, [arith.index_value(builder, n) for n in sizes]))
