@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pyopt.dialects.builtin import ModuleOp
+from pyopt.dialects.enzyme import holds_floats
 from pyopt.dialects.func import FuncOp
 from pyopt.driver.checks.inputs import InputMaker, copied
 from pyopt.driver.checks.isolation import RunFailed, run_isolated
@@ -185,7 +186,9 @@ def _advice(name: str, reason: str) -> str:
 
 def _may_round_differently(op: Operation) -> bool:
     flags = op.attributes.get("fastmath")
-    return op.name in _UNORDERED or (isinstance(flags, FlagsAttr) and bool(flags.flags))
+    if op.name in _UNORDERED:
+        return any(map(holds_floats, (*op.operand_types, *op.result_types)))
+    return isinstance(flags, FlagsAttr) and bool(flags.flags)
 
 
 def _array_difference(before: Array, after: Array, is_exact: bool) -> str | None:
