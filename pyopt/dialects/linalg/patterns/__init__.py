@@ -1,0 +1,3 @@
+"""Canonicalization patterns of the linalg dialect."""
+
+from pyopt.dialects.linalg.patterns import casts, fills, moves
