@@ -82,6 +82,8 @@ def flatten(expr: AffineExpr, ranges: Ranges | None = None) -> LinearForm:
         return _recombine(lhs.plus(rhs))
     if expr.operator == "*":
         return _product(lhs, rhs)
+    if expr.operator == "mod":
+        lhs = _without_inner_remainders(lhs, rhs.expr)
     if rhs.terms:
         return _divide_by_symbol(expr.operator, lhs, rhs.expr)
     if rhs.constant <= 0:
@@ -128,6 +130,18 @@ def is_affine(exprs: Iterable[AffineExpr]) -> bool:
         part.operator == "+"
         or part.rhs.is_symbolic
         or (part.operator == "*" and part.lhs.is_symbolic)
+        for expr in exprs
+        for part in expr.walk()
+        if isinstance(part, AffineBinary)
+    )
+
+
+def has_undefined_division(exprs: Iterable[AffineExpr]) -> bool:
+    """Whether one divides by a constant that is not positive."""
+    return any(
+        part.operator not in ("+", "*")
+        and isinstance(part.rhs, AffineConstant)
+        and part.rhs.value <= 0
         for expr in exprs
         for part in expr.walk()
         if isinstance(part, AffineBinary)
@@ -232,6 +246,14 @@ def _remainder(operator: AffineOperator, form: LinearForm, by: int, ranges: Rang
     if (fixed := _fixed_quotient("floordiv", rest, by, ranges)) is not None:
         return rest.plus(LinearForm({}, -fixed * by))
     return _opaque(operator, rest, AffineConstant(by))
+
+
+def _without_inner_remainders(form: LinearForm, modulus: AffineExpr) -> LinearForm:
+    """Under `mod m`, a term `e mod m` is as good as `e`."""
+    for term, coefficient in form.terms.items():
+        if isinstance(term, AffineBinary) and term.operator == "mod" and term.rhs is modulus:
+            form = form.plus(flatten(term.lhs).plus(LinearForm({term: -1})), coefficient)
+    return form
 
 
 def _divide_by_symbol(operator: AffineOperator, form: LinearForm, by: AffineExpr) -> LinearForm:

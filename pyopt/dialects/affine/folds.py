@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from pyopt.dialects import affine, memref
 from pyopt.dialects.affine.indices import MapOp
+from pyopt.dialects.memref.folds import better_typed_source
 from pyopt.ir import (
     CHANGED_IN_PLACE,
     INDEX,
@@ -11,7 +12,6 @@ from pyopt.ir import (
     DenseElementsAttr,
     FoldResult,
     IntegerAttr,
-    MemRefType,
     Symbols,
     as_static,
     constant_int,
@@ -39,12 +39,9 @@ def fold_map(op: MapOp) -> FoldResult:
 
 @folds(affine.AffineAccess)
 def fold_cast_into_access(op: affine.AffineAccess) -> FoldResult:
-    cast = op.memref.defined_by(memref.CastOp)
-    if cast is None or not isinstance(cast.source.type, MemRefType):
+    if (source := better_typed_source(op.memref)) is None:
         return None
-    if isinstance(op, affine.VectorLoadOp | affine.VectorStoreOp):  # these rely on the strides
-        return None
-    op.memref = cast.source
+    op.memref = source
     return CHANGED_IN_PLACE
 
 

@@ -18,7 +18,13 @@ from pyopt.ir import (
     Value,
     as_static,
 )
-from pyopt.ir.affine_simplify import Range, is_affine, range_of, simplify_map
+from pyopt.ir.affine_simplify import (
+    Range,
+    has_undefined_division,
+    is_affine,
+    range_of,
+    simplify_map,
+)
 
 # Composition stops at expressions of this many nodes, since each step may double them.
 _LARGEST_COMPOSITION = 200
@@ -29,7 +35,12 @@ def canonicalize_map(map_: AffineMap, operands: Sequence[Mixed]) -> Bound:
 
     Every valid symbol becomes a symbol, and every other valid dimension a dimension.
     """
-    known = [as_static(operand) for operand in operands]
+    bound = _canonicalize(map_, [as_static(operand) for operand in operands])
+    # A constant zero divisor stays an operand: no map can hold it, but the op may never run.
+    return _canonicalize(map_, operands) if has_undefined_division(bound.map.results) else bound
+
+
+def _canonicalize(map_: AffineMap, known: Sequence[Mixed]) -> Bound:
     values = [(v, i >= map_.num_dims) for i, v in enumerate(known) if isinstance(v, Value)]
     is_symbol: dict[Value, bool] = {}
     for value, was_symbol in values:
@@ -50,6 +61,8 @@ def compose_map(map_: AffineMap, operands: Sequence[Mixed]) -> Bound:
         composed = canonicalize_map(*_inline_applies(*bound))
         sizes = (sum(1 for _ in result.walk()) for result in composed.map.results)
         if max(sizes) > _LARGEST_COMPOSITION or not is_legal(*composed):
+            break
+        if has_undefined_division(composed.map.results):
             break
         bound = composed
     return bound

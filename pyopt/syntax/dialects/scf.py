@@ -179,8 +179,8 @@ def scf_parallel_head(
     types: list[Type],
 ) -> Operation:
     r.declare_entry(Argument(counter, INDEX) for counter in counters)
-    bounds = (r.uses(names, [INDEX] * len(counters)) for names in (lower, upper, step))
-    return scf.ParallelOp(*bounds, r.uses(inits, types))
+    first, end, stride = (r.uses(names, [INDEX] * len(counters)) for names in (lower, upper, step))
+    return scf.ParallelOp(first, end, stride, r.uses(inits, types))
 
 
 @rule

@@ -14,7 +14,7 @@ from pyopt.dialects.region_patterns import (
     forward_outer_yields,
     take_branch,
 )
-from pyopt.ir import AffineMap, IntegerSet, Rewriter, canonicalizes
+from pyopt.ir import AffineExpr, AffineMap, IntegerSet, Rewriter, canonicalizes
 from pyopt.ir.affine_simplify import Range, range_of, simplify_expr
 
 
@@ -73,7 +73,7 @@ def simplify_condition(op: affine.IfOp, r: Rewriter) -> bool:
     rows = AffineMap(old.num_dims, old.num_symbols, old.constraints)
     rows, operands = simplify_in_context(rows, op.operands)
     known = operand_ranges(rows, operands)
-    open_rows = {}
+    open_rows: dict[AffineExpr, bool] = {}
     for row, is_equality in zip(rows.results, old.is_equality, strict=True):
         low, high, _ = range_of(row, known)
         if high < 0 or (is_equality and low > 0):

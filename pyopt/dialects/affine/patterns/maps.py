@@ -2,13 +2,24 @@
 
 from __future__ import annotations
 
-from pyopt.dialects import affine
+from pyopt.dialects import affine, ub
 from pyopt.dialects.affine import Bound
 from pyopt.dialects.affine.builders import prune_extremum
 from pyopt.dialects.affine.control import join_bounds
 from pyopt.dialects.affine.indices import MapOp
 from pyopt.dialects.affine.maps import is_legal, operand_ranges, simplify_in_context
-from pyopt.ir import AffineDim, AffineMap, AffineSymbol, Rewriter, Value, as_expr, canonicalizes
+from pyopt.ir import (
+    AffineBinary,
+    AffineConstant,
+    AffineDim,
+    AffineMap,
+    AffineSymbol,
+    Rewriter,
+    Value,
+    as_expr,
+    canonicalizes,
+    constant_int,
+)
 
 
 def simplify_extremum(bound: Bound, is_min: bool) -> Bound:
@@ -22,6 +33,16 @@ def simplify_extremum(bound: Bound, is_min: bool) -> Bound:
 
 def is_same(a: Bound, b: Bound) -> bool:
     return a.map is b.map and tuple(a.operands) == tuple(b.operands)
+
+
+@canonicalizes(affine.ApplyOp)
+def poison_division_by_zero(op: affine.ApplyOp, r: Rewriter) -> bool:
+    known = [value for value in map(constant_int, op.operands) if value is not None]
+    match op.map.apply(known) if len(known) == len(op.operands) else ():
+        case [AffineBinary("mod" | "floordiv" | "ceildiv", _, AffineConstant(0))]:
+            r.replace(op, ub.PoisonOp(op.result.type))
+            return True
+    return False
 
 
 @canonicalizes(MapOp)
