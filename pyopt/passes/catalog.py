@@ -40,6 +40,8 @@ PASS_MODULES = {
     "lower-tensors": "pyopt.memory.bufferize.passes",
     "one-shot-bufferize": "pyopt.memory.bufferize.passes",
     # Tiling and fusion
+    "drop-transform-scripts": "pyopt.passes.drop_scripts",
+    "transform-interpreter": "pyopt.tiling.scripts.passes",
     "fuse-consumers": "pyopt.tiling.passes",
     "linalg-fuse-elementwise-ops": "pyopt.lowering.linalg_fusion",
     "tile-and-fuse": "pyopt.tiling.passes",
