@@ -94,7 +94,7 @@ def combine(
 
 def identity(combiner: type[Operation] | None, type_: Type) -> list[Val] | None:
     """The parts of the value that `combiner` joins to any other without changing it."""
-    scalar = splat_scalar(combiner and arith.identity_of(combiner, type_))
+    scalar = splat_scalar(arith.identity_of(combiner, type_)) if combiner else None
     if scalar is None:
         return None
     raw = scalar.bits if isinstance(scalar, FloatAttr) else scalar.value

@@ -19,6 +19,8 @@ from pyopt.backend.values import (
 )
 
 Parts = Sequence[Val]
+# The hints that keep LLVM from unrolling or vectorizing a loop.
+AS_IS = ('!{!"llvm.loop.unroll.disable"}', '!{!"llvm.loop.isvectorized", i32 1}')
 
 
 class Label:
@@ -51,6 +53,10 @@ class Range(NamedTuple):
     upper: Val
     step: Val = index(1)
     unsigned: bool = False
+
+    def map(self, change: Callable[[Val], Val]) -> Range:
+        """With each bound changed, for a comparison as signed numbers."""
+        return Range(change(self.lower), change(self.upper), change(self.step))
 
 
 class Code:
@@ -165,7 +171,7 @@ class Code:
     def stack_slot(self, type_: str, alignment: int | None = None) -> Val:
         """Memory that is reserved once, when the function starts."""
         slot = self.register("ptr")
-        self._allocas.append(f"  {slot.ref} = alloca {type_}{_align(alignment)}")
+        self._allocas.append(f"  {slot.ref} = alloca {type_}{align(alignment)}")
         return slot
 
     def advance(self, pointer: Val, element: str, count: Val, in_bounds: bool = False) -> Val:
@@ -175,10 +181,10 @@ class Code:
         return self.value(count.shaped("ptr"), f"{opcode} {element}, {pointer}, {count}")
 
     def load(self, type_: str, pointer: Val, alignment: int | None = None) -> Val:
-        return self.value(type_, f"load {type_}, {pointer}{_align(alignment)}")
+        return self.value(type_, f"load {type_}, {pointer}{align(alignment)}")
 
     def store(self, value: Val, pointer: Val, alignment: int | None = None) -> None:
-        self.emit(f"store {value}, {pointer}{_align(alignment)}")
+        self.emit(f"store {value}, {pointer}{align(alignment)}")
 
     def load_fields(self, types: Sequence[str], pointer: Val) -> list[Val]:
         return [self.load(t, at) for t, at in zip(types, self._fields(types, pointer), strict=True)]
@@ -333,5 +339,5 @@ def _like(model: Val, operand: Val | float) -> Val:
     return operand if isinstance(operand, Val) else constant(model.type, operand)
 
 
-def _align(alignment: int | None) -> str:
+def align(alignment: int | None) -> str:
     return f", align {alignment}" if alignment else ""

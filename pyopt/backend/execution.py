@@ -22,7 +22,7 @@ from pyopt.passes.options import CompileOptions
 
 _SYSTEM_LIBRARIES = ("libm.so.6", "libm.dylib")
 _OPENMP_LIBRARIES = ("libgomp.so.1", "libomp.so.5", "libomp.so", "libomp.dylib")
-_START = "pyopt.start"
+_START = "local0.start"
 
 
 class LoadedModule:

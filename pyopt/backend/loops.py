@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
-from pyopt.backend.code import Parts, Range
+from pyopt.backend.code import AS_IS, Parts, Range
 from pyopt.backend.translator import Translator
 from pyopt.backend.values import Val
 from pyopt.ir import LoopLike, Operation, OpTable
@@ -13,8 +14,6 @@ from pyopt.ir.structured import IfLike
 
 # The range of each induction variable.
 loop_ranges: OpTable[Callable[[Translator, Any], list[Range]]] = OpTable("pyopt.backend.rules.{}")
-
-_LEAVE_ALONE = ('!{!"llvm.loop.unroll.disable"}', '!{!"llvm.loop.isvectorized", i32 1}')
 
 
 def ranges_of(t: Translator, loop: Operation) -> list[Range]:
@@ -25,7 +24,7 @@ def ranges_of(t: Translator, loop: Operation) -> list[Range]:
 
 def loop_hints(t: Translator, loop: Operation) -> Sequence[str]:
     """Vector code has been scheduled already; unrolling it again costs compile time for nothing."""
-    return _LEAVE_ALONE if t.holds_vector_code or _is_remainder(t, loop) else ()
+    return AS_IS if t.holds_vector_code or _is_remainder(t, loop) else ()
 
 
 def _is_remainder(t: Translator, loop: Operation) -> bool:
@@ -42,7 +41,7 @@ def translate_for(t: Translator, loop: LoopLike) -> Parts:
     (counter,) = ranges_of(t, loop)
     type_ = counter.lower.type
     if counter.lower.width < 64:  # so that the step past the end cannot wrap around
-        counter = Range(*(t.resize(bound, "i64", not counter.unsigned) for bound in counter[:3]))
+        counter = counter.map(partial(t.resize, element="i64", signed=not counter.unsigned))
 
     def trip(position: Val, carried: Parts) -> Parts:
         with t.stack_scope():

@@ -37,4 +37,8 @@ class ParallelLoop(NamedTuple):
 
 
 def translate_parallel(t: Translator, loop: ParallelLoop) -> Parts:
-    return loop.run_serially(t)
+    if not t.may_use_threads:
+        return loop.run_serially(t)
+    from pyopt.backend.threads import run_on_threads
+
+    return run_on_threads(t, loop)

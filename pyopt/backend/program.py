@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Collection, Iterator
 
 from pyopt.backend import functions
 from pyopt.backend.abi import AbiName
 from pyopt.backend.constants import initializer
+from pyopt.backend.returned_views import ReturnedViews
 from pyopt.backend.signatures import Signature
 from pyopt.backend.struct_returns import llvm_returns_as_c
 from pyopt.backend.translator import located_at
@@ -16,6 +18,8 @@ from pyopt.backend.values import Val
 from pyopt.dialects import builtin, func, memref
 from pyopt.ir import UNIT, FunctionType, Operation, Symbol, Symbols
 
+_RESERVED_NAME = re.compile(r"(llvm|local\d*)\.|\x01")
+
 
 class Program:
     """The symbols of a module and of the modules in it. `entry_points` are exported if private."""
@@ -23,6 +27,7 @@ class Program:
     def __init__(self, module: Operation, unit: Unit, entry_points: Collection[str] = ()) -> None:
         self.unit = unit
         self.members = list(_members(module))
+        self._module = module
         self._entry_points = entry_points
         self._symbols = Symbols()
         self._addresses: dict[Symbol, Val] = {}
@@ -91,7 +96,7 @@ class Program:
         return self._signatures[key]
 
     def translate(self) -> None:
-        self._check_names()
+        self.check_boundary()
         for symbol in self.members:
             with located_at(symbol):
                 if isinstance(symbol, func.FuncOp):
@@ -100,12 +105,25 @@ class Program:
                     assert isinstance(symbol, memref.GlobalOp)
                     self._add_global(symbol)
 
+    def check_boundary(self) -> None:
+        """Raises an error if the module cannot be linked or called as it stands."""
+        self._check_names()
+        visible = [
+            member
+            for member in self.members
+            if isinstance(member, func.FuncOp) and self.signature(member).abi != "mlir"
+        ]
+        if visible:
+            views = ReturnedViews(self._module, self.unit.options.memref_abi)
+            for function in visible:
+                views.check(function)
+
     def _check_names(self) -> None:
         owners: dict[str, Symbol] = {}
         for symbol in self.members:
             exported, imported = self.exported_names(symbol), self.imported_name(symbol)
             for name in exported if imported is None else [imported]:
-                if not name or "\0" in name or name.startswith(("llvm.", "local.", "\1")):
+                if not name or "\0" in name or _RESERVED_NAME.match(name):
                     raise symbol.error("has a name that no linked symbol can have")
             for name in exported:
                 if owners.setdefault(name, symbol) is not symbol:

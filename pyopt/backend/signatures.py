@@ -14,7 +14,7 @@ from pyopt.ir import FunctionType, IntegerType, Type
 
 def extension(type_: Type) -> str:
     """C expects a narrow integer to fill its register."""
-    if not isinstance(type_, IntegerType) or type_.width >= 32:
+    if not isinstance(type_, IntegerType) or type_.width == 32 or type_.width >= 64:
         return ""
     return "zeroext" if type_.width == 1 or type_.sign == "u" else "signext"
 

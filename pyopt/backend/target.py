@@ -63,6 +63,13 @@ class Target:
         """Whether it has instructions to convert between f16 and f32."""
         return "hfsf2" not in self.machine.emit_assembly(llvm.parse_assembly(_HALF_PROBE))
 
+    @property
+    def vectorizer_widths(self) -> tuple[int, ...]:
+        """The sizes in bits of the vectors that LLVM may turn a scalar loop into."""
+        if self.opt_level < 2:
+            return ()
+        return {"x86_64": (128, 256), "aarch64": (128,)}.get(self.architecture, ())
+
     def optimized(self, text: str) -> Any:
         """The LLVM module that `text` spells, after the pipeline of the optimization level."""
         module = llvm.parse_assembly(text, llvm.create_context())

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
-from pyopt.backend.code import Code, Label, Parts
+from pyopt.backend.code import Code, Label, Parts, align
 from pyopt.backend.debug_info import Subprogram
 from pyopt.backend.types import UnsupportedError, part_types
 from pyopt.backend.values import Val, index
@@ -165,7 +165,9 @@ class Translator(Code):
             self.stack_scopes[-1].has_grown = True
             self.stack_scopes[-1].is_outlived |= escapes
 
-    def grow_stack(self, type_: str, count: Val, alignment: int, escapes: bool = False) -> Val:
+    def grow_stack(
+        self, type_: str, count: Val, alignment: int | None = None, escapes: bool = False
+    ) -> Val:
         """Fresh stack memory each time control passes here."""
         self.note_stack_growth(escapes)
-        return self.value("ptr", f"alloca {type_}, {count}, align {alignment}")
+        return self.value("ptr", f"alloca {type_}, {count}{align(alignment)}")

@@ -6,6 +6,7 @@ from pyopt.backend.arithmetic import fast_math_flags, libm
 from pyopt.backend.code import Parts
 from pyopt.backend.conversions import is_half
 from pyopt.backend.elementwise import translates_rows
+from pyopt.backend.fast_math import APPROXIMATIONS, approximate
 from pyopt.backend.translator import Translator
 from pyopt.backend.values import Val, constant
 from pyopt.dialects import math
@@ -47,7 +48,10 @@ def _bit_function(t: Translator, op: Operation, operand: Val) -> Val:
 
 
 def _elementary(t: Translator, op: Operation, name: str, *operands: Val) -> Val:
-    return libm(t, name, *operands, flags=fast_math_flags(op))
+    flags = fast_math_flags(op)
+    if "afn" in flags and name in APPROXIMATIONS:
+        return approximate(t, name, *operands)
+    return libm(t, name, *operands, flags=flags)
 
 
 @translates_rows(*_NAMED_AS_IN_C)
