@@ -12,7 +12,8 @@ from pyopt.backend.views import View, irregular_layout, row_major
 from pyopt.ir import BF16, F16, MemRefType, Type, VectorType
 
 AbiName = Literal["mlir", "compact", "bare"]
-_HALVES: dict[Type, str] = {F16: "half", BF16: "bfloat"}
+# bf16 travels where f16 does, and LLVM would call a helper library merely to move a `bfloat`.
+_HALVES: dict[Type, str] = {F16: "half", BF16: "half"}
 
 
 class Field(NamedTuple):

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 from pyopt.backend.values import struct_of
 
-_FLOAT_SIZES = {"half": 2, "bfloat": 2, "float": 4, "double": 8}
+_FLOAT_SIZES = {"half": 2, "float": 4, "double": 8}
 _WORD = 8
 
 
