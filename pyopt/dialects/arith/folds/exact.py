@@ -36,7 +36,8 @@ def exact_value(number: FloatAttr) -> Fraction | float:
 def nearest(type_: FloatType, value: Fraction | float) -> int | None:
     """The bit pattern nearest to `value`; None if the format has none that can stand for it."""
     format_ = type_.format
-    if format_.nan == "none" and not abs(value) <= format_.decode(format_.magnitude_mask):
+    largest = format_.decode(format_.magnitude_mask) if format_.nan == "none" else None
+    if largest is not None and not -largest <= value <= largest:
         return None
     if not format_.signed and not value > 0:
         return None

@@ -110,4 +110,4 @@ def multiply_by_zero(op: arith.MulFOp) -> FoldResult:
 @folds(arith.NegFOp)
 def cancel_negations(op: arith.NegFOp) -> FoldResult:
     inner = op.operand.defined_by(arith.NegFOp)
-    return inner and inner.operand
+    return inner.operand if inner else None

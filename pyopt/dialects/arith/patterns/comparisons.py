@@ -51,8 +51,8 @@ def compare_converted_integer(op: arith.CmpFOp, rewriter: Rewriter) -> bool:
     integer, is_signed = conversion.source, isinstance(conversion, arith.SIToFPOp)
     relation, value, scalar = op.predicate[1:], exact_value(bound), element_type(integer.type)
     # Rounding moves no integer across a bound that lies where all integers are exact.
-    is_small = abs(value) < 1 << min(bound.type.format.fraction_bits, bound.type.format.bias)
-    is_safe = is_small and bound.type.format.nan == "ieee"
+    limit = 1 << min(bound.type.format.fraction_bits, bound.type.format.bias)
+    is_safe = -limit < value < limit and bound.type.format.nan == "ieee"
     if not is_safe and not is_exact_conversion(scalar, bound.type, is_signed):
         return False
     count = 1 << bit_width(scalar)

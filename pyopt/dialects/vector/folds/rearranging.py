@@ -55,6 +55,13 @@ def extract_from_origin(op: vector.ExtractOp) -> FoldResult:
     return None if position is None else _extract_instead(op, *trace(Part(op.source, position)))
 
 
+def _repeats(op: vector.Conversion) -> bool:
+    """Whether it acts as a broadcast, as a cast that adds leading dimensions of size 1 does."""
+    source, target = op.source.type, op.result.type
+    is_padding = pads_with_unit_dims(source, target) and vector.is_broadcastable(source, target)
+    return is_padding or isinstance(op, vector.BroadcastOp)
+
+
 @folds(vector.ExtractOp)
 def extract_at_dynamic_position(op: vector.ExtractOp) -> FoldResult:
     match inner := op.source.defining_op:
@@ -63,7 +70,7 @@ def extract_at_dynamic_position(op: vector.ExtractOp) -> FoldResult:
             return stored if stored.type is op.result.type else None
         case vector.ExtractOp() if len(inner.position) < len(shape_of(inner.source)):
             return _extract_instead(op, inner.source, inner.position + op.position)
-        case vector.BroadcastOp():
+        case vector.BroadcastOp() | vector.ShapeCastOp() if _repeats(inner):
             own, part = dims_of(inner.source.type), dims_of(op.source.type)[len(op.position) :]
             leading = len(own) - len(part)
             if leading >= 0 and own[leading:] == part:
@@ -87,14 +94,12 @@ def insert_what_is_there(op: vector.InsertOp | vector.InsertStridedSliceOp) -> F
     stored = op.value_to_store
     if (scalar := splat_source(stored)) is not None and scalar is splat_source(op.dest):
         return op.dest
-    match op, taken := stored.defining_op:
-        case vector.InsertOp(position=place), vector.ExtractOp(source=source):
-            return op.dest if source is op.dest and taken.position == place else None
-        case vector.InsertStridedSliceOp(offsets=offsets), vector.ExtractStridedSliceOp(
-            source=source
-        ):
-            return op.dest if source is op.dest and taken.offsets == offsets else None
-    return None
+    taken = stored.defining_op
+    if isinstance(op, vector.InsertOp):
+        same_place = isinstance(taken, vector.ExtractOp) and taken.position == op.position
+    else:
+        same_place = isinstance(taken, vector.ExtractStridedSliceOp) and taken.offsets == op.offsets
+    return op.dest if taken and same_place and taken.operands[0] is op.dest else None
 
 
 @folds(vector.ExtractStridedSliceOp)
@@ -126,7 +131,7 @@ def pass_one_side(op: vector.ShuffleOp) -> FoldResult:
 @folds(vector.BroadcastOp, vector.ShapeCastOp, vector.BitCastOp)
 def merge_repeated_conversions(op: vector.Conversion) -> FoldResult:
     inner = op.source.defined_by(type(op))
-    return inner and _read_from(op, inner.source)
+    return _read_from(op, inner.source) if inner else None
 
 
 @folds(vector.ShapeCastOp)
@@ -170,7 +175,7 @@ def recover_elements(op: vector.ToElementsOp) -> FoldResult:
     if isinstance(constant := constant_value(op.source), DenseElementsAttr):
         return constant.elements()
     assembled = op.source.defined_by(vector.FromElementsOp)
-    return assembled and assembled.elements
+    return assembled.elements if assembled else None
 
 
 @folds(vector.FromElementsOp)

@@ -11,6 +11,7 @@ from pyopt.dialects.vector.folds.constants import data_operands
 from pyopt.dialects.vector.folds.rearranging import pads_with_unit_dims
 from pyopt.dialects.vector.origins import (
     Part,
+    Position,
     is_fixed,
     keeps_order,
     known_position,
@@ -19,7 +20,7 @@ from pyopt.dialects.vector.origins import (
     splat_source,
     step_back,
 )
-from pyopt.ir import Operation, Rewriter, Type, VectorType, canonicalizes
+from pyopt.ir import Operation, Rewriter, Type, Value, VectorType, canonicalizes
 
 
 @canonicalizes(
@@ -120,7 +121,8 @@ def assemble_inserted_elements(op: vector.InsertOp, rewriter: Rewriter) -> bool:
     )
     if is_extended or not is_fixed(op.result):
         return False
-    shape, chain = shape_of(op.result), {}
+    shape = shape_of(op.result)
+    chain: dict[Position, Value] = {}
     link: vector.InsertOp | None = op
     while link is not None and (position := known_position(link)) is not None:
         if len(position) != len(shape) or (link is not op and not link.result.has_one_use):
