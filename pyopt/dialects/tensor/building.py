@@ -60,14 +60,14 @@ def whole_slice(builder: Builder, tensor: Value) -> Slice:
     return Slice([0] * len(sizes), sizes, [1] * len(sizes))
 
 
-def sum_of(builder: Builder, terms: list[Mixed]) -> Mixed:
+def sum_of(builder: Builder, terms: Sequence[Mixed]) -> Mixed:
     total = sum(map(AffineDim, range(len(terms))), as_expr(0))
     return affine.composed_apply(builder, total, terms)
 
 
 def padded_sizes(builder: Builder, op: PadOp) -> list[Mixed]:
     rows = zip(op.mixed_low, sizes_of(builder, op.source), op.mixed_high, strict=True)
-    return [sum_of(builder, list(row)) for row in rows]
+    return [sum_of(builder, row) for row in rows]
 
 
 def joined_sizes(builder: Builder, op: ConcatOp) -> list[Mixed]:

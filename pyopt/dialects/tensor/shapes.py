@@ -48,7 +48,7 @@ _SHAPE = TypeConstraint(
 )
 
 
-def _may_have_same_shape(a: Type, b: Type) -> bool:
+def may_have_same_shape(a: Type, b: Type) -> bool:
     if isinstance(a, TensorType) and isinstance(b, TensorType):
         return shapes_are_compatible(a.shape, b.shape)
     return True
@@ -74,7 +74,7 @@ class CastOp(Pure, name="tensor.cast"):
 
     def verify(self) -> None:
         a, b = self.source.type, self.result.type
-        if element_type(a) is not element_type(b) or not _may_have_same_shape(a, b):
+        if element_type(a) is not element_type(b) or not may_have_same_shape(a, b):
             raise self.error(f"operand type '{a}' and result type '{b}' are cast incompatible")
 
 
@@ -90,7 +90,7 @@ class BitcastOp(Pure, name="tensor.bitcast"):
     def verify(self) -> None:
         a, b = self.source.type, self.result.type
         is_as_wide = bit_width(element_type(a)) == bit_width(element_type(b))
-        if not is_as_wide or not _may_have_same_shape(a, b):
+        if not is_as_wide or not may_have_same_shape(a, b):
             raise self.error(f"operand type '{a}' and result type '{b}' are cast incompatible")
 
 

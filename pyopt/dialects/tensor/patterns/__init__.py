@@ -1,0 +1,3 @@
+"""Canonicalization patterns of the tensor dialect."""
+
+from pyopt.dialects.tensor.patterns import elements, padding, reshapes, slices

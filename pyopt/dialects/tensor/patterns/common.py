@@ -1,0 +1,34 @@
+"""What the patterns that make types more static share."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from pyopt.dialects.tensor.building import cast_to
+from pyopt.dialects.tensor.shapes import may_have_same_shape
+from pyopt.ir import (
+    Mixed,
+    Operation,
+    Rewriter,
+    Value,
+    constant_int,
+)
+
+
+def with_constants(sizes: Iterable[Mixed]) -> list[Mixed]:
+    """With numbers in place of constant operands, except for those that no size can be."""
+    known = [(constant_int(size), size) for size in sizes]
+    return [size if number is None or number < 0 else number for number, size in known]
+
+
+def replace_with_cast(op: Operation, new: Operation | Value, rewriter: Rewriter) -> bool:
+    """Keeps the type that users see. Refuses a shape that contradicts it, as in dead code."""
+    value, type_ = new.result if isinstance(new, Operation) else new, op.result.type
+    if not may_have_same_shape(value.type, type_):
+        if isinstance(new, Operation):
+            new.erase()
+        return False
+    if isinstance(new, Operation):
+        rewriter.insert(new)
+    rewriter.replace(op, cast_to(rewriter, value, type_))
+    return True
