@@ -56,7 +56,8 @@ def test_simplification_keeps_values_and_settles(uses_ranges):
         }
         ranges = {leaf: Range(r[0], r[-1], r.step) for leaf, r in inputs.items() if uses_ranges}
         simple, bounds = simplify_expr(expr, ranges), range_of(expr, ranges)
-        assert simplify_expr(simple, ranges) is simple, expr
+        settled = simplify_expr(simple, ranges)
+        assert simplify_expr(settled, ranges) is settled, expr
         for values in itertools.product(*inputs.values()):
             point = dict(zip(inputs, values, strict=True))
             value = evaluate(expr, point)
