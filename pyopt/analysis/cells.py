@@ -16,14 +16,17 @@ from pyopt.ir import (
     StoreLike,
     Type,
     Value,
+    as_expr,
+    constant_int,
 )
-from pyopt.ir.affine_simplify import LinearForm, flatten
+from pyopt.ir.affine_simplify import LinearForm, flatten, simplify_expr
 
 Fact = TypeVar("Fact")
 Offsets = tuple[int, ...]
 
 # A write is compared with every buffer in a table, so a table forgets the oldest beyond these.
-_MOST_BUFFERS = 128
+_MOST_BUFFERS = 64
+_LARGEST_INDEX = 100  # nodes of an expression
 
 
 class Family(NamedTuple):
@@ -47,7 +50,7 @@ class Cells:
     """Gives each load and store its cell."""
 
     def __init__(self) -> None:
-        self._symbols: dict[Value, AffineExpr] = {}
+        self._expressions: dict[Value, AffineExpr] = {}
         self._buffers: dict[Value, Value] = {}
         self._distinct_views: dict[Value, list[Value]] = {}
         self._cells: dict[tuple[object, ...], Cell] = {}
@@ -57,16 +60,31 @@ class Cells:
         map_, operands = op.access
         key = (op.accessed_memref, type_, map_, *operands)
         if key not in self._cells:
-            map_, operands = affine.compose_map(map_, operands)
-            forms = [flatten(index) for index in map_.apply(list(map(self._symbol, operands)))]
+            forms = [flatten(index) for index in map_.apply(list(map(self._expression, operands)))]
             parts = tuple(LinearForm(form.terms).expr for form in forms)
             buffer = self._buffer(op.accessed_memref)
             family = Family(parts, type_, _is_single(buffer.type_as(MemRefType), type_))
             self._cells[key] = Cell(buffer, family, tuple(form.constant for form in forms))
         return self._cells[key]
 
-    def _symbol(self, value: Value) -> AffineExpr:
-        return self._symbols.setdefault(value, AffineSymbol(len(self._symbols)))
+    def _expression(self, index: Value) -> AffineExpr:
+        """`index` over symbols, each of which stands for a value that is not looked into."""
+        known, pending = self._expressions, [index]
+        applies: dict[Value, affine.ApplyOp] = {}
+        while pending:
+            value = pending.pop()
+            if value in applies:  # its operands are done
+                op = applies.pop(value)
+                expr = simplify_expr(op.map.apply(list(map(self._expression, op.operands)))[0])
+                if sum(1 for _ in expr.walk()) <= _LARGEST_INDEX:
+                    known[value] = expr
+            elif value not in known:
+                constant = constant_int(value)
+                known[value] = AffineSymbol(len(known)) if constant is None else as_expr(constant)
+                if (definition := value.defined_by(affine.ApplyOp)) is not None:
+                    applies[value] = definition
+                    pending += [value, *definition.operands]
+        return known[index]
 
     def _buffer(self, memref: Value) -> Value:
         if memref not in self._buffers:

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from typing import TypeVar
 
-from pyopt.ir import Block, LoopLike, Operation, Rewriter, Value, is_removable
+from pyopt.ir import Block, LoopLike, Operation, Rewriter, Type, Value, is_removable
 from pyopt.ir.structured import IfLike, SelectsRegion
 
 T = TypeVar("T")
@@ -29,6 +29,16 @@ def drop_results(op: OpT, dropped: Collection[int], r: Rewriter) -> OpT:
         r.replace_uses(old, result)
     r.erase(op)
     return new
+
+
+def append_results(op: Operation, types: Sequence[Type], r: Rewriter) -> Sequence[Value]:
+    """Replaces `op` with one that has its regions and more results, which it gives."""
+    if not types:
+        return ()
+    regions = [region.take() for region in op.regions]
+    new = r.at_op(op).insert(op.recreate(op.operands, [*op.result_types, *types], regions))
+    r.replace(op, new.results[: -len(types)])
+    return new.results[-len(types) :]
 
 
 def take_branch(op: Operation, block: Block | None, r: Rewriter) -> None:

@@ -7,7 +7,7 @@ from typing import Any
 
 from pyopt.dialects import affine, arith, memref, scf, vector
 from pyopt.dialects.affine.expansion import expand_delinearize, expand_linearize
-from pyopt.ir import IntegerType, Operation, OpTable, Rewriter, Type, Value, number_attr
+from pyopt.ir import IntegerType, Operation, OpTable, Rewriter, Type, Value
 from pyopt.passes.options import CompileOptions
 from pyopt.passes.registry import register_pass
 
@@ -81,7 +81,7 @@ def _lower_parallel(op: affine.ParallelOp, r: Rewriter) -> Operation | list[Valu
         [affine.expand_max(r, *bound) for bound in op.lower_bounds],
         [affine.expand_min(r, *bound) for bound in op.upper_bounds],
         [arith.index_value(r, step) for step in op.steps],
-        [_empty_reduction(r, *pair) for pair in zip(combiners, op.result_types, strict=True)],
+        [r.value(arith.ConstantOp(start)) for start in op.initial_values if start is not None],
     )
     inside = r.at(loop.body)
     reduce = inside.insert(scf.ReduceOp(inside.inline_body(op.body, loop.body.arguments)))
@@ -96,12 +96,3 @@ def _combiner(op: affine.ParallelOp, kind: str, type_: Type) -> type[arith.SameT
     if combiner is None or (isinstance(type_, IntegerType) and type_.sign):
         raise op.error(f"has a reduction '{kind}' of '{type_}', for which arith has no op")
     return combiner
-
-
-def _empty_reduction(r: Rewriter, combiner: type[Operation], type_: Type) -> Value:
-    # MLIR defines the sum of no floats as +0, though -0 is the true identity.
-    start = (
-        number_attr(type_, 0) if combiner is arith.AddFOp else arith.identity_of(combiner, type_)
-    )
-    assert start is not None
-    return r.value(arith.ConstantOp(start))

@@ -37,15 +37,22 @@ from pyopt.ir import (
     ReturnLike,
     TensorType,
     Type,
+    TypedAttr,
     Value,
     array_of,
     instance_of,
+    number_attr,
 )
 from pyopt.ir.structured import IfLike, check_types, expect_terminator
 
+_MOST_DIMENSIONS = 2**16  # a splat of any size is cheap to write, but not to expand
 _GROUP_SIZES: AttrKind[tuple[int, ...]] = AttrKind(
     "32-bit signless integer elements attribute",
-    lambda a: isinstance(a, DenseElementsAttr) and a.type.element is I32,
+    lambda a: (
+        isinstance(a, DenseElementsAttr)
+        and a.type.element is I32
+        and a.type.num_elements <= _MOST_DIMENSIONS
+    ),
     lambda a: tuple(element.value for element in a.elements()),
     lambda sizes: DenseElementsAttr(TensorType((len(sizes),), I32), tuple(sizes)),
 )
@@ -140,7 +147,7 @@ class ForOp(AffineLoop, RecursiveEffects, AllocationScope, name="affine.for"):
     @property
     def constant_trip_count(self) -> int | None:
         first, end = self.lower_bound.constant, self.upper_bound.constant
-        return None if first is None or end is None else len(range(first, end, self.step))
+        return None if first is None or end is None else max(0, -((first - end) // self.step))
 
     @property
     def is_speculatable(self) -> bool:
@@ -246,6 +253,15 @@ class ParallelOp(AffineLoop, RecursiveEffects, AllocationScope, name="affine.par
     def upper_bounds(self) -> list[Bound]:
         """One for each dimension."""
         return _split(self.upper_bounds_map, self.upper_bounds_operands, self.upper_bounds_groups)
+
+    @property
+    def initial_values(self) -> list[TypedAttr | None]:
+        """Where each reduction starts; None for `assign`. MLIR starts a float sum at +0, not -0."""
+        combiners = [arith.RMW_OPS[kind] for kind in self.reductions]
+        return [
+            number_attr(type_, 0) if op is arith.AddFOp else op and arith.identity_of(op, type_)
+            for op, type_ in zip(combiners, self.result_types, strict=True)
+        ]
 
     @property
     def is_speculatable(self) -> bool:

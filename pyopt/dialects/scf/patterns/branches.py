@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from pyopt.dialects import arith, cf, scf
 from pyopt.dialects.region_patterns import (
+    append_results,
     drop_empty_else,
     drop_needless_results,
     is_only_terminator,
@@ -121,20 +122,17 @@ def merge_with_previous(op: scf.IfOp, r: Rewriter) -> bool:
         second_blocks.reverse()
     elif first.condition is not op.condition:
         return False
-    merged = scf.IfOp(first.condition, first.result_types + op.result_types, with_else=True)
-    sides = zip(merged.regions, (first.then_block, first.else_block), second_blocks, strict=True)
-    for region, earlier, later in sides:
-        inside = r.at(region.entry)
-        yielded = inside.inline_body(earlier) if earlier else []
+    if first.else_block is None and second_blocks[1] is not None:
+        r.at(first.else_region.add(Block())).insert(scf.YieldOp())
+    for end, later in zip(first.yields, second_blocks, strict=False):
         if later is not None:
-            for result, value in zip(first.results, yielded, strict=True):
+            for result, value in zip(first.results, end.operands, strict=True):
                 r.replace_uses(result, value, _users_in(later, result).__contains__)
-            yielded += inside.inline_body(later)
-        inside.insert(scf.YieldOp(yielded))
-    r.insert(merged)
-    count = len(first.results)
-    r.replace(op, merged.results[count:])
-    r.replace(first, merged.results[:count])
+            yielded = r.at_op(end).inline_body(later)
+            if yielded:
+                with r.modifying(end):
+                    end.set_operands([*end.operands, *yielded])
+    r.replace(op, append_results(first, op.result_types, r))
     return True
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from pyopt.dialects import arith, scf
 from pyopt.dialects.region_patterns import (
+    append_results,
     drop_operands,
     drop_results,
     is_only_terminator,
@@ -93,7 +94,6 @@ def sink_guarded_code(op: scf.WhileOp, r: Rewriter) -> bool:
     if any(each.dialect == "affine" for each in moved):  # what it uses would cease to be symbols
         return False
     used = dict.fromkeys(v for each in moved for v in each.operands if v.block is op.before_body)
-    types = [*op.result_types, *(value.type for value in used)]
     body, is_moved = op.after_body, set(moved).__contains__
     for value in used:
         r.replace_uses(value, body.add_argument(value.type), is_moved)
@@ -105,6 +105,5 @@ def sink_guarded_code(op: scf.WhileOp, r: Rewriter) -> bool:
     take_branch(guard, guard.else_block, r.at_op(guard))
     with r.modifying(end):
         end.args = [*end.args, *used]
-    new = r.insert(op.recreate(op.operands, types, [region.take() for region in op.regions]))
-    r.replace(op, new.results[: len(op.results)])
+    append_results(op, [value.type for value in used], r)
     return True
