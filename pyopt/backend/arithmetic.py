@@ -10,7 +10,7 @@ from pyopt.backend.conversions import narrow, raw_constant, widen
 from pyopt.backend.types import part_types
 from pyopt.backend.values import Val
 from pyopt.dialects import arith
-from pyopt.ir import FloatAttr, Operation, Type, element_type, splat_scalar
+from pyopt.ir import FloatAttr, Operation, Type, TypedAttr, element_type, splat_scalar
 
 Binary = Callable[[Code, Val, Val, str], Val]  # the last argument is the flags
 
@@ -94,8 +94,11 @@ def combine(
 
 def identity(combiner: type[Operation] | None, type_: Type) -> list[Val] | None:
     """The parts of the value that `combiner` joins to any other without changing it."""
-    scalar = splat_scalar(arith.identity_of(combiner, type_)) if combiner else None
-    if scalar is None:
+    return splat_parts(arith.identity_of(combiner, type_) if combiner else None, type_)
+
+
+def splat_parts(constant: TypedAttr | None, type_: Type) -> list[Val] | None:
+    if (scalar := splat_scalar(constant)) is None:
         return None
     raw = scalar.bits if isinstance(scalar, FloatAttr) else scalar.value
     return [raw_constant(scalar.type, part, raw) for part in part_types(type_)]

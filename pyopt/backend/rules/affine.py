@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from pyopt.backend.accesses import prefetch, translate_load, translate_store
 from pyopt.backend.affine_values import evaluate, extreme, floor_divide, modulo
-from pyopt.backend.arithmetic import combine, identity
+from pyopt.backend.arithmetic import combine, splat_parts
 from pyopt.backend.code import Parts, Range
 from pyopt.backend.loops import loop_ranges, ranges_of, translate_for, translate_if
 from pyopt.backend.parallel import ParallelLoop, translate_parallel
@@ -82,8 +82,8 @@ def _parallel(t: Translator, op: affine.ParallelOp) -> Parts:
     per_part = [(combiner, type_) for combiner, type_ in reductions for _ in part_types(type_)]
     inits = [
         part
-        for combiner, type_ in reductions
-        for part in identity(combiner, type_) or map(zero, part_types(type_))
+        for start, type_ in zip(op.initial_values, op.result_types, strict=True)
+        for part in splat_parts(start, type_) or map(zero, part_types(type_))
     ]
 
     def combine_all(t: Translator, totals: Parts, terms: Parts) -> Parts:
