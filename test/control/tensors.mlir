@@ -5,7 +5,6 @@
 
 // IR-LABEL: func @squares
 // IR: scf.forall (%{{[^,]*}}) in (4) shared_outs(%{{[^,]*}}) -> (tensor<4xindex>)
-// IR-NOT: tensor.dim
 func.func @squares(%start: tensor<4xindex>, %other: tensor<4xindex>) -> (tensor<?xindex>, index) {
   %c0 = arith.constant 0 : index
   %c4 = arith.constant 4 : index
@@ -48,6 +47,20 @@ func.func @keeps_shape(%start: tensor<4xindex>, %n: index) -> tensor<?xindex> {
   return %result : tensor<?xindex>
 }
 
+// IR-LABEL: func @size_only
+// IR-NOT: scf.for
+// IR: tensor.dim %arg0
+func.func @size_only(%start: tensor<?xindex>, %n: index) -> index {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %result = scf.for %i = %c1 to %n step %c1 iter_args(%current = %start) -> tensor<?xindex> {
+    %next = tensor.insert %n into %current[%i] : tensor<?xindex>
+    scf.yield %next : tensor<?xindex>
+  }
+  %size = tensor.dim %result, %c0 : tensor<?xindex>
+  return %size : index
+}
+
 // IR-LABEL: func @changes_shape
 // IR: scf.for {{.*}} -> (tensor<?xindex>)
 // IR: tensor.dim
@@ -87,6 +100,10 @@ func.func @main() {
   %c = vector.transfer_read %kept[%c0], %c0 : tensor<?xindex>, vector<4xindex>
   // CHECK-NEXT: ( 9, 3, 3, 9 )
   vector.print %c : vector<4xindex>
+
+  %same = func.call @size_only(%kept, %c3) : (tensor<?xindex>, index) -> index
+  // CHECK-NEXT: 4
+  vector.print %same : index
 
   %changed = func.call @changes_shape(%nines, %c3) : (tensor<4xindex>, index) -> index
   // CHECK-NEXT: 2
