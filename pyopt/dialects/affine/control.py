@@ -256,12 +256,8 @@ class ParallelOp(AffineLoop, RecursiveEffects, AllocationScope, name="affine.par
 
     @property
     def initial_values(self) -> list[TypedAttr | None]:
-        """Where each reduction starts; None for `assign`. MLIR starts a float sum at +0, not -0."""
-        combiners = [arith.RMW_OPS[kind] for kind in self.reductions]
-        return [
-            number_attr(type_, 0) if op is arith.AddFOp else op and arith.identity_of(op, type_)
-            for op, type_ in zip(combiners, self.result_types, strict=True)
-        ]
+        """Where each reduction starts; None for `assign`."""
+        return list(map(_initial_value, self.reductions, self.result_types))
 
     @property
     def is_speculatable(self) -> bool:
@@ -310,6 +306,13 @@ def join_bounds(bounds: Sequence[Bound]) -> Bound:
 def _split(map_: AffineMap, operands: Sequence[Value], groups: Sequence[int]) -> list[Bound]:
     spans = pairwise(accumulate(groups, initial=0))
     return [Bound(map_.with_results(map_.results[start:end]), operands) for start, end in spans]
+
+
+def _initial_value(kind: str, type_: Type) -> TypedAttr | None:
+    if kind == "addf":  # MLIR starts at +0, though -0 is the true identity
+        return number_attr(type_, 0)
+    combiner = arith.RMW_OPS[kind]
+    return None if combiner is None else arith.identity_of(combiner, type_)
 
 
 def _can_reduce(kind: str, type_: Type) -> bool:
