@@ -195,8 +195,9 @@ def fuse_elementwise_ops(
     """Compute elementwise ops on tensors inside the structured ops that read them."""
     # From the last op back, so that a chain is copied once, and not once for each link.
     for op in reversed(root.find(linalg.StructuredOp)):
+        if op.parent is None or not op.results:
+            continue
         # A named contraction or convolution keeps its name, and so its place in later passes.
-        keeps_name = isinstance(op, linalg.NamedOp) and not op.is_all_parallel
-        consumer = op if op.parent is not None and op.results and not keeps_name else None
+        consumer = None if isinstance(op, linalg.NamedOp) and not op.is_all_parallel else op
         while consumer is not None:
             consumer = _fuse_inputs(consumer, recompute=not only_profitable)

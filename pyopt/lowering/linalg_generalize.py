@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from pyopt.dialects import arith, linalg, tensor
+from pyopt.dialects.tensor.building import empty_of, sizes_of
 from pyopt.ir import (
     ANY_TENSOR,
     AffineMap,
@@ -42,10 +43,7 @@ def _destination(b: Builder, type_: Type, arrays: list[Value]) -> Value:
     if same := [array for array in arrays if array.type is type_]:
         return same[0]
     assert isinstance(type_, TensorType)
-    sizes = [
-        b.folded(tensor.DimOp(arrays[0], arith.index_value(b, dim))) for dim in type_.dynamic_dims
-    ]
-    return b.value(tensor.EmptyOp.build(dynamic_sizes=sizes, result=type_))
+    return empty_of(b, type_, sizes_of(b, arrays[0]))
 
 
 def _convert_elementwise(op: Operation) -> None:

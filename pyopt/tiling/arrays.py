@@ -5,6 +5,7 @@ from __future__ import annotations
 from pyopt.analysis.sizes import index_of
 from pyopt.dialects import memref, tensor
 from pyopt.dialects.slices import Slice, SliceOp
+from pyopt.dialects.tensor.building import cast_to
 from pyopt.ir import Builder, MemRefType, ShapedType, TensorType, Type, Value
 from pyopt.lowering.symbolic_indices import emit_all
 from pyopt.tiling.interface import Refusal, Span, Tile, whole
@@ -53,4 +54,4 @@ def as_tile(b: Builder, insertion: tensor.SliceInsertion, tile: Tile) -> Value:
         room = b.value(tensor.EmptyOp(sizes, value.type_as(TensorType).element))
         slice_ = Slice([0] * len(tile), sizes, [1] * len(tile))
         value = b.value(tensor.InsertSliceOp(value, room, slice_))
-    return value if value.type is expected else b.value(tensor.CastOp(value, expected))
+    return cast_to(b, value, expected)

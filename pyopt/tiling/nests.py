@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from pyopt.dialects import scf, tensor
 from pyopt.dialects.slices import Slice
+from pyopt.dialects.tensor.building import cast_to
 from pyopt.ir import BlockArgument, Builder, Operation, OpResult, Rewriter, Value
 from pyopt.tiling.arrays import cut, tile_of
 from pyopt.tiling.interface import Refusal, Tile
@@ -122,9 +123,7 @@ def stop_carrying(assembly: Assembly) -> None:
     for slice_op in slices:
         if not slice_op.dropped_dims:
             b = Rewriter.before(slice_op)
-            part = cut(b, init, tile_of(slice_op))
-            type_ = slice_op.result.type
-            b.replace(slice_op, part if part.type is type_ else tensor.CastOp(part, type_))
+            b.replace(slice_op, cast_to(b, cut(b, init, tile_of(slice_op)), slice_op.result.type))
     insertion: Operation = assembly.insertion
     Rewriter.before(insertion).replace(insertion, [init] * len(insertion.results))
     for loop, accumulator, number in levels:

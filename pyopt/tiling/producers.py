@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from pyopt.analysis.sizes import index_of
 from pyopt.dialects import tensor
 from pyopt.dialects.slices import Slice
+from pyopt.dialects.tensor.building import cast_to
 from pyopt.ir import (
     BlockArgument,
     DestinationStyle,
@@ -88,8 +89,7 @@ def _narrow(b: Rewriter, value: Value, held: Tile, slice_op: tensor.ExtractSlice
     _, sizes, strides = slice_op.slice
     asked = tuple(Span(index_of(o), index_of(n)) for o, n, _ in zip(*slice_op.slice, strict=True))
     if asked == held and not slice_op.dropped_dims:
-        type_ = slice_op.result.type
-        return value if value.type is type_ else b.value(tensor.CastOp(value, type_))
+        return cast_to(b, value, slice_op.result.type)
     offsets = emit_all(b, (a.offset - h.offset for a, h in zip(asked, held, strict=True)))
     slice_ = Slice(offsets, sizes, strides)
     return b.value(tensor.ExtractSliceOp(value, slice_, slice_op.result.type))

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from pyopt.analysis.sizes import index_of
 from pyopt.analysis.symbolic import Index, Size, maximum, minimum
 from pyopt.dialects import scf, tensor
+from pyopt.dialects.tensor.building import cast_to
 from pyopt.ir import INDEX, Builder, DestinationStyle, Mixed, Operation, Rewriter, Value
 from pyopt.lowering.symbolic_indices import emit_all, emit_value
 from pyopt.tiling.arrays import cut, emit_slice, empty_tile
@@ -140,7 +141,7 @@ def compute_in(
     ):
         number = destinations[result.index] if destinations else None
         if number is None or number in given:
-            init = _empty_like(before, result, everything)
+            init = cast_to(before, empty_tile(before, result, everything), result.type)
         else:
             init = op.operands[number]
         accumulators.append(carry(loops, init))
@@ -155,11 +156,6 @@ def compute_in(
         write_back(inside, loops[-1], value, accumulator, emit_slice(inside, part))
     Rewriter.before(op).replace(op, loops[0].results[len(loops[0].results) - len(op.results) :])
     return tiled.op
-
-
-def _empty_like(b: Builder, result: Value, everything: Tile) -> Value:
-    empty = empty_tile(b, result, everything)
-    return empty if empty.type is result.type else b.value(tensor.CastOp(empty, result.type))
 
 
 def _outermost_for(before: Builder, loops: Sequence[Loop], part: Tile) -> Builder:

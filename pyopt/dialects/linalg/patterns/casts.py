@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from pyopt.dialects import linalg, memref, tensor
 from pyopt.dialects.linalg.structured import shape_of
 from pyopt.dialects.memref.folds import better_typed_source
+from pyopt.dialects.tensor.building import cast_to
 from pyopt.dialects.tensor.shapes import preserves_static_information
 from pyopt.ir import (
     CompileError,
@@ -21,10 +22,6 @@ from pyopt.ir import (
 )
 
 _ARRAY_OPS = (linalg.StructuredOp, linalg.RelayoutOp, linalg.SoftmaxOp)
-
-
-def cast_to(rewriter: Rewriter, value: Value, type_: Type) -> Value:
-    return value if value.type is type_ else rewriter.value(tensor.CastOp(value, type_))
 
 
 def _copy_on(op: DestinationStyle, operands: Sequence[Value]) -> DestinationStyle:

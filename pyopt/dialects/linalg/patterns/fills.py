@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from pyopt.dialects import affine, arith, linalg, tensor
-from pyopt.dialects.linalg.patterns.casts import cast_to
+from pyopt.dialects.tensor.building import cast_to, empty_of, padded_sizes, sizes_of, sum_of
 from pyopt.dialects.linalg.structured import element_of, shape_of
 from pyopt.dialects.slices import Slice
 from pyopt.ir import (
@@ -12,6 +12,7 @@ from pyopt.ir import (
     Mixed,
     Operation,
     Rewriter,
+    TensorType,
     Value,
     as_static,
     canonicalizes,
@@ -22,24 +23,6 @@ from pyopt.ir import (
 def _is_same(a: Value | None, b: Value) -> bool:
     """Whether the two are one value, or equal constants."""
     return a is b or (a is not None and constant_value(a) is (constant_value(b) or b))
-
-
-def _sum(rewriter: Rewriter, *terms: Mixed) -> Mixed:
-    values = [term for term in terms if isinstance(term, Value)]
-    constant = sum(term for term in terms if isinstance(term, int))
-    if not values:
-        return constant
-    total = sum(map(AffineSymbol, range(1, len(values))), AffineSymbol(0) + constant)
-    return as_static(rewriter.folded(affine.ApplyOp(AffineMap.of(0, len(values), [total]), values)))
-
-
-def _sizes(rewriter: Rewriter, array: Value) -> list[Mixed]:
-    return [
-        rewriter.folded(tensor.DimOp(array, arith.index_value(rewriter, dim)))
-        if size is None
-        else size
-        for dim, size in enumerate(shape_of(array))
-    ]
 
 
 def _replace_by_fill(op: Operation, rewriter: Rewriter, value: Value, output: Value) -> bool:
@@ -99,12 +82,7 @@ def pad_of_fill(op: tensor.PadOp, rewriter: Rewriter) -> bool:
     fill = op.source.defined_by(linalg.FillOp)
     if fill is None or not _is_same(op.padding_value, fill.value):
         return False
-    parts = zip(op.mixed_low, _sizes(rewriter, fill.output), op.mixed_high, strict=True)
-    sizes = [
-        _sum(rewriter, *terms) if size is None else size
-        for size, terms in zip(shape_of(op.result), parts, strict=True)
-    ]
-    empty = rewriter.value(tensor.EmptyOp(sizes, fill.value.type))
+    empty = empty_of(rewriter, op.result.type_as(TensorType), padded_sizes(rewriter, op))
     return _replace_by_fill(op, rewriter, fill.value, empty)
 
 
@@ -136,7 +114,7 @@ def insert_pad_into_fill(op: tensor.InsertSliceOp, rewriter: Rewriter) -> bool:
     fill = below.defined_by(linalg.FillOp)
     if fill is None or not _is_same(pad.padding_value, fill.value):
         return False
-    offsets = [_sum(rewriter, *pair) for pair in zip(op.mixed_offsets, pad.mixed_low, strict=True)]
-    slice_ = Slice(offsets, _sizes(rewriter, pad.source), op.mixed_strides)
+    offsets = [sum_of(rewriter, [*pair]) for pair in zip(op.mixed_offsets, pad.mixed_low, strict=True)]
+    slice_ = Slice(offsets, sizes_of(rewriter, pad.source), op.mixed_strides)
     rewriter.replace(op, tensor.InsertSliceOp(pad.source, op.dest, slice_))
     return True

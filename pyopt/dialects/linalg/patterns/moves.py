@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from pyopt.dialects import arith, linalg, tensor
-from pyopt.dialects.linalg.patterns.casts import cast_to
+from pyopt.dialects.tensor.building import cast_to, size_of
 from pyopt.dialects.linalg.primitives import inverse_permutation
 from pyopt.dialects.linalg.structured import element_of, shape_of
 from pyopt.ir import (
@@ -82,12 +82,7 @@ def transpose_before_broadcast(op: linalg.TransposeOp, rewriter: Rewriter) -> bo
     source, added = broadcast.input, broadcast.dimensions
     kept = [dim for dim in op.permutation if dim not in added]
     order = [sorted(kept).index(dim) for dim in kept]
-    sizes: list[Mixed] = [
-        rewriter.folded(tensor.DimOp(source, arith.index_value(rewriter, dim)))
-        if (size := shape_of(source)[dim]) is None
-        else size
-        for dim in order
-    ]
+    sizes = [size_of(rewriter, source, dim) for dim in order]
     init = rewriter.value(tensor.EmptyOp(sizes, element_of(source)))
     transposed = rewriter.value(linalg.TransposeOp(source, init, order))
     moved = sorted(inverse_permutation(op.permutation)[dim] for dim in added)
