@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from pyopt.dialects import arith, linalg, tensor
+from pyopt.dialects import linalg
 from pyopt.dialects.tensor.building import empty_of, sizes_of
 from pyopt.ir import (
     ANY_TENSOR,

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from pyopt.analysis.sizes import index_of
 from pyopt.analysis.symbolic import Index, Size, maximum, minimum
-from pyopt.dialects import scf, tensor
+from pyopt.dialects import scf
 from pyopt.dialects.tensor.building import cast_to
 from pyopt.ir import INDEX, Builder, DestinationStyle, Mixed, Operation, Rewriter, Value
 from pyopt.lowering.symbolic_indices import emit_all, emit_value

@@ -1,15 +1,11 @@
 """Random tensor programs compute what NumPy does, and free each buffer exactly once."""
 
 import random
-import subprocess
-from pathlib import Path
 
 import pytest
 from generators.tensors import program_and_twin
-from support import mlir_opt, needs_mlir, pyopt
+from support import mlir_opt, needs_mlir, pyopt, run_on_checked_heap
 
-HEAP = Path(__file__).parent.parent / "bufferization/Inputs/checked_heap.c"
-WRAPPED = "-Wl,--wrap=malloc,--wrap=calloc,--wrap=aligned_alloc,--wrap=free"
 PASSES = ["--one-shot-bufferize", "--buffer-deallocation-pipeline"]
 
 
@@ -18,13 +14,6 @@ def batch(seeds):
     calls = "".join(f"func.call @{program.prefix}main() : () -> ()\n" for program in programs)
     text = "".join(program.mlir for program in programs) + f"func.func @run() {{\n{calls}return }}"
     return programs, text
-
-
-def run_on_checked_heap(text, flags, folder):
-    pyopt(text, *flags, "--emit=obj", "-o", folder / "program.o")
-    command = ["cc", HEAP, folder / "program.o", WRAPPED, "-lm", "-o", folder / "program"]
-    subprocess.run(command, check=True)
-    return subprocess.run([folder / "program"], capture_output=True, text=True)
 
 
 @pytest.mark.parametrize(

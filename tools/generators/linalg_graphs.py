@@ -88,7 +88,9 @@ class Builder:
 
     def with_shape(self, *shape):
         known = [t for t in self.matrices if t.data.shape == shape]
-        return self.rng.choice(known) if known and self.rng.random() < 0.8 else self.argument(*shape)
+        return (
+            self.rng.choice(known) if known and self.rng.random() < 0.8 else self.argument(*shape)
+        )
 
     def size(self, n, like):
         if n not in like.data.shape:
@@ -138,7 +140,9 @@ class Builder:
         y = self.with_shape(*x.data.shape)
         scalar, name, twin = self.rng.choice(BINARY)
         if name is None:
-            result = Tensor(self.emit(f"{scalar} {x}, {y} : {x.type}"), x.type, twin(x.data, y.data))
+            result = Tensor(
+                self.emit(f"{scalar} {x}, {y} : {x.type}"), x.type, twin(x.data, y.data)
+            )
             self.matrices.append(result)
         else:
             self.named(name, [x, y], self.destination(x.data.shape, x), twin(x.data, y.data))
@@ -190,7 +194,9 @@ class Builder:
             body = "%r = arith.subi %x0, %x1 : i64"
             self.pointwise([x, line], ["i, j", kept], out, body, x.data - spread)
         else:
-            text = f"linalg.broadcast ins({typed(line)}) outs({typed(out)}) dimensions = [{dim}] MARK"
+            text = (
+                f"linalg.broadcast ins({typed(line)}) outs({typed(out)}) dimensions = [{dim}] MARK"
+            )
             self.define(text, spread + 0 * x.data, out.type)
 
     def matmul(self):
@@ -264,7 +270,9 @@ def _main(prefix, arguments, results):
         lines.append(f"{a} = tensor.cast {a}c : {static} to {a.type}")
     names, types = typed(*arguments).split(" : ")
     returned = ", ".join(r.type for r in results)
-    lines.append(f"%r:{len(results)} = func.call @{prefix}graph({names}) : ({types}) -> ({returned})")
+    lines.append(
+        f"%r:{len(results)} = func.call @{prefix}graph({names}) : ({types}) -> ({returned})"
+    )
     for n, result in enumerate(results):
         lines.append(f"%d{n} = tensor.cast %r#{n} : {result.type} to tensor<?x?xi64>")
         lines.append(f"func.call @print_checksum(%d{n}) : (tensor<?x?xi64>) -> ()")

@@ -2,19 +2,16 @@
 
 from __future__ import annotations
 
-from pyopt.dialects import affine, arith, linalg, tensor
-from pyopt.dialects.tensor.building import cast_to, empty_of, padded_sizes, sizes_of, sum_of
-from pyopt.dialects.linalg.structured import element_of, shape_of
+from pyopt.dialects import linalg, tensor
+from pyopt.dialects.linalg.structured import element_of
 from pyopt.dialects.slices import Slice
+from pyopt.dialects.tensor.building import cast_to, empty_of, padded_sizes, sizes_of, sum_of
 from pyopt.ir import (
-    AffineMap,
-    AffineSymbol,
     Mixed,
     Operation,
     Rewriter,
     TensorType,
     Value,
-    as_static,
     canonicalizes,
     constant_value,
 )
@@ -114,7 +111,9 @@ def insert_pad_into_fill(op: tensor.InsertSliceOp, rewriter: Rewriter) -> bool:
     fill = below.defined_by(linalg.FillOp)
     if fill is None or not _is_same(pad.padding_value, fill.value):
         return False
-    offsets = [sum_of(rewriter, [*pair]) for pair in zip(op.mixed_offsets, pad.mixed_low, strict=True)]
+    offsets = [
+        sum_of(rewriter, [*pair]) for pair in zip(op.mixed_offsets, pad.mixed_low, strict=True)
+    ]
     slice_ = Slice(offsets, sizes_of(rewriter, pad.source), op.mixed_strides)
     rewriter.replace(op, tensor.InsertSliceOp(pad.source, op.dest, slice_))
     return True

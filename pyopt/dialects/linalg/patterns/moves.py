@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-from pyopt.dialects import arith, linalg, tensor
-from pyopt.dialects.tensor.building import cast_to, size_of
+from pyopt.dialects import linalg, tensor
 from pyopt.dialects.linalg.primitives import inverse_permutation
 from pyopt.dialects.linalg.structured import element_of, shape_of
+from pyopt.dialects.tensor.building import cast_to, size_of
 from pyopt.ir import (
     BlockArgument,
     DestinationStyle,
     MemRefType,
-    Mixed,
     OpResult,
     Rewriter,
     TensorType,
