@@ -56,6 +56,8 @@ class FuncOp(FunctionLike, AffineScope, AllocationScope, name="func.func"):
     def verify(self) -> None:
         if self.is_declaration and self.is_public:
             raise self.error("symbol declaration cannot have public visibility")
+        if not self.is_declaration and len(self.body.entry.arguments) > len(self.arguments):
+            raise self.error("entry block has more arguments than the function signature")
 
 
 class ReturnOp(ReturnLike, Pure, HasParent, name="func.return"):

@@ -16,6 +16,8 @@ from pyopt.ir import AffineMap, MemRefType, Operation, StridedLayout, join_mixed
 
 _MALLOC_ALIGNMENT = 16
 _CACHE_LINE = 64
+# The allocated pointer of a global, as upstream has it: callers test for it before they free.
+_NOT_ALLOCATED = Val("ptr", f"inttoptr (i64 {0xDEADBEEF} to ptr)")
 
 
 def _unplaced(code: Code, type_: MemRefType, sizes: Parts, symbols: Parts) -> View:
@@ -145,4 +147,4 @@ def _dealloc(t: Translator, op: memref.DeallocOp) -> None:
 def _get_global(t: Translator, op: memref.GetGlobalOp) -> View:
     type_ = op.result.type_as(MemRefType)
     address = t.program.address(t.program.lookup(op, op.global_name))
-    return dense_view(t, type_, address, address, t.each(type_.static_shape))
+    return dense_view(t, type_, _NOT_ALLOCATED, address, t.each(type_.static_shape))
