@@ -220,7 +220,7 @@ def main() -> int:
     work = functools.partial(try_seed, names=args.only, shrink=not args.no_shrink)
     with multiprocessing.get_context("fork").Pool(args.jobs) as pool:
         for seed, (report, compared) in zip(seeds, pool.imap(work, seeds), strict=True):
-            counts.update(tried=1, failed=report is not None, compared=compared)
+            counts.update(tried=1, failed=int(report is not None), compared=int(compared))
             if report is not None:
                 args.save.mkdir(parents=True, exist_ok=True)
                 (path := args.save / f"{seed}.mlir").write_text(report)

@@ -32,7 +32,7 @@ def _is_remainder(t: Translator, loop: Operation) -> bool:
     return any(
         user in t.vector_ops and isinstance(user, LoopLike) and user.operands[1:2] == (start,)
         for start in loop.operands[:1]
-        if t[start].is_register
+        if start in t.values and t[start].is_register  # an outlined loop has no bounds of its own
         for user in start.users
     )
 
