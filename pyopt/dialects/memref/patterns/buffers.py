@@ -45,10 +45,11 @@ def erase_unread_buffer(op: Operation, b: Rewriter) -> bool:
 
     if not all(map(only_writes, op.result.users)):
         return False
-    for user in list(op.result.users):
-        b.erase(user)
-    if isinstance(op, memref.ReallocOp):
+    users = list(op.result.users)
+    if isinstance(op, memref.ReallocOp) and any(isinstance(u, memref.DeallocOp) for u in users):
         b.insert(memref.DeallocOp(op.source))
+    for user in users:
+        b.erase(user)
     b.erase(op)
     return True
 
