@@ -227,6 +227,8 @@ class Aliases:
                         is_returned = True
                     elif not targets:
                         is_captured |= _may_capture(user, value)
+                    else:  # `roots` cannot find its way back from a target of unknown sources
+                        is_captured |= any(self._flows.sources(t) is None for t in targets)
                     views += (target for target in targets if target not in seen)
                     seen.update(targets)
             self._reaches[root] = _Reach(views, is_captured, is_returned)

@@ -29,7 +29,7 @@ from pyopt.ir import (
 )
 from pyopt.syntax.aliases import Spellings
 from pyopt.syntax.naming import Names
-from pyopt.syntax.registry import shapes
+from pyopt.syntax.registry import needs_generic_form, shapes
 from pyopt.syntax.resources import print_blobs
 
 
@@ -178,7 +178,7 @@ class Printer:
     def op(self, op: Operation) -> str:
         results = f"{self._names.result_lists[op]} = " if op.results else ""
         shape = None if self.options.generic else shapes.get(op)
-        if shape is None:
+        if shape is None or ((objects := needs_generic_form.get(op)) and objects(op)):
             return results + self._generic(op) + self._location(op.loc)
         dialect, _, short = op.name.partition(".")
         name = short if dialect == self._default_dialect and "." not in short else op.name

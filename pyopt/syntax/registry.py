@@ -24,6 +24,8 @@ class Shape(NamedTuple):
 
 
 shapes: OpTable[Shape] = OpTable(DIALECT_SYNTAX)
+# Whether an op must be printed in the generic form, though its class has a custom one.
+needs_generic_form: OpTable[Callable[[Any], bool]] = OpTable(DIALECT_SYNTAX)
 # Names for an op's leading results, and for the leading arguments of a block of the op.
 result_names: OpTable[Callable[[Any], Sequence[str]]] = OpTable(DIALECT_SYNTAX)
 argument_names: OpTable[Callable[[Any, Block], Sequence[str]]] = OpTable(DIALECT_SYNTAX)

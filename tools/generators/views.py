@@ -52,7 +52,7 @@ def generate(rng: random.Random) -> str:
     return view_program(rng).text
 
 
-def view_program(rng: random.Random, chains: int = 4, vectors: bool = True) -> Program:
+def view_program(rng: random.Random, chains: int = 4) -> Program:
     """`@main` runs `chains` functions, each of which reads and writes through one chain."""
     module = builtin.ModuleOp()
     top = Builder(module.body)
@@ -61,7 +61,7 @@ def view_program(rng: random.Random, chains: int = 4, vectors: bool = True) -> P
     main = top.at(top.insert(func.FuncOp("main", FunctionType((), ()))).body.entry)
     printed = []
     for number in range(chains):
-        printed += _Chain(rng, top, f"chain{number}", vectors).printed
+        printed += _Chain(rng, top, f"chain{number}").printed
         main.insert(func.CallOp(f"chain{number}", (), ()))
     main.insert(func.ReturnOp())
     return Program(print_op(module), printed)
@@ -75,7 +75,7 @@ def _checksum(elements: np.ndarray) -> int:
 
 
 class _Chain:
-    def __init__(self, rng: random.Random, top: Builder, name: str, vectors: bool) -> None:
+    def __init__(self, rng: random.Random, top: Builder, name: str) -> None:
         self.rng, self.top, self.name = rng, top, name
         self.printed: list[int] = []
         self.b = top.at(top.insert(func.FuncOp(name, FunctionType((), ()))).body.entry)
@@ -85,8 +85,8 @@ class _Chain:
         views = [self.subview] * 4 + [self.transpose, self.expand, self.collapse] * 2
         views += [self.cast, self.through_unranked, self.reinterpret]
         handovers = [self.call, self.select, self.branch, self.loop, self.jump]
-        uses = [self.read, self.write, self.copy, self.fill, self.add_atomically, self.measure]
-        uses += [self.transfer] * vectors
+        uses = [self.read, self.transfer, self.measure]
+        uses += [self.write, self.copy, self.fill, self.add_atomically]
         for _ in range(rng.randint(1, 7)):
             view = rng.choice(views + handovers)(view) or view
             if rng.random() < 0.4:
@@ -108,6 +108,8 @@ class _Chain:
         return self.rng.choice([int, int, int, self.constant, self.unknown])(number)
 
     def show(self, value: Value, expected: int) -> None:
+        if value.type is INDEX:  # which would print as unsigned
+            value = self.b.value(arith.IndexCastOp(value, I64))
         self.b.insert(vector.PrintOp(value))
         self.printed.append(expected)
 

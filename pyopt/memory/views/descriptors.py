@@ -126,6 +126,8 @@ def _describe(math: Indices, value: Value, source: Descriptor | None) -> Descrip
 
 def _describe_root(math: Indices, root: Value) -> Descriptor:
     type_ = root.type_as(MemRefType)
+    if type_ is base_type(type_):
+        return _anchor(math, root, Layout(0, (), ()), type_)
     metadata = math.builder.insert(memref.ExtractStridedMetadataOp(root))
     sizes = _sizes(root, metadata.sizes)
     if type_.layout is not None:

@@ -10,6 +10,7 @@ from pyopt.dialects.affine import Bound
 from pyopt.dialects.affine.indices import MapOp
 from pyopt.ir import (
     INDEX,
+    AffineDim,
     AffineExpr,
     AffineMap,
     AffineSymbol,
@@ -44,6 +45,7 @@ from pyopt.syntax.region_rules import (
     terminated,
     with_regions,
 )
+from pyopt.syntax.registry import needs_generic_form
 
 MapOrSet = TypeVar("MapOrSet", AffineMap, IntegerSet)
 Position = tuple[AffineMap, list[Value]]
@@ -336,3 +338,25 @@ def affine_linearize_op(
 def print_linearize(op: affine.LinearizeIndexOp, p: Printer) -> str:
     text = f"{' disjoint' * op.disjoint} [{p.values(op.multi_index)}] by ({p.mixed(op.basis)})"
     return f"{text}{p.attrs(op, *op.schema.inherent)} : index"
+
+
+@needs_generic_form(affine.AffineAccess, affine.ParallelOp)
+def repeats_result_group(op: affine.AffineAccess | affine.ParallelOp) -> bool:
+    """mlir-opt cannot read a name such as `%0#1` if `%0` occurs earlier in the same expressions."""
+
+    def repeats(map_: AffineMap, operands: Sequence[Value]) -> bool:
+        makers = [value.defining_op for value in operands]
+        if not any(maker and len(maker.results) > 1 for maker in makers):
+            return False
+        named = [
+            makers[leaf.position + map_.num_dims * isinstance(leaf, AffineSymbol)]
+            for result in map_.results
+            for leaf in result.walk()
+            if isinstance(leaf, AffineDim | AffineSymbol)
+        ]
+        groups = [maker for maker in named if maker and len(maker.results) > 1]
+        return len(set(groups)) < len(groups)
+
+    if isinstance(op, affine.AffineAccess):
+        return repeats(*op.access)
+    return any(repeats(*bound) for bound in (*op.lower_bounds, *op.upper_bounds))

@@ -5,7 +5,6 @@ from __future__ import annotations
 from pyopt.dialects import memref
 from pyopt.ir import (
     AllocationScope,
-    LoopLike,
     MemRefType,
     Operation,
     RecursiveEffects,
@@ -16,6 +15,7 @@ from pyopt.ir import (
     join_mixed,
     split_mixed,
 )
+from pyopt.ir.structured import SelectsRegion
 
 
 @canonicalizes(memref.AllocLikeOp, memref.ViewOp)
@@ -94,7 +94,7 @@ def hoist_to_outer_scope(op: memref.AllocaScopeOp, b: Rewriter) -> bool:
     outermost: Operation = op
     while _ends_its_region(outermost) and not isinstance(outermost.parent_op, AllocationScope):
         parent = outermost.parent_op
-        if not isinstance(parent, RecursiveEffects) or isinstance(parent, LoopLike):
+        if not isinstance(parent, SelectsRegion):
             return False
         outermost = parent
     if outermost is op or not _ends_its_region(outermost):
