@@ -42,7 +42,7 @@ from pyopt.ir import (
 
 FLOATS = (F16, BF16, F32, F64)
 INTEGERS = (I1, IntegerType(7), I32, INDEX, IntegerType(70))
-# These have no fold; test/dialects/math.mlir checks them against known results.
+# These have no fold; test/scalar/known-results.mlir checks them against known results.
 UNFOLDED = (math_dialect.FmaOp, math_dialect.ClampFOp, math_dialect.RsqrtOp, math_dialect.SincosOp)
 ROWS = 36
 
