@@ -1,7 +1,7 @@
 // RUN: pyopt %s --canonicalize | filecheck %s
 // RUN: pyopt %s --run | filecheck %s --check-prefix=PRINTS
 // RUN: pyopt %s --canonicalize --run | filecheck %s --check-prefix=PRINTS
-// RUN: not --crash pyopt %s --run --entry-point=failing 2>&1 | filecheck %s --check-prefix=FAILS
+// RUN: not pyopt %s --run --entry-point=failing 2>&1 | filecheck %s --check-prefix=FAILS
 
 // CHECK-LABEL: @diamond
 // CHECK-NEXT: arith.select %arg0, %arg1, %arg2
