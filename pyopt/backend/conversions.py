@@ -72,9 +72,27 @@ def _round_to_odd(code: Code, wide: Val) -> Val:
     nearest = code.cast("fptrunc", wide, "float")
     back = code.cast("fpext", nearest, "double")
     went_up = code.compare("ogt", code.intrinsic("fabs", back), code.intrinsic("fabs", wide))
-    truncated = code.binary("sub", to_bits(code, nearest), code.cast("zext", went_up, "i32"))
-    is_inexact = code.cast("zext", code.compare("one", back, wide), "i32")
-    return from_bits(code, code.binary("or", truncated, is_inexact))
+    return _made_odd(code, nearest, went_up, code.compare("one", back, wide))
+
+
+def add_rounding_to_odd(code: Code, lhs: Val, rhs: Val) -> Val:
+    """A sum that can be narrowed without a double rounding. Its error is Knuth's two-sum."""
+    total = code.binary("fadd", lhs, rhs)
+    from_rhs = code.binary("fsub", total, lhs)
+    from_lhs = code.binary("fsub", total, from_rhs)
+    error = code.binary(
+        "fadd", code.binary("fsub", lhs, from_lhs), code.binary("fsub", rhs, from_rhs)
+    )
+    went_up = code.compare("olt", code.binary("fmul", error, total), 0.0)
+    return _made_odd(code, total, went_up, code.compare("one", error, 0.0))
+
+
+def _made_odd(code: Code, nearest: Val, went_up: Val, is_inexact: Val) -> Val:
+    bits = to_bits(code, nearest)
+    truncated = code.binary("sub", bits, code.cast("zext", went_up, bits.element))
+    return from_bits(
+        code, code.binary("or", truncated, code.cast("zext", is_inexact, bits.element))
+    )
 
 
 def _drop_bits(code: Code, bits: Val, count: int) -> Val:

@@ -63,13 +63,13 @@ def _vectorizable(x: Lanes, name: str) -> Lanes:
     widths = [bits // x.value.width for bits in code.unit.target.vectorizer_widths]
     if x.value.lanes or not widths:
         return _inline(x, name)
+    scalar = _function(code.unit, name, 0, element)
     variants = ",".join(
-        f"_ZGV_LLVM_N{lanes}v_{name}({_function(code.unit, name, lanes, element)})"
+        f"_ZGV_LLVM_N{lanes}v_{scalar}({_function(code.unit, name, lanes, element)})"
         for lanes in widths
     )
-    callee = global_ref(_function(code.unit, name, 0, element))
     traits = f'"vector-function-abi-variant"="{variants}"'
-    return x.holding(code.call(element, callee, x.value, tail=traits))
+    return x.holding(code.call(element, global_ref(scalar), x.value, tail=traits))
 
 
 def _function(unit: Unit, name: str, lanes: int, element: str) -> str:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from pyopt.backend.arithmetic import fast_math_flags, libm
 from pyopt.backend.code import Parts
-from pyopt.backend.conversions import is_half
+from pyopt.backend.conversions import add_rounding_to_odd, is_half
 from pyopt.backend.elementwise import translates_rows
 from pyopt.backend.fast_math import APPROXIMATIONS, approximate
 from pyopt.backend.translator import Translator
@@ -71,8 +71,9 @@ def _power(t: Translator, op: Operation, base: Val, exponent: Val) -> Val:
 
 @translates_rows(math.FmaOp)
 def fused_multiply_add(t: Translator, op: Operation, *operands: Val) -> Val:
-    if is_half(element_type(op.result.type)):  # in f32 the sum would be rounded twice
-        operands = tuple(t.cast("fpext", operand, "double") for operand in operands)
+    if is_half(element_type(op.result.type)):
+        a, b, c = (t.cast("fpext", operand, "double") for operand in operands)
+        return add_rounding_to_odd(t, t.binary("fmul", a, b), c)
     return t.intrinsic("fma", *operands, flags=fast_math_flags(op))
 
 

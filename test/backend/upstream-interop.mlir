@@ -1,0 +1,41 @@
+// REQUIRES: mlir
+// Each side is compiled once by upstream's pipeline and once by pyopt, and runs with the other.
+// DEFINE: %{lower} = mlir-opt --expand-strided-metadata --lower-affine --convert-vector-to-scf=full-unroll \
+// DEFINE:   --convert-scf-to-cf --convert-to-llvm --reconcile-unrealized-casts
+// DEFINE: %{run} = mlir-runner --entry-point-result=void \
+// DEFINE:   --shared-libs=%mlir_lib/libmlir_c_runner_utils.so.22.1
+// RUN: pyopt %S/Inputs/library.mlir -O2 --emit=shared -o %t.ours.so
+// RUN: %{lower} %s | %{run},%t.ours.so | filecheck %s
+
+// RUN: %{lower} %S/Inputs/library.mlir | %{run} --entry-point=nothing --dump-object-file --object-filename=%t.o
+// RUN: cc -shared %t.o -o %t.theirs.so
+// RUN: pyopt %s --run --shared-libs=%t.theirs.so | filecheck %s
+
+!view = memref<?xf32, strided<[?], offset: ?>>
+func.func private @rest(!view) -> (!view, f32, f32)
+func.func private @erase_rank(!view) -> memref<*xf32>
+func.func private @last(!view, i1) -> f32 attributes {llvm.emit_c_interface}
+func.func private @twice(vector<2x2xf32>) -> vector<2x2xf32>
+
+memref.global "private" @numbers : memref<8xf32> = dense<[0.0, 1.0, 2.0, 3.0, 4.0, 5.0, 6.0, 7.0]>
+
+func.func @main() {
+  %c0 = arith.constant 0 : index
+  %true = arith.constant true
+  %numbers = memref.get_global @numbers : memref<8xf32>
+  %odd = memref.subview %numbers[1] [4] [2] : memref<8xf32> to memref<4xf32, strided<[2], offset: 1>>
+  %view = memref.cast %odd : memref<4xf32, strided<[2], offset: 1>> to !view
+  %rest, %first, %second = func.call @rest(%view) : (!view) -> (!view, f32, f32)
+  %unranked = func.call @erase_rank(%rest) : (!view) -> memref<*xf32>
+  %ranked = memref.cast %unranked : memref<*xf32> to !view
+  %head = memref.load %ranked[%c0] : !view
+  %last = func.call @last(%ranked, %true) : (!view, i1) -> f32
+  %all = vector.from_elements %first, %second, %head, %last : vector<4xf32>
+  // CHECK: ( 1, 3, 3, -7 )
+  vector.print %all : vector<4xf32>
+  %square = arith.constant dense<[[1.0, 2.0], [3.0, 4.0]]> : vector<2x2xf32>
+  %doubled = func.call @twice(%square) : (vector<2x2xf32>) -> vector<2x2xf32>
+  // CHECK-NEXT: ( ( 2, 4 ), ( 6, 8 ) )
+  vector.print %doubled : vector<2x2xf32>
+  return
+}

@@ -1,0 +1,150 @@
+"""What reaches LLVM, which machines it compiles for, and how a failing program ends."""
+
+import ctypes
+import re
+import struct
+import subprocess
+import sys
+
+import pytest
+
+from pyopt import backend
+from pyopt.backend.target import TargetError
+from pyopt.ir import CompileError
+from pyopt.passes.options import CompileOptions
+from pyopt.syntax import parse_module
+
+KERNEL = """
+func.func @kernel(%x: memref<16xf32> {llvm.noalias, llvm.align = 64}, %wide: memref<2xi128>,
+                  %h: memref<f16>, %b: memref<bf16>, %d: f64) {
+  %v = affine.vector_load %x[0] : memref<16xf32>, vector<16xf32>
+  %e = math.tanh %v fastmath<afn> : vector<16xf32>
+  affine.vector_store %e, %x[0] : memref<16xf32>, vector<16xf32>
+  %n = affine.load %wide[0] : memref<2xi128>
+  %m = arith.fptosi %d : f64 to i128
+  %q = arith.divsi %n, %m : i128
+  %f = arith.sitofp %q : i128 to f64
+  %half = arith.truncf %f : f64 to f16
+  %old = memref.atomic_rmw addf %half, %h[] : (f16, memref<f16>) -> f16
+  %brain = arith.truncf %f : f64 to bf16
+  %root = math.cbrt %brain : bf16
+  memref.store %root, %b[] : memref<bf16>
+  return
+}"""
+X86, ARM = "x86_64-linux-gnu", "aarch64-linux-gnu"
+
+
+def emit(text, kind, **options):
+    return backend.emit(parse_module(text, "input.mlir"), kind, CompileOptions(**options))
+
+
+@pytest.mark.parametrize(
+    ("target", "cpu", "machine", "register"),
+    [(X86, None, 62, "xmm"), (X86, "x86-64-v4", 62, "zmm"), (ARM, "neoverse-v1", 183, ".4s")],
+)
+def test_objects_need_only_libm(target, cpu, machine, register):
+    options = {"target": target, "cpu": cpu, "opt_level": 2}
+    assembly = emit(KERNEL, "asm", **options).decode()
+    assert register in assembly
+    assert set(re.findall(r"(?:callq|\bbl)\s+(\w+)", assembly)) == {"cbrtf"}
+    assert struct.unpack_from("<4s14xH", emit(KERNEL, "obj", **options)) == (b"\x7fELF", machine)
+
+
+@pytest.mark.parametrize("abi", ["mlir", "compact", "bare"])
+def test_noalias_and_alignment_reach_llvm(abi):
+    assert emit(KERNEL, "llvm", memref_abi=abi).decode().count("ptr noalias align 64") == 1
+
+
+def test_line_tables():
+    assembly = emit(KERNEL, "asm", debug_info=True, opt_level=1).decode()
+    assert '"input.mlir"' in assembly
+    assert re.search(r"\.loc\s+1 15 ", assembly)
+
+
+def test_vector_loops_are_not_unrolled_again():
+    loop = """
+      func.func @negate(%x: memref<?xf32>, %n: index) {
+        affine.for %i = 0 to %n step 8 {
+          %v = affine.vector_load %x[%i] : memref<?xf32>, vector<8xf32>
+          %w = arith.negf %v : vector<8xf32>
+          affine.vector_store %w, %x[%i] : memref<?xf32>, vector<8xf32>
+        }
+        return
+      }"""
+    assert emit(loop, "llvm", opt_level=3, target=X86, cpu="znver3").count(b"fneg") == 1
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"target": "vax-dec-ultrix"}, "unsupported target"),
+        ({"target": X86, "cpu": "neoverse-v1"}, "unknown CPU"),
+    ],
+)
+def test_wrong_targets(options, message):
+    with pytest.raises(TargetError, match=message):
+        emit(KERNEL, "obj", **options)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("func.func @mian() { return }", "no function '@main' to run; did you mean '@mian'"),
+        ("func.func @main(%x: i32) { return }", "must take no arguments"),
+        (
+            "func.func private @absent()\nfunc.func @main() { call @absent() : () -> () return }",
+            "1:1: error: .* needs the symbol 'absent'",
+        ),
+    ],
+)
+def test_programs_that_cannot_run(text, message):
+    with pytest.raises(CompileError, match=message):
+        backend.run_entry_point(parse_module(text), CompileOptions(), "main", [])
+
+
+def test_private_functions_do_not_capture_library_calls():
+    text = """
+      func.func private @exp(%x: f64) -> f64 { return %x : f64 }
+      func.func @"odd \\" name"(%x: f64) -> f64 {
+        %y = call @exp(%x) : (f64) -> f64
+        %z = math.exp %y : f64
+        return %z : f64
+      }"""
+    loaded = backend.jit(parse_module(text), CompileOptions())
+    assert ctypes.CFUNCTYPE(ctypes.c_double, ctypes.c_double)(loaded.address('odd " name'))(0) == 1
+
+
+@pytest.mark.parametrize(
+    ("op", "message"),
+    [
+        (
+            "%x = memref.load %m[%c0, %c4] : memref<2x4xf32>",
+            "'memref.load' index 4 is out of bounds for dimension 1 of size 4",
+        ),
+        (
+            "%x = vector.load %m[%c0, %c0] : memref<2x4xf32>, vector<9xf32>",
+            "'vector.load' element 8 is out of bounds for a memref of 8 elements",
+        ),
+        (
+            "%x = memref.subview %m[0, 1] [1, %c4] [1, 1] : memref<2x4xf32> "
+            "to memref<?xf32, strided<[1], offset: 1>>",
+            "'memref.subview' index 4 is out of bounds for dimension 1 of size 4",
+        ),
+        ("%x = arith.remui %c4, %c0 : index", "'arith.remui' divides by zero"),
+        ('cf.assert %false, "100%s wrong"', "100%s wrong"),
+    ],
+)
+def test_failed_checks_name_the_line(op, message):
+    text = f"""func.func @main() {{
+      %c0 = arith.constant 0 : index
+      %c4 = arith.constant 4 : index
+      %false = arith.constant false
+      %m = memref.alloca() : memref<2x4xf32>
+      vector.print %c4 : index
+      {op}
+      return
+    }}"""
+    command = [sys.executable, "-m", "pyopt", "--run", "--sanitize"]
+    done = subprocess.run(command, input=text, capture_output=True, text=True, timeout=300)
+    assert (done.returncode, done.stdout) == (1, "4\n")
+    assert re.fullmatch(rf".*:7:\d+: error: {message}\n", done.stderr)
