@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from pyopt.backend.affine_values import trip_count
 from pyopt.backend.code import Range
 from pyopt.backend.loops import loop_ranges, ranges_of
 from pyopt.backend.translator import Translator
-from pyopt.backend.values import Val, constant
-from pyopt.ir import INDEX, Block, CallLike, LoopLike, NoEffect, Operation
+from pyopt.backend.values import Val, index
+from pyopt.ir import INDEX, Block, CallLike, LoopLike, NoEffect, Operation, Value
 from pyopt.ir.structured import SelectsRegion
 
 Work = float | Val  # a number where the compiler knows it, and otherwise a double
@@ -24,13 +25,15 @@ def _combined(t: Translator, opcode: str, lhs: Work, rhs: Work) -> Work:
     return lhs + rhs if opcode == "fadd" else lhs * rhs
 
 
-def _trips(t: Translator, counter: Range) -> Work:
-    lower, upper, step = (bound.number for bound in counter[:3])
-    if lower is not None and upper is not None and step:
-        return float(max(-((lower - upper) // step), 0))
-    span = t.cast("sitofp", t.binary("sub", counter.upper, counter.lower), "double")
-    trips = t.binary("fdiv", span, t.cast("sitofp", counter.step, "double"))
-    return t.intrinsic("maxnum", trips, constant("double", 0))
+def _sample(t: Translator, variable: Value, counter: Range) -> Work:
+    """Binds `variable` to its value half way, and gives the number of trips."""
+    if counter.step.number is None:  # the program may never reach this loop with this step
+        step = t.value("i64", f"freeze {counter.step}")
+        counter = counter._replace(step=t.intrinsic("smax", step, index(1)))
+    trips = trip_count(t, counter)
+    half = t.binary("sdiv", t.subtract(trips, index(1)), 2)
+    t.values[variable] = [t.add(counter.lower, t.multiply(half, counter.step))]
+    return t.cast("sitofp", trips, "double") if trips.number is None else float(trips.number)
 
 
 def estimate_work(t: Translator, op: Operation) -> Work:
@@ -42,9 +45,7 @@ def estimate_work(t: Translator, op: Operation) -> Work:
     if isinstance(op, LoopLike) and loop_ranges.get(op) and _has_known_bounds(t, op):
         trips = 1.0
         for variable, counter in zip(op.induction_vars, ranges_of(t, op), strict=True):
-            trips = _combined(t, "fmul", trips, _trips(t, counter))
-            half = t.binary("ashr", t.binary("sub", counter.upper, counter.lower), 1)
-            t.values[variable] = [t.binary("add", counter.lower, half)]
+            trips = _combined(t, "fmul", trips, _sample(t, variable, counter))
     work: Work = 0.0
     for region in op.regions:
         for block in region.blocks:
@@ -54,7 +55,7 @@ def estimate_work(t: Translator, op: Operation) -> Work:
 
 def _has_known_bounds(t: Translator, loop: LoopLike) -> bool:
     bounds = loop.operands[: len(loop.operands) - len(loop.carried_inits)]
-    return all(bound in t.values for bound in bounds)
+    return all(bound in t.values and bound.type is INDEX for bound in bounds)
 
 
 def _block_work(t: Translator, block: Block) -> Work:

@@ -46,8 +46,9 @@ class Batch:
             f"%{name} = affine.{kind}load %m{n}[%i, %j] : {suffixes[n]}"
             for n, name in enumerate("abc"[: len(inputs)])
         )
+        parameters = ", ".join(f"%m{n}: {m}" for n, m in enumerate(memrefs))
         self.functions.append(f"""
-          func.func @f{len(self.cases)}({", ".join(f"%m{n}: {m}" for n, m in enumerate(memrefs))}) {{
+          func.func @f{len(self.cases)}({parameters}) {{
             affine.for %i = 0 to {COUNT // 3} step {steps[0]} {{
               affine.for %j = 0 to 3 step {steps[1]} {{
                 {loads}

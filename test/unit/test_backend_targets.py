@@ -46,7 +46,7 @@ def test_objects_need_only_libm(target, cpu, machine, register):
     options = {"target": target, "cpu": cpu, "opt_level": 2}
     assembly = emit(KERNEL, "asm", **options).decode()
     assert register in assembly
-    assert set(re.findall(r"(?:callq|\bbl)\s+(\w+)", assembly)) == {"cbrtf"}
+    assert set(re.findall(r"\t(?:callq|bl)\t(\w+)", assembly)) == {"cbrtf"}
     assert struct.unpack_from("<4s14xH", emit(KERNEL, "obj", **options)) == (b"\x7fELF", machine)
 
 
