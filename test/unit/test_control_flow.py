@@ -62,4 +62,6 @@ def test_agrees_with_the_lowering_of_mlir_opt():
 def test_mlir_opt_reads_and_prints_the_output_alike():
     texts = [print_op(transformed(seed, each)) for seed in SEEDS[:3] for each in PIPELINES[:3]]
     printed = mlir_opt("// -----\n".join(texts), "--split-input-file").split("// -----")
-    assert [text.strip() for text in printed] == [text.strip() for text in texts]
+    # Both read it again, since reading an expression may simplify it further.
+    ours = [print_op(parse_module(text)) for text in texts]
+    assert [text.strip() for text in printed] == [text.strip() for text in ours]
