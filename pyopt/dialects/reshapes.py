@@ -125,7 +125,8 @@ def infer_groups(expanded: Shape, collapsed: Shape) -> list[list[int]] | None:
     groups: list[list[int]] = []
     dim = 0
     for size in collapsed:
-        group, product = [], 1
+        group: list[int] = []
+        product = 1
         while dim < len(expanded) and (not group or product != size):
             product *= expanded[dim] or 0
             group.append(dim)

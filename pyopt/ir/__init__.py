@@ -34,6 +34,7 @@ from pyopt.ir.attributes import (
 from pyopt.ir.base import Attribute, Speller, Type, Uniqued
 from pyopt.ir.builder import Builder, Listener, Pattern, Rewriter, canonicalizes
 from pyopt.ir.constraints import (
+    ALIGNMENT,
     ANY_ATTR,
     ANY_TYPE,
     BOOL_ATTR,

@@ -131,6 +131,12 @@ def _mark_dynamic(entries: Iterable[int | None]) -> Attribute:
 ANY_ATTR = instance_of(Attribute)
 I32_ATTR, I64_ATTR, INDEX_ATTR = integer_of(I32), integer_of(I64), integer_of(INDEX)
 I32_ARRAY, I64_ARRAY = dense_array_of(I32), dense_array_of(I64)
+ALIGNMENT: AttrKind[int] = AttrKind(
+    "i64 attribute whose value is a positive power of two",
+    lambda a: I64_ATTR.accepts(a) and (n := I64_ATTR.decode(a)) > 0 and n.bit_count() == 1,
+    I64_ATTR.decode,
+    I64_ATTR.encode,
+)
 BOOL_ATTR: AttrKind[bool] = AttrKind(
     "bool attribute", integer_of(I1).accepts, lambda a: bool(a.value), integer_of(I1).encode
 )

@@ -4,8 +4,8 @@
 !half = memref<2xf32, strided<[1], offset: 2>>
 
 // CHECK-LABEL: @overwritten(
-// CHECK-NOT: {{memref.store|linalg.fill|memref.copy}}
-// CHECK: memref.copy
+// CHECK-NEXT: memref.subview
+// CHECK-NEXT: memref.copy
 func.func @overwritten(%a: !m, %b: !m {llvm.noalias}, %x: f32, %i: index) {
   %half = memref.subview %a[2] [2] [1] : !m to !half
   memref.store %x, %half[%i] : !half
@@ -24,8 +24,7 @@ func.func @read_through_another_argument(%a: !m, %b: !m, %x: f32) {
 }
 
 // CHECK-LABEL: @overwritten_on_both_paths
-// CHECK-NOT: {{memref.store|linalg.fill|memref.copy}}
-// CHECK: scf.if
+// CHECK-NEXT: scf.if
 // CHECK-COUNT-2: memref.store
 func.func @overwritten_on_both_paths(%a: !m, %x: f32, %i: index, %flag: i1) {
   memref.store %x, %a[%i] : !m
@@ -71,8 +70,7 @@ func.func @fresh_each_trip(%out: !m, %x: f32) {
 
 // A reallocation reads what it frees.
 // CHECK-LABEL: @freed
-// CHECK-NOT: {{memref.store|linalg.fill|memref.copy}}
-// CHECK: memref.store %arg2, %arg1
+// CHECK-NEXT: memref.store %arg2, %arg1
 func.func @freed(%a: !m, %b: !m {llvm.noalias}, %x: f32, %i: index) -> memref<8xf32> {
   memref.store %x, %a[%i] : !m
   memref.store %x, %b[%i] : !m

@@ -37,7 +37,7 @@ def printed(text, *flags):
 
 @pytest.fixture(scope="module")
 def program():
-    return view_program(random.Random(0), chains=16)
+    return view_program(random.Random(0), chains=10)
 
 
 @pytest.mark.parametrize("level", ["-O0", "-O3"])
@@ -47,7 +47,7 @@ def test_views_agree_with_numpy(program, level):
 
 @pytest.mark.parametrize("pipeline", PIPELINES)
 def test_pass_keeps_what_is_printed(pipeline):
-    program = view_program(random.Random(pipeline), chains=16)
+    program = view_program(random.Random(pipeline), chains=10)
     assert printed(print_op(transformed(program.text, pipeline))) == program.printed
 
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 
 from pyopt.dialects import arith
-from pyopt.dialects.memref.allocation import ALIGNMENT
 from pyopt.ir import (
+    ALIGNMENT,
     BOOL_ATTR,
     FLOAT,
     I32_ATTR,

@@ -6,10 +6,10 @@ from collections.abc import Iterable, Iterator
 
 from pyopt.dialects.memref.layouts import has_identity_layout, layout_map
 from pyopt.ir import (
+    ALIGNMENT,
     ALLOCATE,
     ANY_ATTR,
     FREE,
-    I64_ATTR,
     INDEX,
     MEMREF,
     MEMREF_OF_ANY_RANK,
@@ -20,7 +20,6 @@ from pyopt.ir import (
     AllocationScope,
     Attr,
     Attribute,
-    AttrKind,
     Block,
     Flag,
     Flow,
@@ -50,17 +49,6 @@ from pyopt.ir import (
     instance_of,
 )
 
-
-def is_power_of_two(number: int) -> bool:
-    return number > 0 and number.bit_count() == 1
-
-
-ALIGNMENT: AttrKind[int] = AttrKind(
-    "i64 attribute whose value is a positive power of two",
-    lambda a: I64_ATTR.accepts(a) and is_power_of_two(I64_ATTR.decode(a)),
-    I64_ATTR.decode,
-    I64_ATTR.encode,
-)
 _FLAT = TypeConstraint(
     "1D memref with the identity layout",
     lambda t: isinstance(t, MemRefType) and t.rank == 1 and has_identity_layout(t),

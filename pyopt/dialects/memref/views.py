@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 
 from pyopt.dialects.memref import layouts
-from pyopt.dialects.memref.allocation import is_power_of_two
 from pyopt.dialects.reshapes import (
     CollapsingOp,
     ExpandingOp,
@@ -123,7 +122,7 @@ class AssumeAlignmentOp(ViewLike, Pure, SameOperandsAndResultType, name="memref.
         super().__init__(memref=memref, alignment=alignment, result=memref.type)
 
     def verify(self) -> None:
-        if not is_power_of_two(self.alignment):
+        if self.alignment <= 0 or self.alignment.bit_count() != 1:
             raise self.error("alignment must be power of 2")
 
 

@@ -14,8 +14,8 @@ from pyopt.dialects.vector.base import (
     type_of,
 )
 from pyopt.ir import (
+    ALIGNMENT,
     BOOL_ATTR,
-    I64_ATTR,
     INDEX,
     MEMREF,
     READ,
@@ -24,7 +24,6 @@ from pyopt.ir import (
     WRITE,
     AffineMap,
     Attr,
-    AttrKind,
     DestinationStyle,
     Effect,
     IndexedAccess,
@@ -46,13 +45,6 @@ from pyopt.ir import (
 )
 
 MEMREF_OR_TENSOR = of_class("memref or ranked tensor", MemRefType, TensorType)
-
-_ALIGNMENT: AttrKind[int] = AttrKind(
-    "64-bit signless integer attribute whose value is a positive power of two",
-    lambda a: I64_ATTR.accepts(a) and (n := I64_ATTR.decode(a)) > 0 and n.bit_count() == 1,
-    I64_ATTR.decode,
-    I64_ATTR.encode,
-)
 
 
 class MemoryOp(Operation):
@@ -120,7 +112,7 @@ class ContiguousAccess(MemoryOp, IndexedAccess):
     """The vector's dimensions run along the trailing ones of a memref, from `indices` on."""
 
     indices: Operands
-    alignment = OptionalAttr(_ALIGNMENT)
+    alignment = OptionalAttr(ALIGNMENT)
 
     @property
     def accessed_memref(self) -> Value:
@@ -225,7 +217,7 @@ class ScatteredAccess(Masked):
 
     offsets: Operands
     indices: Operand
-    alignment = OptionalAttr(_ALIGNMENT)
+    alignment = OptionalAttr(ALIGNMENT)
 
     def verify(self) -> None:
         self.check_rank(self.offsets)

@@ -40,13 +40,14 @@ from pyopt.syntax import (
     with_attrs,
 )
 from pyopt.syntax.attribute_rules import dense_attr, dense_resource_attr, sparse_attr
-from pyopt.syntax.dialects.slices import SLICE_ATTRS, print_slice_op
+from pyopt.syntax.dialects.slices import SLICE_ATTRS, print_reshape_op, print_slice_op
 
 Initializer = Callable[[Type], Attribute]
 
 shape("CAST_OP", memref.CastOp, memref.MemorySpaceCastOp)(print_cast)
 shape("YIELD_OP", memref.AllocaScopeReturnOp)(print_yield)
 shape("SLICE_OP", memref.SubViewOp)(print_slice_op)
+shape("RESHAPE_OP", memref.ReshapeOp)(print_reshape_op)
 
 
 @result_names(
@@ -378,18 +379,6 @@ def print_reinterpret_cast(op: memref.ReinterpretCastOp, p: Printer) -> str:
     offset, sizes, strides = map(p.mixed, op.slice)
     text = f" {p.value(op.source)} to offset: [{offset}], sizes: [{sizes}], strides: [{strides}]"
     return f"{text}{p.attrs(op, *SLICE_ATTRS)}{_source_to_result(op, p)}"
-
-
-@rule
-def memref_reshape_op(
-    r: Reader, cls: type[Operation], source: Token, sizes: Token, attrs: Attrs, type_: FunctionType
-) -> Operation:
-    return cls.create(r.uses([source, sizes], type_.inputs), type_.results, attrs)
-
-
-@shape("MEMREF_RESHAPE_OP", memref.ReshapeOp)
-def print_reshape(op: memref.ReshapeOp, p: Printer) -> str:
-    return f" {p.value(op.source)}({p.value(op.shape)}){p.attrs(op)} : {p.functional_type(op)}"
 
 
 @rule

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from pyopt.dialects.reshapes import CollapsingOp, ExpandingOp, ReassociativeOp, output_shape_fields
 from pyopt.dialects.slices import Slice, SliceOp
-from pyopt.ir import Attribute, Mixed, Operation, Type
+from pyopt.ir import Attribute, FunctionType, Mixed, Operation, Type
 from pyopt.syntax import Attrs, Printer, Reader, Token, rule, shape, with_attrs
 
 SLICE_ATTRS = ("static_offsets", "static_sizes", "static_strides")
@@ -69,9 +69,22 @@ def expand_shape_op(
 
 @shape("COLLAPSE_SHAPE_OP", CollapsingOp)
 @shape("EXPAND_SHAPE_OP", ExpandingOp)
-def print_reshape(op: ReassociativeOp, p: Printer) -> str:
+def print_reassociation(op: ReassociativeOp, p: Printer) -> str:
     text = f" {p.value(op.src)} {p.attribute(op.attributes['reassociation'])}"
     if isinstance(op, ExpandingOp):
         text += f" output_shape [{p.mixed(op.mixed_output_shape)}]"
     text += p.attrs(op, "reassociation", "static_output_shape")
     return f"{text} : {p.type_of(op.src)} into {p.type_of(op.result)}"
+
+
+@rule
+def reshape_op(
+    r: Reader, cls: type[Operation], source: Token, sizes: Token, attrs: Attrs, type_: FunctionType
+) -> Operation:
+    return cls.create(r.uses([source, sizes], type_.inputs), type_.results, attrs)
+
+
+def print_reshape_op(op: Operation, p: Printer) -> str:
+    """For `shape("RESHAPE_OP", ...)`."""
+    source, sizes = map(p.value, op.operands)
+    return f" {source}({sizes}){p.attrs(op)} : {p.functional_type(op)}"

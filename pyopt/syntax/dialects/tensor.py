@@ -27,7 +27,7 @@ from pyopt.syntax import (
     shape,
     with_attrs,
 )
-from pyopt.syntax.dialects.slices import print_slice, print_slice_op
+from pyopt.syntax.dialects.slices import print_reshape_op, print_slice, print_slice_op
 
 _RESULT_NAMES: dict[type[Operation], str] = {
     tensor.CastOp: "cast",
@@ -50,6 +50,7 @@ _RESULT_NAMES: dict[type[Operation], str] = {
 result_names(*_RESULT_NAMES)(lambda op: [_RESULT_NAMES[type(op)]])
 shape("CAST_OP", tensor.CastOp, tensor.BitcastOp)(print_cast)
 shape("SLICE_OP", tensor.ExtractSliceOp)(print_slice_op)
+shape("RESHAPE_OP", tensor.ReshapeOp)(print_reshape_op)
 
 
 def _element(type_: Type) -> Type:
@@ -176,18 +177,6 @@ def tensor_concat_op(
 @shape("TENSOR_CONCAT_OP", tensor.ConcatOp)
 def print_concat(op: tensor.ConcatOp, p: Printer) -> str:
     return f" dim({op.dim}) {p.values(op.inputs)}{p.attrs(op, 'dim')} : {p.functional_type(op)}"
-
-
-@rule
-def tensor_reshape_op(
-    r: Reader, cls: type[Operation], source: Token, sizes: Token, attrs: Attrs, type_: FunctionType
-) -> Operation:
-    return cls.create(r.uses([source, sizes], type_.inputs), type_.results, attrs)
-
-
-@shape("TENSOR_RESHAPE_OP", tensor.ReshapeOp)
-def print_reshape(op: tensor.ReshapeOp, p: Printer) -> str:
-    return f" {p.value(op.source)}({p.value(op.shape)}){p.attrs(op)} : {p.functional_type(op)}"
 
 
 @rule
