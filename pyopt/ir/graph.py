@@ -286,6 +286,16 @@ class Operation:
     def set_operand(self, index: int, value: Value) -> None:
         self.set_operands(value if i == index else old for i, old in enumerate(self.operands))
 
+    def add_result(self, type_: Type) -> OpResult:
+        self.results = (*self.results, OpResult(type_, self, len(self.results)))
+        return self.results[-1]
+
+    def erase_results(self, indices: Iterable[int]) -> None:
+        dropped = set(indices)
+        self.results = tuple(result for result in self.results if result.index not in dropped)
+        for index, result in enumerate(self.results):
+            result.index = index
+
     def replace_operand(self, old: Value, new: Value) -> None:
         if count := old.users.pop(self, 0):
             self.operands = tuple([new if value is old else value for value in self.operands])

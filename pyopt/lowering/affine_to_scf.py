@@ -19,12 +19,18 @@ _lowerings: OpTable[Callable[[Any, Rewriter], Operation | Value | list[Value]]] 
 def lower_affine(root: Operation, options: CompileOptions) -> None:
     """Replace affine ops with scf loops, memref accesses and arith."""
     for op in root.walk():
-        if op.parent is not None and (lower := _lowerings.get(op)) is not None:
-            rewriter = Rewriter.before(op)
-            replacement = lower(op, rewriter)
-            if isinstance(replacement, Operation):
-                replacement.attributes |= op.discardable_attributes
-            rewriter.replace(op, replacement)
+        if op.parent is not None:
+            lower_op(op)
+
+
+def lower_op(op: Operation) -> None:
+    """Lowers `op` if it is an affine one, but not the ops in it."""
+    if (lower := _lowerings.get(op)) is not None:
+        rewriter = Rewriter.before(op)
+        replacement = lower(op, rewriter)
+        if isinstance(replacement, Operation):
+            replacement.attributes |= op.discardable_attributes
+        rewriter.replace(op, replacement)
 
 
 @_lowerings(affine.ApplyOp, affine.MinOp)

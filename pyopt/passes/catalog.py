@@ -47,5 +47,17 @@ PASS_MODULES = {
     "tile-and-fuse": "pyopt.tiling.passes",
     # Loops
     # Differentiation
+    "enzyme": "pyopt.autodiff.passes",
+    "enzyme-wrap": "pyopt.autodiff.passes",
+    "remove-unnecessary-enzyme-ops": "pyopt.autodiff.cleanup_names",
+    "enzyme-simplify-math": "pyopt.autodiff.cleanup_names",
+    "convert-enzyme-to-memref": "pyopt.autodiff.cleanup_names",
+    "flatten-enzyme-caches": "pyopt.autodiff.cleanup_names",
+    "simplify-memref-cache": "pyopt.autodiff.cleanup_names",
+    "lower-enzyme-binomial-progress": "pyopt.autodiff.cleanup_names",
+    "lower-affine-atomic-rmw": "pyopt.autodiff.cleanup_names",
+    "add-to-op-to-split": "pyopt.autodiff.cleanup_names",
+    "hoist-loop-allocations": "pyopt.autodiff.cleanup_names",
+    "sink-checkpoint-views": "pyopt.autodiff.cleanup_names",
     # GPU
 }

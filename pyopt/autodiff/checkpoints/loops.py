@@ -1,0 +1,120 @@
+"""Reads the checkpointing attributes, and gives the loops that have them one form."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from pyopt.analysis.symbolic import Index
+from pyopt.autodiff import building
+from pyopt.autodiff.activity import Activity
+from pyopt.autodiff.callees import Callees
+from pyopt.autodiff.checkpoints.state import (
+    CannotReplay,
+    Snapshots,
+    is_skipped_in_replay,
+    loop_state,
+)
+from pyopt.autodiff.counters import ParallelLoop, SequentialLoop, axes_of
+from pyopt.autodiff.marks import BINOMIAL, CHECKPOINTING, CHECKPOINTS, mark_inactive
+from pyopt.autodiff.memory import Memory
+from pyopt.autodiff.prepare.loops import run_iteration, serialize
+from pyopt.autodiff.tape.storage import count_trips
+from pyopt.dialects import func, memref, scf
+from pyopt.ir import I1, Diagnostic, IntegerAttr, Operation, Rewriter, Value
+from pyopt.ir.diagnostics import report
+
+
+class Checkpointing(NamedTuple):
+    is_binomial: bool
+    count: int  # 0 for the square root of the trips
+
+
+def checkpointing_of(loop: Operation) -> Checkpointing | None:
+    if loop.attributes.get(CHECKPOINTING) is not IntegerAttr(I1, 1):
+        return None
+    count = loop.attributes.get(CHECKPOINTS, IntegerAttr(I1, 0))
+    if not isinstance(count, IntegerAttr) or count.value < 0:
+        raise loop.error(f"needs a number of checkpoints in '{CHECKPOINTS}', not {count}")
+    if BINOMIAL in loop.attributes and count.value < 2:
+        raise loop.error(f"needs '{CHECKPOINTS}' of 2 or more for binomial checkpointing")
+    return Checkpointing(BINOMIAL in loop.attributes, count.value)
+
+
+def refuse(loop: Operation, why: CannotReplay) -> None:
+    del loop.attributes[CHECKPOINTING]
+    message = "this loop cannot be checkpointed, and keeps a full tape"
+    report(Diagnostic("warning", loop.loc, message, (Diagnostic("note", why.cause.loc, str(why)),)))
+
+
+def drop_outputs(ops: list[Operation], callees: Callees) -> None:
+    """From a copy of primal code."""
+    for op in [nested for top in ops for nested in top.walk()]:
+        if is_skipped_in_replay(op, callees):
+            op.erase()
+
+
+def prepare_checkpoints(function: func.FuncOp, activity: Activity, callees: Callees) -> None:
+    """Afterwards the attribute is only on counted loops, none in a parallel loop if it has memory."""
+    for loop in [op for op in reversed(function.walk()) if CHECKPOINTING in op.attributes]:
+        kind = checkpointing_of(loop) if isinstance(loop, SequentialLoop | scf.WhileOp) else None
+        if kind is None or not activity.is_active(loop):
+            del loop.attributes[CHECKPOINTING]
+            continue
+        entry = function.body.entry
+        ops = [op for op in entry.ops if not isinstance(op, memref.DeallocOp)]
+        try:
+            state = loop_state(loop, Memory(entry, ops, callees), callees)
+        except CannotReplay as why:
+            refuse(loop, why)
+            continue
+        for parent in list(loop.ancestors()) if state.written or state.stale else ():
+            if isinstance(parent, ParallelLoop):
+                serialize(parent)
+        if isinstance(loop, scf.WhileOp):
+            loop = _counted(loop, state.written, callees)
+        if kind.is_binomial:
+            assert isinstance(loop, SequentialLoop)
+            _peel_last(loop)
+
+
+def _counted(loop: scf.WhileOp, written: list[Value], callees: Callees) -> SequentialLoop:
+    """A dry run counts the trips, and then a loop of that length does the work."""
+    r = Rewriter.before(loop)
+    previous = loop.prev
+    saved = Snapshots(r, 1, (), written)
+    saved.save(r, 0)
+    dry_run = r.clone(loop)
+    drop_outputs([dry_run], callees)
+    for op in dry_run.walk():
+        op.attributes.pop(CHECKPOINTING, None)
+    trips = count_trips(dry_run)
+    saved.restore(r, 0)
+    saved.free(r)
+    for op in building.ops_between(loop.block, previous, loop):
+        if op.regions:
+            mark_inactive(op)
+    counted = building.counted_loop(r, trips, loop.inits)
+    counted.attributes |= loop.discardable_attributes
+    b = building.before_end(counted.body)
+    before, after = loop.before_body, loop.after_body
+    _, *passed = b.clone_body(before, dict(zip(before.arguments, counted.iter_args, strict=True)))
+    yielded = b.clone_body(after, dict(zip(after.arguments, passed, strict=True)))
+    counted.body.terminator.set_operands(yielded)
+    r.replace(loop, r.inline_body(before, counted.results)[1:])
+    return counted
+
+
+def _peel_last(loop: SequentialLoop) -> None:
+    """The last iteration is taped as it first runs, which is how Revolve reaches its optimum."""
+    r, (axis,) = Rewriter.before(loop), axes_of(loop)
+    trips = Index.of(building.index(r, axis.trips))
+    most = building.counted_loop(r, trips - 1, loop.carried_inits)
+    most.attributes |= loop.discardable_attributes
+    inside = building.before_end(most.body)
+    _, yielded = run_iteration(inside, loop, Index.of(most.induction_var), most.iter_args)
+    most.body.terminator.set_operands(yielded)
+    last = r.insert(scf.IfOp(building.compare(r, "sgt", trips, 0), loop.result_types, True))
+    inside = r.at(last.then_block)
+    inside.insert(scf.YieldOp(run_iteration(inside, loop, trips - 1, most.results)[1]))
+    r.at(last.else_region.entry).insert(scf.YieldOp(most.results))
+    r.replace(loop, last.results)

@@ -1,0 +1,176 @@
+"""The reverse of a loop whose iterations are run again, a segment at a time, from snapshots."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from math import isqrt
+
+from pyopt.analysis.sizes import index_of
+from pyopt.analysis.symbolic import Index, maximum, minimum
+from pyopt.autodiff import building
+from pyopt.autodiff.checkpoints.loops import checkpointing_of, drop_outputs, refuse
+from pyopt.autodiff.checkpoints.revolve import Revolve
+from pyopt.autodiff.checkpoints.state import CannotReplay, Snapshots, State, loop_state
+from pyopt.autodiff.counters import SequentialLoop, axes_of
+from pyopt.autodiff.iterations import carry_adjoints
+from pyopt.autodiff.marks import copy_user_attributes
+from pyopt.autodiff.prepare.loops import run_iteration
+from pyopt.autodiff.reverse import ReverseSweep
+from pyopt.autodiff.tape.remarks import name_of
+from pyopt.dialects import affine, arith, math
+from pyopt.ir import F64, I64, INDEX, Builder, Value, remark
+
+
+def reverse_checkpointed(loop: SequentialLoop, sweep: ReverseSweep) -> bool:
+    """Says whether the loop asks for it, and can have it."""
+    if (kind := checkpointing_of(loop)) is None:
+        return False
+    try:
+        state = loop_state(loop, sweep.memory, sweep.context.callees)
+    except CannotReplay as why:
+        refuse(loop, why)
+        return False
+    with _Replay(loop, sweep, state).guarding_memory() as replay:
+        (replay.binomially if kind.is_binomial else replay.periodically)(kind.count)
+    return True
+
+
+def replay_each_iteration(loop: SequentialLoop, sweep: ReverseSweep, state: State) -> None:
+    with _Replay(loop, sweep, state).guarding_memory() as replay:
+        replay.each_iteration()
+
+
+class _Replay:
+    """Each schedule builds the reverse first, so that its copies of the body take no snapshots."""
+
+    def __init__(self, loop: SequentialLoop, sweep: ReverseSweep, state: State) -> None:
+        self._loop, self._sweep, self._state = loop, sweep, state
+        (self._axis,) = axes_of(loop)
+        self._trips = index_of(building.index(self._before, self._axis.trips))
+
+    @property
+    def _before(self) -> Builder:
+        return Builder.before(self._loop)
+
+    @property
+    def _inside(self) -> Builder:
+        return self._before.at_start(self._loop.body)
+
+    @contextmanager
+    def guarding_memory(self) -> Iterator[_Replay]:
+        """A replay must see memory as the loop did, and leave it as the caller expects."""
+        sweep, state, b = self._sweep, self._state, self._sweep.b
+        stale = Snapshots(self._before, 1, (), state.stale)
+        stale.save(self._before, 0)
+        seen = [
+            buffer
+            for buffer in (*state.written, *state.stale)
+            if not sweep.is_replay
+            and not sweep.memory.aliases.is_local(buffer)
+            and buffer not in sweep.context.expendable
+        ]
+        final = Snapshots(b, 1, (), seen)
+        final.save(b, 0)
+        stale.restore(b, 0)
+        yield self
+        final.restore(b, 0)
+        final.free(b)
+        stale.free(b)
+        if sweep.context.library.options.remarks:
+            kept = [*self._loop.iter_args, *state.changing]
+            names = ", ".join(map(name_of, kept)) or "nothing"
+            remark(self._loop.loc, f"the reverse runs this loop again, from snapshots of {names}")
+
+    def _iteration(self, b: Builder, ordinal: Index, carried: Sequence[Value]) -> list[Value]:
+        previous = b.anchor.prev if b.anchor else None
+        mapping, yielded = run_iteration(b, self._loop, ordinal, carried)
+        self._sweep.context.adopt(mapping)
+        drop_outputs(building.ops_between(b.block, previous, b.anchor), self._sweep.context.callees)
+        return yielded
+
+    def _iterations(
+        self,
+        b: Builder,
+        first: Index,
+        end: Index,
+        carried: Sequence[Value],
+        before_each: Callable[[Builder, Index, Sequence[Value]], None] | None = None,
+    ) -> Sequence[Value]:
+        loop = building.counted_loop(b, end - first, carried)
+        inner, ordinal = building.before_end(loop.body), first + Index.of(loop.induction_var)
+        if before_each is not None:
+            before_each(inner, ordinal, loop.iter_args)
+        loop.body.terminator.set_operands(self._iteration(inner, ordinal, loop.iter_args))
+        for old, new in ((self._loop.iter_args, carried), (self._loop.results, loop.results)):
+            self._sweep.context.adopt(dict(zip(old, new, strict=True)))
+        return loop.results
+
+    def _count_down(self, count: Index) -> tuple[affine.ForOp, Builder, Index]:
+        mirror = building.counted_loop(self._sweep.b, count)
+        copy_user_attributes(self._loop, mirror)
+        return mirror, building.before_end(mirror.body), count - 1 - Index.of(mirror.induction_var)
+
+    def _reverse(
+        self, mirror: affine.ForOp, carried: Sequence[Value], run: Callable[[], Sequence[Value]]
+    ) -> None:
+        """`run` emits primal code that starts from `carried`, which is then reversed."""
+        end = mirror.body.terminator
+        previous = end.prev
+        yielded = run()
+        ops = building.ops_between(mirror.body, previous, end)
+        sweep = self._sweep
+        carry_adjoints(
+            sweep, self._loop, mirror, lambda: sweep.nested(ops, True), (carried, yielded)
+        )
+
+    def _snapshots(self, count: Index) -> Snapshots:
+        return Snapshots(self._before, count, self._loop.iter_args, self._state.changing)
+
+    def each_iteration(self) -> None:
+        snapshots = self._snapshots(self._trips)
+        mirror, b, ordinal = self._count_down(self._trips)
+        carried = snapshots.restore(b, ordinal)
+        self._reverse(mirror, carried, lambda: self._iteration(b, ordinal, carried))
+        snapshots.free(self._sweep.b)
+        snapshots.save(self._inside, self._axis.ordinal, self._loop.iter_args)
+
+    def periodically(self, count: int) -> None:
+        trips, before = self._trips, self._before
+        wanted = trips.ceildiv(count) if count else _square_root(before, trips)
+        length = index_of(building.index(before, maximum(wanted, 1)))
+        segments = trips.ceildiv(length)
+        snapshots = self._snapshots(segments)
+        mirror, b, segment = self._count_down(segments)
+        carried = snapshots.restore(b, segment)
+        snapshots.release(b, segment)
+        first = segment * length
+        end = minimum(first + length, trips)
+        self._reverse(mirror, carried, lambda: self._iterations(b, first, end, carried))
+        snapshots.free(self._sweep.b)
+        inside, ordinal = self._inside, self._axis.ordinal
+        is_due = building.if_then(inside, building.compare(inside, "eq", ordinal % length, 0))
+        snapshots.save(is_due, ordinal // length, self._loop.iter_args)
+
+    def binomially(self, count: int) -> None:
+        """The loop has lost its last iteration to the ordinary tape, but is scheduled with it."""
+        trips, carried, library = self._trips, self._loop.iter_args, self._sweep.context.library
+        revolve = Revolve(self._before, library, count, trips, carried, self._state.changing)
+        mirror, b, step = self._count_down(trips)
+        first, restored = revolve.restore(b, step + 1)
+
+        def save_if_due(b: Builder, ordinal: Index, values: Sequence[Value]) -> None:
+            revolve.save_if_due(b, ordinal, step + 1, values)
+
+        reached = self._iterations(b, first, step, restored, save_if_due)
+        self._reverse(mirror, reached, lambda: self._iteration(b, step, reached))
+        revolve.free(self._sweep.b)
+        revolve.save_if_due(self._inside, self._axis.ordinal, trips + 1, carried)
+
+
+def _square_root(b: Builder, count: Index) -> Index:
+    if count.static is not None:
+        return Index(isqrt(count.static))
+    integer = b.value(arith.IndexCastOp(building.index(b, count), I64))
+    root = b.value(math.SqrtOp(b.value(arith.SIToFPOp(integer, F64))))
+    return Index.of(b.value(arith.IndexCastOp(b.value(arith.FPToSIOp(root, I64)), INDEX)))

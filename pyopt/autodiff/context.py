@@ -1,0 +1,89 @@
+"""What all parts of one function's differentiation share."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple, Protocol
+
+from pyopt.autodiff.activity import Activity
+from pyopt.autodiff.callees import Callees
+from pyopt.autodiff.marks import INACTIVE, derivative_flags
+from pyopt.dialects import func, memref
+from pyopt.dialects.enzyme import Request, holds_floats
+from pyopt.ir import CompileError, Operation, Value
+from pyopt.passes import CompileOptions
+
+
+class SplitDerivative(NamedTuple):
+    """The names of the two halves of a callee's reverse-mode derivative."""
+
+    forward: str
+    reverse: str
+
+
+class Library(Protocol):
+    """The module's other derivatives, each made when it is first asked for."""
+
+    callees: Callees
+    options: CompileOptions
+
+    def tangent_of(self, callee: func.FuncOp, request: Request) -> str: ...
+    def split(self, callee: func.FuncOp, request: Request) -> SplitDerivative: ...
+    def shadow_global(self, primal: memref.GlobalOp, lane: int) -> str: ...
+    def helper(self, source: str) -> str: ...
+
+
+class AugmentedCall(NamedTuple):
+    """A call that now also gives the frame which the callee's reverse needs."""
+
+    reverse: str
+    frame: Value
+    arguments: Sequence[Value]  # those that get gradients
+    results: Sequence[Value]  # those that take seeds
+
+
+class Context:
+    """`tangents` has one dictionary for each lane. In reverse mode they hold only shadows."""
+
+    def __init__(
+        self, function: func.FuncOp, request: Request, activity: Activity, library: Library
+    ) -> None:
+        self.function = function
+        self.request = request
+        self.activity = activity
+        self.library = library
+        self.callees = library.callees
+        self.tangents: list[dict[Value, Value]] = [{} for _ in range(request.width)]
+        self.augmented: dict[Operation, AugmentedCall] = {}
+        # The arguments whose final contents the caller does not need.
+        pairs = zip(function.arguments, request.activity, strict=True)
+        self.expendable = [argument for argument, kind in pairs if kind == "enzyme_dupnoneed"]
+        flagged = [
+            derivative_flags(op)
+            for op in function.walk()
+            if "fastmath" in op.schema.inherent and any(map(holds_floats, op.result_types))
+        ]
+        self._common_flags = frozenset.intersection(*flagged) if flagged else frozenset()
+
+    def flags(self, op: Operation) -> frozenset[str]:
+        """For the derivative of `op`: its own fast-math flags, or those that all ops have."""
+        return derivative_flags(op) | self._common_flags
+
+    def adopt(self, mapping: Mapping[Value, Value]) -> None:
+        """Treats copies of primal values as their originals."""
+        self.activity.extend(mapping)
+        for lane in self.tangents:
+            for old, new in mapping.items():
+                if old in lane:
+                    lane[new] = mapping.get(lane[old], lane[old])
+
+
+def no_derivative(op: Operation) -> CompileError:
+    if "bitcast" in op.name:
+        advice = "a derivative cannot follow a float through its bits"
+    else:
+        advice = "there is no rule for it"
+    return op.error(
+        f"cannot be differentiated: {advice}. Move it to a function with a derivative of its own, "
+        f"or mark it '{INACTIVE}' if its derivative is zero"
+    )

@@ -1,0 +1,75 @@
+"""At a width above one, the caller passes all lanes in one value; the rules take them apart."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from pyopt.autodiff import building
+from pyopt.dialects import linalg, memref, tensor
+from pyopt.dialects.enzyme import widened
+from pyopt.dialects.slices import Slice
+from pyopt.ir import (
+    Builder,
+    CompileError,
+    IndexedAccess,
+    MemRefType,
+    Mixed,
+    TensorType,
+    Type,
+    Value,
+)
+
+
+def _lane_slice(lane: int, sizes: Sequence[Mixed]) -> Slice:
+    return Slice([lane, *[0] * len(sizes)], [1, *sizes], [1] * (len(sizes) + 1))
+
+
+def unpack(b: Builder, wide: Value, type_: Type, width: int) -> list[Value]:
+    """The lanes of a tensor of tangents or seeds for a `type_`."""
+    if width == 1:
+        return [wide]
+    if not isinstance(type_, TensorType):
+        return [b.value(tensor.ExtractOp(wide, [building.index(b, n)])) for n in range(width)]
+    sizes = building.sizes_of(wide, b)[1:]
+    return [
+        b.value(tensor.ExtractSliceOp(wide, _lane_slice(n, sizes), type_)) for n in range(width)
+    ]
+
+
+def pack(b: Builder, lanes: Sequence[Value]) -> Value:
+    first, width = lanes[0], len(lanes)
+    if width == 1:
+        return first
+    if building.is_memref(first):
+        raise CompileError(first.loc, "a memref result cannot have a width; pass it as an argument")
+    if not isinstance(first.type, TensorType):
+        return b.value(tensor.FromElementsOp(lanes, widened(first.type, width)))
+    sizes = building.sizes_of(first, b)
+    wide = b.value(tensor.EmptyOp([width, *sizes], first.type.element))
+    for number, lane in enumerate(lanes):
+        wide = b.value(tensor.InsertSliceOp(lane, wide, _lane_slice(number, sizes)))
+    return wide
+
+
+def shadow_lanes(
+    start: Builder, end: Builder, wide: Value, primal: Value, width: int
+) -> list[Value]:
+    """Rows of `wide`; or, if a shadow needs the very type of `primal`, copies that `end` puts back."""
+    if width == 1:
+        return [wide]
+    if building.is_table(primal):
+        raise CompileError(primal.loc, "a memref of memrefs cannot have a width")
+    sizes = building.sizes_of(wide, start)[1:]
+    kinds = (IndexedAccess, linalg.StructuredOp, memref.DimOp, memref.CopyOp)
+    lanes = []
+    for number in range(width):
+        row = start.value(memref.SubViewOp(wide, *_lane_slice(number, sizes), dropped=[0]))
+        if all(isinstance(user, kinds) for user in primal.users):
+            lanes.append(row)
+            continue
+        copy = memref.allocate(start, sizes, primal.type_as(MemRefType).element)
+        building.copy_elements(start, sizes, (row,), (copy,))
+        lanes.append(building.cast_like(start, copy, primal))
+        building.copy_elements(end, sizes, (copy,), (row,))
+        end.insert(memref.DeallocOp(copy))
+    return lanes

@@ -1,0 +1,131 @@
+"""The derivatives of one module. Each is made once, when it is first asked for."""
+
+from __future__ import annotations
+
+from pyopt.autodiff.callees import Callees
+from pyopt.autodiff.context import SplitDerivative
+from pyopt.autodiff.finish import finish
+from pyopt.autodiff.functions import Derivative
+from pyopt.autodiff.marks import lower_ignore_derivatives
+from pyopt.dialects import enzyme, func, memref
+from pyopt.dialects.enzyme import Request
+from pyopt.ir import (
+    ANY_MEMREF,
+    UNIT,
+    Builder,
+    FunctionType,
+    Operation,
+    Rewriter,
+    SymbolTable,
+    TensorType,
+    VectorType,
+    number_attr,
+)
+from pyopt.passes import CompileOptions
+from pyopt.syntax import parse_module
+
+
+class ModuleLibrary:
+    def __init__(self, module: SymbolTable, options: CompileOptions) -> None:
+        self.callees = Callees(module)
+        self.options = options
+        self.created: list[func.FuncOp] = []
+        self._module = module
+        self._derivatives: dict[tuple[func.FuncOp, Request, bool], func.FuncOp] = {}
+        self._splits: dict[tuple[func.FuncOp, Request], SplitDerivative] = {}
+        self._shadows: dict[tuple[memref.GlobalOp, int], str] = {}
+        self._helpers: dict[str, str] = {}
+        self._expanding: list[Operation] = []
+
+    def expand(self, root: Operation) -> None:
+        """Replaces the enzyme ops under `root`. Those in the function that one names go first."""
+        for op in root.walk():
+            if op.parent is None or op.enclosing(SymbolTable) is not self._module:
+                continue
+            if isinstance(op, enzyme.IgnoreDerivativesOp):
+                lower_ignore_derivatives(op)
+            elif isinstance(op, enzyme.DifferentiateOp):
+                if op in self._expanding:
+                    raise op.error("asks for the derivative of a function that leads back to it")
+                self._expanding.append(op)
+                derivative = self.derivative(self.callees.function(op.fn, op), op.request, op)
+                self._expanding.pop()
+                call = func.CallOp(derivative.sym_name, op.operands, op.result_types)
+                Rewriter.before(op).replace(op, call)
+
+    def derivative(self, primal: func.FuncOp, request: Request, user: Operation) -> func.FuncOp:
+        return self._derivative(primal, request, is_callee=False, user=user)
+
+    def tangent_of(self, callee: func.FuncOp, request: Request) -> str:
+        return self._derivative(callee, request, is_callee=True, user=callee).sym_name
+
+    def _derivative(
+        self, primal: func.FuncOp, request: Request, is_callee: bool, user: Operation
+    ) -> func.FuncOp:
+        key = primal, request, is_callee
+        if key not in self._derivatives:
+            is_forward = request.mode == "forward"
+            prefix = "tangent_" if is_callee else "fwddiffe" if is_forward else "diffe"
+            function = self._copy(primal, request, prefix, user)
+            self._derivatives[key] = function
+            derivative = Derivative(function, request, self, is_callee)
+            (derivative.forward if is_forward else derivative.reverse)()
+            finish(function, derivative.context)
+        return self._derivatives[key]
+
+    def split(self, callee: func.FuncOp, request: Request) -> SplitDerivative:
+        if (callee, request) not in self._splits:
+            forward = self._copy(callee, request, "augmented_", callee)
+            reverse = func.FuncOp(f"reverse_{callee.sym_name}", FunctionType((), ()), private=True)
+            self._add(reverse, callee)
+            self._splits[callee, request] = SplitDerivative(forward.sym_name, reverse.sym_name)
+            derivative = Derivative(forward, request, self, is_callee=True)
+            derivative.split(reverse)
+            for half in (forward, reverse):
+                finish(half, derivative.context)
+        return self._splits[callee, request]
+
+    def _copy(
+        self, primal: func.FuncOp, request: Request, prefix: str, user: Operation
+    ) -> func.FuncOp:
+        for function in (primal, *self.callees.reachable(primal)):
+            self.expand(function)
+        name = f"{prefix}{request.width if request.width > 1 else ''}{primal.sym_name}"
+        function = func.FuncOp(name, primal.function_type, private=True)
+        function.arg_attrs = primal.arg_attrs
+        if self.callees.has_own_rule(primal, request.mode):
+            b = Builder(function.body.entry, loc=user.loc)
+            call = func.CallOp(primal.sym_name, function.arguments, primal.function_type.results)
+            b.insert(func.ReturnOp(b.insert(call).results))
+        else:
+            function.body.blocks.clear()
+            for block in primal.body.clone().blocks:
+                function.body.add(block)
+        self._add(function, primal)
+        return function
+
+    def _add(self, function: func.FuncOp, origin: Operation) -> None:
+        function.loc = origin.loc
+        self.callees.symbols.add(self._module, function)
+        self.created.append(function)
+
+    def shadow_global(self, primal: memref.GlobalOp, lane: int) -> str:
+        if (primal, lane) not in self._shadows:
+            type_ = primal.type
+            is_number = not isinstance(type_.element, (*ANY_MEMREF, VectorType))
+            zeros = number_attr(TensorType(type_.shape, type_.element), 0) if is_number else UNIT
+            shadow = memref.GlobalOp(
+                f"d_{primal.sym_name}", type_, zeros, alignment=primal.alignment
+            )
+            shadow.loc = primal.loc
+            self.callees.symbols.add(self._module, shadow, primal.next)
+            self._shadows[primal, lane] = shadow.sym_name
+        return self._shadows[primal, lane]
+
+    def helper(self, source: str) -> str:
+        """The name of the function that `source` defines."""
+        if source not in self._helpers:
+            (function,) = parse_module(source).find(func.FuncOp)
+            self.callees.symbols.add(self._module, function.detach())
+            self._helpers[source] = function.sym_name
+        return self._helpers[source]

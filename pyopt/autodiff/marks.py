@@ -1,0 +1,60 @@
+"""The attributes by which a program steers its differentiation."""
+
+from __future__ import annotations
+
+from pyopt.dialects import arith, enzyme, math, memref
+from pyopt.ir import UNIT, MemRefType, Operation, Rewriter, UnrankedType
+
+# On an op, or on a function for all its calls: no derivative passes through it.
+INACTIVE = "enzyme.inactive"
+# On a function: the function that gives its tangents, and the one that gives its gradients.
+CUSTOM_RULES = {"forward": "enzyme.tangent", "reverse": "enzyme.adjoint"}
+
+CHECKPOINTING = "enzyme.enable_checkpointing"
+BINOMIAL = "enzyme.binomial_checkpointing"
+CHECKPOINTS = "enzyme.checkpoint_period"
+CHECKPOINT_KEYS = (CHECKPOINTING, BINOMIAL, CHECKPOINTS)
+
+# These exist only while a derivative is being built.
+ZEROED = "enzyme.zeroed"  # on the allocation of a shadow: it starts out as zeros
+ATOMIC = "enzyme.atomic"  # on a load: another thread may add to the same element of the shadow
+RACY = "enzyme.racy"  # on a parallel loop: its iterations add to the same elements of a shadow
+SERIAL = "enzyme.serial"  # on the reverse of such a loop
+
+
+def is_inactive(op: Operation) -> bool:
+    return INACTIVE in op.attributes
+
+
+def mark_inactive(op: Operation) -> None:
+    op.attributes[INACTIVE] = UNIT
+
+
+def copy_user_attributes(source: Operation, target: Operation) -> None:
+    """Gives `target` the discardable attributes of `source`, less those of differentiation."""
+    for key, value in source.discardable_attributes.items():
+        if not key.startswith("enzyme."):
+            target.attributes[key] = value
+
+
+def lower_ignore_derivatives(op: enzyme.IgnoreDerivativesOp) -> None:
+    """Leaves an identity that no fold removes, so that a later differentiation still stops."""
+    rewriter, value = Rewriter.before(op), op.input
+    if not enzyme.holds_floats(value.type):
+        rewriter.replace(op, value)
+        return
+    if isinstance(value.type, UnrankedType):
+        raise op.error("needs a ranked operand; cast it first")
+    identity: Operation
+    if isinstance(value.type, MemRefType):
+        identity = memref.AssumeAlignmentOp(value, 1)
+    else:
+        identity = math.CopySignOp(value, value)
+    mark_inactive(identity)
+    rewriter.replace(op, identity)
+
+
+def derivative_flags(op: Operation) -> frozenset[str]:
+    """The fast-math flags of `op` that hold for its derivative, which need not be finite."""
+    flags = op.attributes.get("fastmath")
+    return flags.flags - {"nnan", "ninf"} if isinstance(flags, arith.FastMathAttr) else frozenset()

@@ -1,0 +1,90 @@
+"""The passes of differentiation, under the names that Enzyme gives them."""
+
+from __future__ import annotations
+
+from typing import Annotated, Literal
+
+from pyopt.autodiff.library import ModuleLibrary
+from pyopt.dialects import enzyme, func
+from pyopt.ir import CompileError, Operation, SymbolRefAttr, SymbolTable, did_you_mean, verify
+from pyopt.passes import CompileOptions, register_pass, run_pipeline
+
+WrappedActivity = Literal["enzyme_active", "enzyme_dup", "enzyme_dupnoneed", "enzyme_const"]
+WrapMode = Literal["ForwardMode", "ReverseModeCombined", "ReverseModePrimal", "ReverseModeGradient"]
+
+
+def _as_module(root: Operation) -> SymbolTable:
+    if not isinstance(root, SymbolTable):
+        raise root.error("is not a module, which differentiation needs for the new functions")
+    return root
+
+
+@register_pass("enzyme", verify_post_passes="verifyPostPasses", mark_readonly="markReadonly")
+def differentiate(
+    root: Operation,
+    options: CompileOptions,
+    *,
+    postpasses: Annotated[str, "a pipeline to run on each new function"] = "",
+    verify_post_passes: Annotated[bool, "verify each new function after those passes"] = True,
+    dataflow: Annotated[bool, "no effect: activity is always found by data flow"] = False,
+    mark_readonly: Annotated[bool, "no effect: what is never overwritten is always known"] = False,
+) -> None:
+    """Replace each enzyme.autodiff and enzyme.fwddiff by a call to a new derivative function."""
+    for module in _as_module(root).find(SymbolTable):
+        library = ModuleLibrary(module, options)
+        library.expand(module)
+        for function in library.created if postpasses else ():
+            run_pipeline(function, postpasses, options)
+            if verify_post_passes:
+                verify(function)
+
+
+@register_pass("enzyme-wrap", arg_types="argTys", ret_types="retTys")
+def wrap(
+    root: Operation,
+    options: CompileOptions,
+    *,
+    infn: Annotated[str, "the function to differentiate"] = "",
+    outfn: Annotated[str, "the derivative's name; without one it replaces the function"] = "",
+    arg_types: Annotated[tuple[WrappedActivity, ...], "the activity of each argument"] = (),
+    ret_types: Annotated[tuple[WrappedActivity, ...], "the activity of each result"] = (),
+    mode: Annotated[WrapMode, "forward mode, or else reverse mode"] = "ForwardMode",
+) -> None:
+    """Differentiate a function that no op mentions."""
+    library = ModuleLibrary(module := _as_module(root), options)
+    symbols = library.callees.symbols.table(module)
+    if not isinstance(primal := symbols.get(infn), func.FuncOp):
+        hint = did_you_mean(infn, symbols, "@")
+        raise CompileError(root.loc, f"enzyme-wrap: 'infn={infn}' names no function{hint}")
+    if outfn in symbols:
+        raise symbols[outfn].error(f"has the name that 'outfn={outfn}' asks for")
+    results = tuple(kind if "dup" in kind else f"{kind}noneed" for kind in ret_types)
+    request = enzyme.Request("forward" if mode == "ForwardMode" else "reverse", arg_types, results)
+    try:
+        request.derivative_type(primal.function_type)
+    except ValueError as error:
+        message = str(error).replace("'activity'", "'argTys'").replace("'ret_activity'", "'retTys'")
+        raise primal.error(f"cannot be differentiated: {message}") from None
+    derivative = library.derivative(primal, request, primal)
+    derivative.sym_name = outfn or infn
+    if not outfn:
+        _take_over(primal, derivative, library)
+
+
+def _take_over(primal: func.FuncOp, derivative: func.FuncOp, library: ModuleLibrary) -> None:
+    """Whatever still refers to the function keeps it, under another name."""
+    module, old = library.callees.module, SymbolRefAttr(primal.sym_name)
+    derivative.sym_visibility = None
+    derivative.attributes |= {
+        k: v for k, v in primal.discardable_attributes.items() if k.startswith("llvm.")
+    }
+    uses = [
+        (op, key) for op in module.walk() for key, value in op.attributes.items() if value is old
+    ]
+    if all(primal.contains(op) for op, _ in uses):
+        primal.erase()
+        return
+    primal.sym_name, primal.sym_visibility = f"primal_{primal.sym_name}", "private"
+    library.callees.symbols.add(module, primal.detach(), derivative)
+    for op, key in uses:
+        op.attributes[key] = SymbolRefAttr(primal.sym_name)

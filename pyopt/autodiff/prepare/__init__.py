@@ -1,0 +1,1 @@
+"""Brings a copy of the primal function to the form that the rules expect."""

@@ -1,0 +1,118 @@
+"""Inlines, simplifies and structures the function, and expands the ops that have no rule."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from pyopt.autodiff.activity import Activity
+from pyopt.autodiff.building import is_memref
+from pyopt.autodiff.callees import Callees
+from pyopt.autodiff.checkpoints.loops import prepare_checkpoints
+from pyopt.autodiff.counters import CountedLoop
+from pyopt.autodiff.expansions import expands
+from pyopt.autodiff.legalize import legalize_affine
+from pyopt.autodiff.marks import is_inactive, mark_inactive
+from pyopt.autodiff.prepare.branches import structure
+from pyopt.autodiff.prepare.loops import normalize_counters
+from pyopt.dialects import arith, func, scf
+from pyopt.dialects.enzyme import Request, holds_floats
+from pyopt.ir import MAX_REGION_NESTING, ConstantLike, Operation, Rewriter, is_speculatable
+from pyopt.passes import CompileOptions, run_pipeline
+
+# In ops. Past it a callee gets a derivative of its own, lest a chain of calls grow exponentially.
+_LARGEST_FUNCTION = 20_000
+
+
+def prepare(
+    function: func.FuncOp,
+    request: Request,
+    callees: Callees,
+    options: CompileOptions,
+    analyse: Callable[[], Activity],
+) -> Activity:
+    """Gives the activity of the function as it is afterwards."""
+    _flatten(function, request, callees)
+    legalize_affine(function)
+    with _keeping_ties(function):
+        run_pipeline(function, "canonicalize,convert-elementwise-to-linalg,cse", options)
+    _flatten(function, request, callees)  # simplifying may have revealed callees
+    while _expand_active_ops(function, request, activity := analyse()):
+        pass
+    if request.mode == "forward":
+        return activity
+    for op in function.walk():
+        if isinstance(op, CountedLoop):
+            normalize_counters(op)
+    prepare_checkpoints(function, analyse(), callees)
+    for op in function.walk():
+        _hoist_if_invariant(op)
+    return analyse()
+
+
+def _flatten(function: func.FuncOp, request: Request, callees: Callees) -> None:
+    """Leaves one block in each region, and only the calls that have to stay."""
+    _structure_all(function)
+    pending, size = function.find(func.CallOp), len(function.walk())
+    for call in pending:  # grows as it goes
+        callee = callees.callee(call)
+        if is_inactive(callee):
+            mark_inactive(call)
+        is_deep = len(list(call.ancestors())) > MAX_REGION_NESTING // 4
+        if is_inactive(call) or call.no_inline or is_deep or size > _LARGEST_FUNCTION:
+            continue
+        if not callees.is_opaque(callee, request.mode):
+            body = callee.clone()
+            _structure_all(body)
+            pending += body.find(func.CallOp)
+            size += len(body.walk())
+            r = Rewriter.before(call)
+            r.replace(call, r.inline_body(body.body.entry, call.arguments))
+
+
+def _structure_all(function: func.FuncOp) -> None:
+    for op in reversed(function.walk()):
+        if isinstance(op, func.FuncOp | scf.ExecuteRegionOp) and len(op.regions[0].blocks) > 1:
+            structure(op.regions[0])
+
+
+@contextmanager
+def _keeping_ties(function: func.FuncOp) -> Iterator[None]:
+    """Folding moves a constant to the right, but the order decides who gets the slope at a tie."""
+    kinds = arith.MaximumFOp | arith.MaxNumFOp | arith.MinimumFOp | arith.MinNumFOp
+    extrema = [op for op in function.walk() if isinstance(op, kinds)]
+    flipped = [op for op in extrema if op.lhs.defined_by(ConstantLike)]
+    yield
+    for op in flipped:
+        if op.parent is not None and op.rhs.defined_by(ConstantLike):
+            op.set_operands(op.operands[::-1])
+
+
+def _expand_active_ops(function: func.FuncOp, request: Request, activity: Activity) -> bool:
+    changed = False
+    for op in reversed(function.walk()[1:]):
+        rules = expands.all(op)
+        if rules and function.contains(op) and _is_live(op, activity):
+            changed |= any(rule(op, Rewriter.before(op), request) for rule in rules)
+    return changed
+
+
+def _is_live(op: Operation, activity: Activity) -> bool:
+    return activity.is_active(op) and not any(map(is_inactive, op.ancestors()))
+
+
+def _hoist_if_invariant(op: Operation) -> None:
+    """So that sizes and views are known outside the loops that they do not depend on.
+
+    Floats stay: out of a loop that never runs, an infinite slope would meet a zero adjoint.
+    """
+    is_number = any(holds_floats(v.type) and not is_memref(v) for v in op.results)
+    if op.regions or not op.results or is_number or not is_speculatable(op):
+        return
+    outermost = None
+    for parent in op.ancestors():
+        if parent.dialect not in ("affine", "scf") or any(map(parent.defines_inside, op.operands)):
+            break
+        outermost = parent
+    if outermost is not None:
+        op.move_before(outermost)

@@ -1,0 +1,57 @@
+"""Rules for the loads and stores of any dialect."""
+
+from __future__ import annotations
+
+from pyopt.autodiff.building import is_memref, zeros_like
+from pyopt.autodiff.forward import TangentLane, linear_tangent, tangent_rule
+from pyopt.autodiff.marks import ATOMIC
+from pyopt.autodiff.memory import summed_load
+from pyopt.autodiff.reverse import AdjointLane, adjoint_rule, transpose_rule
+from pyopt.autodiff.terms import add
+from pyopt.dialects import affine, arith, memref
+from pyopt.dialects.enzyme import holds_floats
+from pyopt.ir import LoadLike, StoreLike, Value, VectorType
+
+
+def load_and_store(load: type[LoadLike], store: type[StoreLike]) -> None:
+    """Registers a pair of ops that differ only in the stored value, which is the first operand."""
+    tangent_rule(load)(linear_tangent)
+
+    @tangent_rule(store)
+    def store_tangent(op: StoreLike, lane: TangentLane) -> None:
+        position = [lane.tangents[op.accessed_memref], *op.operands[2:]]
+        lane.b.insert(op.recreate([lane.of(op.stored_value), *position]))
+
+    @transpose_rule(load)
+    def accumulate(op: LoadLike, lane: AdjointLane, d: Value) -> None:
+        b, position = lane.b, [lane.shadows[op.accessed_memref], *op.operands[1:]]
+        if ATOMIC in op.attributes:
+            _add_atomically(op, lane, d)
+            return
+        total = add(b, b.value(op.recreate(position)), d, lane.sweep.flags)
+        b.insert(store.create([total, *position], (), op.attributes))
+
+    @adjoint_rule(store)
+    def consume(op: StoreLike, lane: AdjointLane) -> None:
+        b, value = lane.b, op.stored_value
+        if is_memref(value):
+            return
+        position = [lane.shadows[op.accessed_memref], *op.operands[2:]]
+        d = b.value(load.create(position, [value.type], op.attributes))
+        if (old := summed_load(op, lane.sweep.memory.aliases)) is None:
+            b.insert(op.recreate([zeros_like(b, value), *position]))
+            lane.add(value, d if holds_floats(value.type) else None)
+            return
+        # Clearing the shadow and adding its old value back would change nothing.
+        sum_ = value.defining_op
+        assert isinstance(sum_, arith.FloatBinaryOp)
+        if isinstance(sum_, arith.SubFOp):
+            d = b.value(arith.NegFOp(d, fastmath=arith.FastMathAttr(lane.context.flags(sum_))))
+        lane.add(sum_.rhs if sum_.lhs is old.result else sum_.lhs, d)
+
+
+def _add_atomically(op: LoadLike, lane: AdjointLane, d: Value) -> None:
+    if isinstance(d.type, VectorType):
+        raise op.error("reads a vector, whose shadow 'atomic_add' cannot update; load scalars")
+    indices = affine.expand_map(lane.b, *op.access)
+    lane.b.insert(memref.AtomicRMWOp("addf", d, lane.shadows[op.accessed_memref], indices))

@@ -1,0 +1,64 @@
+"""Rules for the ops that run at most one of their regions, once."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from pyopt.autodiff.building import append_operands, before_end
+from pyopt.autodiff.forward import ForwardSweep, tangent_rules
+from pyopt.autodiff.reverse import ReverseSweep, adjoint_rules
+from pyopt.autodiff.tape import Mirror
+from pyopt.ir import Block, Operation, Region
+
+
+def branch(*classes: type[Operation]) -> None:
+    tangent_rules(*classes)(_tangent)
+    adjoint_rules(*classes)(_adjoint)
+
+
+def _tangent(op: Operation, sweep: ForwardSweep) -> None:
+    blocks = [block for region in op.regions for block in region.blocks]
+    for block in blocks:
+        sweep.run(block)
+    for result in filter(sweep.wants, op.results):
+        for lane in sweep.lanes:
+            for block in blocks:
+                yielded = block.terminator.operands[result.index]
+                append_operands(block.terminator, [lane.of(yielded, before_end(block))])
+            lane.tangents[result] = op.add_result(result.type)
+
+
+def _adjoint(op: Operation, sweep: ReverseSweep) -> None:
+    seeds = [(lane, at, lane.take(op.results[at])) for lane, at in sweep.positions(op.results)]
+    mirror = sweep.b.insert(op.recreate(op.operands, (), [Region(Block()) for _ in op.regions]))
+    primals = {twin.entry: region for twin, region in zip(mirror.regions, op.regions, strict=True)}
+
+    def reverse_branch(twin: Block) -> None:
+        for block in primals[twin].blocks:
+            sweep.mirrors[block] = Mirror(twin, {})
+            for lane, at, seed in seeds:
+                lane.add(block.terminator.operands[at], seed)
+            sweep.reverse_block(block)
+
+    fill_branches(sweep, op, mirror, type(op.regions[0].entry.terminator), reverse_branch)
+
+
+def fill_branches(
+    sweep: ReverseSweep,
+    primal: Operation,
+    mirror: Operation,
+    terminator: type[Operation],
+    reverse_branch: Callable[[Block], None],
+) -> None:
+    """Has each empty block of `mirror` give the new adjoints of the values that `primal` uses."""
+    captured = sweep.captured_slots(primal)
+    before = [lane.take(value) for lane, value in captured]
+    for region in mirror.regions:
+        end = sweep.b.at(region.entry).insert(terminator.create())
+        with sweep.inside(region.entry):
+            for (lane, value), adjoint in zip(captured, before, strict=True):
+                lane.add(value, adjoint)
+            reverse_branch(region.entry)
+            end.set_operands([lane.take_or_zero(value) for lane, value in captured])
+    for lane, value in captured:
+        lane.add(value, mirror.add_result(value.type))

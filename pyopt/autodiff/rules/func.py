@@ -1,0 +1,161 @@
+"""Derivatives of the calls that are not inlined: by the callee's derivative, or by a custom rule."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from pyopt.autodiff import building
+from pyopt.autodiff.building import is_memref
+from pyopt.autodiff.context import AugmentedCall, Context
+from pyopt.autodiff.forward import ForwardSweep, TangentLane, tangent_rules
+from pyopt.autodiff.frames import FRAME
+from pyopt.autodiff.marks import CUSTOM_RULES, INACTIVE
+from pyopt.autodiff.reverse import AdjointLane, ReverseSweep, adjoint_rules
+from pyopt.dialects import func, memref
+from pyopt.dialects.enzyme import Request, holds_floats
+from pyopt.ir import Builder, FunctionType, Value
+
+
+def _custom_rule(call: func.CallOp, context: Context) -> func.FuncOp | None:
+    """The callee's own rule, checked. An error if it has neither that nor a body."""
+    callee, mode = context.callees.callee(call), context.request.mode
+    rule = context.callees.custom_rule(callee, mode)
+    if rule is None and callee.is_declaration:
+        error = call.error(
+            f"cannot be differentiated: @{callee.sym_name} has no body. Give it a derivative with "
+            f"'{CUSTOM_RULES[mode]} = @rule', or mark it '{INACTIVE}'"
+        )
+        raise error.with_note(callee.loc, "declared here")
+    if rule is not None:
+        if any(map(is_memref, call.results)) or any(map(building.is_table, call.arguments)):
+            raise callee.error("cannot have a custom rule, as it hands memrefs around")
+        if rule.function_type is not (expected := _rule_type(call, context)):
+            error = rule.error(f"must have the type '{expected}' to be the {CUSTOM_RULES[mode]}")
+            raise error.with_note(callee.loc, "of this function")
+    return rule
+
+
+def _rule_type(call: func.CallOp, context: Context) -> FunctionType:
+    """That of the derivative in which every float is active, and no primal result is needed."""
+    mode = context.request.mode
+    scalar = "enzyme_dup" if mode == "forward" else "enzyme_active"
+
+    def activity(value: Value) -> str:
+        active = "enzyme_dup" if is_memref(value) else scalar
+        return active if holds_floats(value.type) else "enzyme_const"
+
+    results = tuple(f"{activity(value)}noneed" for value in call.results)
+    request = Request(mode, tuple(map(activity, call.arguments)), results)
+    return request.derivative_type(FunctionType(call.operand_types, call.result_types))
+
+
+def _floats(values: Sequence[Value]) -> list[Value]:
+    return [value for value in values if holds_floats(value.type)]
+
+
+def _spare_shadow(b: Builder, buffer: Value, spare: list[Value]) -> Value:
+    """For an inactive buffer that a rule wants a shadow of."""
+    spare.append(building.mark_zeroed(building.allocate_like(b, buffer)))
+    return building.cast_like(b, spare[-1], buffer)
+
+
+def _free(b: Builder, buffers: Sequence[Value]) -> None:
+    for buffer in buffers:
+        b.insert(memref.DeallocOp(buffer))
+
+
+def _request(call: func.CallOp, context: Context) -> Request:
+    def activity(value: Value) -> str:
+        if value not in context.activity:
+            return "enzyme_const"
+        is_dup = is_memref(value) or context.request.mode == "forward"
+        return "enzyme_dup" if is_dup else "enzyme_active"
+
+    rows = (tuple(map(activity, values)) for values in (call.arguments, call.results))
+    return context.request._replace(activity=next(rows), ret_activity=next(rows))
+
+
+def _redirect(call: func.CallOp, callee: str, context: Context) -> None:
+    """Calls a derivative that takes tangents after their arguments, and gives them at the end."""
+    wants = is_memref if context.request.mode == "reverse" else lambda _: True
+    b, operands = Builder.before(call), []
+    for value in call.arguments:
+        operands.append(value)
+        if value in context.activity and wants(value):
+            operands += (
+                lane.get(value) or building.zeros_like(b, value) for lane in context.tangents
+            )
+    call.callee, call.arguments, call.arg_attrs, call.res_attrs = callee, operands, None, None
+    for result in call.results:
+        for lane in context.tangents if result in context.activity and wants(result) else ():
+            lane[result] = call.add_result(result.type)
+
+
+def _augment(call: func.CallOp, context: Context) -> AugmentedCall:
+    if call not in context.augmented:
+        halves = context.library.split(context.callees.callee(call), _request(call, context))
+        arguments, results = call.arguments, call.results
+        _redirect(call, halves.forward, context)
+        frame = call.add_result(FRAME)
+        context.augmented[call] = AugmentedCall(halves.reverse, frame, arguments, results)
+    return context.augmented[call]
+
+
+@tangent_rules(func.CallOp)
+def _tangent(call: func.CallOp, sweep: ForwardSweep) -> None:
+    context = sweep.context
+    if (rule := _custom_rule(call, context)) is not None:
+        for lane in sweep.lanes:
+            _custom_tangent(call, rule, lane)
+    elif not sweep.shadows_only:
+        callee = context.library.tangent_of(context.callees.callee(call), _request(call, context))
+        _redirect(call, callee, context)
+    elif any(map(sweep.wants, call.results)):
+        _augment(call, context)
+
+
+def _custom_tangent(call: func.CallOp, rule: func.FuncOp, lane: TangentLane) -> None:
+    """It runs before the call, and so sees the memory that the call is given."""
+    b, operands, spare = Builder.before(call), [], list[Value]()
+    for value in call.arguments:
+        operands.append(value)
+        if is_memref(value) and holds_floats(value.type):
+            operands.append(lane.tangents.get(value) or _spare_shadow(b, value, spare))
+        elif holds_floats(value.type):
+            operands.append(lane.of(value, b))
+    twin = b.insert(func.CallOp(rule.sym_name, operands, rule.function_type.results))
+    lane.tangents.update(zip(_floats(call.results), twin.results, strict=True))
+    _free(b, spare)
+
+
+@adjoint_rules(func.CallOp)
+def _adjoint(call: func.CallOp, sweep: ReverseSweep) -> None:
+    context = sweep.context
+    if call not in context.augmented and (rule := _custom_rule(call, context)) is not None:
+        for lane in sweep.lanes:
+            _custom_adjoint(call, rule, lane)
+        return
+    augmented = _augment(call, context)
+    seeds = [lane.take_or_zero(value) for lane, value in sweep.slots(augmented.results)]
+    inputs = sweep.slots(augmented.arguments)
+    types = [value.type for _, value in inputs]
+    twin = sweep.b.insert(func.CallOp(augmented.reverse, [augmented.frame, *seeds], types))
+    for (lane, value), gradient in zip(inputs, twin.results, strict=True):
+        lane.add(value, gradient)
+
+
+def _custom_adjoint(call: func.CallOp, rule: func.FuncOp, lane: AdjointLane) -> None:
+    b, operands, spare = lane.b, [], list[Value]()
+    for value in call.arguments:
+        if not is_memref(value):
+            operands.append(value)
+            continue
+        operands.append(building.cast_like(b, lane.sweep.contents(call, value, spare), value))
+        if holds_floats(value.type):
+            operands.append(lane.shadows.get(value) or _spare_shadow(b, value, spare))
+    operands += map(lane.take_or_zero, _floats(call.results))
+    twin = b.insert(func.CallOp(rule.sym_name, operands, rule.function_type.results))
+    inputs = [value for value in _floats(call.arguments) if not is_memref(value)]
+    for value, gradient in zip(inputs, twin.results, strict=True):
+        lane.add(value, gradient)
+    _free(b, spare)

@@ -1,0 +1,85 @@
+"""Rules for the sequential loops that count."""
+
+from __future__ import annotations
+
+from pyopt.autodiff import building
+from pyopt.autodiff.checkpoints.replay import reverse_checkpointed
+from pyopt.autodiff.counters import CountedLoop, SequentialLoop, axes_of
+from pyopt.autodiff.extrema import Extremum, find_extrema
+from pyopt.autodiff.forward import ForwardSweep, tangent_rules
+from pyopt.autodiff.iterations import carry_adjoints, empty_like, is_order_free, is_plain
+from pyopt.autodiff.reverse import ReverseSweep, adjoint_rules, root_strategies
+from pyopt.autodiff.rules.branches import fill_branches
+from pyopt.autodiff.strategies import fuse, replay
+from pyopt.autodiff.tape import Mirror
+from pyopt.autodiff.tape.storage import known_extents
+from pyopt.dialects import scf
+from pyopt.ir import READ, Block, Builder
+
+
+def sequential_loop(cls: type[SequentialLoop]) -> None:
+    tangent_rules.add(cls, _tangent)
+    adjoint_rules.add(cls, _adjoint)
+    root_strategies.add(cls, fuse)
+    root_strategies.add(cls, replay)
+
+
+def _tangent(loop: SequentialLoop, sweep: ForwardSweep) -> None:
+    rows = enumerate(zip(loop.carried_inits, loop.iter_args, loop.results, strict=True))
+    wanted = [(at, row) for at, row in rows if any(map(sweep.wants, row[1:]))]
+    slots = [(lane, at, row) for at, row in wanted for lane in sweep.lanes]
+    for lane, _, (init, argument, result) in slots:
+        pair = building.carry(loop, lane.of(init, Builder.before(loop)))
+        lane.tangents[argument], lane.tangents[result] = pair
+    sweep.run(loop.body)
+    end, b = loop.body.terminator, building.before_end(loop.body)
+    building.append_operands(end, [lane.of(end.operands[at], b) for lane, at, _ in slots])
+
+
+def _adjoint(loop: SequentialLoop, sweep: ReverseSweep) -> None:
+    if reverse_checkpointed(loop, sweep):
+        return
+    extrema = find_extrema(loop, sweep)
+    if len(extrema) == 1 and _is_all_that_matters(extrema[0], loop, sweep):
+        _reverse_winner(extrema[0], loop, sweep)
+        return
+    (axis,) = axes_of(loop)
+    mirror = empty_like(loop, sweep.b)
+
+    def reverse_body() -> None:
+        for extremum in extrema:
+            extremum.credit_term(sweep)
+        sweep.reverse_block(loop.body)
+
+    is_chained = carry_adjoints(sweep, loop, mirror, reverse_body)
+    for extremum in extrema:
+        extremum.credit_init(sweep)
+    counter = mirror.induction_var
+    runs_forwards = not is_chained and is_order_free(loop, sweep)
+    b = sweep.b.at_start(mirror.body)
+    primal = counter if runs_forwards else building.index(b, axis.mirrored(counter))
+    sweep.mirrors[loop.body] = Mirror(mirror.body, {axis.counter: primal}, runs_forwards)
+
+
+def _is_all_that_matters(extremum: Extremum, loop: SequentialLoop, sweep: ReverseSweep) -> bool:
+    """Whether only the iteration that wins has a derivative, and the others leave nothing to free."""
+    activity = sweep.context.activity
+    if not is_plain(loop) or any(a.kind is not READ for a in sweep.memory.under(loop)):
+        return False
+    axes = [axis for op in loop.walk() if isinstance(op, CountedLoop) for axis in axes_of(op)]
+    others = [v for v in (*loop.iter_args, *loop.results) if v not in extremum.carriers]
+    return known_extents(axes, loop) is not None and not any(v in activity for v in others)
+
+
+def _reverse_winner(extremum: Extremum, loop: SequentialLoop, sweep: ReverseSweep) -> None:
+    mirror = sweep.b.insert(scf.IfOp(extremum.has_winner(sweep.b), with_else=True))
+    sweep.mirrors[loop.body] = Mirror(mirror.then_block, {loop.induction_var: extremum.winner})
+
+    def reverse_branch(block: Block) -> None:
+        if block is mirror.then_block:
+            for lane, adjoint in extremum.adjoints:
+                lane.add(extremum.term, adjoint)
+            sweep.reverse_block(loop.body)
+
+    fill_branches(sweep, loop, mirror, scf.YieldOp, reverse_branch)
+    extremum.credit_init(sweep)

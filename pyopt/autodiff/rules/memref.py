@@ -1,0 +1,139 @@
+"""Derivatives of the memref dialect."""
+
+from __future__ import annotations
+
+from pyopt.analysis.symbolic import Index, minimum
+from pyopt.autodiff import building
+from pyopt.autodiff.counters import ParallelLoop
+from pyopt.autodiff.expansions import expands
+from pyopt.autodiff.forward import TangentLane, linear_tangent, tangent_rule
+from pyopt.autodiff.prepare.loops import serialize
+from pyopt.autodiff.reverse import AdjointLane, adjoint_rule
+from pyopt.autodiff.rules.accesses import load_and_store
+from pyopt.autodiff.rules.branches import branch
+from pyopt.dialects import arith, memref
+from pyopt.dialects.enzyme import Request, holds_floats
+from pyopt.ir import MemRefType, Operation, Rewriter, ViewLike
+
+_VIEWS = (
+    memref.AssumeAlignmentOp,
+    memref.CastOp,
+    memref.CollapseShapeOp,
+    memref.ExpandShapeOp,
+    memref.ExtractStridedMetadataOp,
+    memref.MemorySpaceCastOp,
+    memref.ReinterpretCastOp,
+    memref.ReshapeOp,
+    memref.SubViewOp,
+    memref.TransposeOp,
+    memref.ViewOp,
+)
+
+load_and_store(memref.LoadOp, memref.StoreOp)
+branch(memref.AllocaScopeOp)
+tangent_rule(memref.DeallocOp)(linear_tangent)
+
+
+@tangent_rule(*_VIEWS)
+def _view_shadow(op: ViewLike, lane: TangentLane) -> None:
+    shadow = lane.tangents[op.view_source]
+    if isinstance(op, memref.AssumeAlignmentOp):  # nobody has promised that of the shadow
+        lane.tangents[op.result] = shadow
+    else:
+        lane.tangents[op.result] = lane.b.value(op.recreate([shadow, *op.operands[1:]]))
+
+
+@tangent_rule(memref.DistinctObjectsOp)
+def _distinct_shadows(op: memref.DistinctObjectsOp, lane: TangentLane) -> None:
+    active = [(a, b) for a, b in zip(op.inputs, op.outputs, strict=True) if a in lane.tangents]
+    twin = lane.b.insert(memref.DistinctObjectsOp([lane.tangents[a] for a, _ in active]))
+    lane.tangents.update(zip((result for _, result in active), twin.results, strict=True))
+
+
+@tangent_rule(memref.GetGlobalOp)
+def _global_shadow(op: memref.GetGlobalOp, lane: TangentLane) -> None:
+    primal = lane.context.callees.global_named(op.global_name)
+    name = lane.context.library.shadow_global(primal, lane.number)
+    lane.tangents[op.result] = lane.b.value(memref.GetGlobalOp(name, op.result.type))
+
+
+@adjoint_rule(*_VIEWS, memref.DistinctObjectsOp, memref.GetGlobalOp, memref.DeallocOp)
+def _nothing(op: Operation, lane: AdjointLane) -> None:
+    """The shadows of these are made in the forward sweep."""
+
+
+@tangent_rule(memref.AllocLikeOp)
+def _allocate_shadow(op: memref.AllocLikeOp, lane: TangentLane) -> None:
+    # In reverse mode the shadow outlives the scope of a stack allocation.
+    cls = memref.AllocOp if lane.sweep.shadows_only else type(op)
+    shadow = lane.b.value(cls.create(op.operands, op.result_types, op.attributes))
+    lane.tangents[op.result] = building.mark_zeroed(shadow)
+
+
+@adjoint_rule(memref.AllocLikeOp)
+def _free_shadow(op: memref.AllocLikeOp, lane: AdjointLane) -> None:
+    lane.b.insert(memref.DeallocOp(lane.shadows[op.result]))
+
+
+@tangent_rule(memref.CopyOp)
+def _copy_tangent(op: memref.CopyOp, lane: TangentLane) -> None:
+    if op.source in lane.tangents:
+        lane.b.insert(memref.CopyOp(lane.tangents[op.source], lane.tangents[op.target]))
+    else:
+        building.fill_with_zeros(lane.b, lane.tangents[op.target])
+
+
+@expands(memref.CopyOp)
+def _copy_by_loops(op: memref.CopyOp, r: Rewriter, request: Request) -> bool:
+    if not all(isinstance(type_, MemRefType) for type_ in op.operand_types):
+        raise op.error("cannot be differentiated on unranked memrefs; cast them first")
+    if request.mode == "forward":
+        return False
+    if not holds_floats(op.source.type):
+        raise op.error("cannot be differentiated: it copies floats as bytes; copy a view of them")
+    building.copy_elements(r, building.sizes_of(op.source), (op.source,), (op.target,))
+    r.erase(op)
+    return True
+
+
+@expands(memref.ReallocOp)
+def _allocate_and_copy(op: memref.ReallocOp, r: Rewriter, request: Request) -> bool:
+    sizes = [op.dynamic_result_size] if op.dynamic_result_size else []
+    new = r.value(memref.AllocOp(op.result.type, sizes, alignment=op.alignment))
+    kept = minimum(*(Index.of(building.sizes_of(buffer)[0]) for buffer in (op.source, new)))
+    building.copy_elements(r, [kept], (op.source,), (new,))
+    r.insert(memref.DeallocOp(op.source))
+    r.replace(op, new)
+    return True
+
+
+@tangent_rule(memref.AtomicRMWOp)
+def _atomic_tangent(op: memref.AtomicRMWOp, lane: TangentLane) -> None:
+    if op.value in lane.tangents:
+        linear_tangent(op, lane)
+
+
+@adjoint_rule(memref.AtomicRMWOp)
+def _atomic_adjoint(op: memref.AtomicRMWOp, lane: AdjointLane) -> None:
+    lane.add(op.value, lane.b.value(memref.LoadOp(lane.shadows[op.memref], op.indices)))
+
+
+@expands(memref.AtomicRMWOp, memref.GenericAtomicRMWOp)
+def _update_in_order(
+    op: memref.AtomicRMWOp | memref.GenericAtomicRMWOp, r: Rewriter, request: Request
+) -> bool:
+    """Any update but a plain sum has a derivative that depends on the order of the threads."""
+    if isinstance(op, memref.AtomicRMWOp) and op.kind == "addf" and op.is_unused:
+        return False
+    for loop in [parent for parent in op.ancestors() if isinstance(parent, ParallelLoop)]:
+        serialize(loop)
+    r = Rewriter.before(op)
+    old = r.value(memref.LoadOp(op.memref, op.indices))
+    if isinstance(op, memref.GenericAtomicRMWOp):
+        (new,) = r.inline_body(op.body, [old])
+    else:
+        combiner = arith.RMW_OPS[op.kind]
+        new = op.value if combiner is None else r.value(combiner(old, op.value))
+    r.insert(memref.StoreOp(new, op.memref, op.indices))
+    r.replace(op, old)
+    return True

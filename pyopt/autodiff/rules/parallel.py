@@ -1,0 +1,89 @@
+"""Rules for the parallel loops. The reverse of one is parallel too."""
+
+from __future__ import annotations
+
+from pyopt.analysis.symbolic import Index
+from pyopt.autodiff import building
+from pyopt.autodiff.counters import ParallelLoop, axes_of
+from pyopt.autodiff.expansions import expands
+from pyopt.autodiff.forward import ForwardSweep, tangent_rules
+from pyopt.autodiff.iterations import empty_like, sum_adjoints
+from pyopt.autodiff.prepare.loops import combine, reduction_init, serialize
+from pyopt.autodiff.reverse import ReverseSweep, adjoint_rules, root_strategies
+from pyopt.autodiff.strategies import fuse
+from pyopt.autodiff.tape import Mirror
+from pyopt.autodiff.terms import add
+from pyopt.dialects import affine, arith, memref, scf
+from pyopt.dialects.enzyme import Request, holds_floats
+from pyopt.ir import Builder, Rewriter, Value
+
+
+def parallel_loop(cls: type[ParallelLoop]) -> None:
+    expands.add(cls, _reduce_afterwards)
+    tangent_rules.add(cls, _tangent)
+    adjoint_rules.add(cls, _adjoint)
+    root_strategies.add(cls, fuse)
+
+
+def _tangent(loop: ParallelLoop, sweep: ForwardSweep) -> None:
+    sweep.run(loop.body)
+    flags, end = sweep.context.flags(loop), building.before_end(loop.body)
+    after = Builder.after(loop)
+    for result in filter(sweep.wants, loop.results):
+        for lane in sweep.lanes:
+            term = lane.of(loop.body.terminator.operands[result.index], end)
+            total = building.add_sum(loop, term, flags)
+            if isinstance(loop, scf.ParallelOp):
+                total = add(after, lane.of(loop.init_vals[result.index], after), total, flags)
+            lane.tangents[result] = total
+
+
+def _adjoint(loop: ParallelLoop, sweep: ReverseSweep) -> None:
+    mirror = empty_like(loop, sweep.b)
+    counters = dict[Value, Value](zip(loop.induction_vars, mirror.induction_vars, strict=True))
+    sweep.mirrors[loop.body] = Mirror(mirror.body, counters, runs_forwards=True)
+    sum_adjoints(sweep, loop, mirror, lambda: sweep.reverse_block(loop.body))
+
+
+def _is_sum(loop: ParallelLoop, position: int) -> bool:
+    if isinstance(loop, affine.ParallelOp):
+        return loop.reductions[position] == "addf"
+    block = loop.reduce_op.regions[position].entry
+    sum_ = block.terminator.operands[0].defined_by(arith.AddFOp)
+    return sum_ is not None and set(sum_.operands) == set(block.arguments)
+
+
+def _reduce_afterwards(loop: ParallelLoop, r: Rewriter, request: Request) -> bool:
+    """The terms of a reduction other than a sum go to an array, which a plain loop reduces."""
+    others = [
+        v for v in loop.results if v.users and holds_floats(v.type) and not _is_sum(loop, v.index)
+    ]
+    if any(building.is_tensor(v) or building.is_memref(v) for v in loop.results):
+        serialize(loop)
+        return True
+    axes = axes_of(loop)
+    for result in others:
+        terms = building.allocate(r, [axis.trips for axis in axes], result.type)
+        term, end = loop.body.terminator.operands[result.index], building.before_end(loop.body)
+        building.store(end, term, terms, *(axis.ordinal for axis in axes))
+        after = Builder.after(loop)
+        total = _reduce(after, loop, result.index, terms, [axis.trips for axis in axes])
+        after.insert(memref.DeallocOp(terms))
+        result.replace_uses_with(total)
+    return bool(others)
+
+
+def _reduce(
+    b: Builder, loop: ParallelLoop, position: int, terms: Value, sizes: list[Index]
+) -> Value:
+    total = reduction_init(b, loop, position)
+    nest: list[affine.ForOp] = []
+    for size in sizes:
+        nest.append(building.counted_loop(b, size, [total]))
+        b, total = building.before_end(nest[-1].body), nest[-1].iter_args[0]
+    term = building.load(b, terms, *(inner.induction_var for inner in nest))
+    total = combine(b, loop, position, total, term, frozenset())
+    for inner in reversed(nest):
+        inner.body.terminator.set_operands([total])
+        total = inner.result
+    return total

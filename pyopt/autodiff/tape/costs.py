@@ -1,0 +1,96 @@
+"""Rough costs of computing and of taping, in units of one addition."""
+
+from __future__ import annotations
+
+from math import prod
+
+from pyopt.autodiff.counters import CountedLoop, axes_of, path_to
+from pyopt.dialects import arith, func, math, scf
+from pyopt.ir import (
+    ANY_MEMREF,
+    INDEX,
+    Block,
+    ConstantLike,
+    LoopLike,
+    MemRefType,
+    Operation,
+    ShapedType,
+    TensorType,
+    Terminator,
+    Type,
+    ViewLike,
+    bit_width,
+)
+
+# What a size or trip count is taken to be when it is not known.
+_NOMINAL_EXTENT = 100
+# A tape that is larger than every argument is unlikely to stay in the cache.
+_PENALTY_FOR_LARGE_TAPE = 4
+_DIVISION, _TRANSCENDENTAL = 4, 12
+_SIMPLE_MATH = (math.AbsFOp, math.CopySignOp, math.FmaOp, math.FloatClassification)
+
+
+def size_in_bytes(type_: Type) -> int:
+    """Of a value itself; for a memref, that is room for its descriptor."""
+    if isinstance(type_, ANY_MEMREF):
+        return 8 * (4 + 2 * type_.rank) if isinstance(type_, MemRefType) else 16
+    if isinstance(type_, ShapedType):
+        return nominal_bytes(type_)
+    try:
+        return -(-bit_width(type_) // 8)
+    except ValueError:
+        return 8
+
+
+def nominal_bytes(type_: ShapedType) -> int:
+    """Of the elements."""
+    return _nominal_count(type_) * size_in_bytes(type_.element)
+
+
+def _nominal_count(type_: ShapedType) -> int:
+    return prod(_NOMINAL_EXTENT if size is None else size for size in type_.shape)
+
+
+class Costs:
+    """For the code in one execution of `root`."""
+
+    def __init__(self, root: Block, function: func.FuncOp) -> None:
+        self._root = root
+        self._runs: dict[Block, int] = {}
+        arrays = [t for t in function.function_type.inputs if isinstance(t, ShapedType)]
+        self._cache = max([_NOMINAL_EXTENT * 8, *map(nominal_bytes, arrays)])
+
+    def runs(self, block: Block) -> int:
+        """How often `block` runs."""
+        if block not in self._runs:
+            self._runs[block] = prod(map(_nominal_trips, path_to(block, self._root)))
+        return self._runs[block]
+
+    def tape(self, block: Block, size: int) -> int:
+        """Of writing `size` bytes each time `block` runs, and reading them back."""
+        total = self.runs(block) * size
+        return total * _PENALTY_FOR_LARGE_TAPE if total > self._cache else total
+
+    def work(self, op: Operation) -> int:
+        """Of running `op` and all in it."""
+        return sum(self.runs(nested.block) * op_cost(nested) for nested in op.walk())
+
+
+def op_cost(op: Operation) -> int:
+    type_ = op.results[0].type if op.results else None
+    if isinstance(op, ConstantLike | ViewLike | Terminator | LoopLike):
+        return 0
+    if type_ is INDEX and not op.effects():
+        return 0
+    if isinstance(op, arith.DivFOp | math.SqrtOp):
+        return _DIVISION
+    if isinstance(op, arith.RemFOp) or (op.dialect == "math" and not isinstance(op, _SIMPLE_MATH)):
+        return _TRANSCENDENTAL
+    return _nominal_count(type_) if isinstance(type_, TensorType) else 1
+
+
+def _nominal_trips(op: Operation) -> int:
+    if not isinstance(op, CountedLoop):
+        return _NOMINAL_EXTENT if isinstance(op, scf.WhileOp) else 1
+    known = (axis.trips.static for axis in axes_of(op))
+    return prod(_NOMINAL_EXTENT if trips is None else max(trips, 1) for trips in known)

@@ -1,0 +1,68 @@
+"""Tells the user what is taped, how large it is, and why."""
+
+from __future__ import annotations
+
+from pyopt.analysis.symbolic import Index, Nonlinear, Size, Term
+from pyopt.autodiff.memory import Memory
+from pyopt.autodiff.tape.costs import size_in_bytes
+from pyopt.autodiff.tape.recipes import Node, Recipe, Snapshot
+from pyopt.autodiff.tape.storage import Tape
+from pyopt.dialects import memref
+from pyopt.ir import LoadLike, Value, remark
+
+
+def report_tape(node: Node, tape: Tape, recipe: Recipe | None, memory: Memory) -> None:
+    if isinstance(node, Snapshot):
+        loc, what = node.before.loc, f"the contents of {name_of(node.buffer)}"
+        why = "the buffer is overwritten later"
+    else:
+        loc, what, why = node.loc, name_of(node), _reason(node, recipe, memory)
+    remark(loc, f"taped {what} in {_size(tape)}: {why}")
+
+
+def _reason(value: Value, recipe: Recipe | None, memory: Memory) -> str:
+    op = value.defining_op
+    if op is None:
+        return "the loop carries it"
+    if isinstance(op, LoadLike) and not memory.survives(op, op.accessed_memref):
+        return f"{name_of(op.accessed_memref)} is overwritten or freed later"
+    if isinstance(op, memref.AllocLikeOp):
+        return "it is allocated anew each time"
+    if recipe is None:
+        return f"recomputing it would run the '{op.name}' again"
+    return "that costs less than recomputing it"
+
+
+def _size(tape: Tape) -> str:
+    size = size_in_bytes(tape.type)
+    if tape.extents is None:
+        return f"{size} bytes for each trip"
+    for extent in tape.extents:
+        size *= 1 if extent.static is None else extent.static
+    dynamic = [_spell(extent, True) for extent in tape.extents if extent.static is None]
+    return f"{' x '.join([*dynamic, str(size)])} bytes"
+
+
+def name_of(value: Value) -> str:
+    if value.name is not None:
+        return f"%{value.name}"
+    return f"the result of '{value.defining_op.name}'" if value.defining_op else "an argument"
+
+
+def _spell(index: Index, tight: bool = False) -> str:
+    match index.sole_term:
+        case Nonlinear("max", operands) if len(operands) == 2 and Index(0) in operands:
+            return _spell(next(operand for operand in operands if operand != 0), tight)
+    parts = [f"{'' if by == 1 else f'{by} * '}{_spell_term(t)}" for t, by in index.terms.items()]
+    parts += [str(index.constant)] if index.constant or not parts else []
+    text = " + ".join(parts).replace("+ -", "- ")
+    return f"({text})" if tight and len(parts) > 1 else text
+
+
+def _spell_term(term: Term) -> str:
+    match term:
+        case Size(array, dim):
+            return f"dim({name_of(array)}, {dim})"
+        case Nonlinear(operator, operands):
+            return f"{operator}({', '.join(map(_spell, operands))})"
+    return name_of(term)

@@ -1,0 +1,97 @@
+"""Tapes: arrays that hold a value for each time its block ran."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from pyopt.analysis.symbolic import Index, Size
+from pyopt.autodiff import building
+from pyopt.autodiff.counters import Axis, CountedLoop, axes_of, most_trips, path_to
+from pyopt.dialects import memref, scf
+from pyopt.ir import INDEX, Block, Builder, Operation, Type, Value
+
+_FIRST_CAPACITY = 16
+
+
+class Tape(NamedTuple):
+    """`buffer` is a primal value too: if it is made in a loop, it goes on a tape of its own."""
+
+    buffer: Value
+    position: Sequence[Index]
+    extents: Sequence[Index] | None  # None if it grows
+    type: Type
+
+    def read(self, b: Builder, counters: Mapping[Value, Index]) -> Value:
+        """`counters` replace some of those that the position depends on."""
+
+        def replace(leaf: Value | Size) -> Index:
+            return Index.of(counters.get(leaf, leaf) if isinstance(leaf, Value) else leaf)
+
+        position = (entry.substitute(replace) for entry in self.position)
+        return building.unbox(b, building.load(b, self.buffer, *position), self.type)
+
+
+def record(value: Value, root: Block) -> Tape:
+    """Adds a tape for `value` to the forward sweep.
+
+    It is allocated as far out as its size is known, and indexed by the loops inside that.
+    """
+    path = path_to(value.block, root)
+    whiles = [op for op in path if isinstance(op, scf.WhileOp)]
+    if whiles:
+        path = path[path.index(whiles[-1]) + 1 :]
+    if whiles and not any(isinstance(op, CountedLoop) for op in path):
+        tape, buffer = _growing_tape(whiles[-1], path[0].block if path else value.block, value.type)
+    else:
+        tape = _fixed_tape(path, value.type)
+        buffer = tape.buffer
+    is_argument = value.defining_op is None
+    b = building.before_end(value.block) if is_argument else building.after_definition(value)
+    building.store(b, building.box(b, value), buffer, *tape.position)
+    return tape
+
+
+def _fixed_tape(path: Sequence[Operation], type_: Type) -> Tape:
+    axes = [axis for op in path if isinstance(op, CountedLoop) for axis in axes_of(op)]
+    if (extents := known_extents(axes, path[0])) is None:
+        return _fixed_tape(path[1:], type_)
+    buffer = building.allocate(Builder.before(path[0]), extents, building.boxed_type(type_))
+    return Tape(buffer, [axis.ordinal for axis in axes], extents, type_)
+
+
+def known_extents(axes: Sequence[Axis], scope: Operation) -> list[Index] | None:
+    limits = [limit for axis in axes if (limit := most_trips(axis, scope)) is not None]
+    return limits if len(limits) == len(axes) else None
+
+
+def _growing_tape(loop: scf.WhileOp, home: Block, type_: Type) -> tuple[Tape, Value]:
+    """Also gives the buffer to write to in `home`, which is one of the loop's blocks."""
+    b, element = Builder.before(loop), building.boxed_type(type_)
+    first = memref.allocate(b, [building.index(b, _FIRST_CAPACITY)], element)
+    old, current, final = building.carry_through(loop, first)
+    b, count = b.at_start(loop.before_body), trip_counter(loop.before_body)
+    is_full = building.compare(b, "eq", count, memref.size_of(b, old, 0))
+    branch = b.insert(scf.IfOp(is_full, [old.type]))
+    grow = b.at(branch.then_block)
+    larger = building.allocate(grow, [Index.of(count) * 2], element)
+    building.copy_elements(grow, [count], (old,), (larger,))
+    grow.insert(memref.DeallocOp(old))
+    grow.insert(scf.YieldOp([larger]))
+    b.at(branch.else_region.entry).insert(scf.YieldOp([old]))
+    loop.condition_op.replace_operand(old, branch.result)
+    tape = Tape(final, [Index.of(trip_counter(home))], None, type_)
+    return tape, branch.result if home is loop.before_body else current
+
+
+def count_trips(loop: scf.WhileOp) -> Value:
+    """Makes the loop count its trips, and gives the total."""
+    _, after, total = building.carry_through(loop, building.index(Builder.before(loop), 0))
+    following = building.index(building.before_end(loop.after_body), Index.of(after) + 1)
+    loop.yield_op.replace_operand(after, following)
+    return total
+
+
+def trip_counter(block: Block) -> Value:
+    """In a block of a loop that went through `count_trips`; only tapes are carried after it."""
+    return next(argument for argument in reversed(block.arguments) if argument.type is INDEX)
