@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from itertools import islice
 from typing import NamedTuple
 
 from pyopt.ir import (
@@ -189,10 +190,9 @@ class SwitchOp(BranchLike, Pure, _SwitchFields, name="cf.switch"):
     @property
     def cases(self) -> list[Case]:
         values = [] if self.case_values is None else self.case_values.elements()
-        return [
-            Case(int(value.value), self.successors[index], self.successor_operands(index))
-            for index, value in enumerate(values, 1)
-        ]
+        operands = iter(self.case_operands)
+        entries = zip(values, self.successors[1:], self.case_operand_segments, strict=True)
+        return [Case(int(v.value), dest, tuple(islice(operands, n))) for v, dest, n in entries]
 
     def _case_span(self, index: int) -> slice:
         segments = self.case_operand_segments

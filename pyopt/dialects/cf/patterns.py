@@ -10,7 +10,11 @@ from pyopt.ir import (
     I1,
     Block,
     BranchLike,
+    Operation,
+    Region,
     Rewriter,
+    Terminator,
+    UnregisteredOp,
     Value,
     canonicalizes,
     constant_int,
@@ -62,39 +66,6 @@ def drop_cases_like_default(op: cf.SwitchOp, rewriter: Rewriter) -> bool:
     return _keep_cases(op, kept, rewriter)
 
 
-def _only_jump(block: Block) -> cf.BranchOp | None:
-    """The branch that is all of `block`, if the block's arguments serve nothing else."""
-    jump = block.first
-    if not isinstance(jump, cf.BranchOp):
-        return None
-    return jump if all(user is jump for a in block.arguments for user in a.users) else None
-
-
-def _final_target(block: Block, operands: Sequence[Value]) -> tuple[Block, Sequence[Value]] | None:
-    """Where an edge leads past blocks that only jump on; None if they form a cycle."""
-    passed = set()
-    while (jump := _only_jump(block)) is not None:
-        if block in passed:
-            return None
-        passed.add(block)
-        given: dict[Value, Value] = dict(zip(block.arguments, operands, strict=True))
-        block, operands = jump.dest, [given.get(value, value) for value in jump.operands]
-    return block, operands
-
-
-@canonicalizes(cf.BranchOp, cf.CondBranchOp, cf.SwitchOp)
-def skip_empty_blocks(op: BranchLike, rewriter: Rewriter) -> bool:
-    changed = False
-    for index, successor in enumerate(op.successors):
-        target = _final_target(successor, op.successor_operands(index))
-        if target is not None and target[0] is not successor:
-            with rewriter.modifying(op):
-                op.successors = (*op.successors[:index], target[0], *op.successors[index + 1 :])
-                op.set_successor_operands(index, target[1])
-            changed = True
-    return changed
-
-
 @canonicalizes(cf.CondBranchOp)
 def join_identical_edges(op: cf.CondBranchOp, rewriter: Rewriter) -> bool:
     if op.true_dest is not op.false_dest or op.true_dest_operands != op.false_dest_operands:
@@ -103,16 +74,21 @@ def join_identical_edges(op: cf.CondBranchOp, rewriter: Rewriter) -> bool:
     return True
 
 
-@canonicalizes(cf.BranchOp, cf.CondBranchOp, cf.SwitchOp)
-def exploit_sole_predecessors(op: BranchLike, rewriter: Rewriter) -> bool:
-    """Simplifies blocks that only one block jumps to.
-
-    Finding predecessors takes a walk of the region, so the entry's branch does it for all.
-    """
+@canonicalizes(Terminator, UnregisteredOp)
+def simplify_edges(op: Operation, rewriter: Rewriter) -> bool:
+    """The rewrites that need a walk of the region. Its last op, visited last, does them for all."""
     region = op.block.parent
-    assert region is not None
-    if op.block is not region.entry:
+    if region is None or len(region.blocks) == 1 or op is not region.blocks[-1].last:
         return False
+    changed = _exploit_sole_predecessors(region, rewriter)
+    for block in reversed(reverse_postorder(region)):  # so each edge has one block to skip
+        if isinstance(branch := block.last, BranchLike):
+            changed |= _skip_empty_blocks(branch, rewriter)
+    return changed
+
+
+def _exploit_sole_predecessors(region: Region, rewriter: Rewriter) -> bool:
+    """Simplifies blocks that only one block jumps to."""
     # Rewrites only remove edges, so these counts err on the safe side.
     incoming = Counter(target for block in region.blocks for target in block.successors)
     merged: set[Block] = set()
@@ -152,11 +128,14 @@ def _select_operands(op: cf.CondBranchOp, incoming: Counter[Block], rewriter: Re
 def _propagate_outcome(op: cf.CondBranchOp | cf.SwitchOp, index: int, rewriter: Rewriter) -> bool:
     """Tells the block that only edge `index` enters what the tested value was."""
     tested, target = op.operands[0], op.successors[index]
-    if constant_int(tested) is not None or not any(user.parent is target for user in tested.users):
+    users = [user for user in target.ops if user in tested.users]
+    if not users or constant_int(tested) is not None:
         return False
     if isinstance(op, cf.CondBranchOp):
         known = arith.constant(rewriter, I1, index == 0)
-        rewriter.replace_uses(tested, known, where=lambda user: user.parent is target)
+        for user in users:
+            with rewriter.modifying(user):
+                user.replace_operand(tested, known)
         return True
     again = target.last
     if not isinstance(again, cf.SwitchOp) or again.flag is not tested:
@@ -168,3 +147,36 @@ def _propagate_outcome(op: cf.CondBranchOp | cf.SwitchOp, index: int, rewriter: 
     return _keep_cases(
         again, [case for case in again.cases if case.value not in excluded], rewriter
     )
+
+
+def _only_jump(block: Block) -> cf.BranchOp | None:
+    """The branch that is all of `block`, if the block's arguments serve nothing else."""
+    jump = block.first
+    if not isinstance(jump, cf.BranchOp):
+        return None
+    return jump if all(user is jump for a in block.arguments for user in a.users) else None
+
+
+def _final_target(block: Block, operands: Sequence[Value]) -> tuple[Block, Sequence[Value]] | None:
+    """Where an edge leads past blocks that only jump on; None if they form a cycle."""
+    passed = set()
+    while (jump := _only_jump(block)) is not None:
+        if block in passed:
+            return None
+        passed.add(block)
+        given: dict[Value, Value] = dict(zip(block.arguments, operands, strict=True))
+        block, operands = jump.dest, [given.get(value, value) for value in jump.operands]
+    return block, operands
+
+
+def _skip_empty_blocks(op: BranchLike, rewriter: Rewriter) -> bool:
+    changed = False
+    for index, successor in enumerate(op.successors):
+        if _only_jump(successor) is None:
+            continue
+        if (target := _final_target(successor, op.successor_operands(index))) is not None:
+            with rewriter.modifying(op):
+                op.successors = (*op.successors[:index], target[0], *op.successors[index + 1 :])
+                op.set_successor_operands(index, target[1])
+            changed = True
+    return changed

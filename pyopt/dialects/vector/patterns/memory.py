@@ -89,11 +89,13 @@ def rearrange_written_vector(op: vector.TransferReadOp, rewriter: Rewriter) -> b
         return False
     read_dims, dims = op.base_dims, dims_of(op.vector_type)
     written = dict(zip(write.base_dims, dims_of(write.vector_type), strict=True))
-    if written != {
-        along: dim for along, dim in zip(read_dims, dims, strict=True) if along is not None
-    }:
+    read = dict(zip(read_dims, dims, strict=True))
+    # Along any other dimension the write covered one element.
+    expected: dict[int | None, vector.Dim] = {d: vector.Dim(1) for d in read if d is not None}
+    expected |= written
+    if any(read.get(along) != dim for along, dim in expected.items()):
         return False
-    order = [dim for dim, along in enumerate(read_dims) if along is None]
+    order = [dim for dim, along in enumerate(read_dims) if along not in written]
     order += map(read_dims.index, write.base_dims)
     widened = vector.vector_of([dims[dim] for dim in order], op.vector_type.element)
     broadcast = rewriter.value(vector.BroadcastOp(write.value_to_store, widened))

@@ -59,6 +59,16 @@ def extract_all_of_shape_cast(op: vector.ExtractOp, rewriter: Rewriter) -> bool:
     return True
 
 
+@canonicalizes(vector.ShapeCastOp)
+def extract_past_unit_dims(op: vector.ShapeCastOp, rewriter: Rewriter) -> bool:
+    extract, dims = op.source.defined_by(vector.ExtractOp), dims_of(op.result.type)
+    dropped = len(shape_of(op.source)) - len(dims)
+    if extract is None or not dims or dims_of(op.source.type) != [Dim(1)] * dropped + dims:
+        return False
+    rewriter.replace(op, vector.ExtractOp(extract.source, extract.position + [0] * dropped))
+    return True
+
+
 @canonicalizes(vector.ExtractOp, vector.ShapeCastOp, vector.TransposeOp)
 def assemble_rearranged_elements(op: Operation, rewriter: Rewriter) -> bool:
     source, type_ = op.operands[0].defined_by(vector.FromElementsOp), op.result.type
