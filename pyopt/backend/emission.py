@@ -28,7 +28,7 @@ def emit(module: Operation, kind: str, options: CompileOptions) -> bytes:
     if kind == "llvm":
         return str(compiled).encode()
     if kind == "asm":
-        return str(target.machine.emit_assembly(compiled)).encode()
+        return str(target.machine.emit_assembly(compiled)).encode("latin-1")
     object_file: bytes = target.machine.emit_object(compiled)
     if kind == "shared":
         return _link_shared(module, object_file, program.unit.calls("GOMP_parallel"))

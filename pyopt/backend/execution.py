@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import ctypes
 import os
+import signal
 import sys
-from collections.abc import Iterable, Sequence
-from contextlib import suppress
+import threading
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import llvmlite.binding as llvm
@@ -121,9 +123,26 @@ def run_entry_point(
     _define_start(program, _entry_point(module, program, name))
     loaded = LoadedModule(program, shared_libs, [_START])
     sys.stdout.flush()
-    ctypes.CFUNCTYPE(None)(loaded.address(_START))()
-    ctypes.CDLL(None).fflush(None)
+    with _interruptible():
+        ctypes.CFUNCTYPE(None)(loaded.address(_START))()
+    if ctypes.CDLL(None, use_errno=True).fflush(None):
+        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
     return 0
+
+
+@contextmanager
+def _interruptible() -> Iterator[None]:
+    """A handler written in Python would wait for the native code to return, which may be never."""
+    handlers = {}
+    if threading.current_thread() is threading.main_thread():
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            if callable(signal.getsignal(number)):
+                handlers[number] = signal.signal(number, signal.SIG_DFL)
+    try:
+        yield
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
 
 
 def _entry_point(module: Operation, program: Program, name: str) -> func.FuncOp:

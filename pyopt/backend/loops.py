@@ -15,6 +15,8 @@ from pyopt.ir.structured import IfLike
 # The range of each induction variable.
 loop_ranges: OpTable[Callable[[Translator, Any], list[Range]]] = OpTable("pyopt.backend.rules.{}")
 
+_ONE_COPY = ('!{!"llvm.loop.unroll.disable"}', '!{!"llvm.loop.interleave.count", i32 1}')
+
 
 def ranges_of(t: Translator, loop: Operation) -> list[Range]:
     rule = loop_ranges.get(loop)
@@ -22,24 +24,22 @@ def ranges_of(t: Translator, loop: Operation) -> list[Range]:
     return rule(t, loop)
 
 
-def loop_hints(t: Translator, loop: Operation) -> Sequence[str]:
-    """Vector code has been scheduled already; unrolling it again costs compile time for nothing."""
-    return AS_IS if t.holds_vector_code or _is_remainder(t, loop) else ()
+def loop_hints(t: Translator) -> Sequence[str]:
+    """For the loop whose body has just been written.
 
-
-def _is_remainder(t: Translator, loop: Operation) -> bool:
-    """Whether it starts where an earlier loop of vector code stops."""
-    return any(
-        user in t.vector_ops and isinstance(user, LoopLike) and user.operands[1:2] == (start,)
-        for start in loop.operands[:1]
-        if start in t.values and t[start].is_register  # an outlined loop has no bounds of its own
-        for user in start.users
-    )
+    Vector code has been scheduled already, and a remainder takes a small share of the time. To
+    copy either again would cost compile time for nothing.
+    """
+    if t.holds_vector_code:
+        return AS_IS
+    return _ONE_COPY if t.is_in_remainder else ()
 
 
 def translate_for(t: Translator, loop: LoopLike) -> Parts:
     (counter,) = ranges_of(t, loop)
     type_ = counter.lower.type
+    # A remainder starts where the loop before it, with its wide steps, may have stopped.
+    is_remainder = loop.block in t.blocks_after_wide_loop and counter.lower.is_register
     if counter.lower.width < 64:  # so that the step past the end cannot wrap around
         counter = counter.map(partial(t.resize, element="i64", signed=not counter.unsigned))
 
@@ -47,7 +47,16 @@ def translate_for(t: Translator, loop: LoopLike) -> Parts:
         with t.stack_scope():
             return t.inline(loop.body, [t.resize(position, type_), *carried])
 
-    return t.loop(counter, t.parts(loop.carried_inits), trip, lambda: loop_hints(t, loop))
+    was_in_remainder = t.is_in_remainder
+    t.is_in_remainder |= is_remainder
+    hints = (lambda: AS_IS) if is_remainder else partial(loop_hints, t)
+    results = t.loop(counter, t.parts(loop.carried_inits), trip, hints)
+    t.is_in_remainder = was_in_remainder
+    if t.holds_vector_code and counter.step.number != 1:
+        t.blocks_after_wide_loop.add(loop.block)
+    else:
+        t.blocks_after_wide_loop.discard(loop.block)
+    return results
 
 
 def translate_if(t: Translator, op: IfLike, condition: Val) -> Parts:

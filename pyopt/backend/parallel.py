@@ -30,7 +30,7 @@ class ParallelLoop(NamedTuple):
                 self.ranges[len(positions)],
                 totals,
                 lambda position, carried: nest([*positions, position], carried),
-                lambda: loop_hints(t, self.op),
+                lambda: loop_hints(t),
             )
 
         return nest([], self.inits)

@@ -18,7 +18,8 @@ from pyopt.backend.values import Val
 from pyopt.dialects import builtin, func, memref
 from pyopt.ir import UNIT, FunctionType, Operation, Symbol, Symbols
 
-_RESERVED_NAME = re.compile(r"(llvm|local\d*)\.|\x01")
+# Empty, taken by LLVM or by private symbols, with a byte that ends or escapes it, or not UTF-8.
+_UNLINKABLE_NAME = re.compile(r"^$|^(llvm|local\d*)\.|[\x00\x01\ud800-\udfff]")
 
 
 class Program:
@@ -97,7 +98,10 @@ class Program:
 
     def translate(self) -> None:
         self.check_boundary()
-        for symbol in self.members:
+        # Declarations come last, since only those that something refers to matter.
+        for symbol in sorted(self.members, key=_is_declaration):
+            if _is_declaration(symbol) and symbol not in self._addresses:
+                continue
             with located_at(symbol):
                 if isinstance(symbol, func.FuncOp):
                     self._add_function(symbol)
@@ -111,7 +115,9 @@ class Program:
         visible = [
             member
             for member in self.members
-            if isinstance(member, func.FuncOp) and self.signature(member).abi != "mlir"
+            if isinstance(member, func.FuncOp)
+            and not member.is_declaration
+            and self.signature(member).abi != "mlir"
         ]
         if visible:
             views = ReturnedViews(self._module, self.unit.options.memref_abi)
@@ -123,7 +129,7 @@ class Program:
         for symbol in self.members:
             exported, imported = self.exported_names(symbol), self.imported_name(symbol)
             for name in exported if imported is None else [imported]:
-                if not name or "\0" in name or _RESERVED_NAME.match(name):
+                if _UNLINKABLE_NAME.search(name):
                     raise symbol.error("has a name that no linked symbol can have")
             for name in exported:
                 if owners.setdefault(name, symbol) is not symbol:

@@ -47,7 +47,8 @@ def c_struct_return(architecture: str, fields: Sequence[str]) -> StructReturn:
     if len(words) > 2:
         return StructReturn(by_field.type, "memory")
     has_floats = any(field in _FLOAT_SIZES for field in fields)
-    if len(words) == len(fields) and not (is_arm and has_floats):
+    has_bool = "i1" in fields  # LLVM leaves the other bits of its register open
+    if len(words) == len(fields) and not has_bool and not (is_arm and has_floats):
         return by_field
     registers = [
         "double" if not is_arm and all(field in _FLOAT_SIZES for field in word) else "i64"

@@ -61,9 +61,10 @@ class Translator(Code):
         self.labels: dict[Block, Label] = {}
         self.stack_scopes: list[StackScope] = []
         self.may_use_threads = self.options.threads != 1
-        # The ops so far that hold vector code, at any depth, and whether the current one does.
-        self.vector_ops: set[Operation] = set()
-        self.holds_vector_code = False
+        # What decides whether LLVM may unroll and vectorize a loop.
+        self.holds_vector_code = False  # the current op, at any depth
+        self.is_in_remainder = False
+        self.blocks_after_wide_loop: set[Block] = set()
         self.subprogram = Subprogram(self.unit, origin.loc, name)
         self.debug_location = self.subprogram.location(origin.loc)
 
@@ -117,9 +118,8 @@ class Translator(Code):
         if isinstance(results, Val):
             results = [results]
         self.bind(op.results, results.parts if isinstance(results, View) else results or ())
-        if self.holds_vector_code or any(isinstance(v.type, VectorType) for v in op.operands):
-            self.vector_ops.add(op)
-        self.holds_vector_code = outer_holds_vectors or op in self.vector_ops
+        takes_vectors = any(isinstance(operand.type, VectorType) for operand in op.operands)
+        self.holds_vector_code |= outer_holds_vectors or takes_vectors
         self.debug_location = outer_location
 
     def inline(self, block: Block, arguments: Parts = ()) -> list[Val]:

@@ -59,8 +59,8 @@ def move_to_heap(code: Code, parts: Parts) -> Parts:
     return memref.copied(code, heap)
 
 
-def move_to_stack(t: Translator, parts: Parts) -> Parts:
+def move_to_stack(t: Translator, parts: Parts, escapes: bool) -> Parts:
     returned = Unranked(*parts)
-    moved = returned.copied(t, new_descriptor(t, returned.rank))
+    moved = returned.copied(t, new_descriptor(t, returned.rank, escapes))
     t.library_call("free", "void", returned.descriptor)
     return moved

@@ -2,6 +2,7 @@
 
 import ctypes
 import re
+import signal
 import struct
 import subprocess
 import sys
@@ -148,3 +149,40 @@ def test_failed_checks_name_the_line(op, message):
     done = subprocess.run(command, input=text, capture_output=True, text=True, timeout=300)
     assert (done.returncode, done.stdout) == (1, "4\n")
     assert re.fullmatch(rf".*:7:\d+: error: {message}\n", done.stderr)
+
+
+def test_a_signal_stops_an_endless_program():
+    text = """
+      func.func private @never_called()
+      func.func @main() {
+        cf.br ^again
+      ^again:
+        vector.print str "running\\n"
+        cf.br ^again
+      }"""
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([sys.executable, "-m", "pyopt", "--run"], text=True, **pipes) as process:
+        try:
+            process.stdin.write(text)
+            process.stdin.close()
+            assert process.stdout.readline() == "running\n"
+            process.terminate()
+            assert process.wait(timeout=300) == -signal.SIGTERM
+        finally:
+            process.kill()
+
+
+def test_the_remainder_of_a_vector_loop_stays_scalar():
+    loops = """
+      func.func @fill(%x: memref<?xf32>, %n: index) {
+        %ones = arith.constant dense<1.0> : vector<8xf32>
+        %one = arith.constant 1.0 : f32
+        affine.for %i = 0 to affine_map<()[n] -> (n - 7)>()[%n] step 8 {
+          affine.vector_store %ones, %x[%i] : memref<?xf32>, vector<8xf32>
+        }
+        affine.for %i = affine_map<()[n] -> (n floordiv 8 * 8)>()[%n] to %n {
+          affine.store %one, %x[%i] : memref<?xf32>
+        }
+        return
+      }"""
+    assert emit(loops, "llvm", opt_level=3, target=X86, cpu="znver3").count(b"store ") == 2

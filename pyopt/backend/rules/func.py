@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from pyopt.backend.code import Parts
 from pyopt.backend.functions import flattened
+from pyopt.backend.lifetimes import may_escape
 from pyopt.backend.signatures import Signature
 from pyopt.backend.translator import Translator, translates
 from pyopt.backend.unranked import move_to_stack
@@ -16,8 +17,10 @@ def _call(t: Translator, op: CallLike, signature: Signature, callee: Val, tail: 
     inputs = signature.encode(t, signature.type.inputs, t.parts(op.call_arguments))
     results = signature.decode(t, op.result_types, signature.call(t, callee, inputs, tail))
     return flattened(
-        move_to_stack(t, parts) if isinstance(type_, UnrankedMemRefType) else parts
-        for type_, parts in zip(op.result_types, results, strict=True)
+        move_to_stack(t, parts, may_escape(result))
+        if isinstance(result.type, UnrankedMemRefType)
+        else parts
+        for result, parts in zip(op.results, results, strict=True)
     )
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from pyopt.backend import heap
 from pyopt.backend.affine_values import evaluate
 from pyopt.backend.checks import check_allocation, check_size
 from pyopt.backend.code import Code, Parts
@@ -14,7 +15,6 @@ from pyopt.backend.views import View, dense_view, irregular_layout, row_major
 from pyopt.dialects import memref
 from pyopt.ir import AffineMap, MemRefType, Operation, StridedLayout, join_mixed
 
-_MALLOC_ALIGNMENT = 16
 _CACHE_LINE = 64
 # The allocated pointer of a global, as upstream has it: callers test for it before they free.
 _NOT_ALLOCATED = Val("ptr", f"inttoptr (i64 {0xDEADBEEF} to ptr)")
@@ -84,16 +84,7 @@ def _allocate(t: Translator, op: Operation, view: View, stated: int | None) -> V
         isinstance(user, memref.DeallocOp) and user.parent is op.parent for user in op.result.users
     )
     alignment = _alignment(t, view, stated, size) if is_temporary else needed
-    if alignment <= _MALLOC_ALIGNMENT:
-        allocated = base = t.library_call("malloc", "ptr", size)
-    elif is_temporary:
-        # aligned_alloc leaves fragments that keep a large block from being used again.
-        allocated = t.library_call("malloc", "ptr", t.add(size, index(alignment)))
-        padding = t.binary("sub", index(0), t.cast("ptrtoint", allocated, "i64"))
-        base = t.advance(allocated, "i8", t.binary("and", padding, alignment - 1))
-    else:  # C may free it by its data pointer
-        padded = t.binary("and", t.add(size, index(alignment - 1)), -alignment)
-        allocated = base = t.library_call("aligned_alloc", "ptr", index(alignment), padded)
+    allocated, base = heap.allocate(t, size, alignment, may_shift=is_temporary)
     check_allocation(t, op, allocated, size)
     return _placed(t, view, allocated, base)
 

@@ -152,7 +152,8 @@ def _insert(t: Translator, op: vector.InsertOp) -> Parts:
 
 @translates(vector.ExtractStridedSliceOp)
 def _extract_slice(t: Translator, op: vector.ExtractStridedSliceOp) -> Val:
-    return t.shuffle(t[op.source], range(op.offsets[0], op.offsets[0] + op.sizes[0]))
+    start = op.offsets[0] if op.offsets else 0
+    return t.shuffle(t[op.source], range(start, start + _result_type(op).num_elements))
 
 
 @translates(vector.InsertStridedSliceOp)
