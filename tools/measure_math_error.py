@@ -16,7 +16,7 @@ from pyopt import backend
 from pyopt.passes.options import CompileOptions
 from pyopt.syntax import parse_module
 
-FUNCTIONS = ("exp", "log", "tanh", "sin", "cos")
+FUNCTIONS = ("exp", "exp2", "expm1", "log", "log2", "log1p", "tanh", "sin", "cos")
 TYPES = {"f32": np.float32, "f64": np.float64}
 PADDING = 48  # a multiple of every vector length that is asked for
 
@@ -68,7 +68,7 @@ def arguments(dtype: type, count: int) -> np.ndarray:
     ordinary = [rng.uniform(-limit, limit, count) for limit in (1, 4, 20, 110, 750, 2**21)]
     half_turns = np.arange(count) % 2**20 * (np.arccos(np.longdouble(-1)) / 2)
     edges = [0, 1, np.inf, np.nan, info.max, info.tiny, info.smallest_subnormal, 2**20]
-    edges += [np.log(info.max), np.log(info.tiny), np.log(info.smallest_subnormal)]
+    edges += [log(x) for log in (np.log, np.log2) for x in edges[4:7]]
     near = np.concatenate([half_turns, edges]).astype(dtype)
     with np.errstate(all="ignore"):
         near = np.concatenate([near, np.nextafter(near, np.inf), np.nextafter(near, -np.inf)])
@@ -94,7 +94,7 @@ def main(count: str = "1000000", cpu: str | None = None) -> None:
         x = arguments(dtype, int(count))
         for name in FUNCTIONS:
             error = errors(name, x, apply(name, x))
-            print(f"{name:5}{type_}  {error.max():.2f} ULP at {x[error.argmax()]!r}")
+            print(f"{name:6}{type_}  {error.max():.2f} ULP at {x[error.argmax()]!r}")
 
 
 if __name__ == "__main__":

@@ -11,7 +11,17 @@ from pyopt import backend
 from pyopt.passes.options import CompileOptions
 from pyopt.syntax import parse_module
 
-BOUNDS = {"exp": 2.5, "log": 1, "tanh": 3, "sin": 3.5, "cos": 3.5}
+BOUNDS = {
+    "exp": 2.5,
+    "exp2": 2.5,
+    "expm1": 3,
+    "log": 1,
+    "log2": 2,
+    "log1p": 1,
+    "tanh": 3,
+    "sin": 3.5,
+    "cos": 3.5,
+}
 BASELINE_CPU = "x86-64" if platform.machine() == "x86_64" else "generic"
 
 
@@ -32,5 +42,5 @@ def test_llvm_vectorizes_scalar_loops():
     options = CompileOptions(opt_level=3, target="x86_64-linux-gnu", cpu="x86-64-v3")
     text = backend.emit(parse_module(measure.mapping_module(0)), "llvm", options).decode()
     bodies = re.findall(r"(?s)define void @\w+_f(?:32|64)\(.*?\n}", text)
-    assert len(bodies) == 10
+    assert len(bodies) == 2 * len(BOUNDS)
     assert all(re.search(r"store <[48] x ", body) for body in bodies)

@@ -1,67 +1,73 @@
-"""exp, tanh and log, without a branch."""
+"""Exponentials and tanh, without a branch. Each writes its argument as n ln(2) + r."""
 
 from __future__ import annotations
 
 import math
 
-from pyopt.backend.fast_math.coefficients import EXP, EXPM1, LN2, LOG
+from pyopt.backend.fast_math.coefficients import EXP, EXPM1, LN2
 from pyopt.backend.fast_math.lanes import Lanes
 
-_LOG2_E = 1 / math.log(2)
+_LN2 = math.log(2)
 
 
 def _expm1_near_zero(r: Lanes, table: dict[str, tuple[float, ...]]) -> Lanes:
     return r.polynomial(table[r.value.element]).times_plus(r * r, r)
 
 
-def exp(x: Lanes) -> Lanes:
-    """exp(x) = 2^n exp(r), where x = n ln(2) + r."""
-    fraction_bits, bias = x.format.fraction_bits, x.format.bias
-    # Beyond these bounds the result rounds to zero or infinity.
-    x = x.at_least(-(bias + fraction_bits + 1) / _LOG2_E).at_most((bias + 2) / _LOG2_E)
-    rounder = x.rounder + 2 * bias
-    biased = x.times_plus(_LOG2_E, rounder)
-    n, r = biased - rounder, x
+def _reduced(x: Lanes, bias: int) -> tuple[Lanes, Lanes]:
+    """An integer whose lowest bits are n + `bias`, and r."""
+    biased = x.times_plus(1 / _LN2, x.rounder + bias)
+    n, r = biased - (x.rounder + bias), x
     for piece in LN2[x.value.element]:
         r = n.times_plus(-piece, r)
-    # 2^n as two normal factors, so that the last product overflows and underflows properly.
-    half = biased.bits >> 1
-    first, second = ((part << fraction_bits).as_float for part in (half, biased.bits - half))
+    return biased.bits, r
+
+
+def _power_of_two(biased_exponent: Lanes) -> Lanes:
+    return (biased_exponent << biased_exponent.format.fraction_bits).as_float
+
+
+def _clamped(x: Lanes, unit: float) -> Lanes:
+    """To the range beyond which 2^(x / `unit`) rounds to zero or infinity."""
+    bias = x.format.bias
+    return x.at_least(-(bias + x.format.fraction_bits + 1) * unit).at_most((bias + 2) * unit)
+
+
+def _scaled_exp(twice_biased: Lanes, r: Lanes) -> Lanes:
+    """2^n comes as two normal factors, so that the last product overflows and underflows."""
+    half = twice_biased >> 1
+    first, second = _power_of_two(half), _power_of_two(twice_biased - half)
     return _expm1_near_zero(r, EXP).times_plus(first, first) * second
+
+
+def exp(x: Lanes) -> Lanes:
+    return _scaled_exp(*_reduced(_clamped(x, _LN2), 2 * x.format.bias))
+
+
+def exp2(x: Lanes) -> Lanes:
+    x, rounder = _clamped(x, 1), x.rounder + 2 * x.format.bias
+    biased = x + rounder
+    return _scaled_exp(biased.bits, (x - (biased - rounder)) * _LN2)
+
+
+def expm1(x: Lanes) -> Lanes:
+    """Computes half of it, since 2^n may overflow where the result does not."""
+    fraction_bits, bias = x.format.fraction_bits, x.format.bias
+    clamped = x.at_least(-(fraction_bits + 3) * _LN2).at_most((bias + 1.25) * _LN2)
+    biased, r = _reduced(clamped, bias - 1)
+    scale = _power_of_two(biased)
+    half = _expm1_near_zero(r, EXPM1).times_plus(scale, scale - 0.5)
+    return (half + half).unless(abs(x).compare("olt", 2.0 ** -(fraction_bits + 2)), x)
 
 
 def tanh(x: Lanes) -> Lanes:
     """tanh(x) = e / (e + 2), where e = exp(2 x) - 1."""
-    fraction_bits = x.format.fraction_bits
-    magnitude = abs(x).at_most((fraction_bits + 5) / _LOG2_E / 2)  # from there on it rounds to 1
+    magnitude = abs(x).at_most((x.format.fraction_bits + 5) * _LN2 / 2)  # there it rounds to 1
     rounder = x.rounder + x.format.bias
-    biased = magnitude.times_plus(2 * _LOG2_E, rounder)
+    biased = magnitude.times_plus(2 / _LN2, rounder)
     # One term of ln(2) is enough: tanh flattens faster than the error grows.
-    r = (biased - rounder).times_plus(-math.log(2), magnitude + magnitude)
-    scale = (biased.bits << fraction_bits).as_float
+    r = (biased - rounder).times_plus(-_LN2, magnitude + magnitude)
+    scale = _power_of_two(biased.bits)
     e = _expm1_near_zero(r, EXPM1).times_plus(scale, scale - 1)
     sign = x.bits & -(1 << x.value.width - 1)
     return ((e / (e + 2)).bits | sign).as_float
-
-
-def log(x: Lanes) -> Lanes:
-    """log(x) = n ln(2) + log(1 + f), where x = 2^n (1 + f) and 1 + f is within sqrt(2) of 1."""
-    format_, element = x.format, x.value.element
-    fraction_bits = format_.fraction_bits
-    is_subnormal = x.compare("olt", 2.0 ** (1 - format_.bias))
-    normal = x * x.like(1).unless(is_subnormal, 2.0**fraction_bits)
-    root_half = format_.encode(math.sqrt(0.5))
-    shifted = normal.bits + (format_.encode(1) - root_half)
-    f = ((shifted & (1 << fraction_bits) - 1) + root_half).as_float - 1
-    # The exponent becomes a float without a conversion, which AVX2 lacks for 64 bits.
-    biased = (shifted >> fraction_bits | format_.encode(x.rounder)).as_float
-    bias = x.rounder + format_.bias
-    n = biased - x.like(bias).unless(is_subnormal, bias + fraction_bits)
-    s = f / (f + 2)
-    z = s * s
-    high, low = LN2[element]
-    # With 2 s = f - s f, the largest term is exact.
-    small = z.polynomial(LOG[element]).times_plus(z, f * -1).times_plus(s, n * low)
-    result = n.times_plus(high, f + small)
-    result = result.unless(x.compare("oeq", math.inf), math.inf)
-    return result.unless(x.compare("oeq", 0), -math.inf).unless(x.compare("ult", 0), math.nan)
