@@ -35,6 +35,8 @@ from pyopt.ir import (
 _SAME_ELEMENTS = (memref.CastOp, memref.MemorySpaceCastOp, memref.AssumeAlignmentOp)
 # The views that hold all the elements of their source, and no others.
 _ALL_ELEMENTS = (*_SAME_ELEMENTS, memref.CollapseShapeOp, memref.ExpandShapeOp, memref.TransposeOp)
+# Certainty is sought through this many views, which bounds the cost of a question.
+_LONGEST_CHAIN = 8
 
 
 class Origin(enum.Enum):
@@ -76,7 +78,10 @@ def underlying(value: Value) -> Value:
 
 def must_alias(a: Value, b: Value) -> bool:
     """Whether both hold the same element at each index, wherever both are defined."""
-    while (a := _without_casts(a)) is not (b := _without_casts(b)):
+    for _ in range(_LONGEST_CHAIN):
+        a, b = (_sources(value, _SAME_ELEMENTS)[-1] for value in (a, b))
+        if a is b:
+            return True
         first, second = a.defining_op, b.defining_op
         if not isinstance(first, ViewLike | memref.GetGlobalOp) or type(second) is not type(first):
             return False
@@ -87,31 +92,28 @@ def must_alias(a: Value, b: Value) -> bool:
         if not first.operands:
             return True
         a, b = first.operands[0], second.operands[0]
-    return True
+    return False
 
 
 def lies_within(part: Value, whole: Value) -> bool:
     """Whether each element of `part` is certainly an element of `whole`."""
-    while isinstance(op := whole.defining_op, _ALL_ELEMENTS):
-        whole = op.view_source
-    is_buffer = isinstance(whole.type, MemRefType) and whole.type.layout is None
-    if is_buffer and underlying(part) is whole and origin_of(whole) is Origin.ALLOCATION:
-        return True
-    while not must_alias(part, whole):
-        if not isinstance(op := part.defining_op, (*_ALL_ELEMENTS, memref.SubViewOp)):
-            return False
-        part = op.view_source
-    return True
+    whole = _sources(whole, _ALL_ELEMENTS)[-1]
+    is_dense = isinstance(whole.type, MemRefType) and whole.type.layout is None
+    if is_dense and origin_of(whole) is Origin.ALLOCATION:
+        return whole in _sources(part, (ViewLike,))
+    return any(must_alias(v, whole) for v in _sources(part, (*_ALL_ELEMENTS, memref.SubViewOp)))
+
+
+def _sources(value: Value, kinds: tuple[type[ViewLike], ...]) -> list[Value]:
+    """`value`, and each memref before it in a chain of views of these kinds."""
+    chain = [value]
+    while isinstance(op := chain[-1].defining_op, kinds) and len(chain) < _LONGEST_CHAIN:
+        chain.append(op.view_source)
+    return chain
 
 
 def _global_name(root: Value) -> str | None:
     return op.global_name if (op := root.defined_by(memref.GetGlobalOp)) else None
-
-
-def _without_casts(value: Value) -> Value:
-    while isinstance(op := value.defining_op, _SAME_ELEMENTS):
-        value = op.view_source
-    return value
 
 
 class _Reach(NamedTuple):

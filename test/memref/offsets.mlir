@@ -69,6 +69,17 @@ func.func @main() {
   // OUT-NEXT: ( 13, 5, 15, -1 )
   vector.print %padded : vector<4xi32>
 
+  %odd = memref.subview %m[1] [4] [2] : memref<8xi32> to memref<4xi32, strided<[2], offset: 1>>
+  %picks = arith.constant dense<[3, 0, 1, 2]> : vector<4xi8>
+  %mask = arith.constant dense<[true, true, true, false]> : vector<4xi1>
+  %gathered = vector.gather %odd[%c0] [%picks], %mask, %padded
+      : memref<4xi32, strided<[2], offset: 1>>, vector<4xi8>, vector<4xi1>, vector<4xi32> into vector<4xi32>
+  %single = vector.load %odd[%c3] : memref<4xi32, strided<[2], offset: 1>>, vector<1xi32>
+  // OUT-NEXT: ( 17, 11, 13, -1 )
+  // OUT-NEXT: ( 17 )
+  vector.print %gathered : vector<4xi32>
+  vector.print %single : vector<1xi32>
+
   %shifted = memref.alloc(%c3)[%c4] : !row
   memref.copy %row, %shifted : !row to !row
   %copied = vector.load %shifted[%c0] : !row, vector<3xi32>

@@ -89,16 +89,22 @@ def retarget(
 def redirect(
     op: Access, math: Indices, target: Value, position: Sequence[AffineExpr], lanes: Lanes
 ) -> None:
-    """As `retarget`, but an affine op that cannot stay one gives way to a plain access."""
-    if retarget(op, math, target, position, lanes):
+    """As `retarget`, but an op that cannot hold the new position gives way to a plainer one."""
+    # These demand a memref of at least the vector's rank, even if that is just one element.
+    is_needless_vector_op = (
+        isinstance(op, vector.LoadOp | vector.StoreOp) and op.vector_type is op.base_type.element
+    )
+    if not is_needless_vector_op and retarget(op, math, target, position, lanes):
         return
     indices = list(map(math.value, position))
     new: Operation
     match op:
-        case affine.LoadOp():
+        case affine.LoadOp() | vector.LoadOp():
             new = memref.LoadOp(target, indices)
         case affine.StoreOp():
             new = memref.StoreOp(op.value, target, indices)
+        case vector.StoreOp():
+            new = memref.StoreOp(op.value_to_store, target, indices)
         case affine.VectorLoadOp():
             new = vector.LoadOp(op.result.type, target, indices)
         case affine.VectorStoreOp():

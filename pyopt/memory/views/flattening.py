@@ -4,8 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
-from pyopt.dialects import affine, linalg, memref
-from pyopt.ir import AffineExpr, MemRefType, Operation, Rewriter, Value
+from pyopt.dialects import affine, arith, linalg, memref, vector
+from pyopt.dialects.vector.memory import ContiguousAccess, ScatteredAccess
+from pyopt.ir import (
+    INDEX,
+    AffineExpr,
+    Builder,
+    MemRefType,
+    Mixed,
+    Operation,
+    Rewriter,
+    Value,
+    with_element_type,
+)
 from pyopt.lowering.linalg_decompose import decompose
 from pyopt.lowering.linalg_to_loops import lower_to_loops
 from pyopt.memory.views import accesses
@@ -66,11 +77,15 @@ class Flattener:
         """False if `op` moves a vector that is not one run of the flat buffer."""
         view, lanes = accesses.memref_of(op), accesses.lanes_of(op)
         _, flat, layout = self.describe(view)
-        moving = [dim for dim in lanes if dim is not None]
-        is_one_run = len(moving) <= 1 and all(layout.strides[dim] == 1 for dim in moving)
-        if not is_one_run or accesses.may_overrun(op):
-            return False
+        steps = [layout.strides[dim] for dim in lanes if dim is not None]
         math = Indices(self.editor.before(op))
+        if len(steps) > 1 or accesses.may_overrun(op):
+            return False
+        if steps not in ([], [1]):
+            if isinstance(op, ScatteredAccess):
+                op.indices = _scaled(math.builder, op.indices, steps[0])
+            elif not isinstance(op, ContiguousAccess) or op.vector_type.num_elements > 1:
+                return False
         position = accesses.position_of(op, math)
         if isinstance(op, affine.AffineAccess) or view.type_as(MemRefType).layout is not None:
             address = layout.address(math, position)
@@ -95,6 +110,13 @@ def copy_elementwise(op: memref.CopyOp) -> None:
         copy = linalg.CopyOp(source, target)
         Rewriter.before(op).replace(op, copy)
         lower_to_loops(copy, prefer_affine=True)
+
+
+def _scaled(b: Builder, indices: Value, factor: Mixed) -> Value:
+    type_ = with_element_type(indices.type, INDEX)
+    wide = indices if indices.type is type_ else b.value(arith.IndexCastOp(indices, type_))
+    factors = b.value(vector.BroadcastOp(arith.index_value(b, factor), type_))
+    return b.value(arith.MulIOp(wide, factors))
 
 
 def _row_major_address(math: Indices, layout: Layout, position: Sequence[AffineExpr]) -> AffineExpr:
