@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import errno
 import os
 import signal
 import sys
@@ -125,9 +126,18 @@ def run_entry_point(
     sys.stdout.flush()
     with _interruptible():
         ctypes.CFUNCTYPE(None)(loaded.address(_START))()
-    if ctypes.CDLL(None, use_errno=True).fflush(None):
-        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+    _flush_output()
     return 0
+
+
+def _flush_output() -> None:
+    """Raises OSError if some of what the program has printed could not be written."""
+    libc = ctypes.CDLL(None, use_errno=True)
+    stdout = ctypes.c_void_p.in_dll(libc, "__stdoutp" if sys.platform == "darwin" else "stdout")
+    number = ctypes.get_errno() if libc.fflush(stdout) else errno.EIO
+    if libc.ferror(stdout):
+        libc.clearerr(stdout)
+        raise OSError(number, os.strerror(number))
 
 
 @contextmanager

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -17,6 +18,7 @@ from pyopt.passes.registry import PipelineError
 # The baseline CPU of each architecture, and the features without which LLVM cannot serve its ABI.
 _ARCHITECTURES = {"x86_64": ("x86-64", "+64bit,+sse2"), "aarch64": ("generic", "")}
 _SYNONYMS = {"amd64": "x86_64", "arm64": "aarch64"}
+_OTHER_ABI = re.compile(r"32$|-(windows|win32|mingw|cygwin|uefi)")
 _HALF_PROBE = """
 define float @probe(half %x) {
   %wide = fpext half %x to float
@@ -109,10 +111,10 @@ def _cpu_target(triple: str | None, cpu: str | None, opt_level: int) -> Target:
         return Target(triple or host, llvm.get_host_cpu_name(), features, opt_level)
     triple = triple or host
     is_plain = all(character.isalnum() or character in "-_." for character in triple)
-    if not is_plain or _architecture(triple) not in _ARCHITECTURES or triple.endswith("32"):
+    if not is_plain or _architecture(triple) not in _ARCHITECTURES or _OTHER_ABI.search(triple):
         raise TargetError(
-            f"unsupported target '{triple}': expected a triple for {' or '.join(_ARCHITECTURES)}, "
-            "such as 'aarch64-linux-gnu'"
+            f"unsupported target '{triple}': expected a triple for {' or '.join(_ARCHITECTURES)} "
+            "on a 64-bit Unix, such as 'aarch64-linux-gnu'"
         )
     baseline, features = _ARCHITECTURES[_architecture(triple)]
     with _captured_stderr() as complaints:

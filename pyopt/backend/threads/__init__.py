@@ -9,11 +9,11 @@ from __future__ import annotations
 
 from pyopt.backend.affine_values import trip_count
 from pyopt.backend.code import Code, Parts, Range
-from pyopt.backend.outlining import Captures
 from pyopt.backend.parallel import ParallelLoop
+from pyopt.backend.threads.outlining import Captures
+from pyopt.backend.threads.workload import estimate_work
 from pyopt.backend.translator import Translator
 from pyopt.backend.values import FALSE, NULL, TRUE, Val, index, int32, poison, struct_of
-from pyopt.backend.workload import estimate_work
 from pyopt.ir import INDEX, LoopLike, Value
 
 _LEAST_WORK = 20_000.0  # operations: a few times what it costs to start and join the threads

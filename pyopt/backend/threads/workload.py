@@ -7,7 +7,7 @@ from pyopt.backend.code import Range
 from pyopt.backend.loops import loop_ranges, ranges_of
 from pyopt.backend.translator import Translator
 from pyopt.backend.values import Val, index
-from pyopt.ir import INDEX, Block, CallLike, LoopLike, NoEffect, Operation, Value
+from pyopt.ir import INDEX, AffineMap, Block, CallLike, LoopLike, NoEffect, Operation, Value
 from pyopt.ir.structured import SelectsRegion
 
 Work = float | Val  # a number where the compiler knows it, and otherwise a double
@@ -55,6 +55,9 @@ def estimate_work(t: Translator, op: Operation) -> Work:
 
 def _has_known_bounds(t: Translator, loop: LoopLike) -> bool:
     bounds = loop.operands[: len(loop.operands) - len(loop.carried_inits)]
+    maps = [map_ for map_ in loop.attributes.values() if isinstance(map_, AffineMap)]
+    if not all(result.is_pure_affine for map_ in maps for result in map_.results):
+        return False  # it may divide by zero where the program would not
     return all(bound in t.values and bound.type is INDEX for bound in bounds)
 
 

@@ -5,9 +5,15 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from pyopt.backend.abi import memref_fields
-from pyopt.backend.c_names import Namespace, c_string
-from pyopt.backend.c_types import POINTER_ROLES, CTypes, declarator, element_c_type, field_name
 from pyopt.backend.functions import C_INTERFACE_PREFIX, returns_through_pointer
+from pyopt.backend.header.c_types import (
+    POINTER_ROLES,
+    CTypes,
+    declarator,
+    element_c_type,
+    field_name,
+)
+from pyopt.backend.header.names import Namespace, c_string
 from pyopt.backend.program import Program
 from pyopt.backend.types import UnsupportedError
 from pyopt.dialects import func, memref
