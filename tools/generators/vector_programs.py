@@ -315,8 +315,9 @@ class _Accessor(_Writer):
             )
         start, dims, shape = map(list, self.earlier)
         if is_read and rng.random() < 0.3:
-            dims.insert(place := rng.randint(0, len(dims)), None)
-            shape.insert(place, 2)
+            added = rng.choice([None, *(dim for dim in range(len(bounds)) if dim not in dims)])
+            dims.insert(place := rng.randint(0, len(dims)), added)
+            shape.insert(place, 2 if added is None else 1)
         along = sorted((dim, place) for place, dim in enumerate(dims) if dim is not None)
         mask = (
             self.fresh([shape[place] for _, place in along], "i1") if rng.random() < 0.4 else None

@@ -71,7 +71,7 @@ def fold_cmpi(op: arith.CmpIOp) -> FoldResult:
 
 
 @folds(arith.CmpIOp)
-def test_bool_for_truth(op: arith.CmpIOp) -> FoldResult:
+def compare_bool_with_truth(op: arith.CmpIOp) -> FoldResult:
     test, tested = (op.predicate, unsigned_constant(op.rhs)), op.lhs
     if test == ("ne", 0) and isinstance(tested.defining_op, arith.ExtSIOp | arith.ExtUIOp):
         tested = tested.defining_op.source

@@ -30,7 +30,7 @@ def combine_bits_before_extending(op: arith.IntegerBinaryOp, rewriter: Rewriter)
 
 
 @canonicalizes(arith.CmpIOp)
-def test_equality_before_extending(op: arith.CmpIOp, rewriter: Rewriter) -> bool:
+def compare_before_extending(op: arith.CmpIOp, rewriter: Rewriter) -> bool:
     if op.predicate not in ("eq", "ne") or (found := _extended_alike(op)) is None:
         return False
     rewriter.replace(op, arith.CmpIOp(op.predicate, *found[1:]))
