@@ -46,6 +46,7 @@ PASS_MODULES = {
     "linalg-fuse-elementwise-ops": "pyopt.lowering.linalg_fusion",
     "tile-and-fuse": "pyopt.tiling.passes",
     # Loops
+    "schedule-loops": "pyopt.loops.passes",
     # Differentiation
     "enzyme": "pyopt.autodiff.passes",
     "enzyme-wrap": "pyopt.autodiff.passes",

@@ -1,0 +1,172 @@
+"""Which instances of which statements touch the same element, and in which order."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import NamedTuple
+
+from pyopt.ir import Operation
+from pyopt.loops.analysis.sets import (
+    ANY_SIGN,
+    EQUAL,
+    NEGATIVE,
+    POSITIVE,
+    Signs,
+    connected,
+    sign_patterns,
+)
+from pyopt.loops.ir import (
+    Access,
+    Affine,
+    Loop,
+    Node,
+    Path,
+    Statement,
+    Variable,
+    constraints_of,
+    loops_of,
+    reduction_of,
+    walk,
+)
+
+_SPELLINGS = {NEGATIVE: "-", EQUAL: "0", POSITIVE: "+", 3: "-0", 5: "+-", 6: "0+", ANY_SIGN: "*"}
+
+
+class Reference(NamedTuple):
+    """One access of one statement. A reduction's read and write of its target are one."""
+
+    statement: Statement
+    access: Access
+    is_write: bool
+    combiner: type[Operation] | None  # the op by which it reduces
+    path: Path
+    position: int  # of the statement in the text
+
+
+class Dependence(NamedTuple):
+    """Instances of `sink` touch an element after instances of `source`, and one of them writes.
+
+    `signs` has, for each of the `loops` around both, the signs of sink's index minus source's.
+    """
+
+    source: Reference
+    sink: Reference
+    loops: tuple[Loop, ...]
+    signs: Signs
+
+    @property
+    def is_reduction(self) -> bool:
+        """Whether both only accumulate, by one operator, so that their order is free."""
+        return self.source.combiner is not None and self.source.combiner is self.sink.combiner
+
+    @property
+    def carrier(self) -> Loop | None:
+        """The outermost loop in which the two are at different iterations."""
+        pairs = zip(self.loops, self.signs, strict=True)
+        return next((loop for loop, sign in pairs if sign != EQUAL), None)
+
+    def __str__(self) -> str:
+        source, sink = self.source, self.sink
+        kind = "anti" if not source.is_write else "output" if sink.is_write else "flow"
+        pairs = zip(self.loops, self.signs, strict=True)
+        signs = ", ".join(f"{loop.index}: {_SPELLINGS[sign]}" for loop, sign in pairs)
+        return (
+            f"the {'reduction' if self.is_reduction else kind} dependence from {source.access} in "
+            f"{source.statement.name} to {sink.access} in {sink.statement.name} ({signs})"
+        )
+
+
+def references(node: Node) -> Iterator[Reference]:
+    for position, (statement, path) in enumerate(walk(node)):
+        reduction = reduction_of(statement)
+        guarding = [read for around in path for read in around.own_reads]
+        for read in (*guarding, *statement.reads):
+            if not (reduction and read is statement.target):
+                yield Reference(statement, read, False, None, path, position)
+        combiner = reduction.operator.op if reduction else None
+        yield Reference(statement, statement.target, True, combiner, path, position)
+
+
+@lru_cache(maxsize=256)
+def dependences(node: Node, known: tuple[Affine, ...] = ()) -> tuple[Dependence, ...]:
+    """All dependences within one run of `node`, where the `known` constraints hold.
+
+    They are exact for affine accesses; any other subscript may take every value.
+    """
+    by_array: dict[object, list[Reference]] = {array: [] for array in node.written}
+    for reference in references(node):
+        by_array.get(reference.access.array, []).append(reference)
+    return tuple(
+        dependence
+        for group in by_array.values()
+        for count, first in enumerate(group)
+        for second in group[count:]
+        if first.is_write or second.is_write
+        for dependence in between(first, second, known)
+    )
+
+
+def between(first: Reference, second: Reference, known: tuple[Affine, ...]) -> Iterator[Dependence]:
+    """The dependences, either way, between two references of which `first` is not the later."""
+    shared: Path = tuple(a for a, b in zip(first.path, second.path, strict=False) if a is b)
+    loops = loops_of(shared)
+    declared_at = [i for i, around in enumerate(shared) if first.access.array in around.locals]
+    private_depth = len(loops_of(shared[: declared_at[0] + 1])) if declared_at else 0
+    patterns = _conflicts(_side(first), _side(second), len(loops), private_depth, known)
+    for signs in patterns:
+        for level, sign in enumerate(signs):
+            start, rest = (*[EQUAL] * level, POSITIVE), signs[level + 1 :]
+            if sign & POSITIVE:
+                yield Dependence(first, second, loops, (*start, *rest))
+            if sign & NEGATIVE and first is not second:
+                yield Dependence(second, first, loops, (*start, *map(opposite, rest)))
+            if not sign & EQUAL:
+                break
+        else:
+            if first.position != second.position:
+                yield Dependence(first, second, loops, (EQUAL,) * len(loops))
+
+
+def opposite(sign: int) -> int:
+    return sign & EQUAL | (POSITIVE if sign & NEGATIVE else 0) | (sign & POSITIVE and NEGATIVE)
+
+
+class _Side(NamedTuple):
+    subscripts: tuple[Affine | None, ...]
+    indices: tuple[Variable, ...]
+    domain: tuple[Affine, ...]
+
+
+def _side(reference: Reference) -> _Side:
+    indices = tuple(loop.index for loop in loops_of(reference.path))
+    return _Side(reference.access.indices, indices, constraints_of(reference.path))
+
+
+@lru_cache(maxsize=8192)
+def _conflicts(
+    first: _Side, second: _Side, depth: int, private_depth: int, known: tuple[Affine, ...]
+) -> tuple[Signs, ...]:
+    """The signs, in the `depth` shared loops, with which the two can touch one element."""
+    pairs = [(a, b) for a, b in zip(first.subscripts, second.subscripts, strict=True) if a and b]
+    used = {variable for a, b in pairs for variable in a.variables | b.variables}
+    bearing = connected([*first.domain, *second.domain], used)
+    used.update(variable for constraint in bearing for variable in constraint.variables)
+    shared = first.indices[:depth]
+    signs = {index: EQUAL if index in shared[:private_depth] else ANY_SIGN for index in shared}
+    for a, b in pairs:
+        if a.terms == b.terms and len(a.terms) == 1 and a.constant == b.constant:
+            signs.update((index, EQUAL) for index in shared if index in a.terms)
+    unknown = [index for index in shared if index in used and signs[index] != EQUAL]
+    if not unknown and all(a == b for a, b in pairs):
+        return (tuple(signs.values()),)
+    later = {i: Affine.of(Variable(i.name)) for i in second.indices if signs.get(i) != EQUAL}
+    constraints = [c for c in first.domain if c in bearing]
+    constraints += (c.substitute(later) for c in second.domain if c in bearing)
+    constraints += connected(known, used)
+    zeros = [a - b.substitute(later) for a, b in pairs]
+    differences = [later[index] - index for index in unknown]
+    return tuple(
+        tuple((signs | dict(zip(unknown, pattern, strict=True))).values())
+        for pattern in sign_patterns(differences, dict.fromkeys(constraints), zeros)
+    )

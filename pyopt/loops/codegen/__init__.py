@@ -1,0 +1,1 @@
+"""From a scheduled nest to scf and vector ops."""

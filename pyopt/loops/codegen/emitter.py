@@ -1,0 +1,227 @@
+"""Emits the loops, guards and statements of a nest. Its scalars become SSA values."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import reduce
+
+from pyopt.dialects import arith, memref, scf
+from pyopt.ir import I1, Block, Builder, MemRefType, Operation, Value, static_product
+from pyopt.loops.codegen.lockstep import expand_lockstep
+from pyopt.loops.codegen.memory import Memory
+from pyopt.loops.codegen.threads import expand_threads
+from pyopt.loops.codegen.values import Values, lane_of, lanes_of, vector_type
+from pyopt.loops.ir import (
+    ZERO,
+    Access,
+    Affine,
+    Apply,
+    Array,
+    Constant,
+    Container,
+    Expr,
+    Guard,
+    Invariant,
+    Loop,
+    Node,
+    Operator,
+    Position,
+    ReduceLanes,
+    Statement,
+    greatest,
+    scope,
+)
+
+_ALIGNMENT = 64
+_MOST_BYTES_ON_THE_STACK = 4096
+
+
+def emit(
+    builder: Builder, nest: Node, results: Sequence[Access] = (), threads: int = 1
+) -> list[Value]:
+    """Inserts scf and vector ops that run a scheduled nest, and gives the last `results`."""
+    values = Values(builder.at(builder.block, builder.anchor))
+    emitter = _Emitter(values, Memory(values, {}), {}, {})
+    emitter.run_with_buffers(scope([expand_lockstep(expand_threads(nest, threads))]))
+    return [emitter.register(result.array) for result in results]
+
+
+class _Emitter:
+    """Fills one block."""
+
+    def __init__(
+        self,
+        values: Values,
+        memory: Memory,
+        registers: dict[Array, Value],
+        declared_under: dict[Array, Value | None],
+    ) -> None:
+        self.values = values
+        self.builder = values.builder
+        self.memory = memory
+        self.registers = registers
+        self.declared_under = declared_under  # the mask at each local's declaration
+
+    def _inside(self, block: Block) -> _Emitter:
+        values = self.values.nested(self.builder.at(block))
+        return _Emitter(
+            values, self.memory.nested(values), dict(self.registers), self.declared_under
+        )
+
+    def register(self, array: Array) -> Value:
+        type_ = vector_type(array.element, array.lanes)
+        return self.registers.get(array) or self.values.number(type_, 0)
+
+    def run_with_buffers(self, container: Container) -> None:
+        """Runs a body that holds each buffer declared within from its first use to its last."""
+        of_workers = {a for o in container.inner_loops if o.is_threaded for a in o.all_locals}
+        buffers = [
+            a for a in dict.fromkeys(container.all_locals) if a.shape and a not in of_workers
+        ]
+        users = {a: [node for node in container.body if a in node.arrays] for a in buffers}
+        self._declare(container)
+        for node in container.body:
+            for array in buffers:
+                if users[array][0] is node:
+                    self.memory.buffers[array] = self.builder.value(self._allocation(array))
+            self._emit(node)
+            for array in buffers:
+                buffer = self.memory.buffers.get(array)
+                if buffer and users[array][-1] is node and buffer.defined_by(memref.AllocOp):
+                    self.builder.insert(memref.DeallocOp(buffer))
+
+    def _allocation(self, array: Array) -> Operation:
+        sizes = [greatest([size, ZERO]) for size in array.shape]
+        type_ = MemRefType(tuple(size.as_int for size in sizes), array.element)
+        count = static_product(type_.shape)
+        if count is not None and count * array.element_bytes <= _MOST_BYTES_ON_THE_STACK:
+            return memref.AllocaOp(type_, alignment=_ALIGNMENT)
+        dynamic = [self.values.index(size) for size in sizes if size.terms]
+        return memref.AllocOp(type_, dynamic, alignment=_ALIGNMENT)
+
+    def _declare(self, container: Container) -> None:
+        self.memory.forget(container.locals)
+        for array in container.locals:
+            self.registers.pop(array, None)
+            self.declared_under[array] = self.memory.mask
+
+    def _run(self, container: Container) -> None:
+        self._declare(container)
+        for node in container.body:
+            self._emit(node)
+
+    def _emit(self, node: Node) -> None:
+        if isinstance(node, Statement):
+            self._statement(node)
+            return
+        if isinstance(node, Guard):
+            self._guard(node)
+        elif node.is_threaded:
+            self._workers(node)
+        else:
+            self._loop(node)
+        self.memory.forget(node.written)
+
+    def _evaluate(self, root: Expr) -> Value:
+        done: dict[Expr, Value] = {}
+
+        def evaluate(expr: Expr) -> Value:
+            if expr not in done:
+                done[expr] = compute(expr)
+            return done[expr]
+
+        def compute(expr: Expr) -> Value:
+            match expr:
+                case Apply():
+                    return self.values.apply(expr.operator, *map(evaluate, expr.operands))
+                case Access() if expr.array.is_register:
+                    return self.register(expr.array)
+                case Access():
+                    return self.memory.load(expr, evaluate)
+                case Position():
+                    return self.values.index(expr.affine)
+                case Constant():
+                    return self.values.constant(expr.value)
+                case ReduceLanes():
+                    return self._across_lanes(expr, evaluate(expr.operands[0]))
+            assert isinstance(expr, Invariant)
+            return expr.value
+
+        return evaluate(root)
+
+    def _across_lanes(self, expr: ReduceLanes, value: Value) -> Value:
+        value = self.values.widened(value, expr.width)
+        if self.memory.mask:
+            identity = arith.identity_of(expr.operator.op, value.type)
+            assert identity is not None
+            value = self.values.select(self.memory.mask, value, self.values.constant(identity))
+        return self.values.across_lanes(expr.operator, value)
+
+    def _statement(self, statement: Statement) -> None:
+        self.builder.loc = statement.loc
+        array, value = statement.target.array, self._evaluate(statement.value)
+        if not array.is_register:
+            self.memory.store(statement.target, value, self._evaluate)
+            return
+        value, mask = self.values.widened(value, array.lanes), self.memory.mask
+        if mask and array.lanes > 1 and self.declared_under.get(array) is not mask:
+            value = self.values.select(mask, value, self.register(array))
+        self.registers[array] = value
+
+    def _carried(self, container: Container) -> list[Array]:
+        inside = set(container.all_locals)
+        return [array for array in container.written if array.is_register and array not in inside]
+
+    def _loop(self, loop: Loop) -> None:
+        carried = self._carried(loop)
+        bounds = [self.values.index(bound) for bound in (loop.lower, loop.upper, loop.step)]
+        op = scf.ForOp(bounds[0], bounds[1], bounds[2], [self.register(a) for a in carried])
+        self.builder.insert(op)
+        self.memory.forget(loop.written)
+        inner = self._inside(op.body)
+        op.induction_var.name = loop.index.name
+        inner.values.bind(loop.index, op.induction_var)
+        inner.registers.update(zip(carried, op.iter_args, strict=True))
+        inner._run(loop)
+        inner.builder.insert(scf.YieldOp([inner.register(array) for array in carried]))
+        self.registers.update(zip(carried, op.results, strict=True))
+
+    def _workers(self, loop: Loop) -> None:
+        lower, upper, step = ([self.values.index(b)] for b in (loop.lower, loop.upper, loop.step))
+        op = self.builder.insert(scf.ParallelOp(lower, upper, step))
+        self.memory.forget(loop.written)
+        inner = self._inside(op.body)
+        inner.values.bind(loop.index, op.induction_vars[0])
+        inner.run_with_buffers(loop)
+        inner.builder.insert(scf.ReduceOp())
+
+    def _guard(self, guard: Guard) -> None:
+        values = self.values
+        tests = [values.holds(condition) for condition in guard.conditions]
+        tests += [self._evaluate(guard.predicate)] if guard.predicate else []
+        masks = [test for test in tests if lanes_of(test) > 1]
+        tests = [test for test in tests if lanes_of(test) == 1]
+        mask = self.memory.mask
+        if masks:
+            # With no lane active, the accesses that all lanes share must not happen either.
+            is_simple = len(masks) == 1 and not mask and not guard.predicate
+            mask = reduce(values.both, [*masks, mask] if mask else masks)
+            tests.append(self._any_lane(mask, guard.conditions if is_simple else ()))
+        carried = self._carried(guard)
+        unchanged = [self.register(array) for array in carried]
+        op = scf.IfOp(reduce(values.both, tests), [v.type for v in unchanged], bool(carried))
+        self.builder.insert(op)
+        inner = self._inside(op.then_block)
+        inner.memory.mask = mask
+        inner._run(guard)
+        inner.builder.insert(scf.YieldOp([inner.register(array) for array in carried]))
+        if op.else_block:
+            self.builder.at(op.else_block).insert(scf.YieldOp(unchanged))
+        self.registers.update(zip(carried, op.results, strict=True))
+
+    def _any_lane(self, mask: Value, conditions: Sequence[Affine]) -> Value:
+        for condition in conditions:
+            if (lane := lane_of(condition.variables)) and (trend := condition.trend(lane)):
+                best = Affine.of(0 if trend < 0 else lane.lanes - 1)
+                return self.values.holds(condition.substitute({lane: best}))
+        return self.values.across_lanes(Operator(arith.OrIOp, I1), mask)

@@ -1,0 +1,220 @@
+"""Spells out vectorized and unrolled loops as loops with larger steps, and their remainders."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import reduce
+from typing import TypeVar
+
+from pyopt.loops.analysis.dependences import references
+from pyopt.loops.ir import (
+    ZERO,
+    Access,
+    Affine,
+    Array,
+    Expr,
+    Guard,
+    Loop,
+    Node,
+    ReduceLanes,
+    Reduction,
+    Rewrite,
+    Statement,
+    Variable,
+    greatest,
+    least,
+    reduction_of,
+    scope,
+    walk,
+)
+
+Header = TypeVar("Header", bound=Loop | Guard)
+
+
+def expand_lockstep(node: Node) -> Node:
+    """A nest without marks for lanes or unrolling, in which a lane variable makes vectors."""
+    if isinstance(node, Statement):
+        return node
+    if isinstance(node, Loop) and node.block_size > 1:
+        node = _Lockstep(node).expanded()
+    return node.with_body(map(expand_lockstep, node.body))
+
+
+def can_mask(loop: Loop) -> bool:
+    """Whether the last iterations are better run as a partial vector than one by one."""
+    return all(
+        reference.access.array in loop.all_locals or reference.access.stride(loop.index) in (0, 1)
+        for reference in references(loop)
+    )
+
+
+def _is_empty(loop: Loop) -> bool:
+    gaps = ((upper - lower).as_int for lower in loop.lowers for upper in loop.uppers)
+    return any(gap is not None and gap <= 0 for gap in gaps)
+
+
+class _Lockstep:
+    """Runs a block of iterations statement by statement, each copy with locals of its own."""
+
+    def __init__(self, loop: Loop) -> None:
+        self.loop = loop
+        self.lanes = loop.lanes
+        self.lane = Variable("lane", "lane", lanes=loop.lanes)
+        self.offset = Affine.of(self.lane) if loop.lanes > 1 else ZERO
+        self.varying = self._varying_locals()
+        self.sums = self._scalar_sums()
+        self.copies = [self._copy(number) for number in range(loop.unroll)]
+
+    def _varying_locals(self) -> set[Array]:
+        """The locals whose contents differ between iterations; the copies share the others."""
+        varying: set[Array] = set()
+        pending = [(s, p) for s, p in walk(self.loop) if s.target.array in self.loop.all_locals]
+        while (
+            found := {
+                statement.target.array
+                for statement, path in pending
+                if self._varies(statement.target, varying)
+                or self._varies(statement.value, varying)
+                or any(self._header_varies(around, varying) for around in path[1:])
+            }
+            - varying
+        ):
+            varying |= found
+        return varying
+
+    def _varies(self, expr: Expr, varying: set[Array]) -> bool:
+        return self.loop.index in expr.variables or any(r.array in varying for r in expr.reads)
+
+    def _header_varies(self, node: Loop | Guard, varying: set[Array]) -> bool:
+        if isinstance(node, Guard) and node.predicate and self._varies(node.predicate, varying):
+            return True
+        return any(self.loop.index in constraint.variables for constraint in node.constraints)
+
+    def _scalar_sums(self) -> dict[Array, tuple[Reduction, list[Access]]]:
+        """The partial results that stand in for each outer scalar that is only accumulated into."""
+        count = 1 if self.loop.inner_loops else self.loop.unroll
+        sums = {}
+        for statement in self.loop.statements if count * self.lanes > 1 else ():
+            array, reduction = statement.target.array, reduction_of(statement)
+            if reduction and array.is_register and array not in self.loop.all_locals:
+                uses = {r.combiner for r in references(self.loop) if r.access.array is array}
+                if len(uses) == 1:
+                    sums[array] = reduction, [self._widened(array)[()] for _ in range(count)]
+        return sums
+
+    def _widened(self, array: Array) -> Array:
+        if self.lanes > 1 and array.shape:
+            return replace(array, shape=(*array.shape, Affine.of(self.lanes)))
+        return replace(array, lanes=max(array.lanes, self.lanes))
+
+    def _copy(self, number: int) -> Rewrite:
+        arrays = {
+            array: (
+                self._widened(array),
+                (),
+                [self.offset] * (self.lanes > 1 and bool(array.shape)),
+            )
+            for array in self.loop.all_locals
+            if array in self.varying
+        }
+        index = self.loop.index
+        return Rewrite({index: self.offset + index + number * self.lanes}, arrays=arrays)
+
+    def expanded(self) -> Guard:
+        loop, size = self.loop, self.loop.block_size
+        plain = replace(loop, lanes=1, unroll=1)
+        whole = self._body(plain, range(loop.unroll))
+        whole = replace(whole, step=Affine.of(size)).between(
+            loop.lowers, [upper - (size - 1) for upper in loop.uppers]
+        )
+        done = loop.lower + greatest([loop.upper - loop.lower, ZERO]) // size * size
+        rest = plain.between([done], loop.uppers)
+        if self.lanes > 1 and can_mask(loop):
+            active = Guard((loop.upper - self.offset - loop.index - 1,), body=loop.body)
+            masked = self._body(replace(active, locals=loop.locals), [0])
+            rest = replace(rest, step=Affine.of(self.lanes)).with_body([masked], ())
+        before, after = [], []
+        for array, (reduction, parts) in self.sums.items():
+            join = reduction.operator
+            before += (Statement("start", part, reduction.identity, loop.loc) for part in parts)
+            total = self._across_lanes(reduce(join, parts), reduction)
+            after.append(Statement("total", array[()], join(array[()], total), loop.loc))
+        loops = [part for part in (whole, rest) if not _is_empty(part)]
+        partials = [part.array for _, parts in self.sums.values() for part in parts]
+        return scope([*before, *loops, *after], partials)
+
+    def _across_lanes(self, value: Expr, reduction: Reduction) -> Expr:
+        return ReduceLanes(reduction.operator, value, self.lanes) if self.lanes > 1 else value
+
+    def _body(self, node: Header, copies: Sequence[int]) -> Header:
+        declared = [
+            self.copies[number].arrays[array][0] if array in self.varying else array
+            for array in node.locals
+            for number in (copies if array in self.varying else copies[:1])
+        ]
+        body = (new for child in node.body for new in self._spread(child, copies))
+        return node.with_body(body, declared)
+
+    def _spread(self, node: Node, copies: Sequence[int]) -> Iterator[Node]:
+        if isinstance(node, Statement):
+            yield from self._statements(node, copies)
+        elif not self._header_varies(node, self.varying):
+            yield self._body(node, copies)
+        elif isinstance(node, Loop):
+            yield from self._staggered(node, copies)
+        else:
+            yield from (self._body(node, [n]).with_header(self.copies[n]) for n in copies)
+
+    def _statements(self, statement: Statement, copies: Sequence[int]) -> Iterator[Statement]:
+        target, reduction = statement.target, reduction_of(statement)
+        if target.array in self.loop.all_locals and target.array not in self.varying:
+            yield statement
+        elif not reduction or self._varies(target, self.varying) or self._feeds_itself(statement):
+            yield from (statement.rewritten(self.copies[number]) for number in copies)
+        else:
+            join = reduction.operator
+            terms = [self.copies[number](reduction.contribution) for number in copies]
+            if target.array in self.sums:
+                parts = self.sums[target.array][1]
+                terms = terms if len(parts) > 1 else [reduce(join, terms)]
+                updates = [
+                    (part, join(part, term)) for part, term in zip(parts, terms, strict=False)
+                ]
+            elif self.lanes > 1 or target.array.is_register:
+                updates = [
+                    (target, join(target, self._across_lanes(reduce(join, terms), reduction)))
+                ]
+            else:
+                updates = [(target, reduce(join, [target, *terms]))]  # type: ignore[arg-type]
+            yield from (replace(statement, target=part, value=value) for part, value in updates)
+
+    def _feeds_itself(self, statement: Statement) -> bool:
+        """Whether one copy may read, under other subscripts, what the copy before has stored."""
+        target = statement.target
+        return self.lanes == 1 and any(
+            read.array is target.array and read is not target for read in statement.reads
+        )
+
+    def _staggered(self, loop: Loop, copies: Sequence[int]) -> Iterator[Node]:
+        """A loop whose range differs: what all copies share runs jointly, the ends one by one."""
+        ends = [{self.lane: Affine.of(lane)} for lane in sorted({0, self.lanes - 1})]
+        headers = [loop.with_header(self.copies[number]) for number in copies]
+        lowers = [[header.lower.substitute(end) for end in ends] for header in headers]
+        uppers = [[header.upper.substitute(end) for end in ends] for header in headers]
+        start = greatest(end for choices in lowers for end in choices)
+        stop = least(end for choices in uppers for end in choices)
+
+        def ragged(number: int, header: Loop, lower: Affine, upper: Affine) -> Loop:
+            masks = tuple(c for c in header.constraints if self.lane in c.variables)
+            inside = self._body(Guard(masks, body=loop.body, locals=loop.locals), [number])
+            return replace(header, unroll=1).between([lower], [upper]).with_body([inside], ())
+
+        parts = list(zip(copies, headers, map(least, lowers), map(greatest, uppers), strict=True))
+        for number, header, lower, upper in parts:
+            if lower != start:
+                yield ragged(number, header, lower, least([start, upper]))
+        yield self._body(loop, copies).between([start], [stop])
+        for number, header, _, upper in parts:
+            if upper != stop:
+                yield ragged(number, header, greatest([start, stop]), upper)

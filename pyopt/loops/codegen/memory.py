@@ -1,0 +1,136 @@
+"""Emits loads and stores of scalars and of vectors, by the cheapest means that fit."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from typing import Self
+
+from pyopt.dialects import memref, scf, vector
+from pyopt.ir import Builder, Value
+from pyopt.loops.codegen.values import Values, lane_of, vector_type
+from pyopt.loops.ir import Access, Affine, Array, Expr, Position, Rewrite
+
+Evaluate = Callable[[Expr], Value]
+
+
+class Memory:
+    """Accesses under one mask, with the elements whose values are at hand."""
+
+    def __init__(self, values: Values, buffers: dict[Array, Value]) -> None:
+        self.values = values
+        self.buffers = buffers  # of the nest's own arrays
+        self.mask: Value | None = None
+        self._held: dict[Array, dict[Access, Value]] = {}
+
+    def nested(self, values: Values) -> Self:
+        inner = type(self)(values, self.buffers)
+        inner.mask = self.mask
+        inner._held = {array: dict(held) for array, held in self._held.items()}
+        return inner
+
+    def forget(self, arrays: Iterable[Array]) -> None:
+        for array in arrays:
+            self._held.pop(array, None)
+
+    def _buffer(self, access: Access) -> Value:
+        return access.array.source or self.buffers[access.array]
+
+    def load(self, access: Access, evaluate: Evaluate) -> Value:
+        if access.address_reads:
+            return self._load(access, evaluate)
+        held = self._held.setdefault(access.array, {})
+        if access not in held:
+            held[access] = self._load(access, evaluate)
+        return held[access]
+
+    def _load(self, access: Access, evaluate: Evaluate) -> Value:
+        builder, buffer, lanes = self.values.builder, self._buffer(access), access.lanes
+        if lanes == 1:
+            return builder.value(memref.LoadOp(buffer, map(evaluate, access.operands)))
+        type_, direction = vector_type(access.type, lanes), self._direction(access)
+        if not direction:
+            return builder.value(
+                vector.FromElementsOp(type_, self._by_lane(access, evaluate, None))
+            )
+        start = self._position(access, 0 if direction > 0 else lanes - 1, evaluate)
+        if self.mask:
+            unused = self.values.number(type_, 0)
+            return builder.value(vector.MaskedLoadOp(buffer, start, self.mask, unused))
+        return self._oriented(builder.value(vector.LoadOp(type_, buffer, start)), direction, lanes)
+
+    def store(self, access: Access, value: Value, evaluate: Evaluate) -> None:
+        builder, buffer, lanes = self.values.builder, self._buffer(access), access.lanes
+        value = self.values.widened(value, lanes)
+        if lanes == 1:
+            builder.insert(memref.StoreOp(value, buffer, map(evaluate, access.operands)))
+        elif not (direction := self._direction(access)):
+            self._by_lane(access, evaluate, value)
+        else:
+            start = self._position(access, 0 if direction > 0 else lanes - 1, evaluate)
+            if self.mask:
+                builder.insert(vector.MaskedStoreOp(buffer, start, self.mask, value))
+            else:
+                builder.insert(
+                    vector.StoreOp(self._oriented(value, direction, lanes), buffer, start)
+                )
+        held = self._held.get(access.array, {})
+        self._held[access.array] = {a: v for a, v in held.items() if _are_apart(a, access)}
+        if None not in access.indices and (lanes == 1 or self._direction(access)):
+            self._held[access.array][access] = value
+
+    def _direction(self, access: Access) -> int:
+        """1 or -1 if the lanes can be moved as one piece of memory, else 0."""
+        lane = lane_of(access.variables)
+        stride = access.stride(lane) if lane else None
+        return stride if stride == 1 or (stride == -1 and not self.mask) else 0
+
+    def _oriented(self, value: Value, direction: int, lanes: int) -> Value:
+        if direction > 0:
+            return value
+        return self.values.builder.value(vector.ShuffleOp(value, value, reversed(range(lanes))))
+
+    def _position(self, access: Access, lane: int, evaluate: Evaluate) -> list[Value]:
+        variable = lane_of(access.variables)
+        fixed = Rewrite({variable: Affine.of(lane)} if variable else {})
+        return [
+            evaluate(fixed(s)) if isinstance(s, Position) else self.values.lane(evaluate(s), lane)
+            for s in access.operands
+        ]
+
+    def _by_lane(self, access: Access, evaluate: Evaluate, stored: Value | None) -> list[Value]:
+        """Loads, or stores `stored`, one active lane after the other."""
+        values, buffer, loaded = self.values, self._buffer(access), []
+        for lane in range(access.lanes):
+            position = self._position(access, lane, evaluate)
+            if stored:
+                op = memref.StoreOp(values.lane(stored, lane), buffer, position)
+            else:
+                op = memref.LoadOp(buffer, position)  # type: ignore[assignment]
+            if self.mask:
+                unused = [values.number(type_, 0) for type_ in op.result_types]
+                test = scf.IfOp(values.lane(self.mask, lane), op.result_types, bool(unused))
+                _fill(values.builder.at(test.then_block), op)
+                if test.else_block:
+                    values.builder.at(test.else_block).insert(scf.YieldOp(unused))
+                loaded += values.builder.insert(test).results
+            else:
+                loaded += values.builder.insert(op).results
+        return loaded
+
+
+def _fill(builder: Builder, op: memref.LoadOp | memref.StoreOp) -> None:
+    builder.insert(scf.YieldOp(builder.insert(op).results))
+
+
+def _are_apart(first: Access, second: Access) -> bool:
+    """Whether no lane of one is any lane of the other."""
+    lanes = max(first.lanes, second.lanes)
+    for mine, theirs in zip(first.indices, second.indices, strict=True):
+        if mine and theirs and mine.terms == theirs.terms:
+            lane = lane_of(mine.variables)
+            slope = mine.coefficient(lane) if lane else 0
+            if slope is not None and abs(mine.constant - theirs.constant) > abs(slope) * (
+                lanes - 1
+            ):
+                return True
+    return False

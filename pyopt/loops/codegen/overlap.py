@@ -1,0 +1,90 @@
+"""The run-time test that a nest's arrays are as separate as the Loop IR takes them to be."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import reduce
+from itertools import combinations, pairwise
+from typing import NamedTuple
+
+from pyopt.analysis.aliasing import Aliases
+from pyopt.dialects import memref
+from pyopt.ir import Builder, MemRefType, Value
+from pyopt.loops.codegen.values import Values
+from pyopt.loops.ir import ZERO, Affine, Array, Guard, Variable, greatest, least
+
+
+class Doubts(NamedTuple):
+    """What cannot be proved at compile time."""
+
+    pairs: list[tuple[Array, Array]]  # that may share memory, of which one is written
+    layouts: list[Array]  # written arrays in which two positions may be one element
+
+    def __bool__(self) -> bool:
+        return bool(self.pairs or self.layouts)
+
+
+def doubts_about(nest: Guard, aliases: Aliases) -> Doubts:
+    sources = {array: array.source for array in nest.arrays if array.source}
+    pairs = [
+        (a, b)
+        for a, b in combinations(sources, 2)
+        if (a in nest.written or b in nest.written) and aliases.may_alias(sources[a], sources[b])
+    ]
+    written = [array for array in sources if array in nest.written]
+    return Doubts(pairs, [a for a in written if not _is_one_to_one(sources[a].type_as(MemRefType))])
+
+
+def _is_one_to_one(type_: MemRefType) -> bool:
+    if type_.layout is None or not (layout := type_.strided_layout):
+        return True
+    dims = [(stride, size) for stride, size in zip(layout.strides, type_.shape, strict=True)]
+    span: int | None = 1
+    for stride, size in reversed([dim for dim in dims if dim[1] != 1]):
+        if stride is None or span is None or stride < span:
+            return False
+        span = None if size is None else stride * size
+    return True
+
+
+def emit_test(builder: Builder, doubts: Doubts) -> Value:
+    """Whether all `doubts` are unfounded."""
+    values = Values(builder)
+    involved = dict.fromkeys([*(array for pair in doubts.pairs for array in pair), *doubts.layouts])
+    extents = {array: _extent(builder, array) for array in involved}
+    tests = []
+    for a, b in doubts.pairs:
+        first, second = extents[a], extents[b]
+        tests.append(greatest([second.start - first.end, first.start - second.end]))
+    for array in doubts.layouts:
+        dims = list(zip(extents[array].strides, array.shape, strict=True))
+        tests.append(greatest([_nesting(dims), _nesting(dims[::-1])]))
+    return reduce(values.both, map(values.holds, tests))
+
+
+def _nesting(dims: Sequence[tuple[Affine, Affine]]) -> Affine:
+    """Not negative if each stride steps over all that the following dimensions span."""
+    gaps = [outer - stride * size for (outer, _), (stride, size) in pairwise(dims)]
+    return least([*gaps, dims[-1][0] - 1])
+
+
+class _Extent(NamedTuple):
+    start: Affine  # in bytes
+    end: Affine
+    strides: list[Affine]
+
+
+def _extent(builder: Builder, array: Array) -> _Extent:
+    def symbol(value: Value) -> Affine:
+        return Affine.of(Variable("layout", "symbol", value))
+
+    assert array.source is not None
+    layout = builder.insert(memref.ExtractStridedMetadataOp(array.source))
+    pointer = symbol(builder.value(memref.ExtractAlignedPointerAsIndexOp(array.source)))
+    strides = [symbol(stride) for stride in layout.strides]
+    first = last = symbol(layout.offset)
+    for stride, size in zip(strides, array.shape, strict=True):
+        first += least([stride * (size - 1), ZERO])
+        last += greatest([stride * (size - 1), ZERO])
+    width = 1 << (array.element_bytes - 1).bit_length()
+    return _Extent(pointer + first * width, pointer + (last + 1) * width, strides)

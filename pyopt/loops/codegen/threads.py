@@ -1,0 +1,97 @@
+"""Spells out a threaded loop as a parallel loop over workers, with reductions in a fixed order."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from pyopt.loops.analysis.ranges import ScheduleError, ceilings
+from pyopt.loops.ir import (
+    ONE,
+    ZERO,
+    Affine,
+    Apply,
+    Array,
+    Loop,
+    Node,
+    Path,
+    Rewrite,
+    Statement,
+    Variable,
+    greatest,
+    least,
+    loops_of,
+    reduction_of,
+    scope,
+    stack,
+    subexpressions,
+    walk,
+)
+from pyopt.loops.transforms.marking import reduced_arrays
+
+WORK_FOR_A_THREAD = 100_000  # operations; with fewer, waking a thread costs more than it saves
+_WORKERS_FOR_ANY_MACHINE = 32
+_PIECES_FOR_UNEVEN_WORK = 8  # for each worker
+_OPERATIONS_IN_A_FUNCTION = 20
+
+
+def expand_threads(node: Node, threads: int, outer: Path = ()) -> Node:
+    """A nest in which only loops over workers are marked as threaded."""
+    if isinstance(node, Statement):
+        return node
+    if isinstance(node, Loop) and node.is_threaded:
+        if threads == 1:
+            return replace(node, is_threaded=False)
+        return _shared(node, outer, threads or _WORKERS_FOR_ANY_MACHINE)
+    return node.with_body(expand_threads(child, threads, (*outer, node)) for child in node.body)
+
+
+def work_of(loop: Loop) -> Affine:
+    """About how many operations one run of `loop` takes, at most."""
+    total = ZERO
+    for statement, path in walk(loop):
+        exprs = subexpressions([statement.value])
+        calls = sum(isinstance(e, Apply) and e.operator.op.name.startswith("math.") for e in exprs)
+        work, loops = Affine.of(len(exprs) // 2 + calls * _OPERATIONS_IN_A_FUNCTION), loops_of(path)
+        for depth, inner in enumerate(loops):
+            try:
+                work *= greatest([least(ceilings(inner.upper - inner.lower, loops[:depth])), ZERO])
+            except ScheduleError:
+                continue
+        total += work
+    return total
+
+
+def _shared(loop: Loop, outer: Path, most_workers: int) -> Node:
+    is_even = all(loop.index not in c.variables for o in loop.inner_loops for c in o.constraints)
+    pieces = most_workers * (1 if is_even else _PIECES_FOR_UNEVEN_WORK)
+    affordable = greatest([work_of(loop) // WORK_FOR_A_THREAD, ONE])
+    count = least([affordable, Affine.of(most_workers)])
+    workers = Loop(Variable("worker"), (ZERO,), (count,), is_threaded=True, loc=loop.loc)
+    worker, piece = Affine.of(workers.index), Variable("piece")
+    length = (loop.upper - loop.lower).ceildiv(pieces * loop.block_size) * loop.block_size
+    start = loop.lower + Affine.of(piece) * greatest([length, ZERO])
+    part = replace(loop, is_threaded=False).between([start], [start + length, *loop.uppers])
+    share = Loop(piece, (worker,), (Affine.of(pieces),), step=count, body=(part,))
+
+    setup, finish, merges, copies, registers = [], [], [], [], []
+    for array in reduced_arrays(loop, outer):
+        update = next(s for s in loop.statements if s.target.array is array)
+        reduction = reduction_of(update)
+        assert reduction is not None
+        copies.append(
+            Array(f"{array}.parts", array.element, (Affine.of(most_workers), *array.shape))
+        )
+        elements = [Loop(Variable("element"), (ZERO,), (size,)) for size in array.shape]
+        position = [Affine.of(element.index) for element in elements]
+        whole, own = array[position], copies[-1][(worker, *position)]
+        merge = Statement("merge", whole, reduction.operator(whole, own), update.loc)
+        merges.append(stack([replace(workers, is_threaded=False), *elements], [merge]))
+        if array.shape:
+            share = share.rewritten(Rewrite(arrays={array: (copies[-1], [worker], ())}))
+        else:
+            registers.append(Array(f"{array}.part", array.element))
+            share = share.rewritten(Rewrite(arrays={array: (registers[-1], (), ())}))
+            finish.append(Statement("finish", own, registers[-1][()], update.loc))
+            own = registers[-1][()]
+        setup.append(stack(elements, [Statement("start", own, reduction.identity, update.loc)]))
+    return scope([workers.with_body([*setup, share, *finish], registers), *merges], copies)

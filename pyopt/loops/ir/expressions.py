@@ -1,0 +1,259 @@
+"""Arrays, and the graph of operations under a statement. Equal expressions are one object."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+from weakref import WeakValueDictionary
+
+from pyopt.dialects import arith
+from pyopt.ir import (
+    INDEX,
+    Attribute,
+    MemRefType,
+    Operation,
+    Type,
+    TypedAttr,
+    Value,
+    bit_width,
+    is_speculatable,
+)
+from pyopt.loops.ir.indices import Affine, Variable
+
+
+@dataclass(frozen=True, eq=False)
+class Array:
+    """Storage that overlaps no other array. One without a `source` is the nest's own."""
+
+    name: str
+    element: Type
+    shape: tuple[Affine, ...] = ()
+    source: Value | None = None
+    lanes: int = 1  # above 1, the array is a scalar that holds a vector
+
+    @property
+    def is_register(self) -> bool:
+        return self.source is None and not self.shape
+
+    @property
+    def element_bytes(self) -> int:
+        return -(-bit_width(self.element) // 8)
+
+    @cached_property
+    def has_dense_rows(self) -> bool:
+        """Whether neighbours in the last dimension lie in memory as those in a vector do."""
+        if not self.shape or bit_width(self.element) not in (8, 16, 32, 64):
+            return False
+        layout = self.source.type_as(MemRefType).strided_layout if self.source else None
+        return self.source is None or (layout is not None and layout.strides[-1] == 1)
+
+    def __getitem__(self, subscripts: Iterable[Affine | Expr]) -> Access:
+        return Access(self, tuple(Position(s) if isinstance(s, Affine) else s for s in subscripts))
+
+    def __repr__(self) -> str:
+        return self.name
+
+
+class Operator(NamedTuple):
+    """An elementwise op without its operands."""
+
+    op: type[Operation]
+    type: Type
+    attributes: tuple[tuple[str, Attribute], ...] = ()
+    may_trap: bool = False
+
+    @staticmethod
+    def of(op: Operation) -> Operator:
+        attributes = tuple(sorted(op.attributes.items()))
+        return Operator(type(op), op.result.type, attributes, not is_speculatable(op))
+
+    @property
+    def fastmath(self) -> frozenset[str]:
+        flags = dict(self.attributes).get("fastmath")
+        return flags.flags if isinstance(flags, arith.FastMathAttr) else frozenset()
+
+    def __call__(self, *operands: Expr) -> Apply:
+        return Apply(self, operands)
+
+
+class _Interning(type):
+    instances: WeakValueDictionary[Hashable, Any] = WeakValueDictionary()
+
+    def __call__(cls, *fields: Hashable) -> Any:
+        key = (cls, *fields)
+        if (instance := _Interning.instances.get(key)) is None:
+            instance = _Interning.instances[key] = super().__call__(*fields)
+        return instance
+
+
+class Expr(metaclass=_Interning):
+    """A scalar. It stands for a vector where it depends on a lane variable."""
+
+    def __init__(self, type_: Type, operands: tuple[Expr, ...] = ()) -> None:
+        self.type = type_
+        self.operands = operands
+        self.variables: frozenset[Variable] = frozenset().union(*(e.variables for e in operands))
+        self.reads: tuple[Access, ...] = tuple(dict.fromkeys(r for e in operands for r in e.reads))
+        self.lanes: int = max((operand.lanes for operand in operands), default=1)
+        self.depth: int = 1 + max((operand.depth for operand in operands), default=0)
+
+    def with_operands(self, operands: tuple[Expr, ...]) -> Expr:
+        return self
+
+
+class Constant(Expr):
+    def __init__(self, value: TypedAttr) -> None:
+        super().__init__(value.type)
+        self.value = value
+
+    def __repr__(self) -> str:
+        return str(self.value).partition(" : ")[0]
+
+
+class Invariant(Expr):
+    """A value that is computed before the nest."""
+
+    def __init__(self, value: Value) -> None:
+        super().__init__(value.type)
+        self.value = value
+
+    def __repr__(self) -> str:
+        return f"%{self.value.name or '_'}"
+
+
+class Position(Expr):
+    """An affine function of indices and symbols."""
+
+    def __init__(self, affine: Affine) -> None:
+        super().__init__(INDEX)
+        self.affine = affine
+        self.variables = affine.variables
+        self.lanes = max((variable.lanes for variable in affine.variables), default=1)
+
+    def __repr__(self) -> str:
+        return repr(self.affine)
+
+
+class Access(Expr):
+    """An element of an array. The operands are its subscripts."""
+
+    def __init__(self, array: Array, subscripts: tuple[Expr, ...]) -> None:
+        super().__init__(array.element, subscripts)
+        self.array = array
+        self.address_reads = self.reads
+        self.reads = (*self.reads, self)
+        self.lanes = max(self.lanes, array.lanes)
+        # None stands for a subscript that is not affine.
+        self.indices = tuple(s.affine if isinstance(s, Position) else None for s in subscripts)
+
+    def with_operands(self, operands: tuple[Expr, ...]) -> Access:
+        return Access(self.array, operands)
+
+    def stride(self, variable: Variable) -> int | None:
+        """How many elements apart successive values of `variable` are, if that is fixed."""
+        if None in self.indices:
+            return None
+        if variable not in self.variables:
+            return 0
+        *rows, column = self.indices
+        if not self.array.has_dense_rows or any(row and variable in row.variables for row in rows):
+            return None
+        return column.coefficient(variable) if column else None
+
+    def offset_from(self, other: Access) -> tuple[int, ...] | None:
+        """The difference of the subscripts, if both are in one array and it is constant."""
+        if self.array is not other.array:
+            return None
+        offsets = []
+        for mine, theirs in zip(self.indices, other.indices, strict=True):
+            if mine is None or theirs is None or mine.terms != theirs.terms:
+                return None
+            offsets.append(mine.constant - theirs.constant)
+        return tuple(offsets)
+
+    def __repr__(self) -> str:
+        return f"{self.array}{list(self.operands) if self.operands else ''}"
+
+
+class Apply(Expr):
+    def __init__(self, operator: Operator, operands: tuple[Expr, ...]) -> None:
+        super().__init__(operator.type, operands)
+        self.operator = operator
+
+    def with_operands(self, operands: tuple[Expr, ...]) -> Apply:
+        return Apply(self.operator, operands)
+
+    def __repr__(self) -> str:
+        return f"{self.operator.op.name.partition('.')[2]}({', '.join(map(repr, self.operands))})"
+
+
+class ReduceLanes(Expr):
+    """The active lanes of a vector, joined by `operator` in any order."""
+
+    def __init__(self, operator: Operator, operand: Expr, lanes: int) -> None:
+        super().__init__(operator.type, (operand,))
+        self.operator = operator
+        self.width = lanes
+        self.lanes = 1
+
+    def with_operands(self, operands: tuple[Expr, ...]) -> ReduceLanes:
+        return ReduceLanes(self.operator, operands[0], self.width)
+
+    def __repr__(self) -> str:
+        return f"reduce({self.operands[0]})"
+
+
+def subexpressions(roots: Iterable[Expr]) -> list[Expr]:
+    """Each expression under `roots` once, operands first."""
+    found: dict[Expr, None] = {}
+
+    def visit(expr: Expr) -> None:
+        if expr not in found:
+            for operand in expr.operands:
+                visit(operand)
+            found[expr] = None
+
+    for root in roots:
+        visit(root)
+    return list(found)
+
+
+class Rewrite:
+    """A substitution of variables, of whole expressions and of arrays, all at once.
+
+    An array maps to its replacement, with the subscripts to put before and after its own.
+    """
+
+    def __init__(
+        self,
+        variables: Mapping[Variable, Affine] | None = None,
+        expressions: Mapping[Any, Expr] | None = None,
+        arrays: Mapping[Array, tuple[Array, Sequence[Affine], Sequence[Affine]]] | None = None,
+    ) -> None:
+        self.variables = variables or {}
+        self.arrays = arrays or {}
+        self._done: dict[Expr, Expr] = dict(expressions or {})
+
+    def __call__(self, expr: Expr) -> Expr:
+        if (done := self._done.get(expr)) is None:
+            done = self._done[expr] = self._rewrite(expr)
+        return done
+
+    def access(self, access: Access) -> Access:
+        rewritten = self(access)
+        assert isinstance(rewritten, Access)
+        return rewritten
+
+    def affines(self, affines: Iterable[Affine]) -> tuple[Affine, ...]:
+        return tuple(affine.substitute(self.variables) for affine in affines)
+
+    def _rewrite(self, expr: Expr) -> Expr:
+        if isinstance(expr, Position):
+            return Position(expr.affine.substitute(self.variables))
+        operands = tuple(map(self, expr.operands))
+        if isinstance(expr, Access) and expr.array in self.arrays:
+            array, before, after = self.arrays[expr.array]
+            return array[(*before, *operands, *after)]
+        return expr if operands == expr.operands else expr.with_operands(operands)

@@ -1,0 +1,155 @@
+"""Sums up the statements that share their loops: what they compute and what they touch."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from pyopt.dialects import arith, math
+from pyopt.ir import FloatType, Operation
+from pyopt.loops.ir import (
+    Access,
+    Apply,
+    Expr,
+    Loop,
+    Node,
+    Path,
+    Statement,
+    Variable,
+    loops_of,
+    reduction_of,
+    subexpressions,
+    walk,
+)
+from pyopt.loops.transforms.distribution import are_staggered
+
+Indices = frozenset[Variable]
+
+
+class Work(NamedTuple):
+    """The cost of some operations."""
+
+    operations: float = 0  # issue slots of the arithmetic units
+    divisions: float = 0
+    calls: float = 0  # to the math library, one for each lane
+
+
+_ONE_OPERATION = Work(1)
+_INLINE_FUNCTION = Work(18)
+_WORK: dict[type[Operation], Work] = {
+    arith.NegFOp: Work(),
+    arith.DivFOp: Work(1, divisions=1),
+    math.SqrtOp: Work(1, divisions=2),
+    math.RsqrtOp: Work(2, divisions=3),
+    arith.RemFOp: Work(calls=1),
+    **dict.fromkeys(
+        (arith.MaximumFOp, arith.MinimumFOp, arith.MaxNumFOp, arith.MinNumFOp), Work(3)
+    ),
+    **dict.fromkeys((arith.DivSIOp, arith.DivUIOp, arith.RemSIOp, arith.RemUIOp), Work(8)),
+    **dict.fromkeys(
+        (math.AbsFOp, math.CopySignOp, math.FmaOp, math.FloorOp, math.CeilOp, math.TruncOp),
+        _ONE_OPERATION,
+    ),
+}
+_SUMS = (arith.AddFOp, arith.SubFOp)
+
+
+def work_of(expr: Apply) -> Work:
+    operator = expr.operator
+    if operator.op in _WORK:
+        return _WORK[operator.op]
+    if operator.op.name.startswith("math.") and isinstance(operator.type, FloatType):
+        return _INLINE_FUNCTION if "afn" in operator.fastmath else Work(calls=1)
+    is_fused = operator.op in _SUMS and "contract" in operator.fastmath
+    return Work() if is_fused and any(map(_is_product, expr.operands)) else _ONE_OPERATION
+
+
+def _is_product(expr: Expr) -> bool:
+    return isinstance(expr, Apply) and expr.operator.op is arith.MulFOp
+
+
+class Touch(NamedTuple):
+    access: Access
+    varies_with: Indices
+    private_to: Indices  # the loops in whose iterations the array starts anew
+    is_write: bool
+
+
+class Recurrence(NamedTuple):
+    """A target that is computed from its own former value."""
+
+    varies_with: Indices
+    latency: float  # in float operations
+    is_reduction: bool
+
+
+class Block(NamedTuple):
+    loops: tuple[Loop, ...]
+    statements: tuple[Statement, ...]
+    work: dict[Indices, Work]  # by the indices that it varies with
+    touches: list[Touch]
+    recurrences: list[Recurrence]
+    stalls: int  # loads that overlap in part with a recent store, if the last loop is vectorized
+    size: float  # of the code, in instructions
+
+    @property
+    def is_leaf(self) -> bool:
+        return not self.loops[-1].inner_loops
+
+
+def blocks_of(node: Node, outer: Path) -> Iterator[Block]:
+    """One for each loop in `node` that has statements of its own."""
+    groups: dict[Loop, list[tuple[Statement, Path]]] = {}
+    for statement, path in walk(node, outer):
+        if (loops := loops_of(path)) and loops[-1] not in outer:
+            groups.setdefault(loops[-1], []).append((statement, path))
+    return map(_block, groups.values())
+
+
+def _block(members: Sequence[tuple[Statement, Path]]) -> Block:
+    statements = tuple(statement for statement, _ in members)
+    loops = loops_of(members[0][1])
+    everything = frozenset(loop.index for loop in loops)
+    private = {
+        array: frozenset(loop.index for loop in loops_of(path[: depth + 1]))
+        for _, path in members
+        for depth, around in enumerate(path)
+        for array in around.locals
+    }
+    varies: dict[Expr, Indices] = {}
+    work: dict[Indices, Work] = {}
+    for expr in subexpressions(e for s in statements for e in (s.value, s.target)):
+        own = private.get(expr.array, ()) if isinstance(expr, Access) else ()
+        varies[expr] = (expr.variables & everything).union(own, *(varies[e] for e in expr.operands))
+        if isinstance(expr, Apply):
+            sums = zip(work.get(varies[expr], Work()), work_of(expr), strict=True)
+            work[varies[expr]] = Work(*(a + b for a, b in sums))
+    reads = dict.fromkeys(read for statement in statements for read in statement.reads)
+    writes = dict.fromkeys(statement.target for statement in statements)
+    touches = [
+        Touch(access, varies[access], private.get(access.array, frozenset()), is_write)
+        for accesses, is_write in ((reads, False), (writes, True))
+        for access in accesses
+    ]
+    recurrences = [
+        Recurrence(varies[s.target], _latency(s.value, s.target), bool(reduction_of(s)))
+        for s in statements
+        if s.target in s.value.reads
+    ]
+    stalls = sum(any(are_staggered(write, read) for write in writes) for read in reads)
+    size = len(touches) + sum(part.operations + 8 * part.calls for part in work.values())
+    return Block(loops, statements, work, touches, recurrences, stalls, size)
+
+
+def _latency(value: Expr, target: Access) -> float:
+    """The longest chain of operations from `target` to `value`."""
+    lengths: dict[Expr, float] = {}
+    for expr in subexpressions([value]):
+        if target in expr.reads:
+            own = 0.0
+            if isinstance(expr, Apply):
+                work = work_of(expr)
+                own = max(1, work.operations / 2 + 3 * work.divisions + 10 * work.calls)
+                own /= 1 if isinstance(expr.type, FloatType) else 4
+            lengths[expr] = own + max((lengths.get(e, 0) for e in expr.operands), default=0)
+    return lengths[value]

@@ -1,0 +1,1 @@
+"""From affine and scf ops to the Loop IR."""

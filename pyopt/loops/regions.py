@@ -1,0 +1,120 @@
+"""Finds the runs of ops that the Loop IR can describe, and puts scheduled code in their place."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from pyopt.analysis.aliasing import Aliases
+from pyopt.dialects import memref, scf
+from pyopt.ir import (
+    INDEX,
+    Block,
+    Builder,
+    LoadLike,
+    NoEffect,
+    Operation,
+    StoreLike,
+    Terminator,
+)
+from pyopt.ir.structured import IfLike
+from pyopt.loops.codegen.emitter import emit
+from pyopt.loops.codegen.overlap import doubts_about, emit_test
+from pyopt.loops.ir import Node
+from pyopt.loops.reading.outside import UnsupportedError
+from pyopt.loops.reading.reader import LOOP_OPS, Nest, is_private_buffer, read_nest
+
+_MOST_OPS = 2500  # in one run
+_HARMLESS = (*LOOP_OPS, IfLike, LoadLike, StoreLike, NoEffect, memref.AllocLikeOp, memref.DeallocOp)
+
+
+def find_nests(root: Operation) -> Iterator[tuple[list[Operation], Nest]]:
+    """The longest runs with a loop in them, each with its Loop IR, which the caller may replace.
+
+    Where a loop cannot be read, those inside it are tried. Ops without effects may be moved up.
+    """
+    if root.dialect == "gpu":
+        return
+    for block in (block for region in root.regions for block in region.blocks):
+        pending = _runs(block)[::-1]
+        while pending:
+            ops = pending.pop()
+            if len(ops) == 1 and not _may_be_read(ops[0]):
+                yield from find_nests(ops[0])
+            elif _has_loop(ops) and (ops := _gathered(ops)):
+                try:
+                    nest = read_nest(ops)
+                except UnsupportedError as error:
+                    culprit = block.ancestor_of(error.op)
+                    place = ops.index(culprit) if culprit in ops else 0
+                    pending += (ops[place + 1 :], ops[:place])
+                    yield from find_nests(ops[place])
+                else:
+                    yield ops, nest
+
+
+def _has_loop(ops: Sequence[Operation]) -> bool:
+    return any(isinstance(nested, LOOP_OPS) for op in ops if op.regions for nested in op.walk())
+
+
+def _may_be_read(op: Operation) -> bool:
+    return (
+        isinstance(op, _HARMLESS) and not isinstance(op, Terminator) and len(op.walk()) < _MOST_OPS
+    )
+
+
+def _runs(block: Block) -> list[list[Operation]]:
+    runs: list[list[Operation]] = []
+    size = _MOST_OPS
+    for op in block.ops:
+        weight = len(op.walk()) if _may_be_read(op) else _MOST_OPS
+        size += weight
+        if size > _MOST_OPS:
+            runs.append([])
+            size = weight
+        runs[-1].append(op)
+    return runs
+
+
+def _gathered(ops: Sequence[Operation]) -> list[Operation]:
+    """Moves out of a run what need not be in it, so that symbols and buffers are there before it."""
+    inside = {nested for op in ops for nested in op.walk()}
+    kept: list[Operation] = []
+    released = []
+    for op in ops:
+        is_free = all(operand.defining_op not in inside for operand in op.operands)
+        is_shared = isinstance(op, memref.AllocLikeOp) and not is_private_buffer(op, inside)
+        is_pure = isinstance(op, NoEffect) and not op.regions
+        is_first_read = isinstance(op, LoadLike) and not kept and op.result.type is INDEX
+        if is_free and (is_shared or is_pure or is_first_read):
+            inside.remove(op)
+            if kept:
+                op.move_before(kept[0])
+        elif isinstance(op, memref.DeallocOp) and is_free:
+            released.append(op)
+        else:
+            kept.append(op)
+    for op in reversed(released if kept else ()):
+        op.move_after(kept[-1])
+    return kept
+
+
+def replace_nest(ops: Sequence[Operation], nest: Nest, scheduled: Node, threads: int = 1) -> None:
+    """Puts the code for `scheduled` in the place of `ops`, which stay for arrays that overlap."""
+    builder, results = Builder.before(ops[0]), list(nest.results.values())
+    if not (doubts := doubts_about(nest.root, Aliases())):
+        values = emit(builder, scheduled, results, threads)
+        for old, new in zip(nest.results, values, strict=True):
+            old.replace_uses_with(new)
+        for op in reversed(ops):
+            op.erase()
+        return
+    types = [value.type for value in nest.results]
+    choice = builder.insert(scf.IfOp(emit_test(builder, doubts), types, with_else=True))
+    fast, plain = builder.at(choice.then_block), builder.at(choice.else_region.entry)
+    fast.insert(scf.YieldOp(emit(fast, scheduled, results, threads)))
+    for op in ops:
+        plain.insert(op.detach())
+    for old, new in zip(nest.results, choice.results, strict=True):
+        for user in [user for user in old.users if not choice.contains(user)]:
+            user.replace_operand(old, new)
+    plain.insert(scf.YieldOp(nest.results))

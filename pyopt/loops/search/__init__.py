@@ -1,0 +1,1 @@
+"""Finds the schedule that the cost model likes best."""

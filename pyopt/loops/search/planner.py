@@ -1,0 +1,174 @@
+"""Decides the structure of a nest: which loops stay, which are distributed and which blocked."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from math import prod
+
+from pyopt.loops.analysis.legality import carried_by
+from pyopt.loops.analysis.ranges import ScheduleError
+from pyopt.loops.ir import Array, Guard, Loop, Node, Path, Statement, band_of, loops_of, walk
+from pyopt.loops.modeling.blocks import blocks_of
+from pyopt.loops.modeling.cost import CostModel
+from pyopt.loops.search.kernels import KernelSearch
+from pyopt.loops.search.plan import Plan, deepest
+from pyopt.loops.transforms.tiling import tile_range
+
+_LEAST_GAIN = 0.95  # a more involved plan must be at least this much faster
+_LEAST_CYCLES = 200  # a nest that takes fewer is best left to LLVM
+_SOLVER_TILE = 24
+_TILE_UNIT = 48  # a multiple of every unroll factor and vector length
+_MOST_TILE_UNITS = 10
+
+
+class Budget:
+    """Bounds the search by a count of its steps, so that the result does not depend on the clock."""
+
+    def __init__(self, units: int) -> None:
+        self.units = units
+
+    def spend(self, units: int) -> bool:
+        self.units -= units
+        return self.units > 0
+
+
+class Planner:
+    def __init__(self, model: CostModel, budget: Budget, explains: bool = False) -> None:
+        self.model = model
+        self.budget = budget
+        self.explains = explains
+
+    def cycles(self, plan: Plan) -> float:
+        return self.model.cycles(plan.node, plan.outer)
+
+    def plan(self, node: Node, outer: Path = (), may_distribute: bool = True) -> Plan:
+        """The best plan for `node`. `may_distribute` is about its outermost band only."""
+        if isinstance(node, Statement):
+            return Plan(node, outer)
+        if isinstance(node, Guard):
+            return self._within(node, outer, lambda n, path: self.plan(n, path, may_distribute))
+        best = Plan(node, outer)
+        least = self.cycles(best)
+        if least < _LEAST_CYCLES or not self.budget.spend(len(node.statements)):
+            return best
+        for plan in self._kernels(node, outer):
+            if (cycles := self.cycles(plan)) < least or not best.steps:
+                best, least = (
+                    (plan, cycles)
+                    if cycles < least
+                    else (best._replace(refusals=plan.refusals), least)
+                )
+        for plan in self._restructured(node, outer, may_distribute):
+            if (cycles := self.cycles(plan)) < _LEAST_GAIN * least:
+                best, least = plan, cycles
+        return best
+
+    def _within(self, node: Loop | Guard, outer: Path, plan: Callable[[Node, Path], Plan]) -> Plan:
+        """Keeps `node` as it is, and plans each part of its body."""
+        parts = [plan(child, (*outer, node)) for child in node.body]
+        steps = tuple(step for part in parts for step in part.steps)
+        refusals = tuple(refusal for part in parts for refusal in part.refusals)
+        return Plan(node.with_body(part.node for part in parts), outer, steps, refusals)
+
+    def _kernels(self, loop: Loop, outer: Path) -> Iterator[Plan]:
+        for plan in KernelSearch(loop, outer, self.model, self.explains).plans():
+            if any(step.action == "pack" for step in plan.steps):
+                names = {statement.name for statement in loop.statements}
+                plan = plan.followed_by(self._copies(plan.node, outer, names))
+            yield plan
+
+    def _copies(self, node: Node, outer: Path, names: set[str]) -> Plan:
+        """Plans the nests that packing has added, which have none of the statements `names`."""
+        if isinstance(node, Statement) or (isinstance(node, Loop) and node.block_size > 1):
+            return Plan(node, outer)
+        if isinstance(node, Loop) and names.isdisjoint(s.name for s in node.statements):
+            return self.plan(node, outer)
+        return self._within(node, outer, lambda child, path: self._copies(child, path, names))
+
+    def _restructured(self, loop: Loop, outer: Path, may_distribute: bool) -> Iterator[Plan]:
+        distributed = list(self._distributed(loop, outer)) if may_distribute else []
+        yield from distributed
+        if may_distribute:
+            with suppress(ScheduleError):
+                yield self._blocked(loop, outer)
+        if len(band_of(loop)) > 1:
+            inner = loop.body[0]
+            assert isinstance(inner, Loop)
+            again = may_distribute and not distributed
+            for plan in self._restructured(inner, (*outer, loop), again):
+                yield plan._replace(node=loop.with_body([plan.node]), outer=outer)
+        elif loop.inner_loops:
+            yield self._within(loop, outer, self.plan)
+
+    def _distributed(self, loop: Loop, outer: Path) -> Iterator[Plan]:
+        about, start = deepest(loop), Plan(loop, outer)
+        is_one_block = not band_of(loop)[-1].inner_loops
+        if len(loop.statements) == 1 or (is_one_block and not self._is_at_odds(loop, outer)):
+            return
+        try:
+            plan = start.then(about, "distribute", loop.index)
+            expanded = self._expanded(plan, loop)
+            if not all(self._is_affordable(array, loop) for array in expanded):
+                return
+            if expanded and (size := self._tile_size(loop, expanded)):
+                start = start.then(about, "tile", loop.index, size)
+                plan = start.then(about, "distribute", loop.index)
+        except ScheduleError:
+            return
+        yield self._pieces(plan)
+        if any(len(array.shape) > 2 for array in expanded) and _is_triangular(loop):
+            with suppress(ScheduleError):
+                yield self._pieces(start.then(about, "distribute", loop.index, "columns"))
+
+    def _is_at_odds(self, loop: Loop, outer: Path) -> bool:
+        """Whether the statements of a perfect nest may do better apart."""
+        carried = [d for d in carried_by(band_of(loop)[-1], (*outer, *band_of(loop)[:-1]))]
+        return (
+            bool(carried) or loop.inner_loops != () or any(b.stalls for b in blocks_of(loop, outer))
+        )
+
+    def _pieces(self, plan: Plan) -> Plan:
+        """Goes on with each of the nests that a distribution has made."""
+        assert not isinstance(plan.node, Statement)
+        pieces = self._within(plan.node, plan.outer, lambda n, path: self.plan(n, path, False))
+        return plan.followed_by(pieces)
+
+    def _expanded(self, plan: Plan, loop: Loop) -> list[Array]:
+        assert not isinstance(plan.node, Statement)
+        return [array for array in plan.node.locals if array not in loop.all_locals]
+
+    def _is_affordable(self, array: Array, loop: Loop) -> bool:
+        """Whether one slice of a new array is no larger in kind than what the nest has already."""
+        ranks = (sum(bool(size.terms) for size in other.shape) for other in loop.arrays)
+        return sum(bool(size.terms) for size in array.shape[1:]) <= max(ranks)
+
+    def _tile_size(self, loop: Loop, expanded: list[Array]) -> int | None:
+        """How many slices of the new arrays stay in cache; None if all do."""
+        slices = sum(
+            array.element_bytes
+            * prod(max(self.model.sizes.of(size), 1) for size in array.shape[1:])
+            for array in expanded
+        )
+        units = int(self.model.target.level2_bytes / 2 / slices / _TILE_UNIT)
+        size = _TILE_UNIT * min(max(units, 1), _MOST_TILE_UNITS)
+        spans = ((upper - lower).as_int for lower in loop.lowers for upper in loop.uppers)
+        return None if any(span is not None and span <= size for span in spans) else size
+
+    def _blocked(self, loop: Loop, outer: Path) -> Plan:
+        """Tiles a loop that carries a dependence, and parts what lies beyond the tile's edge."""
+        is_deep = any(len(loops_of(path)) > 2 for _, path in walk(loop))
+        moves = any(loop.index in c.variables for o in loop.inner_loops for c in o.constraints)
+        if not is_deep or not moves or tile_range(loop):
+            raise ScheduleError("no range moves with the loop")
+        if all(dependence.is_reduction for dependence in carried_by(loop, outer)):
+            raise ScheduleError("the loop is parallel")
+        about = deepest(loop)
+        plan = Plan(loop, outer).then(about, "tile", loop.index, _SOLVER_TILE)
+        plan = plan.then(about, "split", loop.index)
+        return self._pieces(plan.then(deepest(plan.node), "distribute", loop.index))
+
+
+def _is_triangular(loop: Loop) -> bool:
+    indices = {inner.index for inner in (loop, *loop.inner_loops)}
+    return any(len(indices & c.variables) > 1 for o in loop.inner_loops for c in o.constraints)

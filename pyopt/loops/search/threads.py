@@ -1,0 +1,50 @@
+"""Chooses the loops that are shared among threads."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from math import prod
+
+from pyopt.loops.analysis.ranges import ScheduleError
+from pyopt.loops.codegen.threads import WORK_FOR_A_THREAD, work_of
+from pyopt.loops.ir import Loop, Node, Path, Statement, loops_of
+from pyopt.loops.modeling.sizes import Sizes
+from pyopt.loops.search.plan import Plan, deepest
+from pyopt.loops.transforms.marking import reduced_arrays
+
+_WORK_FOR_A_PRIVATE_ELEMENT = 100
+_LEAST_BLOCKS = 4
+
+
+def with_threads(plan: Plan, sizes: Sizes) -> Plan:
+    """Threads the outermost loops that may hold enough work. How much they do is tested as they run."""
+    for loop in list(_parallel_loops(plan.node, plan.outer, sizes)):
+        plan = plan.then(deepest(loop), "thread", loop.index)
+    return plan
+
+
+def _parallel_loops(node: Node, outer: Path, sizes: Sizes) -> Iterator[Loop]:
+    if isinstance(node, Statement):
+        return
+    if isinstance(node, Loop) and node.index.kind != "tile" and _is_worthwhile(node, outer, sizes):
+        yield node
+    elif not isinstance(node, Loop) or node.block_size == 1:
+        for child in node.body:
+            yield from _parallel_loops(child, (*outer, node), sizes)
+
+
+def _is_worthwhile(loop: Loop, outer: Path, sizes: Sizes) -> bool:
+    spans = ((upper - lower).as_int for lower in loop.lowers for upper in loop.uppers)
+    if any(span is not None and span < _LEAST_BLOCKS * loop.block_size for span in spans):
+        return False
+    work = work_of(loop)
+    if work.as_int is not None and work.constant < 2 * WORK_FOR_A_THREAD:
+        return False
+    if not loop.inner_loops and loops_of(outer):
+        return False
+    try:
+        private = reduced_arrays(loop, outer)
+    except ScheduleError:
+        return False
+    elements = sum(prod(map(sizes.of, array.shape)) for array in private if array.shape)
+    return sizes.of(work) >= _WORK_FOR_A_PRIVATE_ELEMENT * elements

@@ -1,0 +1,79 @@
+"""Steps that mark a loop for code generation. `check_execution` judges the marks together."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from pyopt.ir import FloatType, bit_width
+from pyopt.loops.analysis.dependences import references
+from pyopt.loops.analysis.legality import carried_by
+from pyopt.loops.analysis.ranges import ScheduleError
+from pyopt.loops.ir import Apply, Array, Loop, Path, loops_of, reduction_of, subexpressions
+
+_MOST_COPIES = 64
+
+
+def vectorize(loop: Loop, outer: Path, lanes: int) -> Loop:
+    """Runs `lanes` iterations at once in vectors, together with any loops inside.
+
+    for j: for k: c[j] += b[k, j]  ->  for j step 4: for k: c[j : j + 4] += b[k, j : j + 4]
+    """
+    if not 1 <= lanes <= _MOST_COPIES:
+        raise ScheduleError(f"a vector has from 1 to {_MOST_COPIES} lanes")
+    if any(other.lanes > 1 for other in (*loops_of(outer), *loop.inner_loops)):
+        raise ScheduleError("a loop around it or inside it is vectorized already")
+    check_vectorizable(loop)
+    return replace(loop, lanes=lanes)
+
+
+def check_vectorizable(loop: Loop) -> None:
+    """Refuses what vectors cannot express, whatever the dependences."""
+    for expr in subexpressions(e for s in loop.statements for e in (s.target, s.value)):
+        if isinstance(expr, Apply) and expr.operator.may_trap:
+            raise ScheduleError(f"'{expr.operator.op.name}' may trap in an inactive lane")
+        if isinstance(expr.type, FloatType) and bit_width(expr.type) not in (32, 64):
+            raise ScheduleError(f"there are no vectors of {expr.type}")
+    for statement in loop.statements:
+        target = statement.target
+        if target.array in loop.all_locals:
+            continue
+        is_one_element = None not in target.indices and loop.index not in target.variables
+        is_one_each = any(index and index.coefficient(loop.index) for index in target.indices)
+        if not is_one_each and not (is_one_element and reduction_of(statement)):
+            raise ScheduleError(f"two lanes may update one element of {target}")
+    for inner in loop.inner_loops:
+        if any(end.trend(loop.index) is None for end in (inner.lower, inner.upper)):
+            raise ScheduleError(f"the range of {inner.index} is irregular in {loop.index}")
+
+
+def unroll(loop: Loop, outer: Path, copies: int) -> Loop:
+    """Unrolls, and jams the copies of the loops inside. Of a vectorized loop, it copies vectors.
+
+    for i: for k: S(i, k)  ->  for i step 2: for k: S(i, k); S(i + 1, k)
+    """
+    if not 1 <= copies <= _MOST_COPIES:
+        raise ScheduleError(f"a loop is unrolled from 1 to {_MOST_COPIES} times")
+    return replace(loop, unroll=copies)
+
+
+def thread(loop: Loop, outer: Path) -> Loop:
+    """Shares the iterations among threads, each of which reduces into a copy of its own."""
+    if any(other.is_threaded for other in (*loops_of(outer), *loop.inner_loops)):
+        raise ScheduleError("a loop around it or inside it is threaded already")
+    if any(other.block_size > 1 for other in loops_of(outer)):
+        raise ScheduleError("a loop around it is vectorized or unrolled")
+    reduced_arrays(loop, outer)
+    return replace(loop, is_threaded=True)
+
+
+def reduced_arrays(loop: Loop, outer: Path) -> list[Array]:
+    """The arrays that different iterations accumulate into. Nothing else may tie them together."""
+    arrays: dict[Array, None] = {}
+    for dependence in carried_by(loop, outer):
+        if not dependence.is_reduction:
+            raise ScheduleError(f"it would break {dependence}")
+        arrays[dependence.source.access.array] = None
+    for array in arrays:
+        if len({r.combiner for r in references(loop) if r.access.array is array}) > 1:
+            raise ScheduleError(f"{array} is both accumulated into and used otherwise")
+    return list(arrays)
