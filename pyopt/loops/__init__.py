@@ -1,1 +1,32 @@
-"""The Loop IR and its scheduler."""
+"""The Loop IR, its dependences, a cost model, schedules, and their expansion to scf and vector."""
+
+from pyopt.loops.analysis.dependences import Dependence, dependences
+from pyopt.loops.analysis.ranges import ScheduleError
+from pyopt.loops.codegen.emitter import emit
+from pyopt.loops.modeling.cost import CostModel
+from pyopt.loops.modeling.sizes import Sizes
+from pyopt.loops.modeling.target import Target, target_of
+from pyopt.loops.parallelism import Parallelism, loop_parallelism
+from pyopt.loops.reading.outside import UnsupportedError
+from pyopt.loops.reading.reader import Nest, read_nest
+from pyopt.loops.regions import replace_nest
+from pyopt.loops.schedule import Schedule, Step
+
+__all__ = [
+    "CostModel",
+    "Dependence",
+    "Nest",
+    "Parallelism",
+    "Schedule",
+    "ScheduleError",
+    "Sizes",
+    "Step",
+    "Target",
+    "UnsupportedError",
+    "dependences",
+    "emit",
+    "loop_parallelism",
+    "read_nest",
+    "replace_nest",
+    "target_of",
+]

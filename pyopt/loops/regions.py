@@ -76,7 +76,7 @@ def _runs(block: Block) -> list[list[Operation]]:
 
 
 def _gathered(ops: Sequence[Operation]) -> list[Operation]:
-    """Moves out of a run what need not be in it, so that symbols and buffers are there before it."""
+    """Moves out of a run what need not be in it, so that symbols and buffers precede it."""
     inside = {nested for op in ops for nested in op.walk()}
     kept: list[Operation] = []
     released = []

@@ -35,7 +35,9 @@ class _Writer:
         promise = " {llvm.noalias}" if self.rng.random() < 0.8 else ""
         arguments = [f"%{a}: {self.type_of(a)}{promise}" for a in (*MATRICES, *VECTORS)]
         arguments += (f"%{size}: index" for size in SIZES)
-        one = self.define(f"arith.constant {'1.0' if self.element[0] == 'f' else 1} : {self.element}")
+        one = self.define(
+            f"arith.constant {'1.0' if self.element[0] == 'f' else 1} : {self.element}"
+        )
         extent = self.define(f"arith.constant {EXTENT} : index")
         self.lines += [
             f"%scratch = memref.alloc({extent}) : {self.type_of('scratch')}",
@@ -70,7 +72,9 @@ class _Writer:
         if indices and rng.random() < 0.3:
             edge = f"affine_map<(d) -> (d + {rng.randint(0, 1)})>({rng.choice(indices)})"
             lower, upper = rng.choice([(edge, upper), (lower, edge)])
-        return f"{lower} to {upper}{' step 3' if self.is_irregular() and rng.random() < 0.3 else ''}"
+        return (
+            f"{lower} to {upper}{' step 3' if self.is_irregular() and rng.random() < 0.3 else ''}"
+        )
 
     def loop(self, indices: list[str], values: list[str], depth: int) -> list[str]:
         """Writes a loop, and gives its results."""
@@ -130,7 +134,10 @@ class _Writer:
     def gathered(self, indices: list[str]) -> str:
         square = self.define(f"arith.muli {indices[-1]}, {self.rng.choice(indices)} : index")
         mask = self.define(f"arith.constant {self.rng.choice([7, EXTENT - 1])} : index")
-        position, array = self.define(f"arith.andi {square}, {mask} : index"), self.rng.choice(VECTORS)
+        position, array = (
+            self.define(f"arith.andi {square}, {mask} : index"),
+            self.rng.choice(VECTORS),
+        )
         return self.define(f"memref.load %{array}[{position}] : {self.type_of(array)}")
 
     def statement(self, indices: list[str], values: list[str], value: str | None = None) -> None:
@@ -138,7 +145,9 @@ class _Writer:
         if is_guarded and rng.random() < 0.5:
             sides = ", ".join(self.expression(indices, values, 0) for _ in range(2))
             compare = "cmpf olt" if self.element[0] == "f" else "cmpi slt"
-            self.lines.append(f"scf.if {self.define(f'arith.{compare}, {sides} : {self.element}')} {{")
+            self.lines.append(
+                f"scf.if {self.define(f'arith.{compare}, {sides} : {self.element}')} {{"
+            )
         elif is_guarded:
             condition = f"affine_set<(p, q) : (p * 2 - q - {rng.randint(0, 9)} >= 0)>"
             self.lines.append(f"affine.if {condition}({indices[-1]}, {rng.choice(indices)}) {{")

@@ -27,7 +27,7 @@ def _slope(constraint: Affine, index: Variable) -> int:
 
 
 def eliminate(constraints: Sequence[Affine], index: Variable, exactly: bool) -> list[Affine]:
-    """What must hold for some value of `index` to satisfy `constraints`; `exactly` that, if asked."""
+    """What must hold for some value of `index` to satisfy `constraints`; `exactly`, if asked."""
     slopes = [(constraint, _slope(constraint, index)) for constraint in constraints]
     shadow = [constraint for constraint, slope in slopes if slope == 0]
     for below, up in slopes:

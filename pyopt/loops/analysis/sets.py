@@ -126,7 +126,8 @@ def is_covered(
     """Whether each point is in a cover: some values of its variables, constraints and zeros."""
     names = _Names()
     inside = names.conjunction(points)
-    choices, bound = [], set()
+    choices = []
+    bound: set[Variable] = set()
     for variables, constraints, zeros in covers:
         body = names.conjunction(constraints, zeros)
         own = ", ".join(names[variable] for variable in variables)

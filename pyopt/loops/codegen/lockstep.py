@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import reduce
 from typing import TypeVar
 
 from pyopt.loops.analysis.dependences import references
@@ -29,7 +28,7 @@ from pyopt.loops.ir import (
     walk,
 )
 
-Header = TypeVar("Header", bound=Loop | Guard)
+Header = TypeVar("Header", Loop, Guard)
 
 
 def expand_lockstep(node: Node) -> Node:
@@ -134,12 +133,13 @@ class _Lockstep:
             active = Guard((loop.upper - self.offset - loop.index - 1,), body=loop.body)
             masked = self._body(replace(active, locals=loop.locals), [0])
             rest = replace(rest, step=Affine.of(self.lanes)).with_body([masked], ())
-        before, after = [], []
+        before: list[Statement] = []
+        after = []
         for array, (reduction, parts) in self.sums.items():
-            join = reduction.operator
+            operator = reduction.operator
             before += (Statement("start", part, reduction.identity, loop.loc) for part in parts)
-            total = self._across_lanes(reduce(join, parts), reduction)
-            after.append(Statement("total", array[()], join(array[()], total), loop.loc))
+            total = self._across_lanes(operator.join(parts), reduction)
+            after.append(Statement("total", array[()], operator(array[()], total), loop.loc))
         loops = [part for part in (whole, rest) if not _is_empty(part)]
         partials = [part.array for _, parts in self.sums.values() for part in parts]
         return scope([*before, *loops, *after], partials)
@@ -159,10 +159,10 @@ class _Lockstep:
     def _spread(self, node: Node, copies: Sequence[int]) -> Iterator[Node]:
         if isinstance(node, Statement):
             yield from self._statements(node, copies)
-        elif not self._header_varies(node, self.varying):
-            yield self._body(node, copies)
         elif isinstance(node, Loop):
             yield from self._staggered(node, copies)
+        elif not self._header_varies(node, self.varying):
+            yield self._body(node, copies)
         else:
             yield from (self._body(node, [n]).with_header(self.copies[n]) for n in copies)
 
@@ -173,20 +173,21 @@ class _Lockstep:
         elif not reduction or self._varies(target, self.varying) or self._feeds_itself(statement):
             yield from (statement.rewritten(self.copies[number]) for number in copies)
         else:
-            join = reduction.operator
+            operator = reduction.operator
             terms = [self.copies[number](reduction.contribution) for number in copies]
+            updates: list[tuple[Access, Expr]]
             if target.array in self.sums:
                 parts = self.sums[target.array][1]
-                terms = terms if len(parts) > 1 else [reduce(join, terms)]
+                terms = terms if len(parts) > 1 else [operator.join(terms)]
                 updates = [
-                    (part, join(part, term)) for part, term in zip(parts, terms, strict=False)
+                    (part, operator(part, term)) for part, term in zip(parts, terms, strict=False)
                 ]
             elif self.lanes > 1 or target.array.is_register:
                 updates = [
-                    (target, join(target, self._across_lanes(reduce(join, terms), reduction)))
+                    (target, operator(target, self._across_lanes(operator.join(terms), reduction)))
                 ]
             else:
-                updates = [(target, reduce(join, [target, *terms]))]  # type: ignore[arg-type]
+                updates = [(target, operator.join([target, *terms]))]
             yield from (replace(statement, target=part, value=value) for part, value in updates)
 
     def _feeds_itself(self, statement: Statement) -> bool:
@@ -197,7 +198,7 @@ class _Lockstep:
         )
 
     def _staggered(self, loop: Loop, copies: Sequence[int]) -> Iterator[Node]:
-        """A loop whose range differs: what all copies share runs jointly, the ends one by one."""
+        """The range that all copies share runs jointly, and the ends one copy at a time."""
         ends = [{self.lane: Affine.of(lane)} for lane in sorted({0, self.lanes - 1})]
         headers = [loop.with_header(self.copies[number]) for number in copies]
         lowers = [[header.lower.substitute(end) for end in ends] for header in headers]

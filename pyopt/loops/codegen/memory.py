@@ -99,13 +99,15 @@ class Memory:
 
     def _by_lane(self, access: Access, evaluate: Evaluate, stored: Value | None) -> list[Value]:
         """Loads, or stores `stored`, one active lane after the other."""
-        values, buffer, loaded = self.values, self._buffer(access), []
+        values, buffer = self.values, self._buffer(access)
+        loaded: list[Value] = []
         for lane in range(access.lanes):
             position = self._position(access, lane, evaluate)
-            if stored:
-                op = memref.StoreOp(values.lane(stored, lane), buffer, position)
-            else:
-                op = memref.LoadOp(buffer, position)  # type: ignore[assignment]
+            op = (
+                memref.StoreOp(values.lane(stored, lane), buffer, position)
+                if stored
+                else memref.LoadOp(buffer, position)
+            )
             if self.mask:
                 unused = [values.number(type_, 0) for type_ in op.result_types]
                 test = scf.IfOp(values.lane(self.mask, lane), op.result_types, bool(unused))

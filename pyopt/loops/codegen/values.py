@@ -85,7 +85,9 @@ class Values:
     def across_lanes(self, operator: Operator, value: Value) -> Value:
         kinds = vector.CombiningKindAttr.cases
         kind = next(k for k in kinds if vector.combiner_of(k, operator.type) is operator.op)
-        return self.builder.value(vector.ReductionOp(kind, value, **dict(operator.attributes)))
+        return self.builder.value(
+            vector.ReductionOp(kind, value, None, **dict(operator.attributes))
+        )
 
     def select(self, condition: Value, then: Value, otherwise: Value) -> Value:
         lanes = max(map(lanes_of, (condition, then, otherwise)))

@@ -77,14 +77,22 @@ class Operator(NamedTuple):
     def __call__(self, *operands: Expr) -> Apply:
         return Apply(self, operands)
 
+    def join(self, terms: Iterable[Expr]) -> Expr:
+        """The terms combined from left to right."""
+        total, *rest = terms
+        for term in rest:
+            total = self(total, term)
+        return total
+
+
+_INSTANCES: WeakValueDictionary[Hashable, Any] = WeakValueDictionary()
+
 
 class _Interning(type):
-    instances: WeakValueDictionary[Hashable, Any] = WeakValueDictionary()
-
     def __call__(cls, *fields: Hashable) -> Any:
         key = (cls, *fields)
-        if (instance := _Interning.instances.get(key)) is None:
-            instance = _Interning.instances[key] = super().__call__(*fields)
+        if (instance := _INSTANCES.get(key)) is None:
+            instance = _INSTANCES[key] = super().__call__(*fields)
         return instance
 
 

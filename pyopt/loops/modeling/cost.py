@@ -1,10 +1,10 @@
-"""Predicts the cycles that a nest takes, from throughput, latency, registers and cache footprint."""
+"""Predicts the cycles of a nest from throughput, latency, registers and cache footprint."""
 
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
 from math import ceil, prod
-from typing import NamedTuple
 
 from pyopt.loops.ir import Access, Loop, Node, Path, Variable
 from pyopt.loops.modeling.blocks import Block, Indices, Touch, blocks_of
@@ -20,7 +20,8 @@ _SHARE_OF_IDLE_UNITS = 0.15  # of the work beside the bottleneck, this much is n
 _COST_OF_CODE = 1e-4  # the slowdown at which one instruction less is still preferred
 
 
-class Level(NamedTuple):
+@dataclass(slots=True)
+class Level:
     """A loop as the model sees it."""
 
     index: Variable
@@ -73,6 +74,7 @@ class CostModel:
     def _compute(self, block: Block, levels: Sequence[Level], packed: Collection[Access]) -> float:
         target, inner = self.target, levels[-1]
         vector = next((level for level in levels if level.lanes > 1), None)
+        place = levels.index(vector) if vector else 0
         jammed = [level for level in levels if level.unroll > 1]
         counts = [level.iterations for level in levels]
 
@@ -104,8 +106,8 @@ class CostModel:
                     pieces = _pieces(access, vector)
                     operations += share * (pieces - 1) * (pieces > 2)
             elif vector and touch.is_write:
-                sums = rate(indices | {levels[max(levels.index(vector) - 1, 0)].index})
-                is_kept = indices.isdisjoint(o.index for o in levels[levels.index(vector) :])
+                sums = rate(indices | {levels[max(place - 1, 0)].index})
+                is_kept = indices.isdisjoint(o.index for o in levels[place:])
                 operations += _LANE_SUM_OPERATIONS * (sums if is_kept else share)
             if inner.index not in indices:
                 held += copies(indices | {inner.index}) if touch.is_write else 0

@@ -329,7 +329,7 @@ class _Body:
     def _home_of(
         self, result: Value, init: Expr, inits: Sequence[Expr], taken: Sequence[Access]
     ) -> Access:
-        """The scalar for a carried value: if it continues another, that one, so both are one sum."""
+        """The scalar for a carried value. It shares that of a value which it continues."""
         choices = [init] if isinstance(init, Access) and init.array in self.owned else []
         yielded = self._block.terminator.operands if self.carried else ()
         for scalar, value in zip(self.carried, yielded, strict=True):

@@ -1,4 +1,4 @@
-"""Schedules one perfect band with all inside it: order, vector loop, unrolling, tiles and packing."""
+"""Schedules a perfect band and its body: order, vector loop, unrolling, tiles and packing."""
 
 from __future__ import annotations
 
@@ -69,7 +69,7 @@ class KernelSearch:
         )
 
     def plans(self) -> list[Plan]:
-        """The ways to carry out the best legal choice, between which the model has yet to decide."""
+        """The ways to carry out the best legal choice."""
         choices, refused = [], []
         for arrangement in dict.fromkeys(self._arrangements()):
             try:
@@ -109,12 +109,12 @@ class KernelSearch:
                 lockstep = [loop for loop in (jam, *vector) if loop in band]
                 rest = [loop for loop in band if loop not in lockstep]
                 yield Arrangement(band, vector, jam)
-                yield Arrangement((*rest, *lockstep), vector, jam)  # type: ignore[arg-type]
+                yield Arrangement((*rest, *lockstep), vector, jam)
                 free = [loop for loop in rest if loop.index in varies]
                 summed = [loop for loop in rest if loop.index not in varies]
                 if summed and not self.leaves:
-                    yield Arrangement((*free, *lockstep, *summed), vector, jam)  # type: ignore[arg-type]
-                    yield Arrangement((*free, *lockstep[::-1], *summed), vector, jam)  # type: ignore[arg-type]
+                    yield Arrangement((*free, *lockstep, *summed), vector, jam)
+                    yield Arrangement((*free, *lockstep[::-1], *summed), vector, jam)
 
     def _suits_vectors(self, leaf: Loop) -> bool:
         """Whether an innermost loop below the band may run in vectors, and gains by it."""
@@ -123,7 +123,7 @@ class KernelSearch:
             self._check(Arrangement(self.band, (leaf,)))
         except ScheduleError:
             return False
-        wide = [*levels[:-1], levels[-1]._replace(lanes=self.lanes)]
+        wide = [*levels[:-1], replace(levels[-1], lanes=self.lanes)]
         return self.model.of_block(block, wide) < self.model.of_block(block, levels)
 
     def _check(self, arrangement: Arrangement) -> None:
@@ -161,7 +161,7 @@ class KernelSearch:
             for block, levels in self.blocks
         ]
         size = sum(block.size for block, _ in self.blocks)
-        choices = []
+        choices: list[Choice] = []
         for vectors, copies in self._factors(arrangement):
             if choices and size * vectors * copies > _MOST_INSTRUCTIONS:
                 continue
@@ -178,7 +178,10 @@ class KernelSearch:
         marks: dict[Variable, tuple[int, int]],
         packed: Sequence[Access],
     ) -> float:
-        levels = [Level(*o[:3], *marks[o.index]) if o.index in marks else o for o in levels]
+        levels = [
+            Level(o.index, o.trip, o.is_exact, *marks[o.index]) if o.index in marks else o
+            for o in levels
+        ]
         cycles = self.model.of_block(block, levels, packed)
         for read in packed if block is self.main else ():
             moving = [

@@ -23,7 +23,7 @@ _MOST_TILE_UNITS = 10
 
 
 class Budget:
-    """Bounds the search by a count of its steps, so that the result does not depend on the clock."""
+    """Bounds the search by a count of its steps, so that no result depends on the clock."""
 
     def __init__(self, units: int) -> None:
         self.units = units
@@ -123,7 +123,7 @@ class Planner:
 
     def _is_at_odds(self, loop: Loop, outer: Path) -> bool:
         """Whether the statements of a perfect nest may do better apart."""
-        carried = [d for d in carried_by(band_of(loop)[-1], (*outer, *band_of(loop)[:-1]))]
+        carried = carried_by(band_of(loop)[-1], (*outer, *band_of(loop)[:-1]))
         return (
             bool(carried) or loop.inner_loops != () or any(b.stalls for b in blocks_of(loop, outer))
         )

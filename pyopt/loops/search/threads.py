@@ -17,7 +17,7 @@ _LEAST_BLOCKS = 4
 
 
 def with_threads(plan: Plan, sizes: Sizes) -> Plan:
-    """Threads the outermost loops that may hold enough work. How much they do is tested as they run."""
+    """Threads the outermost loops that may hold enough work, which is tested as they run."""
     for loop in list(_parallel_loops(plan.node, plan.outer, sizes)):
         plan = plan.then(deepest(loop), "thread", loop.index)
     return plan

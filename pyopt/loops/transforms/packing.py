@@ -39,11 +39,13 @@ def pack(loop: Loop, outer: Path, array: str, fastest: str) -> Node:
     for statement, path in sorted(walk(loop), key=lambda found: -len(found[1])):
         index = next((o.index for o in loops_of(path) if o.index.name == fastest), None)
         reads = [r for r in statement.reads if r.array.name == array and index in r.variables]
+        reads = [read for read in reads if read is not statement.target]
         if reads:
             break
     else:
         raise ScheduleError(f"loop {loop.index} reads no {array} along {fastest}")
-    copies, packed = [], {}
+    copies: list[Node] = []
+    packed: dict[Access, Access] = {}
     for read in reads:
         _check_unchanged(read, statement, loop, outer, path)
         copy, packed[read] = _copy_of(read, statement, fastest, outer, loops_of(path), len(copies))

@@ -71,9 +71,9 @@ def _promoted(target: Access, loop: Loop, outer: Path) -> tuple[Array, Node, Loo
     guard = _touches(writer, own, outer)
     throughout = writer._replace(path=(), position=-1)
     for other in found:
-        if other.access is not target and not (combiner and other.combiner is combiner):
-            if any(between(throughout, other, constraints_of(outer))):
-                raise ScheduleError(f"{other.access} may be {target}")
+        commutes = other.access is target or (combiner and other.combiner is combiner)
+        if not commutes and any(between(throughout, other, constraints_of(outer))):
+            raise ScheduleError(f"{other.access} may be {target}")
     register = Array(f"{target.array}.sum", target.type)
     name, loc = writer.statement.name, writer.statement.loc
     reduction = reduction_of(writer.statement)

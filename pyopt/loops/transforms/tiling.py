@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from pyopt.loops.analysis.ranges import ScheduleError, essential
 from pyopt.loops.ir import (
     ZERO,
     Affine,
+    Guard,
     Loop,
     Node,
     Path,
@@ -73,7 +75,7 @@ def split(loop: Loop, outer: Path) -> Node:
     def visit(node: Node, path: Path) -> Node:
         if isinstance(node, Statement):
             return node
-        parts = [node]
+        parts: Sequence[Loop | Guard] = [node]
         if isinstance(node, Loop):
             low, high = node.lower.trend(loop.index), node.upper.trend(loop.index)
             if low and high == 0:
