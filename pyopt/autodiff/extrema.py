@@ -14,16 +14,27 @@ from pyopt.dialects import arith
 from pyopt.ir import READ, Builder, FloatType, LoadLike, Value
 
 _MAXIMA = (arith.MaximumFOp, arith.MaxNumFOp)
-_EXTREMA = (*_MAXIMA, arith.MinimumFOp, arith.MinNumFOp)
+EXTREMA = (*_MAXIMA, arith.MinimumFOp, arith.MinNumFOp)
 _KEEPING_NAN = (arith.MaximumFOp, arith.MinimumFOp)
 # No counter takes this value, since it stays below its loop's bound.
-_NOBODY = 2**63 - 1
+NOBODY = 2**63 - 1
 
 
 def takes_first(cls: type[arith.FloatBinaryOp], x: Term, y: Term) -> Term:
     """Whether an extremum follows `x`. At a tie a maximum does, and a minimum does not."""
     is_ahead = x.compare("oge" if cls in _MAXIMA else "olt", y)
     return is_ahead | (x if cls in _KEEPING_NAN else y).is_nan()
+
+
+def keeps_earliest(op: arith.FloatBinaryOp, best: Value) -> bool:
+    """Whether at a tie the derivative stays with the running value `best`."""
+    return (op.lhs is best) == isinstance(op, _MAXIMA)
+
+
+def is_attained(b: Builder, op: arith.FloatBinaryOp, candidate: Value, extremum: Value) -> Value:
+    x, goal = _terms(b, candidate, extremum)
+    is_equal = x.compare("oeq", goal)
+    return (is_equal | x.is_nan() if isinstance(op, _KEEPING_NAN) else is_equal).value
 
 
 class Extremum(NamedTuple):
@@ -35,13 +46,13 @@ class Extremum(NamedTuple):
     adjoints: Sequence[tuple[AdjointLane, Value]]
 
     def has_winner(self, b: Builder) -> Value:
-        return building.compare(b, "ne", self.winner, _NOBODY)
+        return building.compare(b, "ne", self.winner, NOBODY)
 
     def credit_term(self, sweep: ReverseSweep) -> None:
         self._credit(sweep.b, self.term, self.counter)
 
     def credit_init(self, sweep: ReverseSweep) -> None:
-        self._credit(sweep.b, self.init, _NOBODY)
+        self._credit(sweep.b, self.init, NOBODY)
 
     def _credit(self, b: Builder, value: Value, counter: Value | int) -> None:
         for lane, adjoint in self.adjoints:
@@ -59,15 +70,14 @@ def find_extrema(loop: SequentialLoop, sweep: ReverseSweep) -> list[Extremum]:
     )
     for init, best, yielded, result in list(rows):
         op = yielded.defining_op
-        if not isinstance(op, _EXTREMA) or not isinstance(best.type, FloatType):
+        if not isinstance(op, EXTREMA) or not isinstance(best.type, FloatType):
             continue
         if not (best.has_one_use and yielded.has_one_use and best in op.operands):
             continue
         if op.block is loop.body and any(result in lane.adjoints for lane in sweep.lanes):
             adjoints = [(lane, lane.take_or_zero(result)) for lane in sweep.lanes]
             term = op.rhs if op.lhs is best else op.lhs
-            keeps_earliest = (op.lhs is best) == isinstance(op, _MAXIMA)
-            if keeps_earliest and _can_reload(term, loop, sweep):
+            if keeps_earliest(op, best) and _can_reload(term, loop, sweep):
                 winner = _search(loop, op, init, term, result)
             else:
                 winner = _track(loop, op, best)
@@ -82,7 +92,7 @@ def _terms(b: Builder, *values: Value) -> list[Term]:
 def _track(loop: SequentialLoop, op: arith.FloatBinaryOp, best: Value) -> Value:
     """Carries the counter of the best term so far."""
     b = building.before_end(loop.body)
-    leader, winner = building.carry(loop, building.index(Builder.before(loop), _NOBODY))
+    leader, winner = building.carry(loop, building.index(Builder.before(loop), NOBODY))
     is_first = takes_first(type(op), *_terms(b, *op.operands)).value
     choices = (leader, loop.induction_var) if op.lhs is best else (loop.induction_var, leader)
     building.append_operands(loop.body.terminator, [b.value(arith.SelectOp(is_first, *choices))])
@@ -104,13 +114,10 @@ def _search(
     """A second loop finds the first term that equals the result. Both are plain reductions."""
 
     def unless_missed(b: Builder, value: Value, hit: Value, miss: Value) -> Value:
-        candidate, goal = _terms(b, value, result)
-        matches = candidate.compare("oeq", goal)
-        matches = matches | candidate.is_nan() if isinstance(op, _KEEPING_NAN) else matches
-        return b.value(arith.SelectOp(matches.value, hit, miss))
+        return b.value(arith.SelectOp(is_attained(b, op, value, result), hit, miss))
 
     after = Builder.after(loop)
-    nobody = building.index(after, _NOBODY)
+    nobody = building.index(after, NOBODY)
     search = empty_like(loop, after)
     earliest, first = building.carry(search, nobody)
     b = building.before_end(search.body)

@@ -17,7 +17,7 @@ from pyopt.autodiff.prepare.branches import structure
 from pyopt.autodiff.prepare.loops import normalize_counters
 from pyopt.dialects import arith, func, scf
 from pyopt.dialects.enzyme import Request, holds_floats
-from pyopt.ir import MAX_REGION_NESTING, ConstantLike, Operation, Rewriter, is_speculatable
+from pyopt.ir import MAX_REGION_NESTING, ConstantLike, Operation, Rewriter, UnrankedTensorType, is_speculatable
 from pyopt.passes import CompileOptions, run_pipeline
 
 # In ops. Past it a callee gets a derivative of its own, lest a chain of calls grow exponentially.
@@ -92,7 +92,10 @@ def _expand_active_ops(function: func.FuncOp, request: Request, activity: Activi
     changed = False
     for op in reversed(function.walk()[1:]):
         rules = expands.all(op)
-        if rules and function.contains(op) and _is_live(op, activity):
+        for value in (*op.operands, *op.results):
+            if isinstance(value.type, UnrankedTensorType) and value in activity:
+                raise op.error("cannot be differentiated on unranked tensors; cast them first")
+        if rules and op.parent is not None and _is_live(op, activity):
             changed |= any(rule(op, Rewriter.before(op), request) for rule in rules)
     return changed
 

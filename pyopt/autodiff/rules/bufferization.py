@@ -1,0 +1,60 @@
+"""Derivatives of the ops that go between tensors and memrefs."""
+
+from __future__ import annotations
+
+from pyopt.analysis.aliasing import Aliases
+from pyopt.autodiff import building
+from pyopt.autodiff.expansions import expands
+from pyopt.autodiff.forward import linear_tangent, tangent_rule
+from pyopt.autodiff.reverse import AdjointLane, adjoint_rule, transpose_rule
+from pyopt.autodiff.terms import add
+from pyopt.dialects import bufferization, memref, tensor
+from pyopt.dialects.enzyme import Request
+from pyopt.ir import Rewriter, Value
+
+tangent_rule(bufferization.AllocTensorOp, bufferization.ToTensorOp, bufferization.MaterializeInDestinationOp)(linear_tangent)
+
+
+@transpose_rule(bufferization.AllocTensorOp)
+def _copy(op: bufferization.AllocTensorOp, lane: AdjointLane, d: Value) -> None:
+    assert op.copy is not None
+    lane.add(op.copy, d)
+
+
+@adjoint_rule(bufferization.MaterializeInDestinationOp)
+def _materialize(op: bufferization.MaterializeInDestinationOp, lane: AdjointLane) -> None:
+    if op.output is not None:
+        lane.add(op.source, lane.take(op.output))
+        return
+    copy = building.copy_of(lane.b, lane.shadows[op.dest])
+    building.fill_with_zeros(lane.b, lane.shadows[op.dest])
+    adjoint = building.unbox(lane.b, copy, op.source.type)
+    if adjoint.type is not op.source.type:
+        adjoint = lane.b.value(tensor.CastOp(adjoint, op.source.type))
+    lane.add(op.source, adjoint)
+
+
+@transpose_rule(bufferization.ToTensorOp)
+def _to_tensor(op: bufferization.ToTensorOp, lane: AdjointLane, d: Value) -> None:
+    shadow = lane.shadows[op.buffer]
+    b, at = building.loop_nest(lane.b, building.sizes_of(op.buffer))
+    total = add(b, building.load(b, shadow, *at), b.value(tensor.ExtractOp(d, at)), lane.sweep.flags)
+    building.store(b, total, shadow, *at)
+
+
+@expands(bufferization.ToBufferOp)
+def _to_buffer(op: bufferization.ToBufferOp, r: Rewriter, request: Request) -> bool:
+    aliases = Aliases()
+    views = aliases.views(op.result)
+    if aliases.escapes(op.result) or any(not op.block.ancestor_of(u) for v in views for u in v.users):
+        raise op.error("cannot be differentiated, as its buffer outlives the block; copy it instead")
+    copy = building.copy_of(r, op.tensor)
+    building.before_end(op.block).insert(memref.DeallocOp(copy))
+    r.replace(op, building.cast_like(r, copy, op.result))
+    return True
+
+
+@expands(bufferization.CloneOp)
+def _clone(op: bufferization.CloneOp, r: Rewriter, request: Request) -> bool:
+    r.replace(op, building.cast_like(r, building.copy_of(r, op.input), op.result))
+    return True

@@ -1,0 +1,197 @@
+"""The adjoint of a `linalg.generic`: one more over the same loops for each value that it reads."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from pyopt.autodiff import building
+from pyopt.autodiff.reverse import AdjointLane, ReverseSweep
+from pyopt.autodiff.terms import add
+from pyopt.dialects import arith, linalg, memref, tensor
+from pyopt.dialects.enzyme import holds_floats
+from pyopt.dialects.linalg.structured import element_of
+from pyopt.ir import (
+    AffineDim,
+    AffineMap,
+    Block,
+    Builder,
+    NoEffect,
+    Rewriter,
+    Value,
+    is_trivially_dead,
+)
+
+
+class _Input(NamedTuple):
+    value: Value
+    map: AffineMap
+
+
+def _is_pointwise(op: linalg.GenericOp, index: int) -> bool:
+    """Whether each point of the loops has an element of this operand to itself."""
+    positions = op.indexing_maps[index].dim_positions
+    return positions is not None and len(positions) == op.num_loops
+
+
+def _is_sum(op: linalg.GenericOp, index: int) -> bool:
+    old, new = op.body.arguments[index], op.body.terminator.operands[index - op.num_inputs]
+    step = new.defining_op
+    if not old.has_one_use or not new.has_one_use or step is None:
+        return False
+    is_added = isinstance(step, arith.AddFOp) and old in step.operands
+    return is_added or (isinstance(step, arith.SubFOp) and step.lhs is old)
+
+
+def has_structured_adjoint(op: linalg.GenericOp) -> bool:
+    if not all(isinstance(inner, NoEffect) and not inner.regions for inner in op.body.ops):
+        return False
+    if any(building.is_tensor(v) and holds_floats(v.type) for v in building.captured_values(op)):
+        return False
+    return all(_is_pointwise(op, at) or _is_sum(op, at) for at in op.destination_indices)
+
+
+def structured_adjoint(op: linalg.GenericOp, lane: AdjointLane) -> None:
+    _Adjoint(op, lane).emit()
+
+
+class _Adjoint:
+    def __init__(self, op: linalg.GenericOp, lane: AdjointLane) -> None:
+        self._op, self._lane, self._b = op, lane, lane.b
+        self._seeds: dict[int, Value] = {}  # by the number of the output among the operands
+        self._contents: dict[Value, Value] = {}
+        self._temporaries: list[Value] = []
+        self._everywhere = AffineMap(op.num_loops, 0, ())
+
+    def emit(self) -> None:
+        op, lane = self._op, self._lane
+        sums = [at for at in op.destination_indices if _is_sum(op, at)]
+        to_clear = self._take_seeds(sums)
+        for at, argument in enumerate(op.body.arguments if self._seeds else ()):
+            if at not in sums and lane.wants(argument) and lane.wants(op.operands[at]):
+                self._accumulate(op.operands[at], op.indexing_maps[at], argument)
+        for value in filter(lane.wants, building.captured_values(op) if self._seeds else ()):
+            self._accumulate(value, self._everywhere, value)
+        for shadow in to_clear:
+            self._clear(shadow)
+        for buffer in self._temporaries:
+            self._b.insert(memref.DeallocOp(buffer))
+
+    def _take_seeds(self, sums: Sequence[int]) -> list[Value]:
+        """Gives the shadows that serve as seeds, and have to be cleared afterwards."""
+        op, lane, to_clear = self._op, self._lane, []
+        for at, result in zip(op.destination_indices, op.results, strict=False):
+            if (seed := lane.take(result)) is not None:
+                self._seeds[at] = seed
+                lane.add(op.operands[at], seed if at in sums else None)
+        for at in () if op.results else op.destination_indices:
+            if not lane.wants(output := op.operands[at]):
+                continue
+            self._seeds[at] = shadow = lane.shadows[output]
+            read = (value for number, value in enumerate(op.operands) if op.reads(number))
+            buffers = [value for value in read if building.is_memref(value) and lane.wants(value)]
+            if at in sums:
+                continue
+            if any(lane.sweep.memory.may_alias(output, buffer) for buffer in buffers):
+                self._seeds[at] = copy = building.allocate_like(self._b, output)
+                self._b.insert(linalg.CopyOp(shadow, copy))
+                self._temporaries.append(copy)
+                self._clear(shadow)
+            else:
+                to_clear.append(shadow)
+        return to_clear
+
+    def _clear(self, buffer: Value) -> None:
+        self._b.insert(linalg.FillOp(arith.constant(self._b, element_of(buffer), 0), buffer))
+
+    def _accumulate(self, operand: Value, map_: AffineMap, element: Value) -> None:
+        """Adds to the adjoint of `operand`, whose elements the body knows as `element`."""
+        op, lane, b = self._op, self._lane, self._b
+        body, inputs = self._body(element)
+        if body is None:
+            return
+        is_new = False
+        if building.is_memref(operand):
+            target = lane.shadows[operand]
+        elif building.is_tensor(operand):
+            total = lane.take(operand)
+            is_new = total is None and len(map_.dim_positions or ()) == op.num_loops
+            empty = tensor.EmptyOp(building.sizes_of(operand), element.type) if is_new else None
+            target = total or (b.value(empty) if empty else building.zeros_like(b, operand))
+        elif op.is_on_tensors:
+            target = building.filled_tensor(b, [], building.zeros_like(b, operand))
+        else:
+            self._temporaries.append(target := memref.allocate(b, [], operand.type))
+            self._clear(target)
+        inputs = self._with_extents(inputs, body, map_)
+        old, end = body.add_argument(element.type), body.terminator
+        if not is_new:
+            end.set_operands([add(Builder.before(end), old, end.operands[0], self._flags)])
+        maps = [*(entry.map for entry in inputs), map_]
+        twin = linalg.GenericOp([entry.value for entry in inputs], [target], maps, _iterators(map_))
+        Rewriter(b.insert(twin).body).splice(body, twin.body.arguments)
+        if building.is_tensor(operand):
+            lane.add(operand, twin.result)
+        elif not building.is_memref(operand):
+            scalar = b.value(tensor.ExtractOp(twin.result, [])) if twin.results else None
+            lane.add(operand, scalar or building.load(b, target))
+
+    @property
+    def _flags(self) -> frozenset[str]:
+        return frozenset().union(*map(self._lane.context.flags, self._op.body.ops))
+
+    def _body(self, element: Value) -> tuple[Block | None, list[_Input]]:
+        """A block that yields the adjoint of `element`, and what its arguments are elements of."""
+        op, context = self._op, self._lane.context
+        mapping: dict[Value, Value] = {}
+        region = op.region.clone(mapping)
+        context.adopt(mapping)
+        body, end = region.entry, region.entry.terminator
+        inputs = list(map(_Input, op.operands, op.indexing_maps))
+        sweep = ReverseSweep(context, body.ops[:-1], Builder.before(end))
+        lane = sweep.lanes[0]
+        for at, seed in self._seeds.items():
+            inputs.append(_Input(seed, op.indexing_maps[at]))
+            lane.add(end.operands[at - op.num_inputs], body.add_argument(element_of(seed)))
+        sweep.run()
+        if (adjoint := lane.take(mapping.get(element, element))) is None:
+            return None, []
+        yielded = end.operands
+        end.set_operands([adjoint])
+        for at, result, value in zip(op.destination_indices, op.results, yielded, strict=False):
+            if _is_pointwise(op, at) and value.defining_op is not None and value.block is body:
+                inputs.append(_Input(result, op.indexing_maps[at]))
+                value.replace_uses_with(body.add_argument(value.type))
+        for inner in reversed(body.ops):
+            if is_trivially_dead(inner):
+                inner.erase()
+        used = [argument.index for argument in body.arguments if argument.users]
+        body.erase_arguments(set(range(len(inputs))) - set(used))
+        return body, [self._in_reverse(inputs[at], at) for at in used]
+
+    def _in_reverse(self, entry: _Input, number: int) -> _Input:
+        if number >= len(self._op.operands) or not building.is_memref(entry.value):
+            return entry
+        if entry.value not in self._contents:
+            held = self._lane.sweep.contents(self._op, entry.value, self._temporaries)
+            self._contents[entry.value] = held
+        return entry._replace(value=self._contents[entry.value])
+
+    def _with_extents(self, inputs: list[_Input], body: Block, output: AffineMap) -> list[_Input]:
+        """Adds unread operands until each loop's size is that of some dimension."""
+        op = self._op
+        for loop, ((number, _), *_) in enumerate(op.loop_extents):
+            if not any(AffineDim(loop) in m.results for m in (output, *(i.map for i in inputs))):
+                value = op.operands[number]
+                if building.is_tensor(value):
+                    empty = tensor.EmptyOp(building.sizes_of(value), element_of(value))
+                    value = self._b.value(empty)
+                inputs = [*inputs, _Input(value, op.indexing_maps[number])]
+                body.add_argument(element_of(value))
+        return inputs
+
+
+def _iterators(output: AffineMap) -> list[str]:
+    """A loop is parallel if its counter alone is one of the output's indices."""
+    loops = map(AffineDim, range(output.num_dims))
+    return [linalg.PARALLEL if loop in output.results else linalg.REDUCTION for loop in loops]
