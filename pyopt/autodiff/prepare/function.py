@@ -17,7 +17,14 @@ from pyopt.autodiff.prepare.branches import structure
 from pyopt.autodiff.prepare.loops import normalize_counters
 from pyopt.dialects import arith, func, scf
 from pyopt.dialects.enzyme import Request, holds_floats
-from pyopt.ir import MAX_REGION_NESTING, ConstantLike, Operation, Rewriter, UnrankedTensorType, is_speculatable
+from pyopt.ir import (
+    MAX_REGION_NESTING,
+    ConstantLike,
+    Operation,
+    Rewriter,
+    UnrankedTensorType,
+    is_speculatable,
+)
 from pyopt.passes import CompileOptions, run_pipeline
 
 # In ops. Past it a callee gets a derivative of its own, lest a chain of calls grow exponentially.

@@ -12,7 +12,9 @@ from pyopt.dialects import bufferization, memref, tensor
 from pyopt.dialects.enzyme import Request
 from pyopt.ir import Rewriter, Value
 
-tangent_rule(bufferization.AllocTensorOp, bufferization.ToTensorOp, bufferization.MaterializeInDestinationOp)(linear_tangent)
+tangent_rule(
+    bufferization.AllocTensorOp, bufferization.ToTensorOp, bufferization.MaterializeInDestinationOp
+)(linear_tangent)
 
 
 @transpose_rule(bufferization.AllocTensorOp)
@@ -38,7 +40,9 @@ def _materialize(op: bufferization.MaterializeInDestinationOp, lane: AdjointLane
 def _to_tensor(op: bufferization.ToTensorOp, lane: AdjointLane, d: Value) -> None:
     shadow = lane.shadows[op.buffer]
     b, at = building.loop_nest(lane.b, building.sizes_of(op.buffer))
-    total = add(b, building.load(b, shadow, *at), b.value(tensor.ExtractOp(d, at)), lane.sweep.flags)
+    total = add(
+        b, building.load(b, shadow, *at), b.value(tensor.ExtractOp(d, at)), lane.sweep.flags
+    )
     building.store(b, total, shadow, *at)
 
 
@@ -46,8 +50,12 @@ def _to_tensor(op: bufferization.ToTensorOp, lane: AdjointLane, d: Value) -> Non
 def _to_buffer(op: bufferization.ToBufferOp, r: Rewriter, request: Request) -> bool:
     aliases = Aliases()
     views = aliases.views(op.result)
-    if aliases.escapes(op.result) or any(not op.block.ancestor_of(u) for v in views for u in v.users):
-        raise op.error("cannot be differentiated, as its buffer outlives the block; copy it instead")
+    if aliases.escapes(op.result) or any(
+        not op.block.ancestor_of(u) for v in views for u in v.users
+    ):
+        raise op.error(
+            "cannot be differentiated, as its buffer outlives the block; copy it instead"
+        )
     copy = building.copy_of(r, op.tensor)
     building.before_end(op.block).insert(memref.DeallocOp(copy))
     r.replace(op, building.cast_like(r, copy, op.result))

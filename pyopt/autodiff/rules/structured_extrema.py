@@ -72,7 +72,11 @@ def select_winners(op: linalg.GenericOp, r: Rewriter) -> bool:
     )
     total = over_terms(
         winners,
-        pointwise([init, winners], best.type, lambda b, x, w: if_winner(b, x, building.index(b, init_rank), w)),
+        pointwise(
+            [init, winners],
+            best.type,
+            lambda b, x, w: if_winner(b, x, building.index(b, init_rank), w),
+        ),
         lambda b, x, rank, winner, old: b.value(arith.AddFOp(old, if_winner(b, x, rank, winner))),
     )
     r.replace(op, total)

@@ -20,7 +20,16 @@ from pyopt.autodiff.terms import add
 from pyopt.dialects import arith, memref, scf, vector
 from pyopt.dialects.enzyme import Request
 from pyopt.dialects.vector.base import shape_of
-from pyopt.ir import INDEX, Builder, CompileError, ConstantLike, Operation, Rewriter, Value, VectorType
+from pyopt.ir import (
+    INDEX,
+    Builder,
+    CompileError,
+    ConstantLike,
+    Operation,
+    Rewriter,
+    Value,
+    VectorType,
+)
 from pyopt.lowering.vectors import movement, reductions, transfers
 
 load_and_store(vector.LoadOp, vector.StoreOp)
@@ -48,7 +57,10 @@ def _extract(op: vector.ExtractOp, lane: AdjointLane, d: Value) -> None:
 @transpose_rule(vector.InsertOp)
 def _insert(op: vector.InsertOp, lane: AdjointLane, d: Value) -> None:
     b, part = lane.b, op.value_to_store
-    lane.add(part, b.value(vector.ExtractOp.create([d, *op.dynamic_position], [part.type], op.attributes)))
+    lane.add(
+        part,
+        b.value(vector.ExtractOp.create([d, *op.dynamic_position], [part.type], op.attributes)),
+    )
     lane.add(op.dest, b.value(vector.InsertOp(zeros_like(b, part), d, op.position)))
 
 
@@ -124,7 +136,9 @@ def _broadcast_by_elements(op: vector.BroadcastOp, r: Rewriter, request: Request
         return False
     at = dict(zip(product(*map(range, source)), _elements(r, op.source), strict=True))
     trailing = (position[len(shape) - len(source) :] for position in product(*map(range, shape)))
-    picked = [at[tuple(i % n for i, n in zip(position, source, strict=True))] for position in trailing]
+    picked = [
+        at[tuple(i % n for i, n in zip(position, source, strict=True))] for position in trailing
+    ]
     r.replace(op, vector.FromElementsOp(op.result.type, picked))
     return True
 
