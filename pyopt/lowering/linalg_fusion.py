@@ -16,6 +16,7 @@ from pyopt.ir import (
     OpResult,
     Rewriter,
     TensorType,
+    TypedAttr,
     Value,
     constant_value,
     has_no_effect,
@@ -26,6 +27,10 @@ from pyopt.passes import CompileOptions, register_pass
 
 # An operand, and the map from the consumer's loops to its indices.
 Access = tuple[Value, AffineMap]
+
+
+def _splat_of(value: Value) -> TypedAttr | None:
+    return splat_scalar(constant_value(value)) if isinstance(value.type, TensorType) else None
 
 
 class _FusedBody:
@@ -40,11 +45,9 @@ class _FusedBody:
         self._elements: dict[Access, Value] = {}
 
     def read(self, value: Value, map_: AffineMap) -> Value:
-        if not isinstance(value.type, TensorType):
-            return value
-        if (splat := splat_scalar(constant_value(value))) is not None:
+        if (splat := _splat_of(value)) is not None:
             return self.b.value(arith.ConstantOp(splat))
-        return self._input(value, map_)
+        return self._input(value, map_) if isinstance(value.type, TensorType) else value
 
     def _input(self, value: Value, map_: AffineMap) -> Value:
         if (value, map_) not in self._elements:
@@ -156,7 +159,8 @@ def _fuse_inputs(consumer: linalg.StructuredOp, recompute: bool) -> linalg.Gener
         and _is_legal(value, map_)
         and _is_worthwhile(value, consumer, recompute)
     }
-    if not fusable:
+    read = (value for number, value in enumerate(consumer.inputs) if consumer.reads(number))
+    if not fusable and not any(map(_splat_of, read)):
         return None
     body = _FusedBody(consumer)
     outputs = list(body.op.body.arguments)

@@ -19,7 +19,7 @@ from pyopt.tiling.interface import (
     whole_domain,
 )
 from pyopt.tiling.motion import bring_together
-from pyopt.tiling.nests import Assembly, Loop, assembly_of, stop_carrying
+from pyopt.tiling.nests import Assembly, Loop, assembly_of, hoist_tile, stop_carrying
 from pyopt.tiling.producers import Report
 from pyopt.tiling.proofs import Iterations, prove_partition
 from pyopt.tiling.tile import compute_in
@@ -42,7 +42,7 @@ def fuse_consumer(consumer: Operation, loop: Loop, proved: set[Value] | None = N
     if not has_no_effect(consumer):
         raise Refusal("it has side effects")
     fed = {
-        number: assembly_of(loop, operand.index)
+        number: hoist_tile(assembly_of(loop, operand.index))
         for number, operand in enumerate(consumer.operands)
         if isinstance(operand, OpResult) and operand.defining_op is loop
     }

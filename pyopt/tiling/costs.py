@@ -108,9 +108,16 @@ def profitable_chain(root: Operation, cache: int) -> Chain | None:
 
     None unless that keeps an intermediate tensor, too large for `cache` bytes, from ever existing.
     """
-    tiler = tiler_of(root)
+    if not root.results or is_contraction(root) or not has_no_effect(root):
+        return None
+    if 2 * _bytes((value, whole(value)) for value in root.operands) <= cache:
+        return None
+    try:
+        tiler = tiler_of(root)
+    except Refusal:
+        return None
     rows = [d for d, (size, is_parallel) in enumerate(tiler.domain()) if is_parallel and size != 1]
-    if not rows or not root.results or is_contraction(root):
+    if not rows:
         return None
     iteration = list(whole_domain(tiler))
     extent, iteration[rows[0]] = iteration[rows[0]].size, Span(Index.of(Value(INDEX)), Index(1))

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from pyopt.analysis.sizes import sizes_of
 from pyopt.analysis.symbolic import Index
-from pyopt.ir import Builder, MemRefType, Operation, OpTable, TensorType, Value
+from pyopt.ir import Builder, MemRefType, Operation, OpTable, ShapedType, TensorType, Value
 
 
 class Refusal(Exception):
@@ -76,6 +76,8 @@ def is_tileable(op: Operation) -> bool:
 def tiler_of(op: Operation) -> Tiler:
     if (make := tilers.get(op)) is None:
         raise Refusal(f"'{op.name}' does not implement the tiling interface")
+    if any(isinstance(t, ShapedType) and 0 in t.shape for t in op.operand_types):
+        raise Refusal("an operand has no elements, and MLIR allows no slice of such an array")
     return make(op)
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from pyopt.ir import Operation, has_no_effect
+from pyopt.ir import NoEffect, Operation, has_no_effect
 from pyopt.tiling.interface import Refusal
 
 
@@ -13,11 +13,13 @@ def _sources(op: Operation) -> Iterator[Operation | None]:
     return (value.defining_op for nested in op.walk() for value in nested.operands)
 
 
-def bring_together(loop: Operation, consumer: Operation) -> None:
-    """Moves `loop` down to `consumer`, and what depends on the loop past that.
+def _may_trap(op: Operation) -> bool:
+    steps = (step for step in op.walk() if step.operands and not step.regions)
+    return any(isinstance(step, NoEffect) and not step.is_speculatable for step in steps)
 
-    Ops are only delayed, so that none runs ahead of a check that guards it.
-    """
+
+def bring_together(loop: Operation, consumer: Operation) -> None:
+    """Moves `loop` down to `consumer`, and what depends on the loop past that."""
     between = []
     op = loop.next
     while op is not None and op is not consumer:
@@ -32,13 +34,13 @@ def bring_together(loop: Operation, consumer: Operation) -> None:
     if loop in captured or not set(late).isdisjoint(_sources(consumer)):
         raise Refusal("it needs a value that is known only once the loop has finished")
 
-    # Delaying an op with effects is safe only if it passes no other such op.
-    is_effect_delayed = not has_no_effect(loop)
-    for op in between:
-        if not has_no_effect(op):
-            if is_effect_delayed and op not in dependents:
-                raise Refusal(f"the effects of '{op.name}' stand between it and the loop")
-            is_effect_delayed |= op in dependents
+    # An op with effects may pass neither another such op, nor one that it may be guarding.
+    delayed = None if has_no_effect(loop) else loop
+    for op in (*between, consumer):
+        if op in dependents:
+            delayed = delayed if has_no_effect(op) else op
+        elif delayed is not None and (not has_no_effect(op) or _may_trap(op)):
+            raise Refusal(f"'{op.name}' would overtake the effects of '{delayed.name}'")
 
     loop.move_before(consumer)
     for op in reversed(late):

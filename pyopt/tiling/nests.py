@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from pyopt.analysis.symbolic import Size
 from pyopt.dialects import scf, tensor
 from pyopt.dialects.slices import Slice
 from pyopt.dialects.tensor.building import cast_to
-from pyopt.ir import BlockArgument, Builder, Operation, OpResult, Rewriter, Value
-from pyopt.tiling.arrays import cut, tile_of
+from pyopt.ir import BlockArgument, Builder, OpResult, Rewriter, Value
+from pyopt.tiling.arrays import cut, emit_slice, tile_of
 from pyopt.tiling.interface import Refusal, Tile
 
 Loop = scf.ForOp | scf.ForallOp
@@ -118,24 +119,67 @@ def write_back(b: Builder, loop: Loop, value: Value, accumulator: Value, slice_:
 
 def stop_carrying(assembly: Assembly) -> None:
     """Removes an unused result whose tiles are disjoint, so that only one tile exists at a time."""
-    slices, init = assembly.own_slices(), assembly.init
-    levels = list(zip(assembly.loops, assembly.accumulators, assembly.numbers, strict=True))
-    for slice_op in slices:
+    init, insertion = assembly.init, assembly.insertion
+    for slice_op in assembly.own_slices():
         if not slice_op.dropped_dims:
             b = Rewriter.before(slice_op)
             b.replace(slice_op, cast_to(b, cut(b, init, tile_of(slice_op)), slice_op.result.type))
-    insertion: Operation = assembly.insertion
     Rewriter.before(insertion).replace(insertion, [init] * len(insertion.results))
-    for loop, accumulator, number in levels:
-        accumulator.replace_uses_with(init)
-        loop.results[number].replace_uses_with(init)
-        loop.body.erase_arguments([accumulator.index])
-        _set_inits(loop, _without(loop.carried_inits, number))
-        loop.results = (*loop.results[:number], *loop.results[number + 1 :])
-        for index, result in enumerate(loop.results):
-            result.index = index
-        if isinstance(loop, scf.ForOp):
-            loop.body.terminator.set_operands(_without(loop.body.terminator.operands, number))
+    for loop, number in zip(assembly.loops, assembly.numbers, strict=True):
+        _remove_carried(loop, number, init)
+
+
+def hoist_tile(assembly: Assembly) -> Assembly:
+    """Makes inner loops that keep updating one tile carry just that tile.
+
+        for %i                          for %i
+          for %k                  ->      %t = for %k iter_args(%part = %acc[%i])
+            %acc[%i] = f(%acc[%i])          yield f(%part)
+                                          %acc[%i] = %t
+
+    What the loops around them then insert is final.
+    """
+    while len(assembly.loops) > 1 and isinstance(loop := assembly.loops[-1], scf.ForOp):
+        tile, insertion = assembly.tile, assembly.insertion
+        if varies_in(loop, tile) or insertion.dropped_dims:
+            break
+        try:
+            slices = assembly.own_slices()
+        except Refusal:
+            break
+        if any(slice_op.dropped_dims for slice_op in slices):
+            break
+        outer, number, b = assembly.accumulators[-2], assembly.numbers[-1], Rewriter.before(loop)
+        place = emit_slice(b, tile)
+        part = carry([loop], b.value(tensor.ExtractSliceOp(outer, place)))
+        for slice_op in slices:
+            b.replace(slice_op, cast_to(b.at_op(slice_op), part, slice_op.result.type))
+        terminator = loop.body.terminator
+        terminator.replace_operand(part, cast_to(b.at_op(terminator), insertion.source, part.type))
+        b.replace(insertion, outer)
+        hoisted = b.after_op(loop).insert(tensor.InsertSliceOp(loop.results[-1], outer, place))
+        loop.results[number].replace_uses_with(hoisted.result)
+        _remove_carried(loop, number, outer)
+        assembly = Assembly(assembly.loops[:-1], assembly.accumulators[:-1], hoisted)
+    return assembly
+
+
+def varies_in(loop: Loop, tile: Tile) -> bool:
+    leaves = (leaf for span in tile for index in span for leaf in index.leaves())
+    return any(loop.defines_inside(x.array if isinstance(x, Size) else x) for x in leaves)
+
+
+def _remove_carried(loop: Loop, number: int, replacement: Value) -> None:
+    accumulator = loop.iter_args[number]
+    accumulator.replace_uses_with(replacement)
+    loop.results[number].replace_uses_with(replacement)
+    loop.body.erase_arguments([accumulator.index])
+    _set_inits(loop, _without(loop.carried_inits, number))
+    loop.results = (*loop.results[:number], *loop.results[number + 1 :])
+    for index, result in enumerate(loop.results):
+        result.index = index
+    if isinstance(loop, scf.ForOp):
+        loop.body.terminator.set_operands(_without(loop.body.terminator.operands, number))
 
 
 def _without(values: Sequence[Value], number: int) -> list[Value]:

@@ -34,10 +34,17 @@ def _erase_dead_ops(root: Operation) -> None:
 @register_pass("fuse-consumers")
 def fuse_all_consumers(root: Operation, options: CompileOptions) -> None:
     """Move ops into the loops that produce their operands a tile at a time."""
+    fused: set[Operation] = set()
+
+    def report(op: Operation, refusal: Refusal) -> None:
+        if op not in fused:
+            _reporter(options, "fused")(op, refusal)
+
     # Outer loops come first: what moves into one may then move into a loop inside it.
-    report = _reporter(options, "fused")
-    fused = [fuse_consumers(op, report=report) for op in root.walk() if isinstance(op, Loop)]
-    if any(fused):
+    for op in root.walk():
+        if isinstance(op, Loop):
+            fused.update(fuse_consumers(op, report=report))
+    if fused:
         _erase_dead_ops(root)
 
 
@@ -122,7 +129,10 @@ def tile_and_fuse(
             wanted = tile_sizes or sizes_for_cache(op, cache // 2)
             sizes = _tileable_sizes(op, wanted, _reporter(options, "tiled"))
         except Refusal as refusal:
-            raise op.error(f"cannot be tiled: {refusal}") from None
+            if not is_tileable(op):
+                raise op.error(f"is marked '{ROOT_MARK}', but {refusal}") from None
+            _reporter(options, "tiled")(op, refusal)
+            continue
         ordered = {dim: sizes[dim] for dim in (*interchange, *sizes) if dim in sizes}
         report = _reporter(options, "fused")
         _tile_and_fuse(op, ordered, use_forall, lambda other: other not in roots, report)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 
 from pyopt.analysis.sizes import index_of
 from pyopt.dialects import tensor
@@ -21,7 +22,7 @@ from pyopt.ir import (
 from pyopt.lowering.symbolic_indices import emit_all
 from pyopt.tiling.arrays import cut
 from pyopt.tiling.interface import Refusal, Span, Tile, is_tileable, tiler_of
-from pyopt.tiling.nests import Assembly, Loop, assembly_of, set_init
+from pyopt.tiling.nests import Assembly, Loop, assembly_of, hoist_tile, set_init
 from pyopt.tiling.proofs import prove_partition
 
 # Hears of an op that was a candidate for fusion, and why it was not fused.
@@ -137,9 +138,19 @@ def _slices_by_producer(loop: Operation) -> dict[Operation, list[tensor.ExtractS
     return found
 
 
+def _expose_inits(loop: Operation) -> None:
+    """The producer of an init must run before the loops of a reduction, and not in them."""
+    if isinstance(loop, Loop):
+        for number, init in enumerate(loop.carried_inits):
+            if init.defining_op is not None and is_tileable(init.defining_op):
+                with suppress(Refusal):
+                    hoist_tile(assembly_of(loop, number))
+
+
 def fuse_into(producer: Operation, loop: Operation) -> list[Operation]:
     """Fuses `producer` into each slice of it in `loop`, and gives the copies: at least one."""
     refused: list[Refusal] = []
+    _expose_inits(loop)
     fused = _fuse_slices(_slices_by_producer(loop).get(producer, []), set(), refused)
     if not fused:
         raise refused[0] if refused else Refusal("the loop takes no slice of its results")
@@ -156,6 +167,7 @@ def fuse_producers(
     fused: list[Operation] = []
     tried: set[Operation] = set()
     proved = set() if proved is None else proved
+    _expose_inits(loop)
     while True:
         slices = _slices_by_producer(loop)
         pending = [op for op in slices if op not in tried and is_tileable(op) and accept(op)]

@@ -6,14 +6,14 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from pyopt.analysis.sizes import index_of
-from pyopt.analysis.symbolic import Index, Size, maximum, minimum
+from pyopt.analysis.symbolic import Index, maximum, minimum
 from pyopt.dialects import scf
 from pyopt.dialects.tensor.building import cast_to
 from pyopt.ir import INDEX, Builder, DestinationStyle, Mixed, Operation, Rewriter, Value
 from pyopt.lowering.symbolic_indices import emit_all, emit_value
 from pyopt.tiling.arrays import cut, emit_slice, empty_tile
 from pyopt.tiling.interface import Refusal, Span, Tile, Tiler, tiler_of, whole_domain
-from pyopt.tiling.nests import Loop, carry, write_back
+from pyopt.tiling.nests import Loop, carry, varies_in, write_back
 
 
 class TiledNest(NamedTuple):
@@ -163,9 +163,5 @@ def _outermost_for(before: Builder, loops: Sequence[Loop], part: Tile) -> Builde
 
     A producer that is fused there is not computed again by each of their iterations.
     """
-    leaves = [leaf for span in part for index in span for leaf in index.leaves()]
-    values = [leaf.array if isinstance(leaf, Size) else leaf for leaf in leaves]
-    for loop in loops:
-        if not any(map(loop.defines_inside, values)):
-            return before.at_op(loop)
-    return before.at_op(loops[-1].body.terminator)
+    invariant = (loop for loop in loops if not varies_in(loop, part))
+    return before.at_op(next(invariant, loops[-1].body.terminator))
