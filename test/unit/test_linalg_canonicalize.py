@@ -88,7 +88,8 @@ CASES = {
 def function(name, body):
     type_ = body[body.rindex("<") :].strip()
     parameters = "".join(f"%{n}: <{'x'.join(map(str, shape))}>, " for n, shape in ARGUMENTS.items())
-    text = f'func.func @"{name}"({parameters}%s: i64, %t: i64) -> {type_} {{\n{body}\nreturn %r : {type_} }}'
+    header = f'func.func @"{name}"({parameters}%s: i64, %t: i64) -> {type_}'
+    text = f"{header} {{\n{body}\nreturn %r : {type_} }}"
     return re.sub(r"<([\d?x]+)>", r"tensor<\1xi64>", text)
 
 
