@@ -16,6 +16,7 @@ from pyopt.ir import (
     READ,
     WRITE,
     BlockArgument,
+    Concurrent,
     Effect,
     EffectKind,
     FunctionLike,
@@ -120,6 +121,7 @@ class _Reach(NamedTuple):
     views: list[Value]
     is_captured: bool  # code that is out of sight may get hold of it while the function runs
     is_returned: bool
+    is_shared: bool  # with other threads, or with work that the function has only started
 
 
 class Aliases:
@@ -209,7 +211,7 @@ class Aliases:
     def _is_private(self, root: Value, origin: Origin) -> bool:
         """Whether only the views of `root` reach its memory while the function runs."""
         is_exclusive = origin in (Origin.ALLOCATION, Origin.NOALIAS_ARGUMENT)
-        return is_exclusive and not self._reach(root).is_captured
+        return is_exclusive and not (self._reach(root).is_captured or self._reach(root).is_shared)
 
     def _is_constant_global(self, root: Value) -> bool:
         op = root.defined_by(memref.GetGlobalOp)
@@ -233,7 +235,8 @@ class Aliases:
                         is_captured |= any(self._flows.sources(t) is None for t in targets)
                     views += (target for target in targets if target not in seen)
                     seen.update(targets)
-            self._reaches[root] = _Reach(views, is_captured, is_returned)
+            is_shared = any(_shares(user, root) for view in views for user in view.users)
+            self._reaches[root] = _Reach(views, is_captured, is_returned, is_shared)
         return self._reaches[root]
 
 
@@ -241,6 +244,16 @@ def nested_effects(op: Operation) -> Iterator[Effect]:
     """The effects of `op` and of all ops in it, even where it does not say that it runs them."""
     for nested in op.walk() if op.regions else (op,):
         yield from nested.effects()
+
+
+def _shares(user: Operation, root: Value) -> bool:
+    made_by = root.defining_op
+    return any(
+        isinstance(op, Concurrent)
+        and op.is_concurrent
+        and not (made_by and op is not made_by and op.contains(made_by))
+        for op in (user, *user.ancestors())
+    )
 
 
 def _may_capture(user: Operation, value: Value) -> bool:

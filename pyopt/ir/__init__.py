@@ -145,8 +145,10 @@ from pyopt.ir.graph import (
 )
 from pyopt.ir.interfaces import (
     DICTIONARIES,
+    Asynchronous,
     BranchLike,
     CallLike,
+    Concurrent,
     DestinationStyle,
     Flow,
     ForwardsValues,

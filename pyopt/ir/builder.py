@@ -189,4 +189,4 @@ class Rewriter(Builder):
 # A pattern gets an op and a rewriter placed before it, and says whether it changed anything.
 Pattern = Callable[[Any, Rewriter], bool]
 
-canonicalizes: OpTable[Pattern] = OpTable("pyopt.dialects.{}.patterns")
+canonicalizes: OpTable[Pattern] = OpTable("pyopt.dialects.{}.patterns", "pyopt.passes.{}_patterns")

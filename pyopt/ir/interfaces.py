@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from pyopt.ir.affine_map import AffineMap
 from pyopt.ir.attributes import DictAttr, SymbolRefAttr
+from pyopt.ir.builder import Rewriter
 from pyopt.ir.constraints import array_of, instance_of
 from pyopt.ir.fields import Attr, NestedRegion, OptionalAttr
 from pyopt.ir.graph import Block, BlockArgument, Operation, Value
@@ -54,6 +55,22 @@ class Overwrites(Operation):
 
     @property
     def overwritten(self) -> Sequence[Value]:
+        raise NotImplementedError
+
+
+class Concurrent(Operation):
+    """May run beside other code, so any op of unknown effects may be where its work shows."""
+
+    @property
+    def is_concurrent(self) -> bool:
+        raise NotImplementedError
+
+
+class Asynchronous(Concurrent):
+    """Is ordered among others of its kind by operands and results that carry no data."""
+
+    def erase_keeping_order(self, rewriter: Rewriter) -> None:
+        """Erases the op; whatever waited for it waits for what it waited for."""
         raise NotImplementedError
 
 

@@ -11,6 +11,7 @@ from pyopt.ir import (
     WRITE,
     AffineExpr,
     AffineSymbol,
+    Asynchronous,
     Block,
     Effect,
     FunctionLike,
@@ -18,6 +19,7 @@ from pyopt.ir import (
     Overwrites,
     RecursiveEffects,
     ReturnLike,
+    Rewriter,
     StoreLike,
     Terminator,
     Type,
@@ -77,7 +79,10 @@ class _Sweep:
     def _sweep_block(self, block: Block, future: _Future) -> _Future:
         for op in reversed(block.ops):
             if self._is_dead(op, future):
-                op.erase()
+                if isinstance(op, Asynchronous):
+                    op.erase_keeping_order(Rewriter.before(op))
+                else:
+                    op.erase()
             elif isinstance(op, SelectsRegion) and all(len(r.blocks) <= 1 for r in op.regions):
                 future = self._sweep_branches(op, future)
             else:
@@ -117,7 +122,7 @@ class _Sweep:
         return confined
 
     def _is_dead(self, op: Operation, future: _Future) -> bool:
-        if isinstance(op, Terminator) or not op.is_unused:
+        if isinstance(op, Terminator) or not (op.is_unused or isinstance(op, Asynchronous)):
             return False
         if not any(effect.kind is WRITE for effect in op.effects()):
             return False

@@ -102,8 +102,6 @@ class _Forwarder:
             for effect in (effect for effect in nested.effects() if effect.kind in kinds):
                 if isinstance(nested, LoadLike | StoreLike):
                     table.forget_overlapping(self._cells.of(nested))
-                elif effect.value is None and _runs_on_gpu(nested):
-                    table.clear()  # it may be a barrier, behind which other threads use any buffer
                 else:
                     table.forget_affected(effect)
 
@@ -111,10 +109,6 @@ class _Forwarder:
 def _is_plain_data(value: Value) -> bool:
     """Forwarding a memref would change what aliases what, under the feet of the analysis."""
     return not isinstance(value.type, ANY_MEMREF)
-
-
-def _runs_on_gpu(op: Operation) -> bool:
-    return any(ancestor.dialect == "gpu" for ancestor in op.ancestors())
 
 
 def _would_be_misused(known: Value, loaded: Value) -> bool:

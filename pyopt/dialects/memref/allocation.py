@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from pyopt.dialects.memref.layouts import has_identity_layout, layout_map
 from pyopt.ir import (
@@ -79,16 +79,18 @@ class AllocLikeOp(Operation):
         )
 
     def verify(self) -> None:
-        type_ = self.memref.type_as(MemRefType)
-        if len(self.dynamic_sizes) != len(type_.dynamic_dims):
-            raise self.error(
-                "dimension operand count does not equal memref dynamic dimension count"
-            )
-        if len(self.symbol_operands) != (expected := layout_map(type_).num_symbols):
-            raise self.error(
-                "symbol operand count does not equal memref symbol count: "
-                f"expected {expected}, got {len(self.symbol_operands)}"
-            )
+        verify_allocation(self, self.dynamic_sizes, self.symbol_operands)
+
+
+def verify_allocation(op: Operation, sizes: Sequence[Value], symbols: Sequence[Value]) -> None:
+    type_ = op.result.type_as(MemRefType)
+    if len(sizes) != len(type_.dynamic_dims):
+        raise op.error("dimension operand count does not equal memref dynamic dimension count")
+    if len(symbols) != (expected := layout_map(type_).num_symbols):
+        raise op.error(
+            "symbol operand count does not equal memref symbol count: "
+            f"expected {expected}, got {len(symbols)}"
+        )
 
 
 class AllocOp(AllocLikeOp, name="memref.alloc"):
