@@ -19,7 +19,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from generators import control_flow, scalar_expressions, tensors, vector_programs
+from generators import control_flow, linalg_graphs, scalar_expressions, tensors, vector_programs
 from shrink import shrink_list, shrink_program
 
 from pyopt import backend
@@ -32,6 +32,7 @@ from pyopt.syntax import parse_module, print_op
 
 GENERATORS: dict[str, Callable[[random.Random], str]] = {
     "control-flow": control_flow.generate,
+    "linalg": linalg_graphs.program,
     "scalars": lambda rng: scalar_expressions.scalar_expressions(rng, count=3),
     "tensors": tensors.tensor_program,
     "vectors": lambda rng: vector_programs.vector_program(rng, count=4),

@@ -139,9 +139,9 @@ def profitable_chain(root: Operation, cache: int) -> Chain | None:
 
 
 def _even_share(count: int, extent: int | None) -> int:
-    """A number up to `count` that divides `extent`, if one is near: such tiles are static."""
+    """A near divisor of `extent`, since such tiles are static; or else a power of two."""
     divisors = (size for size in range(count, count // 4, -1) if extent and extent % size == 0)
-    return next(divisors, count)
+    return next(divisors, 1 << count.bit_length() - 1)
 
 
 def _reads_of_chain(root: Operation, iteration: Tile) -> dict[Operation, list[tuple[Value, Tile]]]:

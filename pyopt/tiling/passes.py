@@ -5,11 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Annotated
 
-from pyopt.ir import Operation, Value, is_trivially_dead, remark
+from pyopt.dialects import linalg
+from pyopt.dialects.tensor.building import cast_to
+from pyopt.ir import Builder, FunctionLike, Operation, Value, is_trivially_dead, remark
 from pyopt.passes import CompileOptions, PipelineError, register_pass
+from pyopt.tiling.arrays import empty_tile
 from pyopt.tiling.consumers import fuse_consumers
 from pyopt.tiling.costs import is_contraction, l2_cache_size, profitable_chain, sizes_for_cache
-from pyopt.tiling.interface import Refusal, is_tileable, tiler_of
+from pyopt.tiling.interface import Refusal, is_tileable, tiler_of, whole
 from pyopt.tiling.nests import Loop
 from pyopt.tiling.producers import Report, fuse_producers
 from pyopt.tiling.tile import check_tileable, tile
@@ -93,9 +96,24 @@ def _ignore(op: Operation, refusal: Refusal) -> None:
     """What stays outside an inner nest is still fused into the outer one."""
 
 
+def _write_to_new_tensors(op: Operation) -> None:
+    """A loop would first copy an output that cannot be written in place, though none is read."""
+    if isinstance(op, linalg.StructuredOp):
+        b = Builder.before(op)
+        for number in filter(op.overwrites, op.destination_indices):
+            output = op.operands[number]
+            is_argument = not output.defining_op and isinstance(
+                output.block.parent_op, FunctionLike
+            )
+            if is_argument or not output.has_one_use:
+                empty = empty_tile(b, output, whole(output))
+                op.set_operand(number, cast_to(b, empty, output.type))
+
+
 def _fuse_profitable_chains(root: Operation, options: CompileOptions, cache: int) -> None:
     for op in reversed(root.walk()):
         if op.parent is not None and is_tileable(op) and (chain := profitable_chain(op, cache)):
+            _write_to_new_tensors(op)
             sizes = _tileable_sizes(op, chain.sizes, _reporter(options, "tiled"))
             report = _reporter(options, "fused")
             _tile_and_fuse(op, sizes, options.threads != 1, chain.ops.__contains__, report)

@@ -83,9 +83,8 @@ def test_a_fused_intermediate_takes_a_tile():
 def normalize(rows, columns):
     t = f"tensor<{rows}x{columns}xf32>"
     return f"""func.func @f(%x: {t}) -> {t} {{
-      %e = tensor.empty() : {t}
       %twice = arith.addf %x, %x : {t}
-      %r = linalg.softmax dimension(1) ins(%twice : {t}) outs(%e : {t}) -> {t}
+      %r = linalg.softmax dimension(1) ins(%twice : {t}) outs(%x : {t}) -> {t}
       return %r : {t}
     }}"""
 
@@ -93,8 +92,9 @@ def normalize(rows, columns):
 @pytest.mark.parametrize("threads", [1, 2])
 def test_o3_keeps_a_large_softmax_in_tiles_and_changes_no_bit(threads):
     text = normalize(4096, 1024)
-    allocations = pyopt.run_passes(text, opt_level=3, threads=threads).op.find(memref.AllocOp)
-    assert sum(op.result.type.shape[:1] == (4096,) for op in allocations) == 1
+    module = pyopt.run_passes(text, opt_level=3, threads=threads).op
+    assert sum(op.result.type.shape[:1] == (4096,) for op in module.find(memref.AllocOp)) == 1
+    assert not module.find(memref.CopyOp)
     x = RNG.standard_normal((4096, 1024), np.float32)
     fast, plain = pyopt.compile(text, threads=threads), pyopt.compile(text, opt_level=0)
     np.testing.assert_array_equal(fast.f(x), plain.f(x))
