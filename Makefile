@@ -4,7 +4,7 @@ export PATH := $(abspath $(VENV))/bin:$(PATH)
 # Without cached bytecode, every start of pyopt would compile its source again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: setup demo test lint format docs clean
+.PHONY: setup demo test test-wheel lint format docs clean
 
 setup: $(VENV)/installed
 
@@ -19,6 +19,16 @@ demo: setup
 test: setup
 	$(VENV)/bin/lit --succinct --verbose test
 	$(VENV)/bin/pytest --quiet --numprocesses=auto
+
+# The wheel, installed by itself, must build the demo outside the checkout.
+test-wheel: setup
+	scratch=$$(mktemp -d) && trap 'rm -rf "$$scratch"' EXIT && \
+	$(VENV)/bin/pip wheel --quiet --no-deps --wheel-dir "$$scratch" . && \
+	$(PYTHON) -m venv "$$scratch/venv" && \
+	"$$scratch/venv/bin/pip" install --quiet "$$scratch"/*.whl && \
+	cp -r examples/heat "$$scratch" && \
+	XDG_CACHE_HOME="$$scratch/cache" $(MAKE) -C "$$scratch/heat" clean run PYOPT="$$scratch/venv/bin/pyopt" && \
+	test ! -e "$$scratch/cache/pyopt"
 
 lint: setup
 	$(VENV)/bin/ruff check

@@ -53,6 +53,9 @@ UPSTREAM_LOWERING = """
     --affine-expand-index-ops --convert-vector-to-scf --expand-strided-metadata --lower-affine
     --arith-expand --convert-scf-to-cf --convert-vector-to-llvm --convert-math-to-llvm
     --convert-math-to-libm --convert-to-llvm --reconcile-unrealized-casts"""
+# mlir-runner 22 packs vectors of sub-byte integers in memory, though its scalar accesses do not,
+# and miscomputes some remainders of integers wider than 64 bits.
+UPSTREAM_IS_UNRELIABLE = re.compile(r"vector\..*memref<[^>]*xi[1-7]\b|\bi70\b")
 MLIR_OPT = shutil.which("mlir-opt-22")
 SECONDS_PER_RUN = 120
 
@@ -97,13 +100,15 @@ def _verify_after(what: str, module: Operation) -> None:
 
 
 def printed_by_upstream(module: Operation) -> str | None:
-    """None if upstream cannot lower the program."""
+    """None if upstream cannot run the program."""
     assert MLIR_OPT is not None
     tools = Path(MLIR_OPT).resolve().parent
     libraries = ",".join(map(str, tools.parent.glob("lib/libmlir_c_runner_utils.so*")))
     main = next(op for op in module.body.ops if getattr(op, "sym_name", "") == "main")
     result = "".join(map(str, main.function_type.results)) or "void"
     text = print_op(module)
+    if UPSTREAM_IS_UNRELIABLE.search(text):
+        return None
     for command in (
         [MLIR_OPT, "--mlir-disable-threading", *UPSTREAM_LOWERING.split()],
         [tools / "mlir-runner", f"--entry-point-result={result}", f"--shared-libs={libraries}"],
