@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 from pyopt.ir import ANY_TENSOR, FunctionLike, Operation
 from pyopt.passes import CompileOptions, run_pipeline
-from pyopt.passes.catalog import PASS_MODULES
 from pyopt.passes.pipeline import Step, StepRunner
 
 Condition = Callable[[Sequence[Operation], CompileOptions], bool]
@@ -66,5 +65,4 @@ def run_standard_pipeline(
     for stage in STAGES:
         is_asked_for = stage.level is not None and options.opt_level >= stage.level
         if (is_asked_for or (native and stage.native)) and stage.applies(module.walk(), options):
-            known = [p for p in stage.passes.split(",") if p.partition("{")[0] in PASS_MODULES]
-            run_pipeline(module, ",".join(known), options, run)
+            run_pipeline(module, stage.passes, options, run)
