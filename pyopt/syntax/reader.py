@@ -167,8 +167,9 @@ class Reader:
     def add_op(self, head: Token, op: Operation, stated: LocationAttr | None) -> None:
         op.loc = self.location(head.offset, stated)
         for region in op.regions:
-            if region.blocks and (end := region.blocks[-1].last) and end.loc is UNKNOWN_LOCATION:
-                end.loc = op.loc  # an implicit terminator
+            implied = region.blocks[-1].last if region.blocks else None
+            while implied and implied.loc is UNKNOWN_LOCATION:  # a terminator, or a whole body
+                implied.loc, implied = op.loc, implied.prev
         scope = self._scopes[-1]
         if scope.block is None:
             scope.block = scope.region.add(Block())

@@ -93,3 +93,11 @@ func.func @integer_softmax(%a: memref<2xi32>) {
   linalg.softmax dimension(0) ins(%a : memref<2xi32>) outs(%a : memref<2xi32>)
   return
 }
+
+// -----
+
+func.func @fault_in_implied_body(%a: memref<2xf32>, %b: memref<2xf64>) {
+  // expected-error @+1 {{'arith.addf' op requires the same type for all operands and results}}
+  linalg.add ins(%a, %b : memref<2xf32>, memref<2xf64>) outs(%a : memref<2xf32>)
+  return
+}
