@@ -18,6 +18,7 @@ from pyopt.ir import (
     Result,
     Shape,
     ShapedType,
+    TensorType,
     array_of,
     join_mixed,
     split_mixed,
@@ -46,7 +47,8 @@ class ReassociativeOp(Pure):
                 f"invalid number of reassociation groups: found {len(groups)}, "
                 f"expected {collapsed.rank}"
             )
-        if not groups and any(size != 1 for size in expanded.shape):
+        units = (1, None) if isinstance(expanded, TensorType) else (1,)
+        if not groups and any(size not in units for size in expanded.shape):
             raise self.error("rank 0 can only be expanded to or collapsed from sizes of 1")
         listed = [dim for group in groups for dim in group]
         if groups and (listed != list(range(expanded.rank)) or not all(groups)):

@@ -3,37 +3,34 @@
 import random
 
 import pytest
-from generators.tensors import program_and_twin
-from support import mlir_opt, needs_mlir, pyopt, run_on_checked_heap
+from generators import shapes, tensors
+from support import mlir_opt, needs_mlir, pyopt
 
 PASSES = ["--one-shot-bufferize", "--buffer-deallocation-pipeline"]
+CONTIGUOUS_ARGUMENTS = "function-boundary-type-conversion=identity-layout-map"
 
 
-def batch(seeds):
-    programs = [program_and_twin(random.Random(seed), f"p{seed}_") for seed in seeds]
+def batch(generator, seeds):
+    programs = [generator.program_and_twin(random.Random(seed), f"p{seed}_") for seed in seeds]
     calls = "".join(f"func.call @{program.prefix}main() : () -> ()\n" for program in programs)
     text = "".join(program.mlir for program in programs) + f"func.func @run() {{\n{calls}return }}"
     return programs, text
 
 
 @pytest.mark.parametrize(
-    ("seeds", "flags"),
+    ("generator", "seeds", "flags"),
     [
-        (range(30), []),
-        (range(30, 45), PASSES),
-        (range(45, 55), ["-O2"]),
-        (range(55, 60), ["--one-shot-bufferize=copy-before-write", PASSES[1]]),
-        (
-            range(60, 70),
-            [
-                "--one-shot-bufferize=function-boundary-type-conversion=identity-layout-map",
-                PASSES[1],
-            ],
-        ),
+        (tensors, range(25), []),
+        (tensors, range(25, 40), PASSES),
+        (tensors, range(40, 48), ["-O2"]),
+        (tensors, range(48, 52), ["--one-shot-bufferize=copy-before-write", PASSES[1]]),
+        (tensors, range(52, 60), [f"--one-shot-bufferize={CONTIGUOUS_ARGUMENTS}", PASSES[1]]),
+        (shapes, range(30), []),
+        (shapes, range(60), ["--canonicalize"]),
     ],
 )
-def test_agrees_with_numpy_and_frees_each_buffer_once(seeds, flags, tmp_path):
-    programs, text = batch(seeds)
+def test_agrees_with_numpy_and_frees_each_buffer_once(generator, seeds, flags, tmp_path):
+    programs, text = batch(generator, seeds)
     done = run_on_checked_heap(text, flags, tmp_path)
     assert done.returncode == 0, done.stderr
     printed = map(int, done.stdout.split())
@@ -43,6 +40,7 @@ def test_agrees_with_numpy_and_frees_each_buffer_once(seeds, flags, tmp_path):
 
 
 @needs_mlir
-def test_output_is_valid_upstream_and_has_no_tensor():
-    _, text = batch(range(70, 80))
+@pytest.mark.parametrize("generator", [tensors, shapes])
+def test_output_is_valid_upstream_and_has_no_tensor(generator):
+    _, text = batch(generator, range(70, 80))
     assert "tensor<" not in mlir_opt(pyopt(text, *PASSES)).partition("func.func")[2]

@@ -12,11 +12,12 @@ from pyopt.memory import carried
 from pyopt.memory.bufferize.calls import CallGraph
 from pyopt.memory.bufferize.conversion import Converter, fit_operands
 from pyopt.memory.bufferize.empties import eliminate_empty_tensors
-from pyopt.memory.bufferize.planning import plan_buffers
+from pyopt.memory.bufferize.planning import Plan, plan_buffers
 from pyopt.memory.bufferize.preparation import prepare
 from pyopt.memory.bufferize.rules import is_tensor
 from pyopt.memory.bufferize.settings import Layouts, Settings
 from pyopt.memory.buffers import buffer_type, common_type, with_any_strides
+from pyopt.passes import CompileOptions, run_pipeline
 
 
 class Handovers(NamedTuple):
@@ -26,12 +27,18 @@ class Handovers(NamedTuple):
     returned: dict[func.FuncOp, list[int]]  # result numbers
 
 
-def bufferize(root: Operation, settings: Settings) -> Handovers:
+def insert_copies(root: Operation, settings: Settings) -> Plan:
+    """Leaves a program on tensors in which every write can be in place."""
+    run_pipeline(root, "convert-elementwise-to-linalg", CompileOptions())
     for function in root.find(func.FuncOp):
         if any(is_tensor(value) for op in function.walk() for value in (*op.operands, *op.results)):
             prepare(function)
             eliminate_empty_tensors(function)
-    plan = plan_buffers(root, settings)
+    return plan_buffers(root, settings)
+
+
+def bufferize(root: Operation, settings: Settings) -> Handovers:
+    plan = insert_copies(root, settings)
     graph, converter = plan.calls, Converter(plan, settings)
     if not settings.crosses_functions:
         for function in graph.callees_first:

@@ -6,7 +6,7 @@ import itertools
 from collections.abc import Sequence
 
 from pyopt.dialects import arith, builtin, linalg, memref, tensor
-from pyopt.dialects.reshapes import Reassociation
+from pyopt.dialects.reshapes import Reassociation, ReassociativeOp
 from pyopt.dialects.slices import Slice
 from pyopt.dialects.tensor import building
 from pyopt.dialects.tensor.elements import IndexedBody
@@ -135,6 +135,21 @@ def bitcast_each_element(op: tensor.BitcastOp, rewriter: Rewriter) -> bool:
     bits = inside.folded(arith.BitcastOp(bits, signless(new)))
     inside.insert(linalg.YieldOp([with_sign_of(bits, new)]))
     rewriter.replace(op, building.cast_to(rewriter, generic.result, op.result.type))
+    return True
+
+
+@decompositions(tensor.CollapseShapeOp, tensor.ExpandShapeOp)
+def state_unit_sizes(op: ReassociativeOp, rewriter: Rewriter) -> bool:
+    """A memref of rank 0 can only be reshaped to and from sizes that are known to be 1."""
+    source, result = op.src.type_as(TensorType), op.result.type_as(TensorType)
+    if op.reassociation or (source.is_static and result.is_static):
+        return False
+    if source.rank:
+        units = building.cast_to(rewriter, op.src, source.replace(shape=(1,) * source.rank))
+        rewriter.replace(op, tensor.CollapseShapeOp(units, []))
+    else:
+        units = rewriter.value(tensor.ExpandShapeOp(op.src, [], [1] * result.rank))
+        rewriter.replace(op, tensor.CastOp(units, result))
     return True
 
 
