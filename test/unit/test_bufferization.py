@@ -4,7 +4,7 @@ import random
 
 import pytest
 from generators import shapes, tensors
-from support import mlir_opt, needs_mlir, pyopt
+from support import mlir_opt, needs_mlir, pyopt, run_on_checked_heap
 
 PASSES = ["--one-shot-bufferize", "--buffer-deallocation-pipeline"]
 CONTIGUOUS_ARGUMENTS = "function-boundary-type-conversion=identity-layout-map"

@@ -25,14 +25,12 @@ def prepare(function: func.FuncOp) -> None:
 
 
 def _decompose(function: Operation) -> None:
-    while True:
-        ops = [op for op in function.walk() if any(map(is_tensor, (*op.operands, *op.results)))]
-        # A list, since every op must have its turn.
-        changes = [
-            any(rule(op, Rewriter.before(op)) for rule in decompositions.all(op)) for op in ops
-        ]
-        if not any(changes):
-            return
+    changed = True
+    while changed:
+        changed = False
+        for op in function.walk():
+            if op.parent is not None and any(map(is_tensor, (*op.operands, *op.results))):
+                changed |= any(rule(op, Rewriter.before(op)) for rule in decompositions.all(op))
 
 
 def _stop_carrying_invariants(loop: LoopLike) -> None:
