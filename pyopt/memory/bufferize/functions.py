@@ -30,6 +30,10 @@ class Handovers(NamedTuple):
 def insert_copies(root: Operation, settings: Settings) -> Plan:
     """Leaves a program on tensors in which every write can be in place."""
     run_pipeline(root, "convert-elementwise-to-linalg", CompileOptions())
+    for call in root.find(func.CallOp):
+        has_tensors = any(map(is_tensor, (*call.operands, *call.results)))
+        if has_tensors and call.enclosing(func.FuncOp) is None:
+            raise call.error("passes tensors outside any function, so it cannot be bufferized")
     for function in root.find(func.FuncOp):
         if any(is_tensor(value) for op in function.walk() for value in (*op.operands, *op.results)):
             prepare(function)

@@ -161,11 +161,11 @@ class _Planner:
 
     def _recall_loans(self, op: Operation) -> None:
         """A tensor needs a copy of its memref after all, if that changes under it."""
-        for kind, target in op.effects():
-            if kind in (WRITE, FREE) and target is not None:
-                for loan in self._loans.get(underlying(target), ()):
-                    if self._places.later_reader(op, self._places[loan.result], is_taken=True):
-                        loan.restrict = False
+        changed = [target for kind, target in op.effects() if kind in (WRITE, FREE)]
+        for target in op.operands if None in changed else filter(None, changed):
+            for loan in self._loans.get(underlying(target), ()):
+                if self._places.later_reader(op, self._places[loan.result], is_taken=True):
+                    loan.restrict = False
 
     def _visit_insertion(self, op: tensor.InsertSliceOp) -> None:
         places = self._places
