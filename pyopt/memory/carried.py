@@ -12,9 +12,7 @@ from pyopt.ir import (
     Builder,
     LoopLike,
     Operation,
-    OpResult,
     ReturnLike,
-    Type,
     Value,
 )
 from pyopt.ir.structured import SelectsRegion
@@ -35,18 +33,6 @@ def without(items: Iterable[T], dropped: Collection[int]) -> list[T]:
     return [item for index, item in enumerate(items) if index not in dropped]
 
 
-def add_result(op: Operation, type_: Type) -> Value:
-    op.results += (OpResult(type_, op, len(op.results)),)
-    return op.results[-1]
-
-
-def drop_results(op: Operation, dropped: Collection[int]) -> None:
-    """They must be unused."""
-    op.results = tuple(without(op.results, dropped))
-    for index, result in enumerate(op.results):
-        result.index = index
-
-
 def inits_of(loop: Operation) -> Sequence[Value]:
     return loop.schema.operands[-1].values(loop)
 
@@ -59,7 +45,7 @@ def drop_yielded(op: Operation, dropped: Collection[int]) -> None:
     """Removes some unused results, with what is yielded for them."""
     for end in yields_of(op):
         end.set_operands(without(end.operands, dropped))
-    drop_results(op, dropped)
+    op.erase_results(dropped)
 
 
 def carry_no_more(loop: LoopLike, dropped: Collection[int]) -> None:

@@ -128,3 +128,23 @@ func.func @branches(%x: f32, %i: index, %c: i1) -> tensor<4xf32> {
 ^exit:
   return %w : tensor<4xf32>
 }
+
+// -----
+
+// Each row is computed in place from the one before.
+// CHECK-LABEL: func.func @recurrence
+// CHECK: memref.alloc
+// CHECK-NOT: memref.{{alloc|copy}}
+func.func @recurrence(%x: f32, %n: index) -> tensor<?x4xf32> {
+  %c1 = arith.constant 1 : index
+  %init = tensor.splat %x[%n] : tensor<?x4xf32>
+  %r = scf.for %i = %c1 to %n step %c1 iter_args(%t = %init) -> tensor<?x4xf32> {
+    %above = arith.subi %i, %c1 : index
+    %old = tensor.extract_slice %t[%above, 0] [1, 4] [1, 1] : tensor<?x4xf32> to tensor<4xf32>
+    %e = tensor.empty() : tensor<4xf32>
+    %new = linalg.exp ins(%old : tensor<4xf32>) outs(%e : tensor<4xf32>) -> tensor<4xf32>
+    %next = tensor.insert_slice %new into %t[%i, 0] [1, 4] [1, 1] : tensor<4xf32> into tensor<?x4xf32>
+    scf.yield %next : tensor<?x4xf32>
+  }
+  return %r : tensor<?x4xf32>
+}

@@ -32,3 +32,15 @@ func.func @given_to_the_program(%x: f32) -> memref<4xf32> {
   %returned = bufferization.to_buffer %b : tensor<4xf32> to memref<4xf32>
   return %returned : memref<4xf32>
 }
+
+// CHECK-LABEL: func.func @address_is_taken
+// CHECK: call @use
+// CHECK-NEXT: memref.dealloc
+func.func private @use(index)
+func.func @address_is_taken(%x: f32) {
+  %t = tensor.splat %x : tensor<4xf32>
+  %m = bufferization.to_buffer %t : tensor<4xf32> to memref<4xf32>
+  %address = memref.extract_aligned_pointer_as_index %m : memref<4xf32> -> index
+  func.call @use(%address) : (index) -> ()
+  return
+}

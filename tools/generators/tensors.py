@@ -171,7 +171,8 @@ class _Writer:
 
     def window(self):
         """A slice of a 4x4 tensor: its shape, and its spellings."""
-        i, j = self.index(), self.index()
+        i, j, below = self.index(), self.index(), self.fresh()
+        self.emit(f"%{below} = arith.addi %{i}, %c1 : index", f"{below} = {i} + 1")
         return self.rng.choice(
             [
                 ((2, 4), f"[%{i}, 0] [2, 4] [1, 1]", f"[{i} : {i} + 2]"),
@@ -180,6 +181,7 @@ class _Writer:
                 ((2, 2), f"[%{i}, %{j}] [2, 2] [1, 1]", f"[{i} : {i} + 2, {j} : {j} + 2]"),
                 ((2, 2), "[1, 0] [2, 2] [2, 2]", "[1::2, ::2]"),
                 ((4,), f"[%{i}, 0] [1, 4] [1, 1]", f"[{i}]"),
+                ((4,), f"[%{below}, 0] [1, 4] [1, 1]", f"[{below}]"),
                 ((4,), f"[0, %{j}] [4, 1] [1, 1]", f"[:, {j}]"),
             ]
         )

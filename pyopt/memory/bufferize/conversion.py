@@ -165,7 +165,7 @@ class Converter:
             op.results[index].replace_uses_with(memref.cast_to(builder, buffer, type_))
         if returned_in:
             op.attributes.pop("res_attrs", None)
-        carried.drop_results(op, returned_in)
+        op.erase_results(returned_in)
         self.received += _retype(op.results)
         if isinstance(op, func.CallOp):
             self.calls.setdefault(self._plan.calls.callee(op), []).append(op)

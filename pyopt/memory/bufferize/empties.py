@@ -8,13 +8,13 @@ from pyopt.ir import (
     Builder,
     LoopLike,
     MemRefType,
-    NoEffect,
     Operation,
     OpResult,
     Rewriter,
     TensorType,
     Value,
     has_no_effect,
+    is_speculatable,
 )
 from pyopt.memory.bufferize.places import Place
 from pyopt.memory.bufferize.rules import Use, is_tensor, use_of
@@ -37,7 +37,7 @@ def eliminate_empty_tensors(root: Operation) -> None:
 
 def _give_each_use_its_own(empty: tensor.EmptyOp) -> list[tensor.EmptyOp]:
     """Gives the new ops that stand for slices and other views of `empty`."""
-    views = []
+    views: list[tensor.EmptyOp] = []
     for user, index in empty.result.uses():
         if isinstance(user, tensor.DimOp) and user.dimension is not None:
             rewriter = Rewriter.before(user)
@@ -118,7 +118,7 @@ def _can_hoist(value: Value, anchor: Operation, depth: int = _HOISTED_DEPTH) -> 
     if not _is_after(value, anchor):
         return True
     op = value.defining_op
-    if not depth or op is anchor or not isinstance(op, NoEffect) or op.regions:
+    if op is None or op is anchor or not depth or op.regions or not is_speculatable(op):
         return False
     is_free = isinstance(op, tensor.EmptyOp | tensor.ExtractSliceOp) or not is_tensor(value)
     return is_free and all(_can_hoist(operand, anchor, depth - 1) for operand in op.operands)

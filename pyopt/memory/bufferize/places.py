@@ -5,11 +5,10 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterable, Sequence
 from typing import NamedTuple
 
+from pyopt.analysis.sizes import index_of
+from pyopt.analysis.symbolic import Index
 from pyopt.dialects.tensor.views import TensorSliceOp
-from pyopt.ir import INDEX, Mixed, NoEffect, Value, as_static
-
-# Enough to see that two offsets are the same sum, when nothing has merged their ops.
-_COMPARED_DEPTH = 3
+from pyopt.ir import Value
 
 
 class Buffer:
@@ -23,22 +22,19 @@ class Buffer:
 
 
 class Range(NamedTuple):
-    """One dimension of a slice. Equal entries are equal at run time."""
+    """One dimension of a slice."""
 
-    offset: Hashable
-    size: Hashable
-    stride: Hashable
+    offset: Index
+    size: Index
+    stride: Index
 
     def misses(self, other: Range) -> bool:
-        a, b = self._bounds(), other._bounds()
-        return a is not None and b is not None and (a[1] < b[0] or b[1] < a[0])
+        go_forwards = all((r.stride.static or 0) > 0 for r in (self, other))
+        return go_forwards and (self._ends_before(other) or other._ends_before(self))
 
-    def _bounds(self) -> tuple[int, int] | None:
-        offset, size, stride = self
-        if not (isinstance(offset, int) and isinstance(size, int) and isinstance(stride, int)):
-            return None
-        last = offset + (size - 1) * stride
-        return min(offset, last), max(offset, last)
+    def _ends_before(self, other: Range) -> bool:
+        last = self.offset + (self.size - 1) * self.stride
+        return ((other.offset - last).static or 0) > 0
 
 
 class Box(NamedTuple):
@@ -82,7 +78,7 @@ class Place:
     def box(self, op: TensorSliceOp) -> Place:
         """The elements in the slice of `op`."""
         dimensions = zip(*op.slice, strict=True)
-        return self.view(Box(tuple(Range(*map(_recipe, entries)) for entries in dimensions)))
+        return self.view(Box(tuple(Range(*map(index_of, entries)) for entries in dimensions)))
 
     def tile(self, op: TensorSliceOp) -> Place:
         """The same elements, without the dimensions that `op` drops."""
@@ -101,14 +97,3 @@ class Place:
                     return not any(map(Range.misses, a.ranges, b.ranges))
                 break
         return True
-
-
-def _recipe(index: Mixed, depth: int = _COMPARED_DEPTH) -> Hashable:
-    index = as_static(index)
-    if isinstance(index, int) or index.type is not INDEX or not depth:
-        return index
-    op = index.defining_op
-    if not isinstance(op, NoEffect) or not op.operands or op.regions or len(op.results) > 1:
-        return index
-    operands = (_recipe(operand, depth - 1) for operand in op.operands)
-    return (op.name, frozenset(op.attributes.items()), *operands)

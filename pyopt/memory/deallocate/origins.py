@@ -6,15 +6,18 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from pyopt.analysis.aliasing import viewed_value
 from pyopt.analysis.flows import Flows
-from pyopt.dialects import func
+from pyopt.dialects import func, memref
 from pyopt.ir import (
     ALLOCATE,
     ANY_MEMREF,
+    ANY_TENSOR,
     FREE,
+    DialectType,
     Effect,
     Operation,
     StoreLike,
     Symbols,
+    UnregisteredOp,
     Value,
     element_type,
 )
@@ -40,6 +43,13 @@ class Origins:
                 if source not in (origins := self._origins.setdefault(value, {})):
                     origins[source] = None
                     pending += self._derived(value)
+        # Those that may still be in use after the last op that names them.
+        self.lent = {
+            source
+            for value, sources in self._origins.items()
+            if any(map(_may_outlast, value.users))
+            for source in sources
+        }
 
     def __getitem__(self, value: Value) -> dict[Value, None]:
         return self._origins.get(value, {})
@@ -87,3 +97,9 @@ def _keeps(op: Operation, value: Value) -> bool:
     if isinstance(op, StoreLike):
         return op.stored_value is value
     return Effect(FREE, value) in op.effects()
+
+
+def _may_outlast(op: Operation) -> bool:
+    """Whether it gives an address, a tensor or the token of unfinished work, or is unknown."""
+    has_token = any(isinstance(type_, (DialectType, *ANY_TENSOR)) for type_ in op.result_types)
+    return has_token or isinstance(op, memref.ExtractAlignedPointerAsIndexOp | UnregisteredOp)

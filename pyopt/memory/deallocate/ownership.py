@@ -76,7 +76,7 @@ class Deallocator:
             self._flagged.update((end, leaving) for end in carried.yields_of(op))
         elif leaving:
             raise op.error("gives a buffer that is allocated inside it, which cannot be freed")
-        owners.update((op.results[index], carried.add_result(op, I1)) for index in leaving)
+        owners.update((op.results[index], op.add_result(I1)) for index in leaving)
         for region in op.regions:
             self._visit_region(region)
 
@@ -129,7 +129,8 @@ class Deallocator:
             return
         edges = []
         for index, successor in enumerate(branch.successors):
-            passed = dict(zip(successor.arguments, branch.successor_operands(index), strict=False))
+            operands = branch.successor_operands(index)
+            passed: dict[Value, Value] = dict(zip(successor.arguments, operands, strict=False))
             edges.append([passed.get(value, value) for value in incoming[successor]])
         owners = self._free_early(block, owners, [value for edge in edges for value in edge])
         for index, (successor, kept) in enumerate(zip(branch.successors, edges, strict=True)):
@@ -169,7 +170,8 @@ class Deallocator:
             for value in (*op.results, *self._memrefs_used([op])):
                 last_use.update(dict.fromkeys(self._origins[value], position))
         for owner, flag in owners.items():
-            if any(self._may_own(owner, underlying(value)) for value in kept):
+            is_lent = not self._origins.lent.isdisjoint(self._origins[owner])
+            if is_lent or any(self._may_own(owner, underlying(value)) for value in kept):
                 rest[owner] = flag
             else:
                 position = max(last_use.get(source, -1) for source in self._origins[owner]) + 1

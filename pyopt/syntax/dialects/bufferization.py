@@ -36,8 +36,8 @@ def bufferization_alloc_op(
     attrs: Attrs,
     type_: Type,
 ) -> Operation:
-    op = AllocTensorOp(type_, r.uses(sizes, INDEX), copy and r.use(copy, type_))
-    op.size_hint = hint and r.index(hint)
+    op = AllocTensorOp(type_, r.uses(sizes, INDEX), None if copy is None else r.use(copy, type_))
+    op.size_hint = None if hint is None else r.index(hint)
     return with_attrs(op, attrs)
 
 
