@@ -14,7 +14,7 @@ typedef double Field[ROWS][COLUMNS];
 #define FIELD(f) &(f)[0][0], ROWS, COLUMNS
 #define EACH_CELL(i, j) for (int i = 0; i < ROWS; i++) for (int j = 0; j < COLUMNS; j++)
 
-static const double RATE = 0.01, MOMENTUM = 0.9;
+static const double RATE = 0.005, MOMENTUM = 0.9;
 static const double BACKGROUND = 0.09, LARGEST_STABLE = 0.24;
 
 static Field truth, guess, gradient, velocity, initial[EXPERIMENTS], observed[EXPERIMENTS];
