@@ -34,6 +34,8 @@ class Stage(NamedTuple):
 
 
 _SIMPLIFY = "canonicalize,cse"
+# Lowering makes float ops out of ones that carry no flags.
+_RESTAMP = Stage("stamp-fast-math", 2, native=True, applies=lambda _, options: options.fast_math)
 
 STAGES = (
     Stage("drop-transform-scripts", native=True, applies=_uses("transform")),
@@ -47,7 +49,7 @@ STAGES = (
     Stage("convert-bufferization-to-memref", 2, native=True, applies=_uses("bufferization")),
     # Loops
     Stage("convert-linalg-to-affine-loops", 2, native=True, applies=_uses("linalg")),
-    Stage("stamp-fast-math", 2, native=True, applies=lambda _, options: options.fast_math),
+    _RESTAMP,
     Stage(
         f"fold-memref-alias-ops{{only-linear}},{_SIMPLIFY},affine-scalrep,eliminate-dead-stores", 2
     ),
@@ -55,6 +57,7 @@ STAGES = (
     Stage(f"loop-invariant-code-motion,{_SIMPLIFY}", 2),
     # What the backend does not translate
     Stage("lower-vector-ops", native=True, applies=_uses("vector")),
+    _RESTAMP._replace(level=None),
 )
 
 
