@@ -29,6 +29,8 @@ from pyopt.ir import (
 
 # How many ops deep an expression is followed. Past that a value stands for itself.
 _DEPTH = 8
+# How many updates of a tensor its shape is followed through, so that long chains stay cheap.
+_UPDATES = 48
 
 _AFFINE_OPERATORS: dict[str, Callable[[Index, Index], Index]] = {
     "+": operator.add,
@@ -82,12 +84,12 @@ def index_of(value: Mixed, depth: int = _DEPTH) -> Index:
 
 def size_of(array: Value, dim: int, depth: int = _DEPTH) -> Index:
     """The size of a dimension, traced back to where the array got its shape."""
-    while (size := array.type_as(ShapedType).shape[dim]) is None:
+    for _ in range(_UPDATES):
+        if (size := array.type_as(ShapedType).shape[dim]) is not None:
+            return Index(size)
         if (source := _shape_source(array)) is None:
             break
         array = source
-    else:
-        return Index(size)
     op = array.defining_op
     if isinstance(op, tensor.EmptyOp):
         return index_of(op.mixed_sizes[dim], depth)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Annotated
 
 from pyopt.dialects import affine, arith, linalg, tensor
@@ -23,6 +23,7 @@ from pyopt.ir import (
     is_trivially_dead,
     splat_scalar,
 )
+from pyopt.lowering.linalg_generalize import generalize
 from pyopt.passes import CompileOptions, register_pass
 
 # An operand, and the map from the consumer's loops to its indices.
@@ -34,14 +35,13 @@ def _splat_of(value: Value) -> TypedAttr | None:
 
 
 class _FusedBody:
-    """The consumer being rebuilt. It gains an input for each distinct access that it reads."""
+    """Gives a generic op new inputs, one for each distinct access that it reads."""
 
-    def __init__(self, consumer: linalg.StructuredOp) -> None:
-        maps = consumer.indexing_maps[consumer.num_inputs :]
-        self.op = linalg.GenericOp([], consumer.outputs, maps, consumer.iterator_types)
-        self.op.inherit_attributes(consumer)
-        self.b = Builder(self.op.body, loc=consumer.loc)
-        self._outputs = list(zip(consumer.outputs, maps, strict=True))
+    def __init__(self, op: linalg.GenericOp) -> None:
+        self.op = op
+        self.b = Builder(op.body, op.body.first, op.loc)
+        self._former = op.body.arguments[: op.num_inputs]
+        self._outputs = list(zip(op.outputs, op.indexing_maps[op.num_inputs :], strict=True))
         self._elements: dict[Access, Value] = {}
 
     def read(self, value: Value, map_: AffineMap) -> Value:
@@ -75,18 +75,22 @@ class _FusedBody:
         yielded = producer.body.terminator.operands[result.index]
         return mapping.get(yielded, yielded)
 
-    def finish(self, spare: Sequence[Access]) -> linalg.GenericOp:
-        """Takes unread inputs from `spare` for the loops whose size nothing else gives."""
+    def finish(self, elements: Iterable[Value], spare: Sequence[Access]) -> None:
+        """`elements` stand for the former inputs. Some of `spare` stay, to give loops a size."""
         for value, map_ in spare:
             sized = _sized_loops([*self._elements, *self._outputs])
             if not _sized_loops([(value, map_)]) <= sized:
                 self._input(value, map_)
+        for argument, element in zip(self._former, elements, strict=True):
+            argument.replace_uses_with(element)
+        self.op.body.erase_arguments(argument.index for argument in self._former)
         self.op.ins = [value for value, _ in self._elements]
         self.op.stated_maps = tuple(map_ for _, map_ in (*self._elements, *self._outputs))
-        for op in reversed(self.op.body.ops):
+        added = self.b.anchor.prev if self.b.anchor else None
+        while added is not None:
+            op, added = added, added.prev
             if is_trivially_dead(op):
                 op.erase()
-        return self.op
 
 
 def _sized_loops(accesses: Sequence[Access]) -> set[int]:
@@ -105,7 +109,7 @@ def _producer_accesses(result: OpResult, map_: AffineMap) -> tuple[AffineMap, li
     ]
 
 
-def _readers(result: Value) -> list[tuple[Operation, int]]:
+def _readers(result: Value) -> Iterator[tuple[Operation, int]]:
     """The uses that need the elements, and not just the shape."""
 
     def needs_elements(op: Operation, number: int) -> bool:
@@ -113,7 +117,10 @@ def _readers(result: Value) -> list[tuple[Operation, int]]:
             return op.reads(number) if number < op.num_inputs else not op.overwrites(number)
         return not isinstance(op, tensor.DimOp)
 
-    return [use for use in result.uses() if needs_elements(*use)]
+    for user in result.users:
+        for number, operand in enumerate(user.operands):
+            if operand is result and needs_elements(user, number):
+                yield user, number
 
 
 def _is_legal(result: OpResult, map_: AffineMap) -> bool:
@@ -135,12 +142,12 @@ def _is_legal(result: OpResult, map_: AffineMap) -> bool:
 def _is_worthwhile(result: OpResult, consumer: linalg.StructuredOp, recompute: bool) -> bool:
     producer = result.defining_op
     assert isinstance(producer, linalg.StructuredOp)
-    uses = [use for value in producer.results for use in _readers(value)]
     only_moves = len(producer.body.ops) == 1
     # A fill or a broadcast is cheaper to read through than to read.
     read_ranks = [len(m.results) for n, m in enumerate(producer.indexing_maps) if producer.reads(n)]
     if only_moves and max(read_ranks, default=0) < producer.num_loops:
         return True
+    uses = [use for value in producer.results for use in _readers(value)]
     if any(user is not consumer or number >= consumer.num_inputs for user, number in uses):
         return False
     maps = {consumer.indexing_maps[number] for _, number in uses}
@@ -150,7 +157,7 @@ def _is_worthwhile(result: OpResult, consumer: linalg.StructuredOp, recompute: b
 
 
 def _fuse_inputs(consumer: linalg.StructuredOp, recompute: bool) -> linalg.GenericOp | None:
-    """Replaces `consumer` by an op that computes some of its inputs, if there are any such."""
+    """Makes `consumer` a generic op that computes some of its inputs, if there are any such."""
     accesses = list(zip(consumer.inputs, consumer.indexing_maps, strict=False))
     fusable: dict[Access, OpResult] = {
         (value, map_): value
@@ -162,8 +169,7 @@ def _fuse_inputs(consumer: linalg.StructuredOp, recompute: bool) -> linalg.Gener
     read = (value for number, value in enumerate(consumer.inputs) if consumer.reads(number))
     if not fusable and not any(map(_splat_of, read)):
         return None
-    body = _FusedBody(consumer)
-    outputs = list(body.op.body.arguments)
+    body = _FusedBody(generalize(consumer))
     elements: dict[Access, Value] = {}
     spare: list[Access] = []
     for access in dict.fromkeys(accesses):
@@ -173,11 +179,7 @@ def _fuse_inputs(consumer: linalg.StructuredOp, recompute: bool) -> linalg.Gener
         else:
             elements[access] = body.compute(result, access[1])
             spare += _producer_accesses(result, access[1])[1]
-    rewriter = Rewriter.before(consumer)
-    rewriter.at(body.op.body).splice(
-        consumer.body, [*map(elements.__getitem__, accesses), *outputs]
-    )
-    rewriter.replace(consumer, body.finish(spare))
+    body.finish(map(elements.__getitem__, accesses), spare)
     for producer in dict.fromkeys(result.defining_op for result in fusable.values()):
         _erase_if_unread(producer)
     return body.op
@@ -185,7 +187,7 @@ def _fuse_inputs(consumer: linalg.StructuredOp, recompute: bool) -> linalg.Gener
 
 def _erase_if_unread(producer: Operation) -> None:
     assert isinstance(producer, linalg.StructuredOp)
-    if not any(map(_readers, producer.results)):
+    if not any(use for result in producer.results for use in _readers(result)):
         Rewriter.before(producer).replace(producer, producer.outputs)
 
 

@@ -36,6 +36,8 @@ from pyopt.tiling.interface import (
 _ASSUMED_SIZE = 1024
 # Tiles are not halved below this, so that inner loops stay long enough for vectors.
 _LEAST_TILE = 16
+# A longer chain is cut into several: one tensor in memory for so many ops costs little.
+_LONGEST_CHAIN = 24
 
 
 def l2_cache_size(options: CompileOptions) -> int:
@@ -150,7 +152,7 @@ def _reads_of_chain(root: Operation, iteration: Tile) -> dict[Operation, list[tu
     wanted: dict[Value, set[Tile]] = {}
     pending = {root: None}
     op: Operation | None = root
-    while op is not None and pending:
+    while op is not None and pending and len(reads) < _LONGEST_CHAIN:
         if op in pending:
             del pending[op]
             try:
