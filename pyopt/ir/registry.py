@@ -32,6 +32,10 @@ BUILTIN_DIALECTS = (
     "vector",
 )
 
+# Functions that each define the op of that name. Making a class costs start-up time, so a dialect
+# with a long table of ops leaves them here until one is asked for.
+DEFERRED_OPS: dict[str, Callable[[], object]] = {}
+
 
 def import_for_dialect(module_pattern: str, dialect: str) -> None:
     """Imports a builtin dialect's module of some kind, if it has one."""
@@ -51,12 +55,16 @@ def load_dialect(dialect: str) -> None:
 def find_op_class(name: str) -> type[Operation] | None:
     if name not in OP_CLASSES:
         load_dialect(name.partition(".")[0])
+        if name in DEFERRED_OPS:
+            DEFERRED_OPS.pop(name)()
     return OP_CLASSES.get(name)
 
 
 def all_op_classes() -> dict[str, type[Operation]]:
     for dialect in BUILTIN_DIALECTS:
         load_dialect(dialect)
+    for name in list(DEFERRED_OPS):
+        find_op_class(name)
     return dict(sorted(OP_CLASSES.items()))
 
 

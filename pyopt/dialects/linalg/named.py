@@ -24,6 +24,7 @@ from pyopt.ir import (
     Value,
     enum_of,
 )
+from pyopt.ir.registry import DEFERRED_OPS
 
 
 class TypeFnAttr(EnumAttr):
@@ -123,4 +124,6 @@ def define(name: str, base: type[NamedOp], summary: str, **members: object) -> N
     """Registers the op for one row of a table."""
     class_name = f"{name.title().replace('_', '')}Op"
     members |= {"__doc__": summary, "__module__": base.__module__}
-    new_class(class_name, (base,), {"name": f"linalg.{name}"}, lambda body: body.update(members))
+    DEFERRED_OPS[f"linalg.{name}"] = lambda: new_class(
+        class_name, (base,), {"name": f"linalg.{name}"}, lambda body: body.update(members)
+    )
