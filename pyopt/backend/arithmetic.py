@@ -23,6 +23,10 @@ def fast_math_flags(op: Operation) -> str:
 
 def libm(code: Code, name: str, *operands: Val, flags: str = "") -> Val:
     """Calls the math library for each lane. LLVM may fold or rewrite the call only under `afn`."""
+    if code.unit.target.is_device:
+        from pyopt.backend.cuda.elementary import device_function
+
+        return device_function(code, name, *operands)
     scalar = operands[0].element
     callee = code.unit.library_function(
         name + "f" * (scalar == "float"),

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from pyopt.backend.code import Parts, Range
+from pyopt.backend.code import Code, Parts, Range
+from pyopt.backend.printing import printf
 from pyopt.backend.translator import Translator
 from pyopt.backend.values import NULL, Val, index, int32
 from pyopt.backend.views import View
@@ -15,14 +16,23 @@ def require(t: Translator, op: Operation, holds: Val, message: str, *numbers: Va
     """`message` is a printf format with one `%lld` for each of `numbers`."""
     failure, after = t.fork(holds), t.current
     t.start(failure)
-    t.library_call("fflush", "i32", NULL)
-    report = t.unit.library_function("dprintf", "i32", "i32, ptr, ...")
-    text = t.unit.string(f"%s: error: {message}\n")
-    t.call("i32 (i32, ptr, ...)", report, _STDERR, text, t.unit.string(str(op.loc)), *numbers)
-    # Not `exit`: its handlers would run beside the other threads of a parallel loop.
-    t.library_call("_exit", "void", int32(1))
-    t.emit("unreachable")
+    fail(t, t.unit.string(str(op.loc)), message, *numbers)
     t.current = after
+
+
+def fail(code: Code, place: Val, message: str, *arguments: Val) -> None:
+    """Reports an error at `place`, and ends the process or the kernel."""
+    text = f"%s: error: {message}\n"
+    if code.unit.target.is_device:
+        printf(code, text, place, *arguments)
+        code.intrinsic("trap", result="void")
+    else:
+        code.library_call("fflush", "i32", NULL)
+        report = code.unit.library_function("dprintf", "i32", "i32, ptr, ...")
+        code.call("i32 (i32, ptr, ...)", report, _STDERR, code.unit.string(text), place, *arguments)
+        # Not `exit`: its handlers would run beside the other threads of a parallel loop.
+        code.library_call("_exit", "void", int32(1))
+    code.emit("unreachable")
 
 
 def check_index(t: Translator, op: Operation, position: Val, size: Val, dim: int) -> None:

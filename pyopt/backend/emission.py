@@ -16,7 +16,9 @@ from pyopt.passes.options import CompileOptions
 
 
 def emit(module: Operation, kind: str, options: CompileOptions) -> bytes:
-    """`kind` is `llvm`, `asm`, `obj`, `shared` or `header`."""
+    """`kind` is `llvm`, `asm`, `obj`, `shared`, `header` or `ptx`."""
+    if kind == "ptx":
+        return _ptx(module, options).encode()
     target = cpu_target(options)
     program = Program(module, Unit(target, options))
     if kind == "header":
@@ -31,14 +33,26 @@ def emit(module: Operation, kind: str, options: CompileOptions) -> bytes:
         return str(target.machine.emit_assembly(compiled)).encode("latin-1")
     object_file: bytes = target.machine.emit_object(compiled)
     if kind == "shared":
-        return _link_shared(module, object_file, program.unit.calls("GOMP_parallel"))
+        return _link_shared(module, object_file, program.unit)
     assert kind == "obj", f"unknown kind of output '{kind}'"
     return object_file
 
 
-def _link_shared(module: Operation, object_file: bytes, uses_threads: bool) -> bytes:
+def _ptx(module: Operation, options: CompileOptions) -> str:
+    from pyopt.backend.cuda.ptx import compile_to_ptx
+    from pyopt.dialects import gpu
+
+    if options.gpu_target != "cuda":
+        raise TargetError("'--emit=ptx' needs '--gpu-target=cuda'")
+    if not (kernel_modules := module.find(gpu.ModuleOp)):
+        raise CompileError(module.loc, "there is no kernel to emit; --offload-to-gpu makes them")
+    return compile_to_ptx(kernel_modules, options)
+
+
+def _link_shared(module: Operation, object_file: bytes, unit: Unit) -> bytes:
     compiler = shlex.split(os.environ.get("CC") or "cc")
-    flags = ["-shared", "module.o", "-o", "module.so", "-lm", *["-fopenmp"] * uses_threads]
+    flags = ["-shared", "module.o", "-o", "module.so", "-lm"]
+    flags += ["-fopenmp"] * unit.calls("GOMP_parallel") + ["-lcuda"] * unit.calls("cuInit")
     with tempfile.TemporaryDirectory() as directory:
         Path(directory, "module.o").write_bytes(object_file)
         try:

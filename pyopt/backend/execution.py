@@ -37,6 +37,8 @@ class LoadedModule:
         unit = program.unit
         compiled = unit.target.optimized(unit.text())
         self._libraries = [*map(_open_shared_library, shared_libs), *_runtime_libraries(unit)]
+        if unit.calls("cuInit") and self._find("cuInit") is None:
+            self._libraries.append(_open_cuda_driver())
         builder = llvm.JITLibraryBuilder().add_object_img(unit.target.machine.emit_object(compiled))
         declarations = {program.imported_name(symbol): symbol for symbol in program.members}
         for name in _undefined_names(compiled):
@@ -91,6 +93,14 @@ def _open_first(names: Iterable[str]) -> list[ctypes.CDLL]:
         with suppress(OSError):
             return [ctypes.CDLL(name, ctypes.RTLD_GLOBAL)]
     return []
+
+
+def _open_cuda_driver() -> ctypes.CDLL:
+    for library in _open_first(["libcuda.so.1"]):
+        return library
+    raise TargetError(
+        "the CUDA driver (libcuda.so.1) is not installed; --gpu-target=host runs gpu ops on the CPU"
+    )
 
 
 def _runtime_libraries(unit: Unit) -> list[ctypes.CDLL]:

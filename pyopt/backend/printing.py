@@ -7,13 +7,17 @@ import math
 from pyopt.backend.code import Code, Parts, Range
 from pyopt.backend.conversions import widen
 from pyopt.backend.types import row_length
-from pyopt.backend.values import Val, index
+from pyopt.backend.values import NULL, Val, index
 from pyopt.ir import FloatType, IntegerType, Type, VectorType
 
 _DIGITS_PER_WORD = 18
 
 
 def printf(code: Code, format_: str, *arguments: Val) -> None:
+    if code.unit.target.is_device:
+        packed = code.spill(arguments) if arguments else NULL
+        code.library_call("vprintf", "i32", code.unit.string(format_), packed)
+        return
     callee = code.unit.library_function("printf", "i32", "ptr, ...", "nounwind")
     code.call("i32 (ptr, ...)", callee, code.unit.string(format_), *arguments)
 

@@ -170,7 +170,7 @@ def _members(module: Operation) -> Iterator[Symbol]:
             yield from _members(op)
         elif isinstance(op, func.FuncOp | memref.GlobalOp):
             yield op
-        else:
+        elif op.name not in ("gpu.module", "gpu.func"):  # compiled for the launches that need them
             raise op.error("cannot be compiled to native code outside a function")
 
 

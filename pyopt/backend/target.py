@@ -40,6 +40,9 @@ def _initialize() -> None:
 
 
 class Target:
+    is_device = False  # a GPU, which has no C or math library
+    atomic_ordering = "acq_rel"
+
     def __init__(self, triple: str, cpu: str, features: str, opt_level: int) -> None:
         _initialize()
         self.triple = triple
@@ -117,7 +120,7 @@ def _cpu_target(triple: str | None, cpu: str | None, opt_level: int) -> Target:
             "on a 64-bit Unix, such as 'aarch64-linux-gnu'"
         )
     baseline, features = _ARCHITECTURES[_architecture(triple)]
-    with _captured_stderr() as complaints:
+    with captured_stderr() as complaints:
         target = Target(triple, cpu or baseline, features, opt_level)
     if any(complaints):
         raise TargetError(f"unknown CPU '{cpu}' for target '{triple}'")
@@ -125,7 +128,7 @@ def _cpu_target(triple: str | None, cpu: str | None, opt_level: int) -> Target:
 
 
 @contextmanager
-def _captured_stderr() -> Iterator[list[bytes]]:
+def captured_stderr() -> Iterator[list[bytes]]:
     """LLVM tells of an unknown CPU only by writing there, and aborts later."""
     written: list[bytes] = []
     original = os.dup(2)

@@ -37,7 +37,7 @@ def scalar_type(type_: Type) -> str:
         return f"i{type_.width}"
     if isinstance(type_, FloatType) and type_.name in _FLOATS:
         return _FLOATS[type_.name]
-    if isinstance(type_, FunctionType):
+    if isinstance(type_, FunctionType) or str(type_) == "!gpu.async.token":
         return "ptr"
     raise UnsupportedError(f"uses type '{type_}', which has no native form")
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from pyopt.backend.target import Target
 from pyopt.backend.values import Val, spell_bytes
-from pyopt.ir import to_bytes
+from pyopt.ir import Operation, to_bytes
 from pyopt.passes.options import CompileOptions
 
 
@@ -22,6 +22,7 @@ class Unit:
         self.declarations: dict[Val, str] = {}
         self.named_metadata: dict[str, list[str]] = {}
         self.retained: list[Val] = []  # kept even while nothing refers to them
+        self.device_images: dict[Operation, Val] = {}  # the PTX of each gpu.module
         self._nodes: list[str] = []
         self._node_numbers: dict[str, str] = {}
         self._strings: dict[str, Val] = {}

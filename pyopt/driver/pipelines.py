@@ -17,6 +17,10 @@ def _uses(*dialects: str) -> Condition:
     return lambda ops, _: any(op.name.startswith(prefixes) for op in ops)
 
 
+def _runs_on(gpu_target: str) -> Condition:
+    return lambda ops, options: options.gpu_target == gpu_target and _uses("gpu")(ops, options)
+
+
 def _has_tensors(ops: Sequence[Operation], options: CompileOptions) -> bool:
     types = {type_ for op in ops for type_ in (*op.operand_types, *op.result_types)}
     for signature in (op.function_type for op in ops if isinstance(op, FunctionLike)):
@@ -57,6 +61,8 @@ STAGES = (
     Stage(f"loop-invariant-code-motion,{_SIMPLIFY}", 2),
     # What the backend does not translate
     Stage("lower-vector-ops", native=True, applies=_uses("vector")),
+    Stage("gpu-kernel-outlining,gpu-expand-ops", native=True, applies=_runs_on("cuda")),
+    Stage("convert-gpu-to-host", native=True, applies=_runs_on("host")),
     _RESTAMP._replace(level=None),
 )
 

@@ -29,7 +29,7 @@ def convert_scf_to_cf(root: Operation, options: CompileOptions) -> None:
         _check_room_for_blocks(op)
     # From the last and innermost, so that a split moves few ops, and a region's yield stays last.
     for op in reversed(ops):
-        _lower(op)
+        lower_to_branches(op)
 
 
 def _check_room_for_blocks(op: Operation) -> None:
@@ -42,7 +42,8 @@ def _check_room_for_blocks(op: Operation) -> None:
         raise error.with_note(owner.loc, "lower this op first")
 
 
-def _lower(op: Operation) -> None:
+def lower_to_branches(op: Operation) -> None:
+    """Spreads the regions of one loop or branch over the region that holds it."""
     r, lower, region = Rewriter.before(op), _lowerings.get(op), op.block.parent
     assert lower is not None and op.next is not None and region is not None
     following = r.split_block(op.next)

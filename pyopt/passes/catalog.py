@@ -61,4 +61,7 @@ PASS_MODULES = {
     "hoist-loop-allocations": "pyopt.autodiff.cleanup_names",
     "sink-checkpoint-views": "pyopt.autodiff.cleanup_names",
     # GPU
+    "convert-gpu-to-host": "pyopt.gpu.host.lowering",
+    "gpu-expand-ops": "pyopt.gpu.primitives",
+    "gpu-kernel-outlining": "pyopt.gpu.outlining",
 }

@@ -22,7 +22,7 @@ def cos(x: Lanes) -> Lanes:
     return _vectorizable(x, "cos")
 
 
-def _moderate(x: Lanes, name: str) -> Lanes:
+def moderate(x: Lanes, name: str) -> Lanes:
     """sin(x) = (-1)^n sin(x - n pi), and cos(x) = (-1)^n sin(x - (n - 1/2) pi)."""
     element, wide = x.value.element, x.converted("double")
     if name == "sin":
@@ -39,7 +39,7 @@ def _moderate(x: Lanes, name: str) -> Lanes:
 
 
 def _inline(x: Lanes, name: str) -> Lanes:
-    code, result = x.code, _moderate(x, name).value
+    code, result = x.code, moderate(x, name).value
     is_huge = abs(x).compare("ogt", _LARGEST_INLINE)
 
     def fix_lane(lane: Val, so_far: Parts) -> Parts:

@@ -49,7 +49,7 @@ def _bit_function(t: Translator, op: Operation, operand: Val) -> Val:
 
 def _elementary(t: Translator, op: Operation, name: str, *operands: Val) -> Val:
     flags = fast_math_flags(op)
-    if "afn" in flags and name in APPROXIMATIONS:
+    if ("afn" in flags or t.unit.target.is_device) and name in APPROXIMATIONS:
         return approximate(t, name, *operands)
     return libm(t, name, *operands, flags=flags)
 

@@ -47,7 +47,9 @@ def _atomic_update(t: Translator, op: memref.AtomicRMWOp) -> Val:
     )
     if is_native and op.kind in _ATOMIC_INSTRUCTIONS:
         opcode, address = _ATOMIC_INSTRUCTIONS[op.kind], element_address(t, op)
-        return t.value(operand.type, f"atomicrmw {opcode} {address}, {operand} acq_rel")
+        return t.value(
+            operand.type, f"atomicrmw {opcode} {address}, {operand} {t.unit.target.atomic_ordering}"
+        )
     combiner = arith.RMW_OPS[op.kind]
     return _exchange_loop(t, op, lambda old: combine(t, combiner, type_, old, operand))
 
@@ -69,7 +71,7 @@ def _exchange_loop(t: Translator, op: IndexedAccess, update: Callable[[Val], Val
     (expected,) = t.start(retry)
     old = from_storage(t, type_, t.cast("bitcast", expected, storage_type(type_)))
     new = t.cast("bitcast", to_storage(t, type_, update(old)), word)
-    outcome = f"cmpxchg weak {address}, {expected}, {new} acq_rel monotonic"
+    outcome = f"cmpxchg weak {address}, {expected}, {new} {t.unit.target.atomic_ordering} monotonic"
     found, succeeded = t.unpack(t.value(struct_of([word, "i1"]), outcome), [word, "i1"])
     done = t.fork(t.binary("xor", succeeded, 1))
     t.jump(retry, [found])
@@ -82,7 +84,7 @@ def _copy(t: Translator, op: memref.CopyOp) -> None:
     if all(isinstance(type_, MemRefType) for type_ in op.operand_types):
         source, target = t.view(op.source), t.view(op.target)
         check_equal(t, op, "size", source.sizes, target.sizes)
-        _copy_ranked(t, source, target)
+        for_each_run(t, target, source, t.copy_bytes)
     else:
         source_, target_ = Unranked.of(t, op.source), Unranked.of(t, op.target)
         check_equal(t, op, "rank", [source_.rank], [target_.rank])
@@ -104,7 +106,10 @@ def _contiguous_dims(view: View) -> int:
     return count
 
 
-def _copy_ranked(t: Translator, source: View, target: View) -> None:
+def for_each_run(
+    t: Translator, target: View, source: View, copy: Callable[[Val, Val, Val], None]
+) -> None:
+    """Gives `copy` both addresses and the size of each part that is contiguous in both."""
     loops = source.type.rank - min(_contiguous_dims(source), _contiguous_dims(target))
     run = t.product([index(size_of(source.type.element)), *source.sizes[loops:]])
 
@@ -113,7 +118,7 @@ def _copy_ranked(t: Translator, source: View, target: View) -> None:
             t.repeat(Range(index(0), source.sizes[len(indices)]), lambda i: nest([*indices, i]))
         else:
             start = [*indices, *[index(0)] * (source.type.rank - loops)]
-            t.copy_bytes(target.address(t, start), source.address(t, start), run)
+            copy(target.address(t, start), source.address(t, start), run)
 
     nest([])
 

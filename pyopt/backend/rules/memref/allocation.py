@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING
+
 from pyopt.backend import heap
 from pyopt.backend.affine_values import evaluate
 from pyopt.backend.checks import check_allocation, check_size
@@ -14,6 +16,9 @@ from pyopt.backend.values import NULL, Val, index
 from pyopt.backend.views import View, dense_view, irregular_layout, row_major
 from pyopt.dialects import memref
 from pyopt.ir import AffineMap, MemRefType, Operation, StridedLayout, join_mixed
+
+if TYPE_CHECKING:
+    from pyopt.dialects import gpu
 
 _CACHE_LINE = 64
 # The allocated pointer of a global, as upstream has it: callers test for it before they free.
@@ -41,7 +46,7 @@ def _unplaced(code: Code, type_: MemRefType, sizes: Parts, symbols: Parts) -> Vi
     return View(type_, NULL, NULL, offset, sizes, strides)
 
 
-def _byte_count(code: Code, view: View) -> Val:
+def byte_count(code: Code, view: View) -> Val:
     if view.type.layout is None:
         elements = code.product(view.sizes)
     elif view.layout_map:
@@ -59,11 +64,11 @@ def _not_negative(code: Code, value: Val) -> Val:
     return code.intrinsic("smax", value, index(0)) if known is None else index(max(known, 0))
 
 
-def _placed(code: Code, view: View, allocated: Val, base: Val) -> View:
+def placed(code: Code, view: View, allocated: Val, base: Val) -> View:
     return view._replace(allocated=allocated, data=code.advance(base, view.storage, view.offset))
 
 
-def _new_buffer(t: Translator, op: memref.AllocLikeOp) -> View:
+def new_buffer(t: Translator, op: memref.AllocLikeOp | gpu.AllocOp) -> View:
     type_ = op.result.type_as(MemRefType)
     sizes = t.each(join_mixed(type_.shape, op.dynamic_sizes))
     for size in sizes:
@@ -78,7 +83,7 @@ def _alignment(t: Translator, view: View, stated: int | None, size: Val) -> int:
 
 
 def _allocate(t: Translator, op: Operation, view: View, stated: int | None) -> View:
-    size = _byte_count(t, view)
+    size = byte_count(t, view)
     needed = max(stated or 1, alignment_of(view.type.element))
     is_temporary = any(
         isinstance(user, memref.DeallocOp) and user.parent is op.parent for user in op.result.users
@@ -86,18 +91,18 @@ def _allocate(t: Translator, op: Operation, view: View, stated: int | None) -> V
     alignment = _alignment(t, view, stated, size) if is_temporary else needed
     allocated, base = heap.allocate(t, size, alignment, may_shift=is_temporary)
     check_allocation(t, op, allocated, size)
-    return _placed(t, view, allocated, base)
+    return placed(t, view, allocated, base)
 
 
 @translates(memref.AllocOp)
 def _alloc(t: Translator, op: memref.AllocOp) -> View:
-    return _allocate(t, op, _new_buffer(t, op), op.alignment)
+    return _allocate(t, op, new_buffer(t, op), op.alignment)
 
 
 @translates(memref.AllocaOp)
 def _alloca(t: Translator, op: memref.AllocaOp) -> View:
-    view = _new_buffer(t, op)
-    size, escapes = _byte_count(t, view), may_escape(op.result)
+    view = new_buffer(t, op)
+    size, escapes = byte_count(t, view), may_escape(op.result)
     alignment = _alignment(t, view, op.alignment, size)
     if size.number is None or escapes:
         base = t.grow_stack("i8", size, alignment, escapes)
@@ -105,7 +110,7 @@ def _alloca(t: Translator, op: memref.AllocaOp) -> View:
         base = t.stack_slot(
             f"[{size.number // size_of(view.type.element)} x {view.storage}]", alignment
         )
-    return _placed(t, view, base, base)
+    return placed(t, view, base, base)
 
 
 @translates(memref.AllocaScopeOp)
@@ -120,7 +125,7 @@ def _realloc(t: Translator, op: memref.ReallocOp) -> View:
     sizes = t.each(join_mixed(type_.shape, op.operands[1:]))
     check_size(t, op, sizes[0])
     new = _allocate(t, op, _unplaced(t, type_, sizes, ()), op.alignment)
-    t.copy_bytes(new.data, old.data, t.intrinsic("smin", _byte_count(t, old), _byte_count(t, new)))
+    t.copy_bytes(new.data, old.data, t.intrinsic("smin", byte_count(t, old), byte_count(t, new)))
     t.library_call("free", "void", old.allocated)
     return new
 

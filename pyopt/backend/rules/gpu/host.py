@@ -1,0 +1,161 @@
+"""The host's gpu ops, as calls of the CUDA driver."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+
+from pyopt.backend.checks import check_equal, require
+from pyopt.backend.code import Parts, Range
+from pyopt.backend.cuda.driver import Driver
+from pyopt.backend.cuda.ptx import parameter_types
+from pyopt.backend.rules.memref.access import for_each_run
+from pyopt.backend.rules.memref.allocation import byte_count, new_buffer, placed
+from pyopt.backend.translator import Translator, translates
+from pyopt.backend.types import UnsupportedError, size_of, storage_type
+from pyopt.backend.unranked import Unranked
+from pyopt.backend.values import NULL, Val, index, int32
+from pyopt.backend.views import store_element
+from pyopt.dialects import gpu
+from pyopt.ir import Symbols, element_type
+
+_MEM_ATTACH_GLOBAL = int32(1)
+_HOST_REGISTER_DEVICEMAP = int32(2)
+
+
+def _in_order(t: Translator, op: gpu.AsyncOp, work: Callable[[Driver, Val], object]) -> Parts:
+    """Has `work` put on a stream, after the op's dependencies. Gives the token, or else waits."""
+    if t.unit.target.is_device:
+        raise UnsupportedError("cannot be compiled in a kernel")
+    driver, tokens = Driver.for_op(t, op), t.each(op.async_dependencies)
+    stream = driver.stream_after(tokens) if tokens or op.token else NULL
+    work(driver, stream)
+    if op.token:
+        return [stream]
+    driver.call("cuStreamSynchronize", stream)
+    return []
+
+
+@translates(gpu.WaitOp)
+def _wait(t: Translator, op: gpu.WaitOp) -> Parts:
+    return _in_order(t, op, lambda *_: None)
+
+
+@translates(gpu.AllocOp)
+def _alloc(t: Translator, op: gpu.AllocOp) -> Parts:
+    view, parts = new_buffer(t, op), []
+    size = t.intrinsic("umax", byte_count(t, view), index(1))  # the driver refuses an empty buffer
+
+    def allocate(driver: Driver, stream: Val) -> None:
+        if op.host_shared:
+            pointer = driver.create("cuMemAllocManaged", size, _MEM_ATTACH_GLOBAL)
+        else:
+            pointer = driver.create("cuMemAlloc_v2", size)
+        parts.extend(placed(t, view, pointer, pointer).parts)
+
+    token = _in_order(t, op, allocate)
+    return [*parts, *token]
+
+
+@translates(gpu.DeallocOp)
+def _dealloc(t: Translator, op: gpu.DeallocOp) -> Parts:
+    def free(driver: Driver, stream: Val) -> None:
+        if op.async_dependencies:
+            driver.call("cuStreamSynchronize", stream)
+        driver.call("cuMemFree_v2", t.view(op.memref).allocated)
+
+    return _in_order(t, op, free)
+
+
+@translates(gpu.MemcpyOp)
+def _memcpy(t: Translator, op: gpu.MemcpyOp) -> Parts:
+    target, source = t.view(op.dst), t.view(op.src)
+    check_equal(t, op, "size", source.sizes, target.sizes)
+
+    def copy(driver: Driver, stream: Val) -> None:
+        def copy_run(to: Val, from_: Val, size: Val) -> None:
+            with t.when(t.compare("sgt", size, 0)):
+                driver.call("cuMemcpyAsync", to, from_, size, stream)
+
+        for_each_run(t, target, source, copy_run)
+
+    return _in_order(t, op, copy)
+
+
+@translates(gpu.MemsetOp)
+def _memset(t: Translator, op: gpu.MemsetOp) -> Parts:
+    """Copies double what is filled, since the driver's own fills take neither the host's memory nor
+    elements of over four bytes."""
+    target, element = t.view(op.dst), op.value.type
+    if element is not target.type.element:
+        raise UnsupportedError("can only be compiled with a value of the element type")
+    pattern, first = t.stack_slot(storage_type(element)), index(size_of(element))
+    store_element(t, element, t.values[op.value], pattern)
+
+    def fill_run(driver: Driver, stream: Val, start: Val, _: Val, size: Val) -> None:
+        with t.when(t.compare("sgt", size, 0)):
+            driver.call("cuMemcpyAsync", start, pattern, first, stream)
+        header = t.label(["i64"])
+        t.jump(header, [first])
+        (filled,) = t.start(header)
+        done = t.fork(t.compare("slt", filled, size))
+        step = t.intrinsic("smin", filled, t.subtract(size, filled))
+        driver.call("cuMemcpyAsync", t.advance(start, "i8", filled), start, step, stream)
+        t.jump(header, [t.add(filled, step)])
+        t.start(done)
+
+    return _in_order(t, op, lambda *on: for_each_run(t, target, target, partial(fill_run, *on)))
+
+
+@translates(gpu.LaunchFuncOp)
+def _launch(t: Translator, op: gpu.LaunchFuncOp) -> Parts:
+    kernel = op.find_kernel(Symbols())
+    if not isinstance(kernel, gpu.FuncOp) or op.async_object is not None:
+        raise UnsupportedError(
+            "can only be compiled for a 'gpu.func', and with no stream of its own"
+        )
+    slots = [
+        t.spill([part if part.type == type_ else t.cast("zext", part, type_)])
+        for value in op.kernel_operands
+        for part, type_ in zip(t.values[value], parameter_types(value.type), strict=True)
+    ]
+    sizes = [t.resize(size, "i64") for size in t.each([*op.grid_size, *op.block_size])]
+    least = largest = sizes[0]
+    for size in sizes[1:]:
+        least, largest = t.intrinsic("umin", least, size), t.intrinsic("umax", largest, size)
+    require(t, op, t.compare("ult", largest, 2**31), "a grid cannot have the size %lld", largest)
+    shared = t[op.dynamic_shared_memory_size] if op.dynamic_shared_memory_size else int32(0)
+
+    def launch(driver: Driver, stream: Val) -> None:
+        with t.when(t.compare("ne", least, 0)):  # the driver refuses a grid without threads
+            shape = [t.resize(size, "i32") for size in sizes]
+            parameters = t.spill(slots) if slots else NULL
+            function = driver.function(kernel)
+            driver.call("cuLaunchKernel", function, *shape, shared, stream, parameters, NULL)
+
+    return _in_order(t, op, launch)
+
+
+def _memory_of(t: Translator, op: gpu.HostRegisterOp | gpu.HostUnregisterOp) -> tuple[Val, Val]:
+    """The first address and the size in bytes of a buffer; 0 if it has no elements."""
+    memref, element = Unranked.of(t, op.value), element_type(op.value.type)
+
+    def add_dimension(dim: Val, carried: Parts) -> Parts:
+        size = t.load("i64", memref.size_address(t, dim))
+        reach = t.multiply(t.subtract(size, index(1)), t.load("i64", memref.stride_address(t, dim)))
+        return t.add(carried[0], reach), t.intrinsic("smin", carried[1], size)
+
+    span, factor = t.loop(Range(index(0), memref.rank), [index(1), index(1)], add_dimension)
+    _, base, offset = memref.header(t)
+    start = t.advance(base, storage_type(element), offset)
+    return start, t.product([span, factor, index(size_of(element))])
+
+
+@translates(gpu.HostRegisterOp, gpu.HostUnregisterOp)
+def _register(t: Translator, op: gpu.HostRegisterOp | gpu.HostUnregisterOp) -> None:
+    driver, (start, size) = Driver.for_op(t, op), _memory_of(t, op)
+    with t.when(t.compare("sgt", size, 0)):
+        if isinstance(op, gpu.HostRegisterOp):
+            driver.call("cuMemHostRegister_v2", start, size, _HOST_REGISTER_DEVICEMAP)
+        else:
+            driver.call("cuMemHostUnregister", start)

@@ -1,0 +1,1 @@
+"""The host target: the meaning of gpu ops, as plain code for the CPU."""

@@ -1,0 +1,180 @@
+"""Rewrites kernels to the few gpu ops that each target implements.
+
+Those are the positions and sizes, `barrier`, `printf`, and an `idx` shuffle from a valid lane. The
+targets share this step, so they also reduce in the same order.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from pyopt.dialects import arith, func, gpu, memref, scf
+from pyopt.gpu.building import (
+    compare,
+    compute,
+    counted_loop,
+    product,
+    thread_number,
+    times_plus,
+    warp_width,
+    when,
+)
+from pyopt.ir import (
+    I32,
+    INDEX,
+    Builder,
+    FloatType,
+    MemRefType,
+    Operation,
+    OpTable,
+    Rewriter,
+    Value,
+)
+from pyopt.passes import CompileOptions, register_pass, run_pipeline
+from pyopt.passes.inline import inline_call
+
+_MOST_WARPS = 32  # in a block
+# The names of `arith.RMW_OPS` for the reductions that are called otherwise here.
+_RMW_KINDS = {"minui": "minu", "minsi": "mins", "maxui": "maxu", "maxsi": "maxs"}
+_SOURCE_LANES = {"xor": arith.XOrIOp, "up": arith.SubIOp, "down": arith.AddIOp}
+
+_expansions: OpTable[Callable[[Any, Rewriter], None]] = OpTable()
+
+
+@register_pass("gpu-expand-ops")
+def gpu_expand_ops(root: Operation, options: CompileOptions) -> None:
+    """Express the gpu ops in kernels by positions, barriers and indexed shuffles."""
+    for module in root.find(gpu.ModuleOp):
+        run_pipeline(module, "lower-affine", options)
+        for kernel in [op for op in module.body.ops if isinstance(op, gpu.FuncOp)]:
+            if kernel.is_kernel:
+                _expand(kernel)
+            else:
+                kernel.erase()  # no op can call it
+        for function in _functions_of_threads(module):
+            function.erase()
+
+
+def _expand(kernel: gpu.FuncOp) -> None:
+    _inline_functions_of_threads(kernel)
+    for buffer in kernel.workgroup_buffers + kernel.private_buffers:
+        if not buffer.type_as(MemRefType).is_static or buffer.type_as(MemRefType).layout:
+            raise kernel.error(f"needs a static shape and the identity layout for '{buffer.type}'")
+    start, private = Builder(kernel.entry, kernel.entry.first, kernel.loc), kernel.private_buffers
+    for buffer in private:
+        buffer.replace_uses_with(start.value(memref.AllocaOp(buffer.type)))
+    kernel.entry.erase_arguments(buffer.index for buffer in private)
+    kernel.private_attrib_attrs = kernel.workgroup_attrib_attrs = None
+    for cls in (gpu.AllReduceOp, gpu.ShuffleOp, gpu.LaneIdOp, gpu.GlobalIdOp):
+        for op in kernel.find(cls):
+            _expansions.all(op)[0](op, Rewriter.before(op))
+
+
+def _functions_of_threads(module: gpu.ModuleOp) -> list[func.FuncOp]:
+    """The functions that ask which thread runs them or meet other threads, and their callers."""
+    kinds = (gpu.AxisOp, gpu.LaneIdOp, gpu.CollectiveOp)
+    functions = module.find(func.FuncOp)
+    found = [f for f in functions if any(isinstance(op, kinds) for op in f.walk())]
+    for callee in found:  # grows as it goes
+        for caller in functions:
+            calls = (call.callee for call in caller.find(func.CallOp))
+            if caller not in found and callee.sym_name in calls:
+                found.append(caller)
+        for address in module.find(func.ConstantOp):
+            if address.value == callee.sym_name:
+                raise address.error("takes the address of a function that depends on its thread")
+    return found
+
+
+def _inline_functions_of_threads(kernel: gpu.FuncOp) -> None:
+    module = kernel.parent_op
+    assert isinstance(module, gpu.ModuleOp)
+    wanted = {function.sym_name: function for function in _functions_of_threads(module)}
+    for _ in wanted:  # only a cycle is deeper than this
+        for call in kernel.find(func.CallOp):
+            if call.callee in wanted:
+                inline_call(call, wanted[call.callee])
+    for call in kernel.find(func.CallOp):
+        if call.callee in wanted:
+            raise call.error("is recursive or nested too deeply, yet depends on its thread")
+
+
+@_expansions(gpu.GlobalIdOp)
+def _global_id(op: gpu.GlobalIdOp, r: Rewriter) -> None:
+    parts = (r.value(cls(op.dimension)) for cls in (gpu.BlockIdOp, gpu.BlockDimOp, gpu.ThreadIdOp))
+    r.replace(op, times_plus(r, *parts))
+
+
+@_expansions(gpu.LaneIdOp)
+def _lane_id(op: gpu.LaneIdOp, r: Rewriter) -> None:
+    r.replace(op, compute(r, arith.RemUIOp, thread_number(r), gpu.WARP_SIZE))
+
+
+@_expansions(gpu.ShuffleOp)
+def _shuffle(op: gpu.ShuffleOp, r: Rewriter) -> None:
+    """A lane that has no source keeps its own value."""
+    lane, source = r.value(arith.IndexCastOp(r.value(gpu.LaneIdOp()), I32)), op.offset
+    if op.mode in _SOURCE_LANES:
+        source = r.value(_SOURCE_LANES[op.mode](lane, op.offset))
+    valid = compare(r, "ult", source, op.width)
+    source = r.value(arith.SelectOp(valid, source, lane))
+    r.replace(op, [r.value(gpu.ShuffleOp("idx", op.value, source, op.width)), valid])
+
+
+@_expansions(gpu.AllReduceOp)
+def _all_reduce(op: gpu.AllReduceOp, r: Rewriter) -> None:
+    """Each warp reduces as a tree and leaves its total in workgroup memory, for all to combine."""
+    kernel = op.enclosing(gpu.FuncOp)
+    if kernel is None:
+        raise op.error("cannot stand in the body of another")
+    totals = kernel.entry.add_argument(
+        MemRefType((_MOST_WARPS,), op.value.type, None, gpu.WORKGROUP)
+    )
+    kernel.workgroup_count = len(kernel.entry.arguments) - kernel.first_attribution
+    thread, threads = thread_number(r), product(r, [r.value(gpu.BlockDimOp(a)) for a in gpu.AXES])
+    lane = compute(r, arith.RemUIOp, thread, gpu.WARP_SIZE)
+    width = warp_width(r, compute(r, arith.SubIOp, thread, lane), threads)
+    total = _warp_total(op, r, r.value(arith.IndexCastOp(width, I32)))
+    with when(r, compare(r, "eq", lane, 0)) as first:
+        warp = compute(first, arith.DivUIOp, thread, gpu.WARP_SIZE)
+        first.insert(memref.StoreOp(total, totals, [warp]))
+    r.insert(gpu.BarrierOp())
+    start = r.value(memref.LoadOp(totals, [arith.constant(r, INDEX, 0)]))
+    loop = counted_loop(r, 1, compute(r, arith.CeilDivUIOp, threads, gpu.WARP_SIZE), inits=[start])
+    body = r.at(loop.body)
+    term = body.value(memref.LoadOp(totals, [loop.induction_var]))
+    body.insert(scf.YieldOp([_combine(op, body, loop.iter_args[0], term)]))
+    r.insert(gpu.BarrierOp())  # in a loop, the next trip writes the totals again
+    r.replace(op, loop.results)
+
+
+def _warp_total(op: gpu.AllReduceOp, r: Rewriter, width: Value) -> Value:
+    """Right in the first lane."""
+    total, distance = op.value, gpu.WARP_SIZE
+    while distance := distance // 2:
+        offset = arith.constant(r, I32, distance)
+        other, valid = r.insert(gpu.ShuffleOp("down", total, offset, width)).results
+        choice = r.insert(scf.IfOp(valid, [total.type], with_else=True))
+        then = r.at(choice.then_block)
+        then.insert(scf.YieldOp([_combine(op, then, total, other)]))
+        r.at(choice.else_region.entry).insert(scf.YieldOp([total]))
+        total = choice.result
+    return total
+
+
+def _combine(op: gpu.AllReduceOp, r: Rewriter, lhs: Value, rhs: Value) -> Value:
+    if op.kind is not None:
+        suffix = "f" if isinstance(lhs.type, FloatType) else "i"
+        kind = _RMW_KINDS.get(op.kind, op.kind)
+        combiner = arith.RMW_OPS.get(kind) or arith.RMW_OPS[kind + suffix]
+        assert combiner is not None
+        return r.value(combiner(lhs, rhs))
+    body = op.body.clone()
+    for argument, value in zip(body.entry.arguments, (lhs, rhs), strict=True):
+        argument.replace_uses_with(value)
+    body.entry.erase_arguments((0, 1))
+    for end in (block.terminator for block in body.blocks):
+        if isinstance(end, gpu.YieldOp):
+            r.replace(end, scf.YieldOp(end.operands))
+    return r.value(scf.ExecuteRegionOp.create((), [lhs.type], regions=[body]))
