@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping, Sequence
+
 from pyopt.dialects import tensor
 from pyopt.ir import Operation, Value
-from pyopt.memory.bufferize.order import Order, When, is_in_sight
-from pyopt.memory.bufferize.places import Place
+from pyopt.memory.bufferize.order import Order, When
+from pyopt.memory.bufferize.places import Buffer, Place
 from pyopt.memory.bufferize.rules import Use, use_of
 
 # How many insertions elsewhere in a tensor to look past, for one that replaces what is spoilt.
@@ -27,14 +29,39 @@ class Tenants:
         for buffer in place.buffers:
             buffer.tensors.append(value)
 
+    def join(self, offers: Mapping[Value, Sequence[Place]], op: Operation) -> None:
+        """Gives each tensor one of the places on offer, as of `op`.
+
+        Buffers that only these tensors lead to become one, lest a chain of choices pile them up.
+        """
+        choices = {value: places for value, places in offers.items() if len(set(places)) > 1}
+        for value, places in offers.items():
+            if value not in choices:
+                self[value] = places[0] if places else Place.fresh(is_writable=False)
+        heirs: dict[Buffer, dict[Value, None]] = {}
+        for value, places in choices.items():
+            for buffer in (buffer for place in places for buffer in place.buffers):
+                heirs.setdefault(buffer, {})[value] = None
+        merged: dict[tuple[object, ...], Buffer] = {}
+        successors = {buffer: buffer for buffer in heirs}
+        for buffer, values in heirs.items():
+            if not buffer.is_borrowed and not self._tensors_in_sight(buffer, op):
+                key = (buffer.is_writable, *values)
+                successors[buffer] = merged.setdefault(key, Buffer(buffer.is_writable))
+        for value, places in choices.items():
+            self[value] = Place(successors[b] for place in places for b in place.buffers)
+
+    def _tensors_in_sight(self, buffer: Buffer, op: Operation) -> list[Value]:
+        buffer.tensors = [value for value in buffer.tensors if self._order.is_in_sight(value, op)]
+        return buffer.tensors
+
     def later_reader(self, op: Operation, written: Place, is_taken: bool) -> Operation | None:
         """An op that needs what `written` holds once `op` has begun.
 
         If the memory is taken for good, then even an op that would replace its contents needs it.
         """
         for buffer in written.buffers:
-            buffer.tensors = [value for value in buffer.tensors if is_in_sight(value, op)]
-            for value in buffer.tensors:
+            for value in self._tensors_in_sight(buffer, op):
                 if not (place := self[value]).overlaps(written):
                     continue
                 for user, index in value.uses():

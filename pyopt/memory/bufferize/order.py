@@ -18,7 +18,10 @@ class Order:
     """Remembers which blocks reach which, so it goes stale if branches change."""
 
     def __init__(self) -> None:
-        self._reached: dict[tuple[Block, Block | None], set[Block]] = {}
+        self._predecessors: dict[Block, list[Block]] = {}
+        self._positions: dict[Block, int] = {}
+        self._reaching: dict[tuple[Block, Block], set[Block]] = {}
+        self._last_positions: dict[Value, int] = {}
 
     def of_use(self, value: Value, user: Operation, op: Operation) -> When:
         """When `user` runs after `op` has started, with no new definition of `value` between."""
@@ -27,43 +30,59 @@ class Order:
         while True:
             block, parent = op.block, op.parent_op
             assert block.parent is not None and parent is not None
-            is_home = block.parent is home.parent
             if (beside := block.ancestor_of(user)) is not None:
                 is_later |= op.is_before(beside)
-            if len(block.parent.blocks) > 1:
-                reached = self._reached_from(block, home if is_home else None)
-                if any(around.parent in reached for around in (user, *user.ancestors())):
-                    if block in reached:
-                        return When.IN_ANOTHER_TRIP
-                    is_later = True
-            if is_home or parent.defines_inside(value):
+            target = _block_in(block.parent, user) if block.successors else None
+            if target is not None and block in self._blocks_reaching(target, home):
+                if block in self._blocks_reaching(block, home):
+                    return When.IN_ANOTHER_TRIP
+                is_later = True
+            if parent.defines_inside(value):
                 return When.LATER if is_later else When.NEVER
             if not isinstance(parent, RUNS_ONCE) and parent.contains(user):
                 return When.IN_ANOTHER_TRIP
             op = parent
 
-    def _reached_from(self, start: Block, avoided: Block | None) -> set[Block]:
-        if (start, avoided) not in self._reached:
-            reached = self._reached[start, avoided] = set()
-            pending = list(start.successors)
+    def is_in_sight(self, value: Value, op: Operation) -> bool:
+        """False if no use can follow `op`, or any op that comes after it in reverse postorder."""
+        home = value.block
+        assert home.parent is not None
+        if (anchor := home.ancestor_of(op)) is not None:
+            users = map(home.ancestor_of, value.users)
+            return not all(user is not None and user.is_before(anchor) for user in users)
+        if (block := _block_in(home.parent, op)) is None:
+            return False
+        if value not in self._last_positions:
+            used = [b for user in value.users if (b := _block_in(home.parent, user)) is not None]
+            live = [*used, *(b for target in used for b in self._blocks_reaching(target, home))]
+            self._last_positions[value] = max(map(self._position, live), default=-1)
+        return self._position(block) <= self._last_positions[value]
+
+    def _position(self, block: Block) -> int:
+        if block not in self._positions:
+            assert block.parent is not None
+            self._positions |= {b: n for n, b in enumerate(reverse_postorder(block.parent))}
+        return self._positions[block]
+
+    def _blocks_reaching(self, target: Block, avoided: Block) -> set[Block]:
+        """The blocks whose branches lead to `target` without entering `avoided`."""
+        if target not in self._predecessors:
+            assert target.parent is not None
+            self._predecessors |= predecessors(target.parent)
+        if (target, avoided) not in self._reaching:
+            found = self._reaching[target, avoided] = set()
+            pending = [target]
             while pending:
-                if (block := pending.pop()) is not avoided and block not in reached:
-                    reached.add(block)
-                    pending += block.successors
-        return self._reached[start, avoided]
+                if (block := pending.pop()) is not avoided:
+                    pending += (b for b in self._predecessors[block] if b not in found)
+                    found.update(self._predecessors[block])
+        return self._reaching[target, avoided]
 
 
-def is_in_sight(value: Value, op: Operation) -> bool:
-    """False if neither `op` nor any op that is listed after it can be followed by a use."""
-    home = value.block
-    if (anchor := home.ancestor_of(op)) is None:
-        return any(around.block.parent is home.parent for around in _up_to_function(op))
-    users = map(home.ancestor_of, value.users)
-    return not all(user is not None and user.is_before(anchor) for user in users)
-
-
-def _up_to_function(op: Operation) -> list[Operation]:
-    return [around for around in (op, *op.ancestors()) if around.parent is not None]
+def _block_in(region: Region, op: Operation) -> Block | None:
+    """The block of `region` that holds `op`, at any depth."""
+    blocks = (around.parent for around in (op, *op.ancestors()))
+    return next((block for block in blocks if block and block.parent is region), None)
 
 
 def loop_headers(region: Region) -> list[Block]:

@@ -14,9 +14,9 @@ from pyopt.ir import Value
 class Buffer:
     """The memory of one allocation, argument or carried value, with the tensors that are in it."""
 
-    def __init__(self, is_writable: bool = True, is_argument: bool = False) -> None:
+    def __init__(self, is_writable: bool = True, is_borrowed: bool = False) -> None:
         self.is_writable = is_writable
-        self.is_argument = is_argument
+        self.is_borrowed = is_borrowed  # from a caller, or from a memref of the program
         self.is_written = False
         self.tensors: list[Value] = []
 

@@ -75,7 +75,7 @@ class _Planner:
         function, buffers = self._function, {}
         for index, argument in _tensors(function.arguments):
             is_kept = function.argument_attributes(index).get("bufferization.writable") is FALSE
-            buffers[index] = Buffer(self._is_internal and not is_kept, is_argument=True)
+            buffers[index] = Buffer(self._is_internal and not is_kept, is_borrowed=True)
             self._places[argument] = Place([buffers[index]])
         self._visit_region(function.body)
         written = [index for index, buffer in buffers.items() if buffer.is_written]
@@ -86,18 +86,22 @@ class _Planner:
         self._headers.update(loop_headers(region))
         sources = predecessors(region)
         for block in reverse_postorder(region):
-            for _, argument in _tensors(block.arguments) if block is not region.entry else ():
-                self._places[argument] = self._place_of_join(argument, sources[block])
+            if block is not region.entry:
+                self._place_arguments(block, sources[block])
             for op in block.ops:
                 self._visit(op)
 
-    def _place_of_join(self, argument: Value, sources: Sequence[Block]) -> Place:
-        if argument.block in self._headers:
-            return Place.fresh()
-        branches = [b.terminator for b in sources if isinstance(b.terminator, BranchLike)]
-        flows = (flow for branch in branches for flow in branch.flows())
-        passed = [self._places[source] for source, target in flows if target is argument]
-        return Place.one_of(passed) if passed else Place.fresh(is_writable=False)
+    def _place_arguments(self, block: Block, sources: Sequence[Block]) -> None:
+        offers: dict[Value, list[Place]] = {value: [] for _, value in _tensors(block.arguments)}
+        if block in self._headers:
+            offers = {value: [Place.fresh()] for value in offers}
+        else:
+            for branch in (source.terminator for source in sources):
+                for passed, argument in branch.flows() if isinstance(branch, BranchLike) else ():
+                    if argument in offers:
+                        offers[argument].append(self._places[passed])
+        if block.first is not None:
+            self._places.join(offers, block.first)
 
     def _visit(self, op: Operation) -> None:
         if self._loans:
@@ -116,7 +120,7 @@ class _Planner:
             case tensor.InsertSliceOp():
                 self._visit_insertion(op)
             case bufferization.ToTensorOp() if lends_buffer(op):
-                self._places[op.result] = Place.fresh(op.writable)
+                self._places[op.result] = Place([Buffer(op.writable, is_borrowed=True)])
                 self._loans.setdefault(underlying(op.buffer), []).append(op)
             case bufferization.ToBufferOp() if op.read_only and self._never_changes(op.tensor):
                 pass
@@ -179,9 +183,11 @@ class _Planner:
     def _visit_branches(self, op: Operation) -> None:
         for region in op.regions:
             self._visit_region(region)
-        for index, result in _tensors(op.results):
-            yielded = [self._places[end.operands[index]] for end in yields_of(op)]
-            self._places[result] = Place.one_of(yielded) if yielded else Place.fresh()
+        offers = {
+            result: [self._places[end.operands[index]] for end in yields_of(op)]
+            for index, result in _tensors(op.results)
+        }
+        self._places.join(offers, op.next or op)
 
     def _visit_loop(self, op: LoopLike) -> None:
         places, carried = self._places, _tensors(op.iter_args)
@@ -255,8 +261,8 @@ class _Planner:
         for index, value in _tensors(op.operands):
             if index in returned_in:
                 continue
-            if any(buffer.is_argument for buffer in places[value].buffers):
-                self._copy(op, index, "it is in the buffer of an argument")
+            if any(buffer.is_borrowed for buffer in places[value].buffers):
+                self._copy(op, index, "its buffer belongs to someone else")
             else:
                 self._claim(op, index, is_taken=True)
 

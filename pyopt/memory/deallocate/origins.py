@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Iterable, Iterator, Sequence
+from functools import reduce
 
 from pyopt.analysis.aliasing import viewed_value
 from pyopt.analysis.flows import Flows
@@ -22,6 +24,9 @@ from pyopt.ir import (
     element_type,
 )
 
+# A set of the managed buffers, with a bit for each op result that gives one.
+Buffers = int
+
 
 def is_memref(value: Value) -> bool:
     return isinstance(value.type, ANY_MEMREF)
@@ -34,25 +39,33 @@ class Origins:
         self._flows, self._symbols = Flows(), Symbols()
         self._candidates = dict.fromkeys(candidates)
         kept = self._kept_by_program(root)
-        self.sources = {source: None for source in self._candidates if source not in kept}
-        self._origins: dict[Value, dict[Value, None]] = {}
-        for source in self.sources:
-            pending = [source]
-            while pending:
-                value = pending.pop()
-                if source not in (origins := self._origins.setdefault(value, {})):
-                    origins[source] = None
-                    pending += self._derived(value)
+        managed = [source for source in self._candidates if source not in kept]
+        self.sources = {source: 1 << number for number, source in enumerate(managed)}
+        self._origins = dict(self.sources)
+        self._propagate(root)
         # Those that may still be in use after the last op that names them.
-        self.lent = {
-            source
-            for value, sources in self._origins.items()
-            if any(map(_may_outlast, value.users))
-            for source in sources
-        }
+        self.lent = self.of(v for v in self._origins if any(map(_may_outlast, v.users)))
 
-    def __getitem__(self, value: Value) -> dict[Value, None]:
-        return self._origins.get(value, {})
+    def __getitem__(self, value: Value) -> Buffers:
+        return self._origins.get(value, 0)
+
+    def of(self, values: Iterable[Value]) -> Buffers:
+        return reduce(operator.or_, map(self.__getitem__, values), 0)
+
+    def made_in(self, op: Operation) -> Buffers:
+        return self.of(r for nested in op.walk() for r in nested.results if r in self.sources)
+
+    def _propagate(self, root: Operation) -> None:
+        """In the order of the program, so that only loops need another round."""
+        used = (value for op in root.walk() for value in op.operands if is_memref(value))
+        edges = [(value, made) for value in dict.fromkeys(used) for made in self._derived(value)]
+        is_changing = True
+        while is_changing:
+            is_changing = False
+            for value, made in edges:
+                if self[value] & ~self[made]:
+                    self._origins[made] = self[made] | self[value]
+                    is_changing = True
 
     def _derived(self, value: Value) -> Iterator[Value]:
         """The memrefs of the same function that one op makes of `value`."""

@@ -7,7 +7,10 @@ still owns then, it frees. Ownership never enters a region, so the op around it 
 
 from __future__ import annotations
 
+import operator
+from bisect import bisect_right
 from collections.abc import Collection, Sequence
+from itertools import accumulate
 
 from pyopt.analysis.aliasing import underlying
 from pyopt.dialects import func, scf
@@ -82,8 +85,8 @@ class Deallocator:
 
     def _made_inside(self, op: Operation, values: Sequence[Value]) -> list[int]:
         """The numbers of those `values` that may refer to a buffer from the regions of `op`."""
-        origins = enumerate(self._origins[value] for value in values)
-        return [index for index, sources in origins if any(map(op.defines_inside, sources))]
+        inside = self._origins.of(values) and self._origins.made_in(op)
+        return [index for index, value in enumerate(values) if self._origins[value] & inside]
 
     def _flag_arguments(self, op: Operation, block: Block, end: Operation, shift: int = 0) -> None:
         """`end` passes argument n of `block` as its operand n + `shift`."""
@@ -164,19 +167,19 @@ class Deallocator:
 
     def _free_early(self, block: Block, owners: Owners, kept: Sequence[Value]) -> Owners:
         """Frees after their last use the buffers that cannot be among `kept`; gives the rest."""
-        last_use: dict[Value, int] = {}
-        ops, rest = block.ops, {}
-        for position, op in enumerate(ops) if owners else ():
-            for value in (*op.results, *self._memrefs_used([op])):
-                last_use.update(dict.fromkeys(self._origins[value], position))
+        ops, rest = block.ops if owners else [], {}
+        named = ([*op.results, *self._memrefs_used([op])] for op in reversed(ops))
+        # What the last op uses, what the last two use, and so on.
+        still_used = list(accumulate(map(self._origins.of, named), operator.or_))
         for owner, flag in owners.items():
-            is_lent = not self._origins.lent.isdisjoint(self._origins[owner])
-            if is_lent or any(self._may_own(owner, underlying(value)) for value in kept):
+            origins = self._origins[owner]
+            if origins & self._origins.lent or any(
+                self._may_own(owner, underlying(v)) for v in kept
+            ):
                 rest[owner] = flag
             else:
-                position = max(last_use.get(source, -1) for source in self._origins[owner]) + 1
-                anchor = ops[min(position, len(ops) - 1)]
-                flags.free_if(Builder(block, anchor, owner.loc), flag, owner)
+                idle = bisect_right(still_used, 0, key=origins.__and__)
+                flags.free_if(Builder(block, ops[-max(idle, 1)], owner.loc), flag, owner)
         return rest
 
     def _may_own(self, owner: Value, value: Value) -> bool:
@@ -187,7 +190,7 @@ class Deallocator:
             return False
         if owner in self._origins.sources and _is_defined_before(value, owner):
             return False
-        return not self._origins[owner].keys().isdisjoint(self._origins[value])
+        return bool(self._origins[owner] & self._origins[value])
 
     def _settle(self, builder: Builder, owners: Owners, kept: Sequence[Value]) -> list[Flag]:
         """Makes one of `kept` the owner of each buffer that it refers to, and frees the others."""
