@@ -19,7 +19,14 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from generators import control_flow, linalg_graphs, scalar_expressions, tensors, vector_programs
+from generators import (
+    control_flow,
+    linalg_graphs,
+    scalar_expressions,
+    shapes,
+    tensors,
+    vector_programs,
+)
 from shrink import shrink_list, shrink_program
 
 from pyopt import backend
@@ -35,6 +42,7 @@ GENERATORS: dict[str, Callable[[random.Random], str]] = {
     "linalg": linalg_graphs.program,
     "scalars": lambda rng: scalar_expressions.scalar_expressions(rng, count=3),
     "tensors": tensors.tensor_program,
+    "shapes": shapes.shape_program,
     "vectors": lambda rng: vector_programs.vector_program(rng, count=4),
 }
 # Those that keep the meaning of any program. A pass may still refuse one, with a diagnostic.

@@ -146,11 +146,31 @@ func.func @reversed(%t: tensor<?xi32>, %depth: index) -> tensor<?xi32> {
   return %r : tensor<?xi32>
 }
 
+// Each level needs its argument after the next one has changed it.
+func.func private @doubled(%t: tensor<?xi32>, %depth: index) -> tensor<?xi32> {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %is_done = arith.cmpi eq, %depth, %c0 : index
+  cf.cond_br %is_done, ^done, ^deeper
+^done:
+  return %t : tensor<?xi32>
+^deeper:
+  %less = arith.subi %depth, %c1 : index
+  %twice = arith.addi %t, %t : tensor<?xi32>
+  %rest = func.call @doubled(%twice, %less) : (tensor<?xi32>, index) -> tensor<?xi32>
+  %sum = arith.addi %rest, %twice : tensor<?xi32>
+  return %sum : tensor<?xi32>
+}
+
 func.func @control(%t: tensor<?xi32>, %n: index) {
   %c6 = arith.constant 6 : index
   %backwards = func.call @reversed(%t, %c6) : (tensor<?xi32>, index) -> tensor<?xi32>
   // CHECK-NEXT: ( 6, 5, 4, 3, 2, 1, -1,
   func.call @show(%backwards) : (tensor<?xi32>) -> ()
+
+  %many = func.call @doubled(%t, %n) : (tensor<?xi32>, index) -> tensor<?xi32>
+  // CHECK-NEXT: ( 22, 44, 66, 88, 110, 132, -1,
+  func.call @show(%many) : (tensor<?xi32>) -> ()
 
   %longer = affine.for %i = 0 to %n iter_args(%a = %t) -> tensor<?xi32> {
     %next = scf.index_switch %i -> tensor<?xi32>

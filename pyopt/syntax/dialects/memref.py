@@ -40,13 +40,14 @@ from pyopt.syntax import (
     with_attrs,
 )
 from pyopt.syntax.attribute_rules import dense_attr, dense_resource_attr, sparse_attr
-from pyopt.syntax.dialects.slices import SLICE_ATTRS, print_reshape_op, print_slice_op
+from pyopt.syntax.dialects.slices import SLICE_ATTRS, print_dim, print_reshape_op, print_slice_op
 
 Initializer = Callable[[Type], Attribute]
 
 shape("CAST_OP", memref.CastOp, memref.MemorySpaceCastOp)(print_cast)
 shape("YIELD_OP", memref.AllocaScopeReturnOp)(print_yield)
 shape("SLICE_OP", memref.SubViewOp)(print_slice_op)
+shape("DIM_OP", memref.DimOp)(print_dim)
 shape("RESHAPE_OP", memref.ReshapeOp)(print_reshape_op)
 
 
@@ -231,18 +232,6 @@ def memref_extract_op(
 @shape("MEMREF_EXTRACT_OP", memref.ExtractStridedMetadataOp, memref.ExtractAlignedPointerAsIndexOp)
 def print_extract(op: Operation, p: Printer) -> str:
     return f" {p.typed_values(op.operands)} -> {p.types(op.result_types)}{p.attrs(op)}"
-
-
-@rule
-def memref_dim_op(
-    r: Reader, _: type, attrs: Attrs, name: Token, index: Token, type_: Type
-) -> Operation:
-    return with_attrs(memref.DimOp(r.use(name, type_), r.index(index)), attrs)
-
-
-@shape("MEMREF_DIM_OP", memref.DimOp)
-def print_dim(op: memref.DimOp, p: Printer) -> str:
-    return f"{p.attrs(op)} {p.values(op.operands)} : {p.type_of(op.source)}"
 
 
 @rule

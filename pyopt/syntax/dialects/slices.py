@@ -1,10 +1,10 @@
-"""Custom syntax that memref and tensor ops share: slices and reshapes."""
+"""Custom syntax that memref and tensor ops share: slices, reshapes and sizes."""
 
 from __future__ import annotations
 
 from pyopt.dialects.reshapes import CollapsingOp, ExpandingOp, ReassociativeOp, output_shape_fields
 from pyopt.dialects.slices import Slice, SliceOp
-from pyopt.ir import Attribute, FunctionType, Mixed, Operation, Type
+from pyopt.ir import INDEX, Attribute, FunctionType, Mixed, Operation, Type
 from pyopt.syntax import Attrs, Printer, Reader, Token, rule, shape, with_attrs
 
 SLICE_ATTRS = ("static_offsets", "static_sizes", "static_strides")
@@ -88,3 +88,15 @@ def print_reshape_op(op: Operation, p: Printer) -> str:
     """For `shape("RESHAPE_OP", ...)`."""
     source, sizes = map(p.value, op.operands)
     return f" {source}({sizes}){p.attrs(op)} : {p.functional_type(op)}"
+
+
+@rule
+def dim_op(
+    r: Reader, cls: type[Operation], attrs: Attrs, source: Token, index: Token, type_: Type
+) -> Operation:
+    return cls.create([r.use(source, type_), r.index(index)], [INDEX], attrs)
+
+
+def print_dim(op: Operation, p: Printer) -> str:
+    """For `shape("DIM_OP", ...)`."""
+    return f"{p.attrs(op)} {p.values(op.operands)} : {p.type_of(op.operands[0])}"

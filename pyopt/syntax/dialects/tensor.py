@@ -27,7 +27,7 @@ from pyopt.syntax import (
     shape,
     with_attrs,
 )
-from pyopt.syntax.dialects.slices import print_reshape_op, print_slice, print_slice_op
+from pyopt.syntax.dialects.slices import print_dim, print_reshape_op, print_slice, print_slice_op
 
 _RESULT_NAMES: dict[type[Operation], str] = {
     tensor.CastOp: "cast",
@@ -50,6 +50,7 @@ _RESULT_NAMES: dict[type[Operation], str] = {
 result_names(*_RESULT_NAMES)(lambda op: [_RESULT_NAMES[type(op)]])
 shape("CAST_OP", tensor.CastOp, tensor.BitcastOp)(print_cast)
 shape("SLICE_OP", tensor.ExtractSliceOp)(print_slice_op)
+shape("DIM_OP", tensor.DimOp)(print_dim)
 shape("RESHAPE_OP", tensor.ReshapeOp)(print_reshape_op)
 
 
@@ -108,18 +109,6 @@ def tensor_generate_op(
 @shape("TENSOR_GENERATE_OP", tensor.GenerateOp)
 def print_generate(op: tensor.GenerateOp, p: Printer) -> str:
     return f" {p.values(op.dynamic_sizes)} {p.region(op.region)}{_result_tail(op, p)}"
-
-
-@rule
-def tensor_dim_op(
-    r: Reader, _: type, attrs: Attrs, source: Token, index: Token, type_: Type
-) -> Operation:
-    return with_attrs(tensor.DimOp(r.use(source, type_), r.index(index)), attrs)
-
-
-@shape("TENSOR_DIM_OP", tensor.DimOp)
-def print_dim(op: tensor.DimOp, p: Printer) -> str:
-    return f"{p.attrs(op)} {p.values(op.operands)} : {p.type_of(op.source)}"
 
 
 @rule

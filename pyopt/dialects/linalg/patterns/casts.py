@@ -8,6 +8,7 @@ from pyopt.dialects import linalg, memref, tensor
 from pyopt.dialects.linalg.structured import shape_of
 from pyopt.dialects.memref.folds import better_typed_source
 from pyopt.dialects.tensor.building import cast_to
+from pyopt.dialects.tensor.folds import before_cast
 from pyopt.dialects.tensor.shapes import preserves_static_information
 from pyopt.ir import (
     CompileError,
@@ -65,9 +66,7 @@ def _retype(
 def _before_cast(value: Value) -> Value:
     if value.defined_by(memref.CastOp):
         return better_typed_source(value) or value
-    cast = value.defined_by(tensor.CastOp)
-    forgets = cast is not None and preserves_static_information(value.type, cast.source.type)
-    return cast.source if cast and forgets else value
+    return before_cast(value)
 
 
 @canonicalizes(*_ARRAY_OPS)
