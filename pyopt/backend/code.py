@@ -264,9 +264,9 @@ class Code:
         self._labels.append(label)
         return label.parameters
 
-    def jump(self, label: Label, passed: Parts = (), metadata: str = "") -> None:
+    def jump(self, label: Label, passed: Parts = ()) -> None:
         label.incoming.append((self.current.name, passed))
-        self.emit(f"br {label}{metadata}")
+        self.emit(f"br {label}")
 
     def fork(self, condition: Val) -> Label:
         """Goes on where `condition` holds, and returns the block for where it does not."""
@@ -312,18 +312,25 @@ class Code:
 
         `hints` gives the loop's metadata, once the body is written.
         """
-        header = self.label(value.type for value in (counter.lower, *inits))
-        self.jump(header, [counter.lower, *inits])
-        position, *carried = self.start(header)
+        # The test stands before the loop and at its end, which spares LLVM to rotate it.
         below, add = ("ult", "add nuw") if counter.unsigned else ("slt", "add nsw")
-        after = self.fork(self.compare(below, position, counter.upper))
+        header = self.label(value.type for value in (counter.lower, *inits))
+        after = self.label(value.type for value in inits)
+
+        def enter_or_leave(position: Val, carried: Parts, metadata: str = "") -> None:
+            header.incoming.append((self.current.name, [position, *carried]))
+            after.incoming.append((self.current.name, carried))
+            goes_on = self.compare(below, position, counter.upper)
+            self.emit(f"br {goes_on}, {header}, {after}{metadata}")
+
+        enter_or_leave(counter.lower, inits)
+        position, *carried = self.start(header)
         updated = body(position, carried)
         metadata = ""
         if nodes := [self.unit.node(hint) for hint in hints()]:
             metadata = ", !llvm.loop " + self.unit.node(f"distinct !{{!self, {', '.join(nodes)}}}")
-        self.jump(header, [self.binary(add, position, counter.step), *updated], metadata)
-        self.start(after)
-        return carried
+        enter_or_leave(self.binary(add, position, counter.step), updated, metadata)
+        return self.start(after)
 
     def repeat(self, counter: Range, body: Callable[[Val], object]) -> None:
         """A loop that carries nothing."""

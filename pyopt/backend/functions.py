@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from pyopt.backend.code import Code, Parts
 from pyopt.backend.signatures import Signature, extension
+from pyopt.backend.splitting import call_split_off, nests_to_split_off
 from pyopt.backend.translator import Translator
 from pyopt.backend.unit import global_ref
 from pyopt.backend.unranked import move_to_heap
@@ -27,6 +28,8 @@ def flattened(values: Iterable[Parts]) -> list[Val]:
 def define_function(program: Program, function: func.FuncOp) -> None:
     signature = program.signature(function)
     t = Translator(program, function, function.sym_name)
+    if t.options.opt_level:
+        t.special_rules = dict.fromkeys(nests_to_split_off(function), call_split_off)
     parameters, inputs = signature.receive(t)
     arguments = signature.decode(t, signature.type.inputs, flattened(inputs))
     for position, (type_, fields) in enumerate(zip(signature.type.inputs, inputs, strict=True)):

@@ -29,7 +29,8 @@ if TYPE_CHECKING:
 
 # A rule returns the parts of all the op's results, or the one part or view that it has.
 Translated = Val | View | Parts | None
-translates: OpTable[Callable[[Translator, Any], Translated]] = OpTable("pyopt.backend.rules.{}")
+Rule = Callable[["Translator", Any], Translated]
+translates: OpTable[Rule] = OpTable("pyopt.backend.rules.{}")
 
 
 @contextmanager
@@ -59,6 +60,7 @@ class Translator(Code):
         self.name = name
         self.values: dict[Value, Parts] = {}
         self.labels: dict[Block, Label] = {}
+        self.special_rules: dict[Operation, Rule] = {}  # which take the place of the usual ones
         self.stack_scopes: list[StackScope] = []
         self.may_use_threads = self.options.threads != 1
         # What decides whether LLVM may unroll and vectorize a loop.
@@ -103,7 +105,7 @@ class Translator(Code):
         return self.label(type_ for value in values for type_ in part_types(value.type))
 
     def translate(self, op: Operation) -> None:
-        rule = translates.get(op)
+        rule = self.special_rules.get(op) or translates.get(op)
         if rule is None:
             raise op.error("cannot be compiled to native code")
         outer_location, outer_holds_vectors = self.debug_location, self.holds_vector_code

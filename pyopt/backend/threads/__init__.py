@@ -8,9 +8,9 @@ on how many threads the runtime grants, so results reproduce.
 from __future__ import annotations
 
 from pyopt.backend.affine_values import trip_count
+from pyopt.backend.captures import Captures
 from pyopt.backend.code import Code, Parts, Range
 from pyopt.backend.parallel import ParallelLoop
-from pyopt.backend.threads.outlining import Captures
 from pyopt.backend.threads.workload import estimate_work
 from pyopt.backend.translator import Translator
 from pyopt.backend.values import FALSE, NULL, TRUE, Val, index, int32, poison, struct_of

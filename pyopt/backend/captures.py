@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from pyopt.analysis.aliasing import Aliases, nested_effects, viewed_value
+from pyopt.backend.code import Parts
 from pyopt.backend.translator import Translator
 from pyopt.backend.values import Val
 from pyopt.dialects import memref
@@ -10,11 +11,11 @@ from pyopt.ir import ALLOCATE, READ, MemRefType, Operation, Value
 
 
 class Captures:
-    """The values that the regions of `op` use from outside, as a list of distinct registers."""
+    """The values that `op` and the ops in it use from outside, as a list of distinct registers."""
 
-    def __init__(self, t: Translator, op: Operation, extra: list[Val]) -> None:
-        nested = [inner for region in op.regions for inner in region.walk()]
-        blocks = {inner.block for inner in nested}
+    def __init__(self, t: Translator, op: Operation, extra: Parts = ()) -> None:
+        nested = op.walk()
+        blocks = {inner.block for inner in nested[1:]}
         used = (value for inner in nested for value in inner.operands if value.block not in blocks)
         self._parts = {
             value: t.view(value).parts if isinstance(value.type, MemRefType) else t.values[value]
