@@ -186,3 +186,32 @@ def test_the_remainder_of_a_vector_loop_stays_scalar():
         return
       }"""
     assert emit(loops, "llvm", opt_level=3, target=X86, cpu="znver3").count(b"store ") == 2
+
+
+def test_nests_of_a_large_function_are_compiled_apart():
+    nests = "".join(
+        f"""
+        %x{n + 1} = affine.for %i = 0 to %n iter_args(%a = %x{n}) -> i64 {{
+          affine.for %j = 0 to 2 {{
+            affine.for %k = 0 to 2 {{
+              %old = affine.load %alias[] : memref<i64>
+              %new = arith.addi %old, %a : i64
+              affine.store %new, %cell[] : memref<i64>
+            }}
+          }}
+          %sum = affine.load %alias[] : memref<i64>
+          affine.yield %sum : i64
+        }}"""
+        for n in range(9)
+    )
+    text = f"""
+      func.func @f(%cell: memref<i64>, %alias: memref<i64>, %n: index, %x0: i64) -> i64 {{
+        {nests}
+        return %x9 : i64
+      }}"""
+    options = CompileOptions(opt_level=1, memref_abi="bare")
+    assert emit(text, "llvm", **options._asdict()).count(b"define internal") == 9
+    loaded, cell = backend.jit(parse_module(text), options), ctypes.c_int64(1)
+    prototype = ctypes.CFUNCTYPE(ctypes.c_int64, *[ctypes.c_void_p] * 2, *[ctypes.c_int64] * 2)
+    address = ctypes.addressof(cell)
+    assert prototype(loaded.address("f"))(address, address, 2, 1) == 5**18
