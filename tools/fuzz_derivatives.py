@@ -1,0 +1,162 @@
+"""Checks on random programs that reverse mode, forward mode and finite differences agree.
+
+    python tools/fuzz_derivatives.py --count 5000
+
+It also checks that each derivative leaves the primal outputs as a plain call does, and frees all
+that it allocates. `--show SEED` prints one program.
+"""
+
+import argparse
+import random
+import sys
+from concurrent.futures import ProcessPoolExecutor
+
+import numpy as np
+from generators.differentiable import BUFFER, SIZE, generate
+
+from pyopt import Library
+from pyopt.dialects import arith, memref
+from pyopt.driver.checks.isolation import RunFailed, run_isolated
+from pyopt.ir import I64, Builder, MemRefType, allow_deep_recursion, handling_diagnostics, verify
+from pyopt.passes import CompileOptions, run_pipeline
+from pyopt.syntax import parse_module
+
+STEP = 1e-6
+SECONDS_PER_PROGRAM = 300
+
+
+HARNESS = """
+memref.global "private" @live : memref<i64> = dense<0>
+func.func @live_buffers() -> i64 {
+  %live = memref.get_global @live : memref<i64>
+  %count = memref.load %live[] : memref<i64>
+  return %count : i64
+}
+func.func @reverse(%x: f64, %y: f64, %a: B, %da: B, %b: B, %db: B, %k: B, %n: index, %seed: f64)
+    -> (f64, f64, f64) {
+  %r:3 = enzyme.autodiff @f(%x, %y, %a, %da, %b, %db, %k, %n, %seed) {
+    activity = [ACTIVE, ACTIVE, DUP, DUP, CONST, CONST], ret_activity = [ACTIVE]
+  } : (f64, f64, B, B, B, B, B, index, f64) -> (f64, f64, f64)
+  return %r#0, %r#1, %r#2 : f64, f64, f64
+}
+func.func @forward(%x: f64, %dx: f64, %y: f64, %dy: f64, %a: B, %da: B, %b: B, %db: B, %k: B,
+    %n: index) -> (f64, f64) {
+  %r:2 = enzyme.fwddiff @f(%x, %dx, %y, %dy, %a, %da, %b, %db, %k, %n) {
+    activity = [DUP, DUP, DUP, DUP, CONST, CONST], ret_activity = [DUP]
+  } : (f64, f64, f64, f64, B, B, B, B, B, index) -> (f64, f64)
+  return %r#0, %r#1 : f64, f64
+}
+""".replace("B", BUFFER)
+for _word in ("ACTIVE", "DUP", "CONST"):
+    HARNESS = HARNESS.replace(_word, f"#enzyme.activity<enzyme_{_word.lower()}>")
+
+
+def count_allocations(module):
+    """Has @live hold the number of heap buffers."""
+    for op in module.walk():
+        if isinstance(op, memref.AllocOp | memref.DeallocOp):
+            b = Builder.before(op)
+            change = arith.constant(b, I64, 1 if isinstance(op, memref.AllocOp) else -1)
+            live = b.value(memref.GetGlobalOp("live", MemRefType((), I64)))
+            b.insert(memref.AtomicRMWOp("addi", change, live, []))
+
+
+def compile_derivatives(program, options):
+    module = parse_module(program + HARNESS)
+    with handling_diagnostics(lambda _: None):
+        run_pipeline(module, "enzyme", options)
+    verify(module)
+    if not options.opt_level:  # the count would get in the optimizer's way
+        count_allocations(module)
+    return Library(module, options)
+
+
+def assert_close(what, found, expected, tolerance):
+    scale = 1 + np.max(np.abs(expected))
+    assert np.all(np.abs(found - expected) <= tolerance * scale), f"{what}: {found} != {expected}"
+
+
+def check_point(library, rng, count):
+    """A vector holds x, y, a and b as input, and the result, a and b as output.
+
+    Says whether the function is smooth enough there for finite differences to judge.
+    """
+    point, direction = rng.uniform(-1, 1, (2, 2 + 2 * SIZE))
+    seed, constants = rng.uniform(-1, 1, 1 + 2 * SIZE), rng.uniform(-1, 1, SIZE)
+
+    def halves(vector):
+        return vector[-2 * SIZE : -SIZE].copy(), vector[-SIZE:].copy()
+
+    def primal(at):
+        a, b = halves(at)
+        return np.hstack([library.f(*at[:2], a, b, constants, count), a, b])
+
+    outputs = primal(point)
+    (x, y), (a, b), (da, db) = point[:2], halves(point), halves(direction)
+    result, slope = library.forward(
+        x, direction[0], y, direction[1], a, da, b, db, constants, count
+    )
+    assert_close("forward mode's primal", np.hstack([result, a, b]), outputs, 1e-10)
+    tangent = np.hstack([slope, da, db])
+    (a, b), (da, db) = halves(point), halves(seed)
+    result, *slopes = library.reverse(x, y, a, da, b, db, constants, count, seed[0])
+    assert_close("reverse mode's primal", np.hstack([result, a, b]), outputs, 1e-10)
+    assert library.live_buffers() == 0, "a buffer is not freed exactly once"
+    above, below = ((primal(point + h * direction) - outputs) / h for h in (STEP, -STEP))
+    gradient = np.hstack([slopes, da, db])
+    assert_close("reverse against forward", gradient @ direction, seed @ tangent, 1e-8)
+    is_smooth = np.all(np.abs(above - below) <= 1e-3 * (1 + np.abs(above)))
+    if is_smooth:
+        assert_close("forward against differences", tangent, (above + below) / 2, 1e-3)
+    return is_smooth
+
+
+def check_program(seed):
+    """Raises if a derivative is wrong. Gives the number of points that differences could judge."""
+    opt_level = 3 if seed % 16 == 15 else 0
+    library = compile_derivatives(generate(random.Random(seed)), CompileOptions(opt_level))
+    rng = np.random.default_rng(seed)
+    return sum(check_point(library, rng, count) for count in (0, 1, 3, 4, 5))
+
+
+def problem_with(seed):
+    try:
+        return None if check_program(seed) else f"seed {seed}: no smooth point"
+    except Exception as error:
+        return f"seed {seed}: {type(error).__name__}: {str(error)[:300]}"
+
+
+def problems_with(seeds):
+    """One process checks several programs; if it dies, each gets one of its own."""
+    try:
+        limit = SECONDS_PER_PROGRAM * len(seeds)
+        return run_isolated(lambda: list(filter(None, map(problem_with, seeds))), limit).value
+    except RunFailed as error:
+        if len(seeds) == 1:
+            return [f"seed {seeds[0]}: {error}"]
+        return [line for seed in seeds for line in problems_with([seed])]
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
+    parser.add_argument("--count", type=int, default=200)
+    parser.add_argument("--first", type=int, default=0, help="the first seed")
+    parser.add_argument("--jobs", type=int, default=1)
+    parser.add_argument("--show", type=int, metavar="SEED")
+    arguments = parser.parse_args()
+    if arguments.show is not None:
+        print(generate(random.Random(arguments.show)) + HARNESS)
+        return 0
+    allow_deep_recursion()
+    seeds = range(arguments.first, arguments.first + arguments.count)
+    batches = [seeds[at : at + 50] for at in range(0, len(seeds), 50)]
+    failures = done = 0
+    with ProcessPoolExecutor(arguments.jobs) as pool:
+        for batch, problems in zip(batches, pool.map(problems_with, batches), strict=True):
+            failures, done = failures + len(problems), done + len(batch)
+            print(*problems, f"{done} programs, {failures} wrong", sep="\n", flush=True)
+    return int(failures > 0)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
