@@ -7,7 +7,7 @@ that may share memory. Memory is one node for all its elements at all times.
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 from pyopt.autodiff.building import captured_values, is_memref, is_table, nested_ops
 from pyopt.autodiff.callees import Callees
@@ -70,7 +70,8 @@ class Activity:
         names = dict.fromkeys([*shared, *graph.mutable_globals])
         self.written_globals = [name for name in names if graph.find(name) in needed]
         candidates = (v for v in graph.values if is_memref(v) or holds_floats(v.type))
-        self._values = {v for v in (*candidates, *names) if graph.find(v) in needed}
+        nodes: list[Node] = [*candidates, *names]
+        self._values = {v for v in nodes if graph.find(v) in needed}
         self.lost_stores = [
             writer
             for source, target, writer in graph.edges
@@ -216,11 +217,11 @@ class _Graph:
         used = self._callees.mutable_globals(op) if isinstance(op, CallLike) else []
         return [definition.sym_name for definition in used if holds_floats(definition.type)]
 
-    def classes_of_only(self, arguments: Iterable[Value], others: Iterable[Node]) -> set[Hashable]:
+    def classes_of_only(self, arguments: Iterable[Value], others: Iterable[Node]) -> set[Node]:
         """The classes of `arguments` that hold no other memory."""
         return set(map(self.find, arguments)) - set(map(self.find, (*others, *self._origins)))
 
-    def float_nodes(self) -> set[Hashable]:
+    def float_nodes(self) -> set[Node]:
         return {self.find(value) for value in self.values if holds_floats(value.type)}
 
     def forward(self) -> Iterator[tuple[Node, Node]]:
@@ -233,12 +234,12 @@ class _Graph:
         self,
         starts: Iterable[Node],
         edges: Callable[[], Iterable[tuple[Node, Node]]],
-        barred: set[Hashable],
-    ) -> set[Hashable]:
+        barred: set[Node],
+    ) -> set[Node]:
         successors = defaultdict(list)
         for source, target in edges():
             successors[self.find(source)].append(self.find(target))
-        seen: set[Hashable] = set()
+        seen: set[Node] = set()
         pending = list(map(self.find, starts))
         while pending:
             if (node := pending.pop()) not in seen and node not in barred:

@@ -10,6 +10,7 @@ from pyopt.autodiff.dead_code import remove_dead_code
 from pyopt.autodiff.legalize import legalize_affine
 from pyopt.autodiff.marks import ATOMIC, CHECKPOINT_KEYS, RACY, SERIAL, ZEROED
 from pyopt.autodiff.prepare.loops import serialize
+from pyopt.autodiff.reciprocals import share_reciprocals
 from pyopt.dialects import func, memref
 from pyopt.ir import Builder, Operation, Value, ViewLike, is_speculatable
 from pyopt.passes import run_pipeline
@@ -31,6 +32,7 @@ def finish(function: func.FuncOp, context: Context) -> None:
         for key in spent:
             op.attributes.pop(key, None)
     legalize_affine(function)
+    share_reciprocals(function)
     run_pipeline(function, "canonicalize,cse", context.library.options)
 
 

@@ -24,7 +24,7 @@ _WIDEST_ALIGNMENT = 64
 
 
 def pass_by_frame(forward: func.FuncOp, reverse: func.FuncOp) -> Value:
-    """Gives the frame with all that `reverse` uses of `forward`. It is `reverse`'s first argument."""
+    """Gives a frame with all that `reverse` uses of `forward`, to be its first argument."""
     write = building.before_end(forward.body.entry)
     read = write.at_start(reverse.body.entry)
     fields, size, alignment = [], 0, 8

@@ -1,4 +1,4 @@
-"""Turns a copy of a function into its derivative: the signature, the sweeps, and what is left to free."""
+"""Turns a copy of a function into its derivative: its signature, and the sweeps in its body."""
 
 from __future__ import annotations
 

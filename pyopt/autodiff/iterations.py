@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from itertools import combinations_with_replacement
-from typing import Literal, TypeVar
+from typing import Literal, TypeVar, cast
 
 from pyopt.autodiff import building
 from pyopt.autodiff.activity import Activity
@@ -46,7 +46,7 @@ def empty_like(loop: LoopT, b: Builder) -> LoopT:
     else:
         twin.schema.operands[-1].assign(twin, ())
     body.insert(type(loop.body.terminator).build())
-    return b.insert(twin)
+    return cast(LoopT, b.insert(twin))
 
 
 def carry_adjoints(
@@ -58,7 +58,7 @@ def carry_adjoints(
 ) -> bool:
     """Fills `mirror`, which must hand each adjoint of `loop` from one iteration to the next.
 
-    `step` is what an iteration takes and yields, if it is not that of `loop` itself. An adjoint that
+    `step` is what an iteration takes and yields, if that is not as in `loop`. An adjoint that
     comes out as it went in, as that of a sum does, is not carried. Says whether any other is.
     """
     taken, yielded = step or (loop.iter_args, loop.body.terminator.operands)
@@ -114,8 +114,9 @@ def sum_adjoints(
     for (lane, value), old, term in zip(captured, before, terms, strict=True):
         lane.add(value, old)
         lane.add(value, term and building.add_sum(mirror, term, sweep.flags))
-    for lane, at, seed in seeds if isinstance(loop, scf.ParallelOp) else ():
-        lane.add(loop.init_vals[at], seed)
+    if isinstance(loop, scf.ParallelOp):
+        for lane, at, seed in seeds:
+            lane.add(loop.init_vals[at], seed)
 
 
 def shadow_uses(

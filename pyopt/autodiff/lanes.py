@@ -54,7 +54,7 @@ def pack(b: Builder, lanes: Sequence[Value]) -> Value:
 def shadow_lanes(
     start: Builder, end: Builder, wide: Value, primal: Value, width: int
 ) -> list[Value]:
-    """Rows of `wide`; or, if a shadow needs the very type of `primal`, copies that `end` puts back."""
+    """Rows of `wide`; or, where the type must be that of `primal`, copies that `end` puts back."""
     if width == 1:
         return [wide]
     if building.is_table(primal):

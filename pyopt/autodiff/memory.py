@@ -92,8 +92,8 @@ class Memory:
         return not any(map(self.later_writes, own))
 
     def unchanged_since(self, load: Operation, buffer: Value) -> Operation | None:
-        """The earliest op outside the loop around `load`, before which `buffer` is as it is there."""
-        anchor = None
+        """The earliest op outside the loop of `load` before which `buffer` is as it sees it."""
+        anchor: Operation | None = None
         for loop in reversed(path_to(load.block, self.root)):
             is_fixed = not loop.defines_inside(buffer) and not self.writes(self.under(loop), buffer)
             if not isinstance(loop, CountedLoop) or not is_fixed:
@@ -154,7 +154,7 @@ class Memory:
         return not is_stored and not any(view.defining_op is loop for view in views)
 
     def elide_unread_stores(self) -> None:
-        """For code that runs only for the sake of its reverse: notes the stores it need not make."""
+        """For code that runs only to be reversed: notes the stores that it need not make."""
         reads = [access for access in self.accesses if access.kind is READ]
         for access in self.accesses:
             op, around = access.op, path_to(access.op.block, self.root)

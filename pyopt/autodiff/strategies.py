@@ -17,7 +17,7 @@ _LEAST_GAIN_OF_FUSION = 0.5
 
 
 def fuse(loop: CountedLoop, sweep: ReverseSweep, plan: TapePlan) -> Redo | None:
-    """Reverses each iteration right after it, if the adjoints do not depend on the loop's outcome."""
+    """Reverses each iteration right after it, if no adjoint depends on the loop's outcome."""
     mirror = sweep.mirrors.get(loop.body)
     if sweep.is_split or mirror is None or not mirror.runs_forwards or not is_plain(loop):
         return None

@@ -26,7 +26,7 @@ from pyopt.ir.diagnostics import report
 
 class Checkpointing(NamedTuple):
     is_binomial: bool
-    count: int  # 0 for the square root of the trips
+    snapshots: int  # 0 for the square root of the trips
 
 
 def checkpointing_of(loop: Operation) -> Checkpointing | None:
@@ -54,7 +54,7 @@ def drop_outputs(ops: list[Operation], callees: Callees) -> None:
 
 
 def prepare_checkpoints(function: func.FuncOp, activity: Activity, callees: Callees) -> None:
-    """Afterwards the attribute is only on counted loops, none in a parallel loop if it has memory."""
+    """Leaves the attribute on counted loops only, and none with memory in a parallel loop."""
     for loop in [op for op in reversed(function.walk()) if CHECKPOINTING in op.attributes]:
         kind = checkpointing_of(loop) if isinstance(loop, SequentialLoop | scf.WhileOp) else None
         if kind is None or not activity.is_active(loop):

@@ -32,7 +32,7 @@ def reverse_checkpointed(loop: SequentialLoop, sweep: ReverseSweep) -> bool:
         refuse(loop, why)
         return False
     with _Replay(loop, sweep, state).guarding_memory() as replay:
-        (replay.binomially if kind.is_binomial else replay.periodically)(kind.count)
+        (replay.binomially if kind.is_binomial else replay.periodically)(kind.snapshots)
     return True
 
 
@@ -102,8 +102,10 @@ class _Replay:
         if before_each is not None:
             before_each(inner, ordinal, loop.iter_args)
         loop.body.terminator.set_operands(self._iteration(inner, ordinal, loop.iter_args))
-        for old, new in ((self._loop.iter_args, carried), (self._loop.results, loop.results)):
-            self._sweep.context.adopt(dict(zip(old, new, strict=True)))
+        # The results stand for those of the whole loop, and for the arguments of the next segment.
+        arguments, results = self._loop.iter_args, self._loop.results
+        for old, new in ((arguments, carried), (arguments, loop.results), (results, loop.results)):
+            self._sweep.context.activity.extend(dict(zip(old, new, strict=True)))
         return loop.results
 
     def _count_down(self, count: Index) -> tuple[affine.ForOp, Builder, Index]:

@@ -115,7 +115,7 @@ def _outer(
 
 
 def _overwritten(loop: Operation, write: Access, read: Sequence[Value]) -> Sequence[Value]:
-    """What to restore. The written buffer is best, as one that merely may alias may be read-only."""
+    """What to restore: best the written buffer, as one that may alias it can be read-only."""
     if write.memref is not None:
         buffer = underlying(write.memref)
         is_outside = buffer.block is loop.block or path_to(loop.block, buffer.block)

@@ -1,4 +1,4 @@
-"""Derivatives of the calls that are not inlined: by the callee's derivative, or by a custom rule."""
+"""Derivatives of the calls that are not inlined: by the callee's own, or by a custom rule."""
 
 from __future__ import annotations
 

@@ -62,7 +62,7 @@ def _adjoint(loop: SequentialLoop, sweep: ReverseSweep) -> None:
 
 
 def _is_all_that_matters(extremum: Extremum, loop: SequentialLoop, sweep: ReverseSweep) -> bool:
-    """Whether only the iteration that wins has a derivative, and the others leave nothing to free."""
+    """Whether only the winning iteration has a derivative, and no other has a tape to free."""
     activity = sweep.context.activity
     if not is_plain(loop) or any(a.kind is not READ for a in sweep.memory.under(loop)):
         return False

@@ -96,5 +96,5 @@ def _while_adjoint(op: scf.WhileOp, sweep: ReverseSweep) -> None:
             sources = [*((lane, block.arguments[at]) for lane, at in given), *captured]
             append_operands(twin.terminator, [lane.take_or_zero(value) for lane, value in sources])
     targets = [*((lane, op.inits[at]) for lane, at in entering), *captured]
-    for (lane, value), adjoint in zip(targets, mirror.results[1:], strict=True):
-        lane.add(value, adjoint)
+    for (lane, value), result in zip(targets, mirror.results[1:], strict=True):
+        lane.add(value, result)

@@ -1,4 +1,4 @@
-"""Derivatives of the tensor dialect. Its ops only move elements, so each adjoint moves them back."""
+"""Derivatives of the tensor dialect. Its ops move elements, so each adjoint moves them back."""
 
 from __future__ import annotations
 
