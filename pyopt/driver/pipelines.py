@@ -61,7 +61,11 @@ STAGES = (
     Stage(f"loop-invariant-code-motion,{_SIMPLIFY}", 2),
     # What the backend does not translate
     Stage("lower-vector-ops", native=True, applies=_uses("vector")),
-    Stage("gpu-kernel-outlining,gpu-expand-ops", native=True, applies=_runs_on("cuda")),
+    Stage(
+        "gpu-kernel-outlining,gpu-expand-ops,gpu-lower-host-copies",
+        native=True,
+        applies=_runs_on("cuda"),
+    ),
     Stage("convert-gpu-to-host", native=True, applies=_runs_on("host")),
     _RESTAMP._replace(level=None),
 )

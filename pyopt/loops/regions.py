@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from pyopt.analysis.aliasing import Aliases
 from pyopt.dialects import memref, scf
@@ -15,11 +15,12 @@ from pyopt.ir import (
     Operation,
     StoreLike,
     Terminator,
+    Value,
 )
 from pyopt.ir.structured import IfLike
 from pyopt.loops.codegen.emitter import emit
 from pyopt.loops.codegen.overlap import doubts_about, emit_test
-from pyopt.loops.ir import Node
+from pyopt.loops.ir import Access, Node
 from pyopt.loops.reading.outside import UnsupportedError
 from pyopt.loops.reading.reader import LOOP_OPS, Nest, is_private_buffer, read_nest
 
@@ -100,9 +101,16 @@ def _gathered(ops: Sequence[Operation]) -> list[Operation]:
 
 def replace_nest(ops: Sequence[Operation], nest: Nest, scheduled: Node, threads: int = 1) -> None:
     """Puts the code for `scheduled` in the place of `ops`, which stay for arrays that overlap."""
+    replace_run(ops, nest, lambda builder, results: emit(builder, scheduled, results, threads))
+
+
+def replace_run(
+    ops: Sequence[Operation], nest: Nest, write: Callable[[Builder, list[Access]], list[Value]]
+) -> None:
+    """As `replace_nest`, with code from `write`, which gives the values of the nest's results."""
     builder, results = Builder.before(ops[0]), list(nest.results.values())
     if not (doubts := doubts_about(nest.root, Aliases())):
-        values = emit(builder, scheduled, results, threads)
+        values = write(builder, results)
         for old, new in zip(nest.results, values, strict=True):
             old.replace_uses_with(new)
         for op in reversed(ops):
@@ -111,7 +119,7 @@ def replace_nest(ops: Sequence[Operation], nest: Nest, scheduled: Node, threads:
     types = [value.type for value in nest.results]
     choice = builder.insert(scf.IfOp(emit_test(builder, doubts), types, with_else=True))
     fast, plain = builder.at(choice.then_block), builder.at(choice.else_region.entry)
-    fast.insert(scf.YieldOp(emit(fast, scheduled, results, threads)))
+    fast.insert(scf.YieldOp(write(fast, results)))
     for op in ops:
         plain.insert(op.detach())
     for old, new in zip(nest.results, choice.results, strict=True):

@@ -64,4 +64,6 @@ PASS_MODULES = {
     "convert-gpu-to-host": "pyopt.gpu.host.lowering",
     "gpu-expand-ops": "pyopt.gpu.primitives",
     "gpu-kernel-outlining": "pyopt.gpu.outlining",
+    "gpu-lower-host-copies": "pyopt.gpu.host.copies",
+    "offload-to-gpu": "pyopt.gpu.offload.passes",
 }

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 from pyopt.dialects.gpu.attributes import TOKEN
 from pyopt.ir import Asynchronous, Effect, Operands, OptionalResult, Rewriter, Value
@@ -13,6 +14,11 @@ class AsyncOp(Asynchronous):
     """Starts once its dependencies have finished. Without a token, the host waits for it."""
 
     async_dependencies = Operands(TOKEN)
+
+    @staticmethod
+    def after(token: Value | None) -> dict[str, Any]:
+        """The fields of an op that follows `token` and gives the next one. None makes it block."""
+        return {"async_dependencies": [token], "async_token": TOKEN} if token else {}
 
     @property
     def token(self) -> Value | None:

@@ -228,9 +228,16 @@ class LaunchOp(DeviceCode, LaunchLike, RecursiveEffects, name="gpu.launch"):
     function = OptionalAttr(SYMBOL_NAME)
     body = NestedRegion()
 
-    def __init__(self, grid: Sequence[Value], block: Sequence[Value]) -> None:
+    def __init__(
+        self, grid: Sequence[Value], block: Sequence[Value], after: Value | None = None
+    ) -> None:
         body = Region(Block([INDEX] * 12))
-        super().__init__(**self.extents(grid=grid, block=block), body=body, workgroup_count=0)
+        super().__init__(
+            **self.extents(grid=grid, block=block),
+            **self.after(after),
+            body=body,
+            workgroup_count=0,
+        )
 
     @property
     def first_attribution(self) -> int:

@@ -42,8 +42,10 @@ class AllocOp(AsyncOp, name="gpu.alloc"):
     memref = Result(MEMREF, ALLOCATE)
     async_token = OptionalResult(TOKEN)
 
-    def __init__(self, type_: Type, dynamic_sizes: Iterable[Value] = ()) -> None:
-        super().__init__(memref=type_, dynamic_sizes=dynamic_sizes)
+    def __init__(
+        self, type_: Type, dynamic_sizes: Iterable[Value] = (), after: Value | None = None
+    ) -> None:
+        super().__init__(memref=type_, dynamic_sizes=dynamic_sizes, **self.after(after))
 
     def verify(self) -> None:
         verify_allocation(self, self.dynamic_sizes, self.symbol_operands)
@@ -55,8 +57,8 @@ class DeallocOp(AsyncOp, name="gpu.dealloc"):
     memref = Operand(MEMREF, FREE)
     async_token = OptionalResult(TOKEN)
 
-    def __init__(self, memref: Value) -> None:
-        super().__init__(memref=memref)
+    def __init__(self, memref: Value, after: Value | None = None) -> None:
+        super().__init__(memref=memref, **self.after(after))
 
 
 class _WholeWrite(AsyncOp, Overwrites):
@@ -73,8 +75,8 @@ class MemcpyOp(_WholeWrite, name="gpu.memcpy"):
 
     src = Operand(MEMREF, READ)
 
-    def __init__(self, dst: Value, src: Value) -> None:
-        super().__init__(dst=dst, src=src)
+    def __init__(self, dst: Value, src: Value, after: Value | None = None) -> None:
+        super().__init__(dst=dst, src=src, **self.after(after))
 
     def verify(self) -> None:
         dst, src = self.dst.type_as(MemRefType), self.src.type_as(MemRefType)
@@ -89,8 +91,8 @@ class MemsetOp(_WholeWrite, name="gpu.memset"):
 
     value = Operand()
 
-    def __init__(self, dst: Value, value: Value) -> None:
-        super().__init__(dst=dst, value=value)
+    def __init__(self, dst: Value, value: Value, after: Value | None = None) -> None:
+        super().__init__(dst=dst, value=value, **self.after(after))
 
     def verify(self) -> None:
         if element_type(self.dst.type) is not element_type(self.value.type):

@@ -2,17 +2,14 @@
 
 from __future__ import annotations
 
-from contextlib import ExitStack
-
 from pyopt.dialects import arith, builtin, func, gpu, memref
-from pyopt.gpu.building import repeat
+from pyopt.gpu.host.copies import write_on_cpu
 from pyopt.gpu.host.grid import grid_function
 from pyopt.ir import (
     INDEX,
     Builder,
     FunctionLike,
     FunctionType,
-    MemRefType,
     Operation,
     Rewriter,
     Symbol,
@@ -92,22 +89,9 @@ def _run_at_once(op: gpu.AsyncOp) -> None:
         results = [r.value(memref.AllocOp(op.memref.type, op.dynamic_sizes, op.symbol_operands))]
     elif isinstance(op, gpu.DeallocOp):
         r.insert(memref.DeallocOp(op.memref))
-    elif isinstance(op, gpu.MemcpyOp):
-        r.insert(memref.CopyOp(op.src, op.dst))
-    elif isinstance(op, gpu.MemsetOp):
-        _fill(r, op)
+    elif isinstance(op, gpu.MemcpyOp | gpu.MemsetOp):
+        write_on_cpu(r, op)
     _finish(op, r, *results)
-
-
-def _fill(b: Builder, op: gpu.MemsetOp) -> None:
-    if op.value.type is not op.dst.type_as(MemRefType).element:
-        raise op.error("can only be compiled with a value of the element type")
-    indices = []
-    with ExitStack() as loops:
-        for size in memref.sizes_of(b, op.dst):
-            b, index = loops.enter_context(repeat(b, size))
-            indices.append(index)
-        b.insert(memref.StoreOp(op.value, op.dst, indices))
 
 
 def _retype_tokens(root: Operation) -> None:

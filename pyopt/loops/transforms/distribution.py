@@ -50,7 +50,7 @@ def distribute(loop: Loop, outer: Path, layout: Layout = "rows") -> Guard:
         if sum(array in piece.arrays for piece in pieces) > 1
     }
     rewrite = Rewrite(arrays=expanded)
-    nodes = [_undeclared(piece, expanded).rewritten(rewrite) for piece in pieces]
+    nodes = [undeclared(piece, expanded).rewritten(rewrite) for piece in pieces]
     return scope(nodes, [array for array, _, _ in expanded.values()])
 
 
@@ -61,11 +61,11 @@ def select(node: Node, statements: Collection[Statement]) -> Node:
     return node.with_body(select(child, statements) for child in node.body)
 
 
-def _undeclared(node: Node, arrays: Collection[Array]) -> Node:
+def undeclared(node: Node, arrays: Collection[Array]) -> Node:
     if isinstance(node, Statement):
         return node
     kept = [array for array in node.locals if array not in arrays]
-    return node.with_body((_undeclared(child, arrays) for child in node.body), kept)
+    return node.with_body((undeclared(child, arrays) for child in node.body), kept)
 
 
 def _declarations(node: Node, path: Path) -> Iterator[tuple[Array, tuple[Loop, ...]]]:
