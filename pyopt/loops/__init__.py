@@ -2,6 +2,10 @@
 
 from pyopt.loops.analysis.dependences import Dependence, dependences
 from pyopt.loops.analysis.ranges import ScheduleError
+from pyopt.loops.building.buffers import Buffer, LocalVariable
+from pyopt.loops.building.kernel import KernelBuilder
+from pyopt.loops.building.nests import LoopNest, loop_nests
+from pyopt.loops.building.scalars import Scalar
 from pyopt.loops.codegen.emitter import emit
 from pyopt.loops.modeling.cost import CostModel
 from pyopt.loops.modeling.sizes import Sizes
@@ -13,10 +17,15 @@ from pyopt.loops.regions import replace_nest
 from pyopt.loops.schedule import Schedule, Step
 
 __all__ = [
+    "Buffer",
     "CostModel",
     "Dependence",
+    "KernelBuilder",
+    "LocalVariable",
+    "LoopNest",
     "Nest",
     "Parallelism",
+    "Scalar",
     "Schedule",
     "ScheduleError",
     "Sizes",
@@ -25,6 +34,7 @@ __all__ = [
     "UnsupportedError",
     "dependences",
     "emit",
+    "loop_nests",
     "loop_parallelism",
     "read_nest",
     "replace_nest",

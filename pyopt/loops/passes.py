@@ -48,6 +48,11 @@ def schedule_loops(root: Operation, options: CompileOptions) -> None:
         raise op.error(f"has a {PINNED}, but is not an outermost loop that can be scheduled")
 
 
+def plans_of(nest: Nest, options: CompileOptions) -> list[Plan]:
+    """What the pass would do with each node of the normalized nest."""
+    return list(_plans(nest, options, Budget(_SEARCH_BUDGET), {}))
+
+
 def _has_parallel_loop(ops: Sequence[Operation]) -> bool:
     """Such a loop may be parallel for reasons that analysis cannot see, so it is worth keeping."""
     kinds = (affine.ParallelOp, scf.ParallelOp, scf.ForallOp)
