@@ -46,6 +46,11 @@ PASS_MODULES = {
     "linalg-fuse-elementwise-ops": "pyopt.lowering.linalg_fusion",
     "tile-and-fuse": "pyopt.tiling.passes",
     # Loops
+    "affine-loop-fusion": "pyopt.loops.affine_passes.fusion",
+    "affine-loop-tile": "pyopt.loops.affine_passes.tiling",
+    "affine-loop-unroll": "pyopt.loops.affine_passes.unrolling",
+    "affine-loop-unroll-jam": "pyopt.loops.affine_passes.unrolling",
+    "affine-parallelize": "pyopt.loops.affine_passes.parallelize",
     "schedule-loops": "pyopt.loops.passes",
     # Differentiation
     "enzyme": "pyopt.autodiff.passes",
