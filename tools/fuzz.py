@@ -40,6 +40,11 @@ from pyopt.syntax import parse_module, print_op
 GENERATORS: dict[str, Callable[[random.Random], str]] = {
     "control-flow": control_flow.generate,
     "linalg": linalg_graphs.program,
+    "linalg": linalg_graphs.program,
+    "nests": nest_programs.nest_program,
+    "shapes": shapes.shape_program,
+    "stores": lambda rng: stores.generate(rng, functions=1),
+    "views": lambda rng: views.view_program(rng, chains=1).text,
     "scalars": lambda rng: scalar_expressions.scalar_expressions(rng, count=3),
     "tensors": tensors.tensor_program,
     "shapes": shapes.shape_program,
@@ -52,6 +57,12 @@ PASSES = [
     *("scf-forall-to-for", "lower-vector-ops", "expand-strided-metadata", "fold-memref-alias-ops"),
     *("normalize-memref-offsets", "linearize-memrefs", "normalize-memrefs"),
     *("convert-elementwise-to-linalg", "linalg-generalize-named-ops", "fuse-consumers"),
+    *(
+        "affine-loop-tile{tile-size=3}",
+        "affine-loop-unroll",
+        "affine-loop-unroll-jam",
+        "schedule-loops",
+    ),
     *("linalg-fuse-elementwise-ops", "tile-and-fuse{tile-sizes=2,3}", "convert-linalg-to-loops"),
 ]
 UPSTREAM_LOWERING = """

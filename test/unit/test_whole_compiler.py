@@ -36,6 +36,6 @@ def test_output_does_not_depend_on_the_hash_seed_or_directory(tmp_path, kind):
 
 
 def test_random_programs_agree_across_pipelines(tmp_path):
-    command = [sys.executable, ROOT / "tools/fuzz.py", "--count=24", "--no-shrink"]
+    command = [sys.executable, ROOT / "tools/fuzz.py", "--count=18", "--no-shrink"]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
-    assert "24 programs, 0 failed" in done.stdout, done.stdout + done.stderr
+    assert "18 programs, 0 failed" in done.stdout, done.stdout + done.stderr

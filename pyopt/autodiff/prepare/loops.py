@@ -16,7 +16,9 @@ def reduction_init(b: Builder, loop: ParallelLoop, position: int) -> Value:
     if isinstance(loop, scf.ParallelOp):
         return loop.init_vals[position]
     combiner, type_ = arith.RMW_OPS[loop.reductions[position]], loop.results[position].type
-    identity = arith.identity_of(combiner, type_) if combiner and combiner is not arith.AddFOp else None
+    identity = (
+        arith.identity_of(combiner, type_) if combiner and combiner is not arith.AddFOp else None
+    )
     return b.value(arith.ConstantOp(identity)) if identity else building.placeholder(b, type_)
 
 
