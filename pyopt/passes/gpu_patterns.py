@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from pyopt.analysis.aliasing import Aliases, Origin, must_alias, origin_of, underlying, viewed_value
-from pyopt.dialects import gpu
+from pyopt.dialects import gpu, memref
 from pyopt.ir import FREE, Effect, Operation, Rewriter, Value, canonicalizes
 
 
@@ -45,6 +45,8 @@ def _is_never_read(root: Value) -> bool:
 def _ignores_contents(user: Operation, view: Value) -> bool:
     if isinstance(user, gpu.MemcpyOp):
         return user.src is not view
+    if isinstance(user, memref.DimOp):
+        return True
     if isinstance(user, gpu.MemsetOp):
         return user.value is not view
     is_view = bool(user.results) and viewed_value(user.result) is view and not user.effects()

@@ -13,13 +13,16 @@ from pyopt.backend.code import Code
 from pyopt.backend.cuda.ptx import compile_to_ptx, kernel_names
 from pyopt.backend.translator import Translator
 from pyopt.backend.unit import global_ref
-from pyopt.backend.values import NULL, Val, int32
+from pyopt.backend.values import NULL, Val, index, int32, zero
 from pyopt.dialects import gpu
 from pyopt.ir import Operation
 
 _STREAMS = 8
 _STREAM_NON_BLOCKING = int32(1)
 _EVENT_DISABLE_TIMING = int32(2)
+_POOL_PROPERTIES = "[11 x i64]"  # CUmemPoolProps
+_ALLOCATION_PINNED, _NO_HANDLE, _LOCATION_DEVICE = int32(1), int32(0), int32(1)
+_POOL_RELEASE_THRESHOLD = int32(4)
 _NO_DEVICE = 100
 _NO_DEVICE_MESSAGE = "there is no CUDA device; --gpu-target=host runs gpu ops on the CPU"
 
@@ -59,6 +62,10 @@ class Driver:
             self.call("cuStreamWaitEvent", stream, event, int32(0))
             self.call("cuEventDestroy_v2", event)  # the driver keeps it while the stream needs it
         return stream
+
+    def memory_pool(self) -> Val:
+        """The program's own pool, which keeps what is freed for the next allocation."""
+        return self._helper("memory_pool", Driver._memory_pool, result="ptr")
 
     def function(self, kernel: Operation) -> Val:
         """The handle of a kernel. The PTX of its module is loaded at the first launch."""
@@ -134,3 +141,18 @@ class Driver:
         turn = code.value("i64", f"atomicrmw add {self._variable('turn', 'i64')}, i64 1 monotonic")
         slot = code.advance(pool, "ptr", code.binary("urem", turn, _STREAMS))
         return self._once(slot, lambda: self.create("cuStreamCreate", _STREAM_NON_BLOCKING))
+
+    def _memory_pool(self) -> Val:
+        def create() -> Val:
+            code, device = self.code, self.create("cuCtxGetDevice", type_="i32")
+            code.store(zero(_POOL_PROPERTIES), properties := code.stack_slot(_POOL_PROPERTIES))
+            code.store_fields(
+                [_ALLOCATION_PINNED, _NO_HANDLE, _LOCATION_DEVICE, device], properties
+            )
+            pool = self.create("cuMemPoolCreate", properties)
+            self.call(
+                "cuMemPoolSetAttribute", pool, _POOL_RELEASE_THRESHOLD, code.spill([index(-1)])
+            )
+            return pool
+
+        return self._once(self._variable("pool", "ptr"), create)

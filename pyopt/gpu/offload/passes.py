@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from typing import Annotated
 
-from pyopt.analysis.aliasing import Aliases
-from pyopt.dialects import func, gpu
+from pyopt.dialects import affine, func, gpu, scf
+from pyopt.gpu.offload.arguments import access_by_copies, argument_views
 from pyopt.gpu.offload.nests import DeviceNest
 from pyopt.gpu.offload.planning import Kernel, plan
-from pyopt.ir import ANY_TENSOR, MemRefType, Operation, Value, remark
+from pyopt.gpu.offload.preparation import atomics_as_reductions, lower_to_loops
+from pyopt.ir import Operation, Symbols, Value, remark
 from pyopt.loops import Nest
 from pyopt.loops.analysis.sets import TooComplexError
 from pyopt.loops.ir import Apply, Container, Node, subexpressions
@@ -22,10 +23,7 @@ HOST_ONLY_OPS = frozenset(
     | {f"math.{name}" for name in ("tan", "sinh", "cosh")}
     | {f"math.a{name}{h}" for name in ("sin", "cos", "tan") for h in ("", "h")}
 )
-_LOWER_TENSORS = (
-    "convert-elementwise-to-linalg,linalg-decompose,linalg-fuse-elementwise-ops{only-profitable},"
-    "lower-tensors,convert-bufferization-to-memref"
-)
+_PARALLEL_LOOPS = (affine.ParallelOp, scf.ParallelOp, scf.ForallOp)
 
 
 @register_pass("offload-to-gpu")
@@ -38,34 +36,39 @@ def offload_to_gpu(
     ] = False,
 ) -> None:
     """Run the loop nests that have parallel loops on the GPU, and keep their data there."""
-    _lower_to_loops(root, options)
-    for function in [f for f in root.find(func.FuncOp) if not f.enclosing(gpu.ModuleOp)]:
-        is_resident = device_arguments and function.is_public and not function.is_declaration
-        arguments = function.arguments if is_resident else []
-        resident = [argument for argument in arguments if isinstance(argument.type, MemRefType)]
-        views = [view for argument in resident for view in Aliases().views(argument)]
-        for ops, nest in find_nests(function):
-            if (reason := _offload(ops, nest, views)) and options.remarks:
-                remark(ops[0].loc, f"these loops stay on the CPU: {reason}")
-        _check_untouched_by_host(function, views)
+    lower_to_loops(root, options)
+    threaded = _called_from_parallel_loops(root)
+    for function in root.find(func.FuncOp):
+        if function.is_declaration or function.enclosing(gpu.ModuleOp):
+            continue
+        resident = argument_views(function) if device_arguments and function.is_public else []
+        with atomics_as_reductions(function):
+            for ops, nest in find_nests(function):
+                # Threads that each copied a whole array back would undo each other's work.
+                is_threaded = function in threaded or _is_in_parallel_loop(ops[0])
+                reason = (
+                    "they run inside a parallel loop"
+                    if is_threaded
+                    else _offload(ops, nest, resident)
+                )
+                if reason and options.remarks:
+                    remark(ops[0].loc, f"these loops stay on the CPU: {reason}")
+        access_by_copies(function, resident)
     run_pipeline(root, "canonicalize,cse,eliminate-dead-stores,canonicalize", options)
 
 
-def _lower_to_loops(root: Operation, options: CompileOptions) -> None:
-    dialects = {op.dialect for op in root.walk()}
-    has_tensors = any(isinstance(t, ANY_TENSOR) for op in root.walk() for t in op.result_types)
-    steps = {
-        "enzyme": "enzyme" in dialects,
-        "inline{only-profitable}": True,
-        # The functions that kernels call must be copied before their own loops become launches.
-        "gpu-kernel-outlining": "gpu" in dialects,
-        _LOWER_TENSORS: has_tensors,
-        "convert-linalg-to-affine-loops": has_tensors or "linalg" in dialects,
-        "stamp-fast-math": options.fast_math,
-        "fold-memref-alias-ops{only-linear},canonicalize,cse": True,
-        "affine-scalrep,eliminate-dead-stores": True,
-    }
-    run_pipeline(root, ",".join(step for step, is_needed in steps.items() if is_needed), options)
+def _is_in_parallel_loop(op: Operation) -> bool:
+    return any(isinstance(around, _PARALLEL_LOOPS) for around in op.ancestors())
+
+
+def _called_from_parallel_loops(root: Operation) -> list[func.FuncOp]:
+    symbols, found = Symbols(), []
+    calls = [call for call in root.find(func.CallOp) if _is_in_parallel_loop(call)]
+    for call in calls:  # grows as it goes
+        if (callee := func.find_function(call, call.callee, symbols)) not in found:
+            found.append(callee)
+            calls += callee.find(func.CallOp)
+    return found
 
 
 def _offload(ops: list[Operation], nest: Nest, resident: list[Value]) -> str | None:
@@ -84,13 +87,3 @@ def _offload(ops: list[Operation], nest: Nest, resident: list[Value]) -> str | N
         return "none has enough iterations that may run in any order"
     replace_run(ops, nest, DeviceNest(planned, kernels, resident).emit)
     return None
-
-
-def _check_untouched_by_host(function: func.FuncOp, resident: list[Value]) -> None:
-    for user in (user for memref in resident for user in memref.users):
-        is_on_device = user.dialect == "gpu" or user.enclosing(gpu.LaunchOp)
-        if user.effects() and not is_on_device:
-            raise user.error(
-                f"would use an argument of '@{function.sym_name}' on the CPU, though it is in "
-                "device memory; it must be part of a loop nest whose memrefs are 'llvm.noalias'"
-            )

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from functools import partial
 
+from pyopt.analysis.aliasing import underlying
 from pyopt.backend.checks import check_equal, require
 from pyopt.backend.code import Parts, Range
 from pyopt.backend.cuda.driver import Driver
@@ -49,6 +50,8 @@ def _alloc(t: Translator, op: gpu.AllocOp) -> Parts:
     def allocate(driver: Driver, stream: Val) -> None:
         if op.host_shared:
             pointer = driver.create("cuMemAllocManaged", size, _MEM_ATTACH_GLOBAL)
+        elif op.token:
+            pointer = driver.create("cuMemAllocFromPoolAsync", size, driver.memory_pool(), stream)
         else:
             pointer = driver.create("cuMemAlloc_v2", size)
         parts.extend(placed(t, view, pointer, pointer).parts)
@@ -60,9 +63,13 @@ def _alloc(t: Translator, op: gpu.AllocOp) -> Parts:
 @translates(gpu.DeallocOp)
 def _dealloc(t: Translator, op: gpu.DeallocOp) -> Parts:
     def free(driver: Driver, stream: Val) -> None:
+        pointer, origin = t.view(op.memref).allocated, underlying(op.memref).defined_by(gpu.AllocOp)
+        if origin and origin.token and not origin.host_shared:
+            driver.call("cuMemFreeAsync", pointer, stream)
+            return
         if op.async_dependencies:
             driver.call("cuStreamSynchronize", stream)
-        driver.call("cuMemFree_v2", t.view(op.memref).allocated)
+        driver.call("cuMemFree_v2", pointer)
 
     return _in_order(t, op, free)
 
@@ -84,8 +91,7 @@ def _memcpy(t: Translator, op: gpu.MemcpyOp) -> Parts:
 
 @translates(gpu.MemsetOp)
 def _memset(t: Translator, op: gpu.MemsetOp) -> Parts:
-    """Copies double what is filled, since the driver's own fills take neither the host's memory nor
-    elements of over four bytes."""
+    """By copies that double, since the driver fills neither host memory nor wide elements."""
     target, element = t.view(op.dst), op.value.type
     if element is not target.type.element:
         raise UnsupportedError("can only be compiled with a value of the element type")

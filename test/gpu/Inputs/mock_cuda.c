@@ -1,0 +1,308 @@
+// A stand-in for libcuda that checks how it is called. It runs no kernel, but prints each launch.
+//
+// Streams are as lazy as the API allows: work runs only when something waits for it, so a missing
+// dependency shows as wrong data. Device memory faults when the host touches it.
+// MOCK_CUDA_FAIL=NAME:CODE makes one function fail.
+#define _GNU_SOURCE
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+
+#if __has_include(<cuda.h>)
+#include <cuda.h> // checks each definition below, and gives it the symbol of today's ABI
+#else
+#define cuMemAlloc cuMemAlloc_v2
+#define cuMemFree cuMemFree_v2
+#define cuMemHostRegister cuMemHostRegister_v2
+#define cuEventDestroy cuEventDestroy_v2
+typedef int CUresult, CUdevice, CUmemPool_attribute;
+typedef unsigned long long CUdeviceptr;
+typedef void *CUcontext, *CUmodule, *CUfunction, *CUstream, *CUevent, *CUmemoryPool;
+typedef struct {
+  int allocType, handleTypes;
+  struct { int type, id; } location;
+  char rest[72];
+} CUmemPoolProps;
+enum {
+  CU_MEM_ALLOCATION_TYPE_PINNED = 1, CU_MEM_LOCATION_TYPE_DEVICE = 1,
+  CU_MEMPOOL_ATTR_RELEASE_THRESHOLD = 4, CU_MEM_ATTACH_GLOBAL = 1,
+  CU_MEMHOSTREGISTER_DEVICEMAP = 2, CU_STREAM_NON_BLOCKING = 1, CU_EVENT_DISABLE_TIMING = 2,
+};
+#endif
+
+#define REQUIRE(condition) \
+  if (!(condition)) fprintf(stderr, "mock: %s: not %s\n", __func__, #condition), abort()
+#define MAY_FAIL() \
+  if (injected(__func__)) return injected(__func__)
+#define ENTER() \
+  MAY_FAIL();   \
+  REQUIRE(current == context)
+
+enum { MOST = 4096 };
+typedef struct Stream Stream;
+typedef struct { Stream *stream; int count; } Event;
+typedef struct { enum { COPY, WAIT, FREE } kind; char *to, *from; size_t size; Event event; } Work;
+struct Stream { Work work[MOST]; int count, done; };
+typedef struct { char *start; size_t size; int is_managed, is_live; } Buffer;
+
+static char contexts[2];
+static const CUcontext context = (CUcontext)contexts;
+static const CUmemoryPool pool = (CUmemoryPool)(contexts + 1);
+static __thread CUcontext current;
+static int is_initialized, buffer_count, live_buffers, live_events;
+static Buffer buffers[MOST];
+static Stream default_stream;
+static void *registered;
+
+static int injected(const char *name) {
+  const char *wanted = getenv("MOCK_CUDA_FAIL");
+  size_t length = strlen(name);
+  int matches = wanted && !strncmp(wanted, name, length) && wanted[length] == ':';
+  return matches ? atoi(wanted + length + 1) : 0;
+}
+
+static Buffer *buffer_at(const char *address) {
+  for (Buffer *b = buffers; b < buffers + buffer_count; b++)
+    if (b->start <= address && address < b->start + b->size) return b;
+  return NULL;
+}
+
+static void expose(char *address, size_t size, int protection) {
+  Buffer *b = buffer_at(address);
+  if (!b) return;
+  REQUIRE(b->is_live && address + size <= b->start + b->size);
+  if (!b->is_managed) mprotect(b->start, b->size, protection);
+}
+
+static void release(char *address) {
+  Buffer *b = buffer_at(address);
+  REQUIRE(b && b->is_live && b->start == address);
+  b->is_live = 0, live_buffers--;
+}
+
+static Stream *stream_of(CUstream handle) { return handle ? (Stream *)handle : &default_stream; }
+
+static void drain(Stream *s, int count) {
+  while (s->done < count) {
+    Work *w = &s->work[s->done++];
+    if (w->kind == WAIT) drain(w->event.stream, w->event.count);
+    if (w->kind == FREE) release(w->to);
+    if (w->kind != COPY) continue;
+    expose(w->to, w->size, PROT_READ | PROT_WRITE), expose(w->from, w->size, PROT_READ | PROT_WRITE);
+    memcpy(w->to, w->from, w->size);
+    expose(w->to, w->size, PROT_NONE), expose(w->from, w->size, PROT_NONE);
+  }
+}
+
+static CUresult enqueue(CUstream handle, Work work) {
+  Stream *s = stream_of(handle);
+  REQUIRE(s->count < MOST);
+  s->work[s->count++] = work;
+  return 0;
+}
+
+static CUresult allocate(CUdeviceptr *result, size_t size, int is_managed) {
+  REQUIRE(size > 0 && buffer_count < MOST);
+  int protection = is_managed ? PROT_READ | PROT_WRITE : PROT_NONE;
+  char *start = mmap(NULL, size, protection, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  buffers[buffer_count++] = (Buffer){start, size, is_managed, 1};
+  live_buffers++, *result = (CUdeviceptr)start;
+  return 0;
+}
+
+__attribute__((destructor)) static void check_leaks(void) {
+  REQUIRE(live_buffers == 0 && live_events == 0 && !registered);
+}
+
+CUresult cuGetErrorString(CUresult status, const char **text) {
+  *text = status == 2 ? "out of memory" : NULL;
+  return *text ? 0 : 1;
+}
+
+CUresult cuInit(unsigned flags) {
+  MAY_FAIL();
+  REQUIRE(flags == 0);
+  is_initialized = 1;
+  return 0;
+}
+
+CUresult cuCtxGetCurrent(CUcontext *result) { return is_initialized ? (*result = current, 0) : 3; }
+
+CUresult cuDeviceGet(CUdevice *result, int ordinal) {
+  MAY_FAIL();
+  REQUIRE(is_initialized && ordinal == 0);
+  *result = 7;
+  return 0;
+}
+
+CUresult cuDevicePrimaryCtxRetain(CUcontext *result, CUdevice device) {
+  MAY_FAIL();
+  REQUIRE(device == 7);
+  *result = context;
+  return 0;
+}
+
+CUresult cuCtxSetCurrent(CUcontext given) {
+  MAY_FAIL();
+  current = given;
+  return 0;
+}
+
+CUresult cuCtxGetDevice(CUdevice *result) {
+  ENTER();
+  *result = 7;
+  return 0;
+}
+
+CUresult cuStreamCreate(CUstream *result, unsigned flags) {
+  ENTER();
+  REQUIRE(flags == CU_STREAM_NON_BLOCKING);
+  *result = calloc(1, sizeof(Stream));
+  return 0;
+}
+
+CUresult cuStreamSynchronize(CUstream stream) {
+  ENTER();
+  drain(stream_of(stream), stream_of(stream)->count);
+  return 0;
+}
+
+CUresult cuEventCreate(CUevent *result, unsigned flags) {
+  ENTER();
+  REQUIRE(flags == CU_EVENT_DISABLE_TIMING);
+  live_events++, *result = calloc(1, sizeof(Event));
+  return 0;
+}
+
+CUresult cuEventRecord(CUevent event, CUstream stream) {
+  ENTER();
+  *(Event *)event = (Event){stream_of(stream), stream_of(stream)->count};
+  return 0;
+}
+
+CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned flags) {
+  ENTER();
+  REQUIRE(flags == 0 && ((Event *)event)->stream);
+  return enqueue(stream, (Work){WAIT, .event = *(Event *)event});
+}
+
+CUresult cuEventDestroy(CUevent event) {
+  ENTER();
+  live_events--, free(event);
+  return 0;
+}
+
+CUresult cuMemPoolCreate(CUmemoryPool *result, const CUmemPoolProps *properties) {
+  ENTER();
+  CUmemPoolProps expected = {0};
+  expected.allocType = CU_MEM_ALLOCATION_TYPE_PINNED;
+  expected.location.type = CU_MEM_LOCATION_TYPE_DEVICE, expected.location.id = 7;
+  REQUIRE(sizeof expected == 88 && !memcmp(properties, &expected, sizeof expected));
+  *result = pool;
+  return 0;
+}
+
+CUresult cuMemPoolSetAttribute(CUmemoryPool given, CUmemPool_attribute attribute, void *value) {
+  ENTER();
+  REQUIRE(given == pool && attribute == CU_MEMPOOL_ATTR_RELEASE_THRESHOLD);
+  REQUIRE(*(uint64_t *)value == UINT64_MAX);
+  return 0;
+}
+
+CUresult cuMemAlloc(CUdeviceptr *result, size_t size) {
+  ENTER();
+  return allocate(result, size, 0);
+}
+
+CUresult cuMemAllocManaged(CUdeviceptr *result, size_t size, unsigned flags) {
+  ENTER();
+  REQUIRE(flags == CU_MEM_ATTACH_GLOBAL);
+  return allocate(result, size, 1);
+}
+
+CUresult cuMemAllocFromPoolAsync(CUdeviceptr *result, size_t size, CUmemoryPool from, CUstream s) {
+  ENTER();
+  REQUIRE(from == pool && s);
+  return allocate(result, size, 0);
+}
+
+CUresult cuMemFree(CUdeviceptr address) {
+  ENTER();
+  release((char *)address);
+  return 0;
+}
+
+CUresult cuMemFreeAsync(CUdeviceptr address, CUstream stream) {
+  ENTER();
+  REQUIRE(!buffer_at((char *)address)->is_managed);
+  return enqueue(stream, (Work){FREE, .to = (char *)address});
+}
+
+CUresult cuMemcpyAsync(CUdeviceptr to, CUdeviceptr from, size_t size, CUstream stream) {
+  ENTER();
+  REQUIRE(size > 0);
+  char *source = (char *)from;
+  if (!buffer_at(source)) { // the driver is done with pageable memory when the call returns
+    drain(stream_of(stream), stream_of(stream)->count);
+    source = memcpy(malloc(size), source, size);
+  }
+  return enqueue(stream, (Work){COPY, (char *)to, source, .size = size});
+}
+
+CUresult cuMemHostRegister(void *start, size_t size, unsigned flags) {
+  ENTER();
+  REQUIRE(flags == CU_MEMHOSTREGISTER_DEVICEMAP && !registered);
+  registered = start;
+  printf("register %zu\n", size);
+  return 0;
+}
+
+CUresult cuMemHostUnregister(void *start) {
+  ENTER();
+  REQUIRE(start == registered);
+  registered = NULL;
+  return 0;
+}
+
+CUresult cuModuleLoadData(CUmodule *result, const void *image) {
+  ENTER();
+  REQUIRE(strstr(image, ".target sm_"));
+  printf("load\n");
+  *result = (CUmodule)strdup(image);
+  return 0;
+}
+
+// A function is the text of its entry.
+CUresult cuModuleGetFunction(CUfunction *result, CUmodule module, const char *name) {
+  ENTER();
+  char entry[256];
+  snprintf(entry, sizeof entry, ".entry %s(", name);
+  *result = (CUfunction)strstr((char *)module, entry);
+  REQUIRE(*result);
+  return 0;
+}
+
+CUresult cuLaunchKernel(CUfunction function, unsigned gx, unsigned gy, unsigned gz, unsigned bx,
+                        unsigned by, unsigned bz, unsigned shared, CUstream stream,
+                        void **parameters, void **extra) {
+  ENTER();
+  REQUIRE(gx && gy && gz && bx && by && bz && bx * by * bz <= 1024 && !extra);
+  printf("launch (%u %u %u) (%u %u %u) shared %u %s:", gx, gy, gz, bx, by, bz, shared,
+         stream ? "async" : "blocking");
+  const char *at = (const char *)function, *end = strchr(at, ')');
+  for (; (at = strstr(at + 1, ".param .")) && at < end; parameters++) {
+    char kind, next[16];
+    int bits;
+    REQUIRE(sscanf(at, ".param .%c%d %15s", &kind, &bits, next) == 3);
+    uint64_t value = 0;
+    memcpy(&value, *parameters, bits / 8);
+    Buffer *b = buffer_at((char *)value);
+    if (strcmp(next, ".ptr")) printf(" %#llx", (unsigned long long)value);
+    else if (b) printf(" device+%td", (char *)value - b->start);
+    else printf(" host");
+  }
+  printf("\n");
+  return 0;
+}
