@@ -25,6 +25,7 @@ from pyopt.ir import (
     Effect,
     EffectKind,
     ForwardsValues,
+    IntegerType,
     Operation,
     Terminator,
     Value,
@@ -222,7 +223,9 @@ class _Graph:
         return set(map(self.find, arguments)) - set(map(self.find, (*others, *self._origins)))
 
     def float_nodes(self) -> set[Node]:
-        return {self.find(value) for value in self.values if holds_floats(value.type)}
+        """Those that may hold floats, as a buffer of bytes does if some callee views it so."""
+        holders = (v for v in self.values if holds_floats(v.type) or _is_bytes(v))
+        return set(map(self.find, holders))
 
     def forward(self) -> Iterator[tuple[Node, Node]]:
         return ((source, target) for source, target, _ in self.edges)
@@ -246,6 +249,10 @@ class _Graph:
                 seen.add(node)
                 pending += successors[node]
         return seen
+
+
+def _is_bytes(value: Value) -> bool:
+    return is_memref(value) and element_type(value.type) is IntegerType(8)
 
 
 def _can_carry(node: Node) -> bool:

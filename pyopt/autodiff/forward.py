@@ -11,6 +11,7 @@ from typing import Any
 from pyopt.autodiff.building import is_memref, is_table, zeros_like
 from pyopt.autodiff.context import Context, no_derivative
 from pyopt.autodiff.terms import Emitter
+from pyopt.dialects import memref
 from pyopt.dialects.enzyme import holds_floats
 from pyopt.ir import Block, Builder, Operation, OpTable, Terminator, Value
 
@@ -59,6 +60,8 @@ class ForwardSweep:
             rule(op, self)
 
     def _moves_shadows(self, op: Operation) -> bool:
+        if isinstance(op, memref.DeallocOp):  # the reverse of the allocation frees the shadow
+            return False
         return any(map(self.wants, (*op.results, *filter(is_table, op.operands))))
 
 

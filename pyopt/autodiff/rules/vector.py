@@ -151,6 +151,15 @@ def _shuffle_by_elements(op: vector.ShuffleOp, r: Rewriter, request: Request) ->
     return True
 
 
+@expands(vector.InsertStridedSliceOp)
+def _insert_by_elements(op: vector.InsertStridedSliceOp, r: Rewriter, request: Request) -> bool:
+    at = dict(zip(product(*map(range, shape_of(op.dest))), _elements(r, op.dest), strict=True))
+    window = (range(start, start + size) for start, size in zip(op.offsets, op.sizes, strict=True))
+    at.update(zip(product(*window), _elements(r, op.value_to_store), strict=True))
+    r.replace(op, vector.FromElementsOp(op.result.type, at.values()))
+    return True
+
+
 @expands(vector.ReductionOp)
 def _reduce_by_elements(op: vector.ReductionOp, r: Rewriter, request: Request) -> bool:
     if op.kind == "add" and shape_of(op.vector):
@@ -191,7 +200,6 @@ _lowered(vector.MultiDimReductionOp, reductions.lower_multi_reduction)
 _lowered(vector.OuterProductOp, reductions.lower_outer_product)
 _lowered(vector.TransposeOp, movement.lower_transpose)
 _lowered(vector.ExtractStridedSliceOp, movement.lower_extract_slice)
-_lowered(vector.InsertStridedSliceOp, movement.lower_insert_slice)
 _lowered(vector.TransferReadOp, transfers.lower_read)
 _lowered(vector.TransferWriteOp, transfers.lower_write)
 _lowered(vector.GatherOp, _gather_or_scatter)
