@@ -156,6 +156,7 @@ class Derivative:
             for lane, tangent in zip(context.tangents, tangents, strict=True):
                 if argument in context.activity:
                     lane[argument] = tangent
+        self._update_signature(self._function)  # alias analysis reads the arguments' attributes
         for name in () if self._is_callee else context.activity.written_globals:
             primal = context.callees.global_named(name)
             for number in range(self._request.width):
@@ -195,6 +196,10 @@ class Derivative:
         for op in self._epilogue.block.ops:
             op.move_before(entry.terminator)
         entry.terminator.set_operands(results)
+        self._update_signature(function)
+
+    def _update_signature(self, function: func.FuncOp) -> None:
+        entry = function.body.entry
         function.function_type = FunctionType(entry.argument_types, entry.terminator.operand_types)
         attributes = tuple(self._attributes.get(a, DictAttr(())) for a in entry.arguments)
         function.arg_attrs = attributes if any(a.entries for a in attributes) else None

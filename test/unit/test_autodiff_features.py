@@ -38,6 +38,7 @@ def slope(name, function, op="autodiff"):
 
 def gradient(body, activity="dup", extra=""):
     """@f takes a buffer and gives a float; @gradient adds to the buffer's shadow."""
+    signature = f"{B}, {B}, f64", ""
     return f"""
     func.func @f(%m: {B} {{llvm.noalias}}) -> f64 {{
       %c0 = arith.constant 0 : index
@@ -48,7 +49,7 @@ def gradient(body, activity="dup", extra=""):
     }}
     func.func @gradient(%m: {B}, %dm: {B}) {{
       %one = arith.constant 1.0 : f64
-      {request("autodiff", "f", "%m, %dm, %one", f"{B}, {B}, f64", "", activity, "activenoneed", extra)}
+      {request("autodiff", "f", "%m, %dm, %one", *signature, activity, "activenoneed", extra)}
       return
     }}"""
 
@@ -241,6 +242,25 @@ def test_only_what_is_overwritten_is_taped():
     assert taped(SWEEP.replace("OFFSET", "")) == [
         "taped %b in (dim(%m, 0) - 1) x 8 bytes: %m is overwritten or freed later"
     ]
+
+
+def test_noalias_holds_for_the_arguments_after_a_shadow():
+    types = f"{B}, {B}, {B}, {B}"
+    call = request("autodiff", "f", "%a, %da, %b, %db", types, "", "dup dup", "")
+    text = f"""
+    func.func @f(%a: {B}, %b: {B} {{llvm.noalias}}) {{
+      affine.for %i = 0 to 8 {{
+        %v = affine.load %b[%i] : {B}
+        %s = arith.mulf %v, %v : f64
+        affine.store %s, %a[0] : {B}
+      }}
+      return
+    }}
+    func.func @gradient(%a: {B}, %da: {B}, %b: {B}, %db: {B}) {{
+      {call}
+      return
+    }}"""
+    assert "memref.alloc" not in print_op(differentiate(text)[0])
 
 
 def test_a_maximum_needs_no_tape_and_credits_the_first_of_equals():

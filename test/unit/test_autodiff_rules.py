@@ -9,8 +9,51 @@ import pyopt
 
 B, T, V, M = "memref<8xf64>", "tensor<8xf64>", "vector<8xf64>", "tensor<2x4xf64>"
 DUP = "#enzyme.activity<enzyme_dup>"
-UNARY = ["absf", "acos", "asin", "asinh", "atan", "atanh", "cbrt", "ceil", "cos", "cosh", "erf", "erfc", "exp", "exp2", "expm1", "floor", "log", "log10", "log1p", "log2", "round", "roundeven", "rsqrt", "sin", "sinh", "sqrt", "tan", "tanh", "trunc"]
-BINARY = ["math.atan2", "math.copysign", "math.powf", "arith.addf", "arith.subf", "arith.mulf", "arith.divf", "arith.remf", "arith.maximumf", "arith.maxnumf", "arith.minimumf", "arith.minnumf"]
+UNARY = [
+    "absf",
+    "acos",
+    "asin",
+    "asinh",
+    "atan",
+    "atanh",
+    "cbrt",
+    "ceil",
+    "cos",
+    "cosh",
+    "erf",
+    "erfc",
+    "exp",
+    "exp2",
+    "expm1",
+    "floor",
+    "log",
+    "log10",
+    "log1p",
+    "log2",
+    "round",
+    "roundeven",
+    "rsqrt",
+    "sin",
+    "sinh",
+    "sqrt",
+    "tan",
+    "tanh",
+    "trunc",
+]
+BINARY = [
+    "math.atan2",
+    "math.copysign",
+    "math.powf",
+    "arith.addf",
+    "arith.subf",
+    "arith.mulf",
+    "arith.divf",
+    "arith.remf",
+    "arith.maximumf",
+    "arith.maxnumf",
+    "arith.minimumf",
+    "arith.minnumf",
+]
 
 # From %x and %y, which are vectors or tensors of 8 floats, to %r.
 ON_VECTORS = {
@@ -106,7 +149,8 @@ ON_TENSORS = {
 ON_MEMREFS = {
     "in place": "linalg.mul ins(%a, %b : B, B) outs(%a : B)  linalg.exp ins(%a : B) outs(%b : B)",
     "reshaped": """%p = memref.expand_shape %a [[0, 1]] output_shape [2, 4] : B into memref<2x4xf64>
-        %t = memref.transpose %p (i, j) -> (j, i) : memref<2x4xf64> to memref<4x2xf64, strided<[1, 4]>>
+        %t = memref.transpose %p (i, j) -> (j, i)
+            : memref<2x4xf64> to memref<4x2xf64, strided<[1, 4]>>
         %q = memref.reinterpret_cast %b to offset: [0], sizes: [4, 2], strides: [2, 1]
             : B to memref<4x2xf64>
         linalg.square ins(%t : memref<4x2xf64, strided<[1, 4]>>) outs(%q : memref<4x2xf64>)""",

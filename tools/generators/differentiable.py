@@ -294,9 +294,8 @@ class _Writer:
         product = self.define(f"vector.fma {row}, {splat}, {row} : {VECTOR}")
         row = self.define(f"math.sin {product} : {VECTOR}")
         if target := self.buffer(writable=True, whole=True):
-            self.emit(
-                f"vector.store {row}, {target.name}[%c{self.rng.randrange(SIZE - 1)}] : {BUFFER}, {VECTOR}"
-            )
+            place = f"{target.name}[%c{self.rng.randrange(SIZE - 1)}]"
+            self.emit(f"vector.store {row}, {place} : {BUFFER}, {VECTOR}")
         kind = self.rng.choice(["add", "mul", "maximumf"])
         self.scope.floats.append(
             self.define(f"vector.reduction <{kind}>, {row} : {VECTOR} into f64")
@@ -337,7 +336,8 @@ class _Writer:
         ]
         return (
             "affine",
-            f"affine.for {counter} = {self.rng.choice(lowers)} to {self.rng.choice(uppers)} step {step}",
+            f"affine.for {counter} = {self.rng.choice(lowers)} "
+            f"to {self.rng.choice(uppers)} step {step}",
         )
 
     def for_loop(self) -> None:
@@ -389,7 +389,8 @@ class _Writer:
     def while_loop(self) -> None:
         result, count, x, passed, y = (self.name() for _ in range(5))
         self.emit(
-            f"{result}:2 = scf.while ({count} = %c0, {x} = {self.value()}) : (index, f64) -> (index, f64) {{"
+            f"{result}:2 = scf.while ({count} = %c0, {x} = {self.value()}) "
+            f": (index, f64) -> (index, f64) {{"
         )
         limit = self.recent(self.scope.indices)
         with self.nested([x], count):
@@ -429,8 +430,10 @@ class _Writer:
         combiner = self.rng.choice(["addf", "addf", "mulf", "maximumf", "minimumf"])
         self.emit(
             {
-                "affine": f'{result} = affine.parallel ({counter}) = (1) to ({SIZE}) reduce ("{combiner}") -> f64 {{',
-                "scf": f"{result} = scf.parallel ({counter}) = (%c0) to ({self.recent(self.scope.indices)}) "
+                "affine": f"{result} = affine.parallel ({counter}) = (1) to ({SIZE}) "
+                f'reduce ("{combiner}") -> f64 {{',
+                "scf": f"{result} = scf.parallel ({counter}) = (%c0) "
+                f"to ({self.recent(self.scope.indices)}) "
                 f"step (%c{self.rng.randint(1, 2)}) init ({self.value()}) -> f64 {{",
                 "forall": f"scf.forall ({counter}) in (4) {{",
             }[kind]
@@ -442,7 +445,8 @@ class _Writer:
             if target:
                 old = self.define(f"memref.load {target.name}[{counter}] : {BUFFER}")
                 self.emit(
-                    f"memref.store {self.mix(old, self.outcome())}, {target.name}[{counter}] : {BUFFER}"
+                    f"memref.store {self.mix(old, self.outcome())}, "
+                    f"{target.name}[{counter}] : {BUFFER}"
                 )
             term, a, b, c = self.outcome(), self.name(), self.name(), self.name()
             self.end(
@@ -472,7 +476,8 @@ class _Writer:
             self.statement()
             following, y = self.define(f"arith.addi {count}, %c1 : index"), self.outcome()
             self.end(
-                f"cf.cond_br {self.condition()}, {head}({following}, {y} : index, f64), {leave}({x} : f64)"
+                f"cf.cond_br {self.condition()}, {head}({following}, {y} : index, f64), "
+                f"{leave}({x} : f64)"
             )
         self.emit(f"{leave}({final}: f64):\nscf.yield {final} : f64\n}}")
         self.scope.floats.append(result)
