@@ -22,10 +22,13 @@ from typing import NamedTuple
 from generators import (
     control_flow,
     linalg_graphs,
+    nest_programs,
     scalar_expressions,
     shapes,
+    stores,
     tensors,
     vector_programs,
+    views,
 )
 from shrink import shrink_list, shrink_program
 
@@ -40,31 +43,23 @@ from pyopt.syntax import parse_module, print_op
 GENERATORS: dict[str, Callable[[random.Random], str]] = {
     "control-flow": control_flow.generate,
     "linalg": linalg_graphs.program,
-    "linalg": linalg_graphs.program,
     "nests": nest_programs.nest_program,
+    "scalars": lambda rng: scalar_expressions.scalar_expressions(rng, count=3),
     "shapes": shapes.shape_program,
     "stores": lambda rng: stores.generate(rng, functions=1),
-    "views": lambda rng: views.view_program(rng, chains=1).text,
-    "scalars": lambda rng: scalar_expressions.scalar_expressions(rng, count=3),
     "tensors": tensors.tensor_program,
-    "shapes": shapes.shape_program,
     "vectors": lambda rng: vector_programs.vector_program(rng, count=4),
+    "views": lambda rng: views.view_program(rng, chains=1).text,
 }
 # Those that keep the meaning of any program. A pass may still refuse one, with a diagnostic.
-PASSES = [
-    *("canonicalize", "canonicalize", "cse", "inline", "symbol-dce", "loop-invariant-code-motion"),
-    *("affine-scalrep", "eliminate-dead-stores", "lower-affine", "convert-scf-to-cf"),
-    *("scf-forall-to-for", "lower-vector-ops", "expand-strided-metadata", "fold-memref-alias-ops"),
-    *("normalize-memref-offsets", "linearize-memrefs", "normalize-memrefs"),
-    *("convert-elementwise-to-linalg", "linalg-generalize-named-ops", "fuse-consumers"),
-    *(
-        "affine-loop-tile{tile-size=3}",
-        "affine-loop-unroll",
-        "affine-loop-unroll-jam",
-        "schedule-loops",
-    ),
-    *("linalg-fuse-elementwise-ops", "tile-and-fuse{tile-sizes=2,3}", "convert-linalg-to-loops"),
-]
+PASSES = """
+    canonicalize canonicalize cse inline symbol-dce loop-invariant-code-motion affine-scalrep
+    eliminate-dead-stores lower-affine convert-scf-to-cf scf-forall-to-for lower-vector-ops
+    expand-strided-metadata fold-memref-alias-ops normalize-memref-offsets linearize-memrefs
+    normalize-memrefs convert-elementwise-to-linalg linalg-generalize-named-ops fuse-consumers
+    linalg-fuse-elementwise-ops tile-and-fuse{tile-sizes=2,3} convert-linalg-to-loops
+    affine-loop-tile{tile-size=3} affine-loop-unroll affine-loop-unroll-jam affine-loop-fusion
+    affine-parallelize schedule-loops"""
 UPSTREAM_LOWERING = """
     --convert-elementwise-to-linalg --empty-tensor-to-alloc-tensor
     --one-shot-bufferize=bufferize-function-boundaries --convert-bufferization-to-memref
@@ -169,7 +164,7 @@ def try_program(text: str, rng: random.Random) -> tuple[Failure | None, bool]:
         expected = printed_by_pyopt(module, reference)
     except Exception as error:
         return Failure(reference, f"{type(error).__name__}: {error}"), False
-    passes = rng.choices(PASSES, k=rng.randint(2, 8))
+    passes = rng.choices(PASSES.split(), k=rng.randint(2, 8))
     for variant in (Variant(opt_level=3, threads=rng.choice([1, 1, 2])), Variant(passes)):
         if problem := problem_with(module, variant, expected):
             return Failure(variant, problem), False
