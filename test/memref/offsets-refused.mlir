@@ -25,5 +25,14 @@ func.func @f(%any: memref<*xf32>) -> f32 {
   return %element : f32
 }
 // -----
-// expected-error @+1 {{whose offset cannot be removed}}
-memref.global @shifted : memref<2xf32, strided<[1], offset: 1>> = uninitialized
+// expected-error @+1 {{has a layout, so its initial value must be a splat}}
+memref.global @shifted : memref<2xf32, strided<[1], offset: 1>> = dense<[1.0, 2.0]>
+// -----
+// expected-error @+1 {{needs a layout of known strides and offset}}
+memref.global @unknown : memref<2xf32, strided<[1], offset: ?>> = uninitialized
+// -----
+// expected-error @+1 {{reaches before its buffer}}
+memref.global @before : memref<3xf32, strided<[-1], offset: 1>> = uninitialized
+// -----
+// expected-error @+1 {{holds views with an offset, and is defined elsewhere}}
+memref.global @elsewhere : memref<2xmemref<2xf32, strided<[1], offset: ?>>>

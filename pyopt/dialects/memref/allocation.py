@@ -21,6 +21,7 @@ from pyopt.ir import (
     Attr,
     Attribute,
     Block,
+    DenseElementsAttr,
     Flag,
     Flow,
     ForwardsValues,
@@ -203,6 +204,25 @@ class GlobalOp(Symbol, name="memref.global"):
     @property
     def is_declaration(self) -> bool:
         return self.initial_value is None
+
+    def storage(self) -> tuple[MemRefType, Attribute | None]:
+        """The type and the initial value of the contiguous buffer that holds the elements."""
+        layout, value = self.type.strided_layout, self.initial_value
+        if self.type.layout is None:
+            return self.type, value
+        if layout is None or layout.offset is None or None in layout.strides:
+            raise self.error(f"needs a layout of known strides and offset, not '{self.type}'")
+        steps = zip(self.type.static_shape, layout.strides, strict=True)
+        spans = [max(size - 1, 0) * (stride or 0) for size, stride in steps]
+        if layout.offset + sum(min(span, 0) for span in spans) < 0:
+            raise self.error(f"has the type '{self.type}', which reaches before its buffer")
+        shape = (layout.offset + sum(max(span, 0) for span in spans) + 1,)
+        if isinstance(value, DenseElementsAttr) and value.is_splat:
+            value = DenseElementsAttr(value.type.replace(shape=shape), value.data)
+        elif isinstance(value, TypedAttr):
+            # Its shape is that of the view, yet upstream takes it for the buffer's contents.
+            raise self.error("has a layout, so its initial value must be a splat")
+        return self.type.replace(shape=shape, layout=None), value
 
     def verify(self) -> None:
         if not self.type.is_static:

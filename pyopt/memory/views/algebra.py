@@ -104,6 +104,13 @@ class Layout(NamedTuple):
             end += span if is_forward else math.at_least_zero(span)
         return math.mixed(math.at_least_zero(end))
 
+    def packed(self, math: Indices) -> Layout:
+        """With no offset, and a leading dimension whose last slice is this layout."""
+        return Layout(0, [math.mixed(math.expr(self.offset) + 1), *self.sizes], [1, *self.strides])
+
+    def unpacked(self, math: Indices) -> Layout:
+        return Layout(math.mixed(math.expr(self.sizes[0]) - 1), self.sizes[1:], self.strides[1:])
+
     def embed(self, math: Indices, embedding: Embedding, sizes: Sequence[Mixed]) -> Layout:
         strides = [
             1 if dim is None else math.mixed(step * math.expr(self.strides[dim]))

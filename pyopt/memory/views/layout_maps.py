@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 
-from pyopt.dialects import arith, func, memref
+from pyopt.dialects import arith, memref
 from pyopt.dialects.memref.layouts import layout_map
 from pyopt.ir import (
     AffineBinary,
@@ -12,12 +12,8 @@ from pyopt.ir import (
     AffineDim,
     AffineExpr,
     AffineSymbol,
-    ForwardsValues,
-    FunctionType,
     MemRefType,
     Operation,
-    Symbols,
-    Terminator,
     Type,
     Value,
     combine,
@@ -28,10 +24,15 @@ from pyopt.memory.views.accesses import Access
 from pyopt.memory.views.algebra import Layout, reinterpret
 from pyopt.memory.views.editing import Editor
 from pyopt.memory.views.indices import ZERO, Indices
+from pyopt.memory.views.places import (
+    Place,
+    linked_groups,
+    only_hands_on,
+    retype_slot,
+    sees_all_calls,
+    type_at,
+)
 from pyopt.passes import CompileOptions, register_pass
-
-# A value, or the input or result of a function with that number.
-Place = Value | tuple[func.FuncOp, str, int]
 
 
 @register_pass("normalize-memrefs")
@@ -43,14 +44,18 @@ def normalize_memrefs(root: Operation, options: CompileOptions) -> None:
 def apply_layout_maps(root: Operation, is_chosen: Callable[[MemRefType], bool]) -> None:
     """Memrefs that are handed to one another change together, or else none of them does."""
     editor = Editor(root)
-    for group in _groups(root):
-        type_ = _type_at(group[0])
+    for group in linked_groups(root, _has_layout):
+        type_ = type_at(group[0])
         assert isinstance(type_, MemRefType)
         normal = _normal_type(type_) if is_chosen(type_) else None
         if normal is not None and all(_can_change(place, root) for place in group):
             for place in group:
                 _change(place, type_, normal, editor)
     editor.sweep()
+
+
+def _has_layout(type_: Type) -> bool:
+    return isinstance(type_, MemRefType) and type_.layout is not None
 
 
 def _bounds(expr: AffineExpr, sizes: Sequence[AffineExpr]) -> tuple[AffineExpr, AffineExpr] | None:
@@ -94,76 +99,15 @@ def _normal_type(type_: MemRefType) -> MemRefType | None:
     return type_.replace(shape=tuple(shape), layout=None)
 
 
-def _type_at(place: Place) -> Type:
-    if isinstance(place, Value):
-        return place.type
-    function, side, index = place
-    types: Sequence[Type] = getattr(function.function_type, side)
-    return types[index]
-
-
-def _links(op: Operation, symbols: Symbols) -> Iterator[tuple[Place, Place]]:
-    """The pairs of places that `op` forces to have one type. Each place is also its own pair."""
-
-    def signature(
-        function: func.FuncOp, side: str, values: Sequence[Value]
-    ) -> Iterator[tuple[Place, Place]]:
-        return ((value, (function, side, index)) for index, value in enumerate(values))
-
-    yield from ((result, result) for result in op.results)
-    if isinstance(op, ForwardsValues):
-        yield from op.flows()
-    elif isinstance(op, func.FuncOp):
-        for side in ("inputs", "results"):
-            count = len(getattr(op.function_type, side))
-            yield from (((op, side, index), (op, side, index)) for index in range(count))
-        yield from signature(op, "inputs", () if op.is_declaration else op.arguments)
-    elif isinstance(op, func.ReturnOp) and (function := op.enclosing(func.FuncOp)):
-        yield from signature(function, "results", op.values)
-    elif isinstance(op, func.CallOp):
-        callee = func.find_function(op, op.callee, symbols)
-        yield from signature(callee, "inputs", op.arguments)
-        yield from signature(callee, "results", op.results)
-
-
-def _groups(root: Operation) -> Iterator[list[Place]]:
-    """The sets of linked places that have a layout, less those in a function used as a value."""
-    symbols = Symbols()
-    neighbours: dict[Place, list[Place]] = {}
-    for op in root.walk():
-        for a, b in _links(op, symbols):
-            if isinstance(type_ := _type_at(a), MemRefType) and type_.layout is not None:
-                neighbours.setdefault(a, []).append(b)
-                neighbours.setdefault(b, []).append(a)
-    taken = {symbols.lookup(op, op.value) for op in root.find(func.ConstantOp)}
-    seen: set[Place] = set()
-    for start in neighbours:
-        if start not in seen:
-            group = [start]
-            seen.add(start)
-            for place in group:  # grows as it goes
-                fresh = dict.fromkeys(other for other in neighbours[place] if other not in seen)
-                seen.update(fresh)
-                group += fresh
-            if not any(isinstance(place, tuple) and place[0] in taken for place in group):
-                yield group
-
-
 def _can_change(place: Place, root: Operation) -> bool:
     if not isinstance(place, Value):
-        return root.contains(place[0]) and (place[0] is not root or root.parent is None)
+        return sees_all_calls(root, place[0])
     maker = place.defining_op or place.block.parent_op
     if isinstance(maker, memref.ReinterpretCastOp):
         is_made_simply = maker.sliced_type.is_static
     else:
-        is_made_simply = isinstance(maker, memref.AllocLikeOp) or _only_hands_on(maker)
+        is_made_simply = isinstance(maker, memref.AllocLikeOp) or only_hands_on(maker)
     return is_made_simply and all(_can_follow(user, place) for user in place.users)
-
-
-def _only_hands_on(op: Operation | None) -> bool:
-    if isinstance(op, Terminator):
-        return isinstance(op, ForwardsValues) or _only_hands_on(op.parent_op)
-    return isinstance(op, ForwardsValues | func.FuncOp | func.CallOp)
 
 
 def _can_follow(user: Operation, value: Value) -> bool:
@@ -173,15 +117,12 @@ def _can_follow(user: Operation, value: Value) -> bool:
     if isinstance(user, memref.DimOp):
         shape = value.type_as(MemRefType).shape
         return user.dimension is not None and shape[user.dimension] is not None
-    return isinstance(user, memref.DeallocOp) or _only_hands_on(user)
+    return isinstance(user, memref.DeallocOp) or only_hands_on(user)
 
 
 def _change(place: Place, old: MemRefType, new: MemRefType, editor: Editor) -> None:
     if not isinstance(place, Value):
-        function, side, index = place
-        sides = dict(vars(function.function_type))
-        sides[side] = (*sides[side][:index], new, *sides[side][index + 1 :])
-        function.function_type = FunctionType(**sides)
+        retype_slot(place, new)
         return
     for user in list(place.users):
         b = editor.before(user)

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-
 from pyopt.dialects import func, memref
 from pyopt.ir import (
     ANY_MEMREF,
@@ -12,6 +10,7 @@ from pyopt.ir import (
     FunctionType,
     MemRefType,
     Operation,
+    Rewriter,
     Symbols,
     Type,
     Value,
@@ -23,8 +22,10 @@ from pyopt.memory.views.accesses import Access
 from pyopt.memory.views.algebra import Layout, reinterpret
 from pyopt.memory.views.boundaries import split_views_at_boundaries
 from pyopt.memory.views.descriptors import has_offset, is_strided, ranked_origin
+from pyopt.memory.views.editing import defined_values
 from pyopt.memory.views.flattening import Flattener, WholeAccess
 from pyopt.memory.views.indices import Indices
+from pyopt.memory.views.packing import pack_stored_views, pack_unranked_views
 from pyopt.passes import CompileOptions, register_pass
 
 
@@ -32,10 +33,14 @@ from pyopt.passes import CompileOptions, register_pass
 def normalize_memref_offsets(root: Operation, options: CompileOptions) -> None:
     """Replace each view whose type has an offset with a base buffer and explicit indices."""
     _refuse_fixed_signatures(root)
+    normalizer = _Normalizer(root, has_offset)
+    pack_stored_views(root, normalizer.editor)
+    pack_unranked_views(root, normalizer.editor)
+    _flatten_globals(root)
     split_views_at_boundaries(root)
-    _Normalizer(root, has_offset).run()
+    normalizer.run()
     for op in root.walk():
-        for value in _defined_values(op):
+        for value in defined_values(op):
             if mentions_offset(value.type):
                 raise _obstacle(value)
         if (declared := _declared_type(op)) is not None and mentions_offset(declared):
@@ -58,13 +63,6 @@ def mentions_offset(type_: Type) -> bool:
     return isinstance(type_, ANY_MEMREF) and mentions_offset(type_.element)
 
 
-def _defined_values(op: Operation) -> Iterator[Value]:
-    yield from op.results
-    for region in op.regions:
-        for block in region.blocks:
-            yield from block.arguments
-
-
 def _declared_type(op: Operation) -> Type | None:
     if isinstance(op, FunctionLike):
         return op.function_type
@@ -84,7 +82,7 @@ def _dependence(op: Operation) -> str | None:
                 return "counts from the base, not from the first element of its operand"
             case memref.CastOp() if not isinstance(op.result.type, MemRefType):
                 return "hides an offset in an unranked memref"
-    for value in _defined_values(op):
+    for value in defined_values(op):
         if mentions_offset(value.type):
             return f"defines a value with an offset: '{value.type}'"
     return None
@@ -107,6 +105,32 @@ def _refuse_fixed_signatures(root: Operation) -> None:
             raise function.error("has an offset in its signature, and no body to rewrite")
         if function is root and root.parent is not None:
             raise function.error("has an offset in its signature; run the pass on the whole module")
+    for use in root.find(memref.GetGlobalOp):
+        definition = symbols.lookup(use, use.global_name)
+        assert isinstance(definition, memref.GlobalOp)
+        if mentions_offset(definition.type) and not root.contains(definition):
+            raise use.error("has an offset in its type; run the pass on the whole module")
+    for definition in root.find(memref.GlobalOp):
+        if definition.is_declaration and mentions_offset(definition.type.element):
+            raise definition.error("holds views with an offset, and is defined elsewhere")
+
+
+def _flatten_globals(root: Operation) -> None:
+    """A global with an offset becomes its whole buffer, of which each use takes a view."""
+    for definition in root.find(memref.GlobalOp):
+        if has_offset(definition.type):
+            definition.type, definition.initial_value = definition.storage()
+    symbols = Symbols()
+    for use in root.find(memref.GetGlobalOp):
+        if has_offset(type_ := use.result.type_as(MemRefType)):
+            definition = symbols.lookup(use, use.global_name)
+            assert isinstance(definition, memref.GlobalOp)
+            b = Rewriter.before(use)
+            buffer = b.value(memref.GetGlobalOp(use.global_name, definition.type))
+            layout = Layout(0, [0] * type_.rank, [0] * type_.rank).with_facts_of(
+                type_
+            )  # all static
+            b.replace(use, reinterpret(b, buffer, layout, type_))
 
 
 def _escape_error(call: func.CallOp) -> CompileError:
@@ -118,6 +142,11 @@ def _escape_error(call: func.CallOp) -> CompileError:
 
 def _obstacle(view: Value) -> CompileError:
     """The error for a value that still has its offset."""
+    if (cast := view.defined_by(memref.CastOp)) and not isinstance(cast.source.type, MemRefType):
+        return cast.error(
+            "takes an offset out of an unranked memref, which cannot be made explicit where a "
+            "public or declared function, a copy or memory shares that memref"
+        )
     last = view
     while (user := next(iter(last.users), None)) is not None and isinstance(user, ViewLike):
         if isinstance(user, memref.ExtractStridedMetadataOp) or user.result is view:
@@ -158,10 +187,10 @@ class _Normalizer(Flattener):
         """A vector that needs the view's shape gets it, with the offset as one more index."""
         if super().rewrite_access(op):
             return True
-        base, _, (offset, sizes, strides) = self.describe(accesses.memref_of(op))
+        base, _, layout = self.describe(accesses.memref_of(op))
         math = Indices(self.editor.before(op))
-        layout = Layout(0, [math.mixed(math.expr(offset) + 1), *sizes], [1, *strides])
-        position = [math.expr(offset), *accesses.position_of(op, math)]
+        packed = reinterpret(math.builder, base, layout.packed(math))
+        position = [math.expr(layout.offset), *accesses.position_of(op, math)]
         lanes = [None if dim is None else dim + 1 for dim in accesses.lanes_of(op)]
-        accesses.redirect(op, math, reinterpret(math.builder, base, layout), position, lanes)
+        accesses.redirect(op, math, packed, position, lanes)
         return True
