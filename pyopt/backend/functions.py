@@ -25,8 +25,10 @@ def flattened(values: Iterable[Parts]) -> list[Val]:
     return [part for parts in values for part in parts]
 
 
-def define_function(program: Program, function: func.FuncOp) -> None:
-    signature = program.signature(function)
+def define_function(program: Program, function: func.FuncOp, is_inner_copy: bool = False) -> None:
+    """An inner copy serves the calls inside the module, where the ABI would drop an offset."""
+    outer = program.signature(function), program.address(function)
+    signature, address = program.callee(function) if is_inner_copy else outer
     t = Translator(program, function, function.sym_name)
     if t.options.opt_level:
         t.special_rules = dict.fromkeys(nests_to_split_off(function), call_split_off)
@@ -34,7 +36,8 @@ def define_function(program: Program, function: func.FuncOp) -> None:
     arguments = signature.decode(t, signature.type.inputs, flattened(inputs))
     for position, (type_, fields) in enumerate(zip(signature.type.inputs, inputs, strict=True)):
         spelled = list(map(str, fields))
-        if isinstance(type_, MemRefType) and (facts := _pointer_facts(function, position)):
+        facts = isinstance(type_, MemRefType) and _pointer_facts(function, position, is_inner_copy)
+        if facts:
             accessed = 1 if signature.abi == "mlir" else 0
             spelled[accessed] = f"ptr {facts} {fields[accessed].ref}"
             arguments[position] = _based_on(t, fields[accessed], arguments[position])
@@ -52,15 +55,16 @@ def define_function(program: Program, function: func.FuncOp) -> None:
         signature.give_back(t, flattened(outputs))
 
     t.inline_region(function.body, flattened(arguments), leave)
-    linkage = "" if program.is_exported(function) else "internal"
+    linkage = "" if program.is_exported(function) and not is_inner_copy else "internal"
     result = f"{linkage} {signature.result_extension} {signature.result_type}"
-    t.finish(program.address(function), result, parameters, "noinline" * function.no_inline)
+    t.finish(address, result, parameters, "noinline" * function.no_inline)
 
 
-def _pointer_facts(function: func.FuncOp, position: int) -> str:
+def _pointer_facts(function: func.FuncOp, position: int, is_inner_copy: bool) -> str:
     attributes = function.argument_attributes(position)
     facts = ["noalias"] if attributes.get("llvm.noalias") is not None else []
-    if (alignment := attributes.get("llvm.align")) is not None:
+    # An inner copy gets the base, but the promise is about the data pointer.
+    if (alignment := attributes.get("llvm.align")) is not None and not is_inner_copy:
         value = alignment.value if isinstance(alignment, IntegerAttr) else 0
         if not 0 < value <= 2**32 or value.bit_count() != 1:
             raise function.error(f"'llvm.align' of argument {position} must be a power of two")

@@ -16,7 +16,7 @@ from pyopt.backend.types import alignment_of
 from pyopt.backend.unit import Unit, global_ref
 from pyopt.backend.values import Val
 from pyopt.dialects import builtin, func, memref
-from pyopt.ir import UNIT, FunctionType, Operation, Symbol, Symbols
+from pyopt.ir import UNIT, FunctionType, MemRefType, Operation, Symbol, Symbols
 
 # Empty, taken by LLVM or by private symbols, with a byte that ends or escapes it, or not UTF-8.
 _UNLINKABLE_NAME = re.compile(r"^$|^(llvm|local\d*)\.|[\x00\x01\ud800-\udfff]")
@@ -34,8 +34,15 @@ class Program:
         self._addresses: dict[Symbol, Val] = {}
         self._signatures: dict[tuple[FunctionType, AbiName], Signature] = {}
         self._address_taken: set[Symbol] = set()
+        self._inner_copies: dict[Symbol, Val] = {}
         if unit.options.memref_abi != "mlir":
             self._address_taken = {self.lookup(op, op.value) for op in module.find(func.ConstantOp)}
+            called = dict.fromkeys(self.lookup(op, op.callee) for op in module.find(func.CallOp))
+            self._inner_copies = {
+                callee: unit.local_symbol(callee.sym_name.replace("\0", ""))
+                for callee in called
+                if isinstance(callee, func.FuncOp) and self._drops_offsets(callee)
+            }
 
     def lookup(self, user: Operation, name: str) -> Symbol:
         symbol = self._symbols.lookup(user, name)
@@ -80,7 +87,7 @@ class Program:
         return self._addresses[symbol]
 
     def signature(self, function: func.FuncOp) -> Signature:
-        """Calls that stay inside the module keep their offsets, whatever the ABI."""
+        """That of the function at `address(function)`."""
         is_visible = (
             function.is_declaration
             or self.is_exported(function)
@@ -89,6 +96,20 @@ class Program:
         )
         with located_at(function):
             return self.signature_of(function.function_type, is_visible)
+
+    def callee(self, function: func.FuncOp) -> tuple[Signature, Val]:
+        """A call inside the module keeps its offsets under any ABI, as it does when inlined."""
+        if (copy := self._inner_copies.get(function)) is not None:
+            return self.signature_of(function.function_type, is_visible=False), copy
+        return self.signature(function), self.address(function)
+
+    def _drops_offsets(self, function: func.FuncOp) -> bool:
+        types = (*function.function_type.inputs, *function.function_type.results)
+        layouts = (type_.strided_layout for type_ in types if isinstance(type_, MemRefType))
+        has_offsets = any(layout is not None and layout.offset != 0 for layout in layouts)
+        return (
+            has_offsets and not function.is_declaration and self.signature(function).abi != "mlir"
+        )
 
     def signature_of(self, type_: FunctionType, is_visible: bool = True) -> Signature:
         key = type_, self.unit.options.memref_abi if is_visible else "mlir"
@@ -139,6 +160,8 @@ class Program:
     def _add_function(self, function: func.FuncOp) -> None:
         if not function.is_declaration:
             functions.define_function(self, function)
+            if function in self._inner_copies:
+                functions.define_function(self, function, is_inner_copy=True)
             if self.has_c_interface(function):
                 functions.define_c_interface(self, function)
         elif _asks_for_c_interface(function):
@@ -149,13 +172,10 @@ class Program:
             self.unit.library_function(function.sym_name, signature.result_type, parameters)
 
     def _add_global(self, symbol: memref.GlobalOp) -> None:
-        if symbol.type.layout is not None:
-            raise symbol.error("must have the identity layout to be compiled")
+        type_, value = symbol.storage()
         address, kind = self.address(symbol), "constant" if symbol.constant else "global"
         alignment = f"align {max(symbol.alignment or 1, alignment_of(symbol.type.element))}"
-        data = initializer(
-            symbol.type, None if symbol.initial_value is UNIT else symbol.initial_value
-        )
+        data = initializer(type_, None if value is UNIT else value)
         if symbol.is_declaration:
             text = f"{address.ref} = external {kind} {data.type}, {alignment}"
             self.unit.declarations[address] = text

@@ -94,7 +94,8 @@ func.func @main() {
   %start = memref.load %base[%c0] : memref<1xindex>
   vector.print %start : index
 
-  // CHECK-NEXT: ( 5, 3, -2, 13 )
+  // An index prints as unsigned; the stride is -2.
+  // CHECK-NEXT: ( 5, 3, 18446744073709551614, 13 )
   // CHECK-NEXT: 7
   %sevens = memref.get_global @sevens : !reversed
   memref.store %first, %sevens[%c1] : !reversed

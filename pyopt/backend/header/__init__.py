@@ -72,9 +72,10 @@ class _Header:
 
     def _global(self, symbol: memref.GlobalOp) -> str:
         name, label = self._identifier(symbol.sym_name)
-        element = element_c_type(symbol.type.element)
-        extents = "".join(f"[{size}]" for size in symbol.type.shape)
-        if element == "void" or 0 in symbol.type.shape:
+        stored, _ = symbol.storage()
+        element = element_c_type(stored.element)
+        extents = "".join(f"[{size}]" for size in stored.shape)
+        if element == "void" or 0 in stored.shape:
             element, extents = "char", "[]"
         return f"extern {'const ' * symbol.constant}{element} {name}{extents}{label};"
 

@@ -30,7 +30,7 @@ def _direct_call(t: Translator, op: func.CallOp) -> Parts:
     assert isinstance(callee, func.FuncOp)
     # Whatever its name, LLVM is not to take the callee for a function that it knows.
     tail = "nobuiltin noinline" if op.no_inline else "nobuiltin"
-    return _call(t, op, t.program.signature(callee), t.program.address(callee), tail)
+    return _call(t, op, *t.program.callee(callee), tail)
 
 
 @translates(func.CallIndirectOp)

@@ -127,9 +127,8 @@ def _flatten_globals(root: Operation) -> None:
             assert isinstance(definition, memref.GlobalOp)
             b = Rewriter.before(use)
             buffer = b.value(memref.GetGlobalOp(use.global_name, definition.type))
-            layout = Layout(0, [0] * type_.rank, [0] * type_.rank).with_facts_of(
-                type_
-            )  # all static
+            unused = [0] * type_.rank  # the type states every number
+            layout = Layout(0, unused, unused).with_facts_of(type_)
             b.replace(use, reinterpret(b, buffer, layout, type_))
 
 

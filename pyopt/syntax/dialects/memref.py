@@ -148,8 +148,8 @@ def print_get_global(op: memref.GetGlobalOp, p: Printer) -> str:
 
 
 @rule
-def memref_uninitialized(r: Reader) -> Initializer:
-    return lambda _: UNIT
+def memref_uninitialized(r: Reader) -> Attribute:
+    return UNIT
 
 
 @rule
@@ -168,8 +168,8 @@ def memref_resource_initializer(r: Reader, key: str) -> Initializer:
 
 
 @rule
-def memref_aliased_initializer(r: Reader, value: Attribute) -> Initializer:
-    return lambda _: value
+def memref_aliased_initializer(r: Reader, value: Attribute) -> Attribute:
+    return value
 
 
 @rule
@@ -180,12 +180,15 @@ def memref_global_op(
     constant: bool,
     name: str,
     type_: Type,
-    initializer: Initializer | None,
+    initializer: Initializer | Attribute | None,
     attrs: Attrs,
 ) -> Operation:
     if not isinstance(type_, MemRefType) or not type_.is_static:
         raise ValueError(f"type should be static shaped memref, but got '{type_}'")
-    value = None if initializer is None else initializer(TensorType(type_.shape, type_.element))
+    if initializer is None or isinstance(initializer, Attribute):
+        value = initializer  # the elements need not be such as a tensor can hold
+    else:
+        value = initializer(TensorType(type_.shape, type_.element))
     op = cls.build(
         sym_name=name, sym_visibility=visibility, constant=constant, type=type_, initial_value=value
     )

@@ -13,7 +13,7 @@ from pyopt.backend.translator import Translator, translates
 from pyopt.backend.types import alignment_of, size_of
 from pyopt.backend.unranked import Unranked
 from pyopt.backend.values import NULL, Val, index
-from pyopt.backend.views import View, dense_view, irregular_layout, row_major
+from pyopt.backend.views import View, irregular_layout, row_major
 from pyopt.dialects import memref
 from pyopt.ir import AffineMap, MemRefType, Operation, StridedLayout, join_mixed
 
@@ -143,4 +143,5 @@ def _dealloc(t: Translator, op: memref.DeallocOp) -> None:
 def _get_global(t: Translator, op: memref.GetGlobalOp) -> View:
     type_ = op.result.type_as(MemRefType)
     address = t.program.address(t.program.lookup(op, op.global_name))
-    return dense_view(t, type_, _NOT_ALLOCATED, address, t.each(type_.static_shape))
+    stated = [index(0)] * (1 + 2 * type_.rank)  # the type overrides them all
+    return View.from_descriptor(t, type_, [_NOT_ALLOCATED, address, *stated])
