@@ -21,7 +21,9 @@ func.func @number(%m: memref<3x8xindex, #tiled>) -> memref<3x8xindex, #tiled> {
 // CHECK: memref.alloc({{.*}}) : memref<?x2x2x4xindex>
 func.func @dynamic(%rows: index, %i: index) -> index {
   %m = memref.alloc(%rows) : memref<?x8xindex, #tiled>
-  memref.store %rows, %m[%i, %i] : memref<?x8xindex, #tiled>
+  %c0 = arith.constant 0 : index
+  %size = memref.dim %m, %c0 : memref<?x8xindex, #tiled>
+  memref.store %size, %m[%i, %i] : memref<?x8xindex, #tiled>
   %element = memref.load %m[%i, %i] : memref<?x8xindex, #tiled>
   memref.dealloc %m : memref<?x8xindex, #tiled>
   return %element : index
@@ -32,6 +34,28 @@ func.func @dynamic(%rows: index, %i: index) -> index {
 func.func @observed(%m: memref<8xf32, #reversed>) -> memref<*xf32> {
   %any = memref.cast %m : memref<8xf32, #reversed> to memref<*xf32>
   return %any : memref<*xf32>
+}
+
+// The padded shape would not tell how many rows there are.
+// CHECK-LABEL: func.func @last_row(%arg0: memref<?x8xindex, #map
+func.func @last_row(%m: memref<?x8xindex, #tiled>) -> index {
+  %c0 = arith.constant 0 : index
+  %rows = memref.dim %m, %c0 : memref<?x8xindex, #tiled>
+  %element = affine.load %m[symbol(%rows) - 1, 6] : memref<?x8xindex, #tiled>
+  return %element : index
+}
+
+func.func @measured() -> index {
+  %m = memref.alloca() : memref<3x8xindex, #tiled>
+  affine.for %i = 0 to 3 {
+    %number = affine.apply affine_map<(i) -> (40 + i)>(%i)
+    affine.store %number, %m[%i, 6] : memref<3x8xindex, #tiled>
+  }
+  %copy = memref.alloca() : memref<3x8xindex, #tiled>
+  linalg.copy ins(%m : memref<3x8xindex, #tiled>) outs(%copy : memref<3x8xindex, #tiled>)
+  %any = memref.cast %copy : memref<3x8xindex, #tiled> to memref<?x8xindex, #tiled>
+  %element = call @last_row(%any) : (memref<?x8xindex, #tiled>) -> index
+  return %element : index
 }
 
 // CHECK-LABEL: func.func @main(
@@ -59,6 +83,9 @@ func.func @main() {
   %mirrored = memref.load %flat[%c5] : memref<8xindex>
   // OUT-NEXT: 7
   vector.print %mirrored : index
+  // OUT-NEXT: 42
+  %measured = call @measured() : () -> index
+  vector.print %measured : index
   memref.dealloc %m : memref<3x8xindex, #tiled>
   return
 }

@@ -103,5 +103,13 @@ func.func @main() {
   call @show(%backwards) : (!row) -> ()
   %untouched = memref.load %sevens[%c0] : !reversed
   vector.print %untouched : index
+
+  // CHECK-NEXT: 15
+  %poison = ub.poison : !row
+  %picked = arith.select %true, %shifted, %poison : !row
+  %clone = bufferization.clone %picked : !row to !row
+  %cloned = memref.load %clone[%c1] : !row
+  vector.print %cloned : index
+  memref.dealloc %clone : !row
   return
 }

@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from itertools import islice
 
-from pyopt.dialects import arith, func, memref, scf
+from pyopt.dialects import arith, func, memref, scf, ub
 from pyopt.dialects.memref.layouts import base_type, strides_of
 from pyopt.ir import (
     INDEX,
@@ -102,6 +102,8 @@ def split_views_at_boundaries(root: Operation) -> None:
             _keep_promise_for_plain_views(op)
         elif isinstance(op, arith.SelectOp):
             _split_select(op)
+        elif isinstance(op, ub.PoisonOp):
+            _split_poison(op)
         elif is_exit or _hands_on(op):
             _split_operands(op)
             for block in (block for region in op.regions for block in region.blocks):
@@ -167,6 +169,13 @@ def _split_select(op: arith.SelectOp) -> None:
         pairs = zip(_take_apart(b, [op.true_value]), _take_apart(b, [op.false_value]), strict=True)
         parts = [b.value(arith.SelectOp(op.condition, *pair)) for pair in pairs]
         b.replace(op, _put_together(b, op.result.type, parts))
+
+
+def _split_poison(op: ub.PoisonOp) -> None:
+    if _is_split(type_ := op.result.type):
+        b = Rewriter.before(op)
+        parts = [b.value(ub.PoisonOp(part)) for part in part_types(type_)]
+        b.replace(op, _put_together(b, type_, parts))
 
 
 def _keep_promise_for_plain_views(op: memref.DistinctObjectsOp) -> None:

@@ -96,15 +96,14 @@ class Flattener:
         return True
 
     def rewrite_whole_access(self, op: WholeAccess) -> None:
-        """Rewrites `op` as loops over the elements."""
-        if isinstance(op, memref.CopyOp):
-            copy_elementwise(op)
-        else:
-            lower_to_loops(op, prefer_affine=True)
+        access_elementwise(op)
 
 
-def copy_elementwise(op: memref.CopyOp) -> None:
-    """Rewrites `op` as loops, if the rank is known."""
+def access_elementwise(op: WholeAccess) -> None:
+    """Rewrites `op` as loops over the elements, if the rank is known."""
+    if not isinstance(op, memref.CopyOp):
+        lower_to_loops(op, prefer_affine=True)
+        return
     source, target = map(ranked_origin, op.operands)
     if isinstance(source.type, MemRefType) and isinstance(target.type, MemRefType):
         copy = linalg.CopyOp(source, target)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 
 from pyopt.dialects import arith, memref
+from pyopt.dialects.memref.folds import stated_size
 from pyopt.dialects.memref.layouts import layout_map
 from pyopt.ir import (
     AffineBinary,
@@ -13,6 +14,7 @@ from pyopt.ir import (
     AffineExpr,
     AffineSymbol,
     MemRefType,
+    Mixed,
     Operation,
     Type,
     Value,
@@ -52,6 +54,34 @@ def apply_layout_maps(root: Operation, is_chosen: Callable[[MemRefType], bool]) 
             for place in group:
                 _change(place, type_, normal, editor)
     editor.sweep()
+
+
+def bypass_layout_maps(root: Operation) -> None:
+    """Where a type has to keep a layout that is not strided, its accesses go to a plain view."""
+    editor = Editor(root)
+    plain_views: dict[Value, Value] = {}
+    for op in root.walk():
+        if isinstance(op, Access) and not accesses.lanes_of(op):
+            mapped = accesses.memref_of(op)
+            type_ = mapped.type_as(MemRefType)
+            if type_.strided_layout is None and _normal_type(type_) is not None:
+                if mapped not in plain_views:
+                    plain_views[mapped] = _plain_view(mapped, Indices(editor.after(mapped)))
+                _apply_layout(op, type_, plain_views[mapped], editor)
+    editor.sweep()
+
+
+def _plain_view(mapped: Value, math: Indices) -> Value:
+    type_ = mapped.type_as(MemRefType)
+    shape = [memref.size_of(math.builder, mapped, dim) for dim in range(type_.rank)]
+    sizes = _normal_sizes(type_, math.exprs(shape))
+    assert sizes is not None
+    return reinterpret(math.builder, mapped, Layout.contiguous(math, list(map(math.mixed, sizes))))
+
+
+def _apply_layout(op: Access, type_: MemRefType, target: Value, editor: Editor) -> None:
+    math = Indices(editor.before(op))
+    accesses.redirect(op, math, target, layout_map(type_).apply(accesses.position_of(op, math)), ())
 
 
 def _has_layout(type_: Type) -> bool:
@@ -115,9 +145,12 @@ def _can_follow(user: Operation, value: Value) -> bool:
         is_stored = user.operands.count(value) > 1 or accesses.memref_of(user) is not value
         return not is_stored and not accesses.lanes_of(user)
     if isinstance(user, memref.DimOp):
-        shape = value.type_as(MemRefType).shape
-        return user.dimension is not None and shape[user.dimension] is not None
+        return _asked_size(user) is not None
     return isinstance(user, memref.DeallocOp) or only_hands_on(user)
+
+
+def _asked_size(op: memref.DimOp) -> Mixed | None:
+    return None if op.dimension is None else stated_size(op.source, op.dimension)
 
 
 def _change(place: Place, old: MemRefType, new: MemRefType, editor: Editor) -> None:
@@ -127,12 +160,11 @@ def _change(place: Place, old: MemRefType, new: MemRefType, editor: Editor) -> N
     for user in list(place.users):
         b = editor.before(user)
         if isinstance(user, memref.DimOp):
-            assert user.dimension is not None
-            b.replace(user, arith.index_value(b, old.shape[user.dimension] or 0))
+            size = _asked_size(user)
+            assert size is not None
+            b.replace(user, arith.index_value(b, size))
         elif isinstance(user, Access):
-            math = Indices(b)
-            position = layout_map(old).apply(accesses.position_of(user, math))
-            accesses.redirect(user, math, place, position, ())
+            _apply_layout(user, old, place, editor)
     place.type = new
     match maker := place.defining_op:
         case memref.AllocLikeOp():

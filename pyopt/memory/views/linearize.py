@@ -3,30 +3,36 @@
 from __future__ import annotations
 
 from pyopt.dialects import memref
-from pyopt.ir import MemRefType, Operation
+from pyopt.ir import MemRefType, Operation, Value
 from pyopt.memory.views import accesses
 from pyopt.memory.views.accesses import Access
 from pyopt.memory.views.algebra import Layout, reinterpret
-from pyopt.memory.views.descriptors import is_strided, ranked_origin
-from pyopt.memory.views.flattening import Flattener, WholeAccess, copy_elementwise
+from pyopt.memory.views.descriptors import ranked_origin
+from pyopt.memory.views.flattening import Flattener, WholeAccess, access_elementwise
 from pyopt.memory.views.indices import Indices, product
-from pyopt.memory.views.layout_maps import apply_layout_maps
+from pyopt.memory.views.layout_maps import apply_layout_maps, bypass_layout_maps
 from pyopt.passes import CompileOptions, register_pass, run_pipeline
 
 
 @register_pass("linearize-memrefs")
 def linearize_memrefs(root: Operation, options: CompileOptions) -> None:
     """Make every access one to a contiguous buffer of rank 0 or 1, at a computed index."""
-    for copy in root.find(memref.CopyOp):
-        if not all(map(is_strided, map(ranked_origin, copy.operands))):
-            copy_elementwise(copy)
+    for op in root.walk():
+        if isinstance(op, WholeAccess) and any(map(_has_layout_map, op.operands)):
+            access_elementwise(op)
     apply_layout_maps(root, lambda type_: type_.strided_layout is None)
+    bypass_layout_maps(root)
     _Linearizer(root, _is_not_flat).run()
     if _first_unflattened(root):
         run_pipeline(root, "lower-vector-ops", options)
         _Linearizer(root, _is_not_flat).run()
     if (op := _first_unflattened(root)) is not None:
         raise op.error(f"cannot be linearized on '{', '.join(map(str, _unflat_types(op)))}'")
+
+
+def _has_layout_map(value: Value) -> bool:
+    type_ = ranked_origin(value).type
+    return isinstance(type_, MemRefType) and type_.strided_layout is None
 
 
 def _is_not_flat(type_: MemRefType) -> bool:

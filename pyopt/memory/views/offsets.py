@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from pyopt.dialects import func, memref
+from pyopt.dialects import bufferization, func, memref
 from pyopt.ir import (
     ANY_MEMREF,
     CompileError,
@@ -26,13 +26,16 @@ from pyopt.memory.views.editing import defined_values
 from pyopt.memory.views.flattening import Flattener, WholeAccess
 from pyopt.memory.views.indices import Indices
 from pyopt.memory.views.packing import pack_stored_views, pack_unranked_views
-from pyopt.passes import CompileOptions, register_pass
+from pyopt.passes import CompileOptions, register_pass, run_pipeline
 
 
 @register_pass("normalize-memref-offsets")
 def normalize_memref_offsets(root: Operation, options: CompileOptions) -> None:
     """Replace each view whose type has an offset with a base buffer and explicit indices."""
     _refuse_fixed_signatures(root)
+    clones = root.find(bufferization.CloneOp)
+    if any(mentions_offset(v.type) for clone in clones for v in (clone.input, clone.result)):
+        run_pipeline(root, "convert-bufferization-to-memref", options)
     normalizer = _Normalizer(root, has_offset)
     pack_stored_views(root, normalizer.editor)
     pack_unranked_views(root, normalizer.editor)
@@ -123,10 +126,10 @@ def _flatten_globals(root: Operation) -> None:
     symbols = Symbols()
     for use in root.find(memref.GetGlobalOp):
         if has_offset(type_ := use.result.type_as(MemRefType)):
-            definition = symbols.lookup(use, use.global_name)
-            assert isinstance(definition, memref.GlobalOp)
+            flattened = symbols.lookup(use, use.global_name)
+            assert isinstance(flattened, memref.GlobalOp)
             b = Rewriter.before(use)
-            buffer = b.value(memref.GetGlobalOp(use.global_name, definition.type))
+            buffer = b.value(memref.GetGlobalOp(use.global_name, flattened.type))
             unused = [0] * type_.rank  # the type states every number
             layout = Layout(0, unused, unused).with_facts_of(type_)
             b.replace(use, reinterpret(b, buffer, layout, type_))
