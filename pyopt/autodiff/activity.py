@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from itertools import chain
 
 from pyopt.autodiff.building import captured_values, is_memref, is_table, nested_ops
 from pyopt.autodiff.callees import Callees
@@ -95,6 +96,11 @@ class Activity:
         if isinstance(op, func.CallOp):
             return any(g.sym_name in self._values for g in self._callees.mutable_globals(op))
         return any(self.is_active(nested) for nested in nested_ops(op))
+
+    def reaches_memory(self, op: Operation) -> bool:
+        """Whether an op with unknown effects is given active memory, or names it."""
+        names = (definition.sym_name for definition in self._callees.mutable_globals(op))
+        return any(node in self._values for node in chain(filter(is_memref, _inputs(op)), names))
 
     def extend(self, mapping: Mapping[Value, Value]) -> None:
         """Makes the copies of active values active."""

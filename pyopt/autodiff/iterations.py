@@ -127,7 +127,7 @@ def shadow_uses(
         access
         for access in memory.under(loop)
         if access.kind is not FREE
-        and (access.memref is None or access.memref in activity)
+        and (access.memref in activity if access.memref else activity.reaches_memory(access.op))
         and activity.is_active(access.op)
     ]
     updates: dict[Operation, None] = {}

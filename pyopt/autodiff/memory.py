@@ -34,6 +34,7 @@ class Memory:
     ) -> None:
         self.root = root
         self.outlives = outlives
+        self.around: Memory | None = None  # sees these same ops, and those outside the root
         self.aliases = Aliases()
         self.accesses: list[Access] = []
         self.elided: dict[Operation, None] = {}
@@ -128,7 +129,7 @@ class Memory:
         if not buffer.defined_by(memref.AllocLikeOp) or self.aliases.escapes(buffer):
             return False
         if buffer.block is not self.root and not path_to(buffer.block, self.root):
-            return False
+            return self.around is not None and self.around.is_scratch(loop, buffer)
         reads = (a for a in self.accesses if a.kind is READ and self.may_alias(a.memref, buffer))
         return all(loop.contains(read.op) for read in reads) and not self.is_live_in(loop, buffer)
 

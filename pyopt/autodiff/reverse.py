@@ -75,6 +75,7 @@ class ReverseSweep:
         self.b = b
         self.is_split = is_split
         self.is_replay = False
+        self.is_fused = False  # whether more primal code runs after the reverse
         self.lanes = [AdjointLane(self, number) for number in range(context.request.width)]
         self.flags = context.flags(context.function)
         self.mirrors: dict[Block, Mirror] = {}
@@ -111,6 +112,9 @@ class ReverseSweep:
 
     def _reverse_at_root(self, op: Operation) -> None:
         """Reverses `op`, and if a strategy can spare the tape that this takes, tries again."""
+        if not op.regions:
+            self.reverse_op(op)
+            return
         last = self.b.anchor.prev if self.b.anchor else self.b.block.last
         adjoints = [dict(lane.adjoints) for lane in self.lanes]
         self.mirrors = {}
@@ -155,8 +159,11 @@ class ReverseSweep:
         """
         sweep = ReverseSweep(self.context, ops, self.b)
         sweep.is_replay = is_replay or self.is_replay
+        sweep.is_fused = not is_replay or self.is_fused
         if is_replay:
             sweep.memory.elide_unread_stores()
+        else:
+            sweep.memory.around = self.memory
         for lane, inner in zip(self.lanes, sweep.lanes, strict=True):
             inner.adjoints = lane.adjoints
         sweep.run()

@@ -10,7 +10,7 @@ from pyopt.autodiff.iterations import carry_adjoints, is_plain, sum_adjoints
 from pyopt.autodiff.reverse import Redo, ReverseSweep
 from pyopt.autodiff.tape import TapePlan
 from pyopt.autodiff.tape.costs import nominal_bytes, size_in_bytes
-from pyopt.ir import MemRefType, Operation, Value, remark
+from pyopt.ir import READ, MemRefType, Operation, Value, remark
 
 # Fusing hides a tape from the scheduler, which may want it as an array; so it has to gain enough.
 _LEAST_GAIN_OF_FUSION = 0.5
@@ -53,7 +53,8 @@ def _followers(loop: Operation, sweep: ReverseSweep, trial: Operation) -> list[O
 
     for op in ops_between(loop.block, loop, sweep.turn):
         if depends(op):
-            if op.regions:
+            # By then a replay may have rolled memory back.
+            if op.regions or any(access.kind is READ for access in sweep.memory.under(op)):
                 return None
             moved.append(op)
             values.update(op.results)

@@ -126,6 +126,21 @@ def test_ignored_derivative_stays_ignored_after_optimization():
     assert compiled(inner + slope("second", "first")).second(5.0) == 10.0
 
 
+def test_ignored_derivatives_of_a_tensor_and_of_a_memref():
+    tensor = "tensor<?xf64>"
+    body = f"""
+      %frozen = enzyme.ignore_derivatives %m : {B} -> {B}
+      %a = affine.load %frozen[0] : {B}
+      %b = affine.load %m[1] : {B}
+      %t = tensor.splat %b[%n] : {tensor}
+      %still = enzyme.ignore_derivatives %t : {tensor} -> {tensor}
+      %c = tensor.extract %still[%c0] : {tensor}
+      %p = arith.mulf %a, %b : f64
+      %r = arith.mulf %p, %c : f64"""
+    compiled(gradient(body)).gradient(np.array([2.0, 3.0]), shadow := np.zeros(2))
+    assert list(shadow) == [0, 6]
+
+
 def test_custom_rules_and_inactive_functions():
     library = compiled(
         """

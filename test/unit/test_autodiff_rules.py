@@ -6,54 +6,22 @@ import numpy as np
 import pytest
 
 import pyopt
+from pyopt.dialects import arith, func, linalg
+from pyopt.passes import CompileOptions, run_pipeline
+from pyopt.syntax import parse_module
 
 B, T, V, M = "memref<8xf64>", "tensor<8xf64>", "vector<8xf64>", "tensor<2x4xf64>"
 DUP = "#enzyme.activity<enzyme_dup>"
-UNARY = [
-    "absf",
-    "acos",
-    "asin",
-    "asinh",
-    "atan",
-    "atanh",
-    "cbrt",
-    "ceil",
-    "cos",
-    "cosh",
-    "erf",
-    "erfc",
-    "exp",
-    "exp2",
-    "expm1",
-    "floor",
-    "log",
-    "log10",
-    "log1p",
-    "log2",
-    "round",
-    "roundeven",
-    "rsqrt",
-    "sin",
-    "sinh",
-    "sqrt",
-    "tan",
-    "tanh",
-    "trunc",
-]
-BINARY = [
-    "math.atan2",
-    "math.copysign",
-    "math.powf",
-    "arith.addf",
-    "arith.subf",
-    "arith.mulf",
-    "arith.divf",
-    "arith.remf",
-    "arith.maximumf",
-    "arith.maxnumf",
-    "arith.minimumf",
+UNARY = (
+    *("absf", "acos", "asin", "asinh", "atan", "atanh", "cbrt", "ceil", "cos", "cosh", "erf"),
+    *("erfc", "exp", "exp2", "expm1", "floor", "log", "log10", "log1p", "log2", "round"),
+    *("roundeven", "rsqrt", "sin", "sinh", "sqrt", "tan", "tanh", "trunc"),
+)
+BINARY = (
+    *("math.atan2", "math.copysign", "math.powf", "arith.addf", "arith.subf", "arith.mulf"),
+    *("arith.divf", "arith.remf", "arith.maximumf", "arith.maxnumf", "arith.minimumf"),
     "arith.minnumf",
-]
+)
 
 # From %x and %y, which are vectors or tensors of 8 floats, to %r.
 ON_VECTORS = {
@@ -250,7 +218,9 @@ def test_width(name):
 
 @pytest.mark.parametrize("name", ["softmax", "matmul", "convolution", "in place"])
 def test_structured_ops_stay_structured(name):
-    text = str(pyopt.run_passes(program(BODIES[name], 1), "enzyme"))
-    loops = re.findall(r"(?:affine|scf)\.for .*\n(?:.*\n)*?.*(?:arith\.mulf|math\.)", text)
-    assert "linalg.generic" in text.partition("@diffef(%arg0: ")[2]
-    assert not [loop for loop in loops if "}" not in loop]
+    module = parse_module(program(BODIES[name], 1))
+    run_pipeline(module, "enzyme", CompileOptions())
+    derivative = next(f for f in module.find(func.FuncOp) if f.sym_name == "diffef")
+    products = derivative.find(arith.MulFOp)
+    assert products
+    assert all(isinstance(op.parent_op, linalg.StructuredOp) for op in products)

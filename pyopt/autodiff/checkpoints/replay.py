@@ -66,9 +66,7 @@ class _Replay:
         seen = [
             buffer
             for buffer in (*state.written, *state.stale)
-            if not sweep.is_replay
-            and not sweep.memory.aliases.is_local(buffer)
-            and buffer not in sweep.context.expendable
+            if sweep.is_fused or not self._is_done_with(buffer)
         ]
         final = Snapshots(b, 1, (), seen)
         final.save(b, 0)
@@ -81,6 +79,11 @@ class _Replay:
             kept = [*self._loop.iter_args, *state.changing]
             names = ", ".join(map(name_of, kept)) or "nothing"
             remark(self._loop.loc, f"the reverse runs this loop again, from snapshots of {names}")
+
+    def _is_done_with(self, buffer: Value) -> bool:
+        sweep = self._sweep
+        is_private = sweep.memory.aliases.is_local(buffer) or buffer in sweep.context.expendable
+        return is_private or sweep.is_replay  # the outer replay puts it right
 
     def _iteration(self, b: Builder, ordinal: Index, carried: Sequence[Value]) -> list[Value]:
         previous = b.anchor.prev if b.anchor else None
