@@ -221,3 +221,12 @@ def test_mlir_accepts_the_output():
     modules = [str(pyopt.run_passes(p, passes)) for p in programs for passes in PIPELINES]
     output = mlir_opt("\n// -----\n".join(modules), "--split-input-file")
     assert output.count("func.func") == len(modules)
+
+
+def test_a_reordered_sum_no_longer_promises_not_to_overflow():
+    text = SUMS.replace("f64", "i32").replace("maximumf", "ori")
+    text = text.replace("addf %inner, %x", "addi %inner, %x overflow<nsw>").replace("addf", "addi")
+    module = pyopt.run_passes(text, "affine-parallelize{parallel-reductions}")
+    assert not module.op.find(affine.ForOp)
+    assert "nsw" not in str(module)
+    assert pyopt.compile(module).sums(np.ones((3, 3), np.int32), 3, 2) == (9 + 4 * 2, 3)

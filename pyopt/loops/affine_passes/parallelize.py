@@ -75,7 +75,7 @@ def _parallelize(loop: affine.ForOp, reductions: list[_Reduction]) -> None:
         rewriter.move(combiner, loop.block, loop)
         combiner.set_operands([init, total])
         if isinstance(combiner, arith.HasOverflowFlags):  # they held for the old order only
-            combiner.overflow_flags = arith.OverflowAttr()
+            combiner.overflow = arith.OverflowAttr()
         results.append(combiner.result)
     rewriter.at(parallel.body).splice(loop.body, [index, *loop.inits])
     rewriter.replace(loop, results)

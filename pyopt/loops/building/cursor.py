@@ -6,7 +6,7 @@ import inspect
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from pyopt.ir import Block, Builder, FileLoc, Operation, Value
+from pyopt.ir import Block, Builder, FileLoc, Location, Operation, Value
 
 _INTERMEDIARIES = ("pyopt.loops.building.", "contextlib")
 
@@ -41,10 +41,10 @@ class Cursor:
             self.blocks.pop()
 
 
-def _author_location() -> FileLoc:
+def _author_location() -> Location:
     """The line that called into the builder, so that diagnostics point at the author's Python."""
     frame = inspect.currentframe()
     assert frame is not None
     while frame.f_back and frame.f_globals.get("__name__", "").startswith(_INTERMEDIARIES):
         frame = frame.f_back
-    return FileLoc(frame.f_code.co_filename, frame.f_lineno, 1)
+    return Location(stated=FileLoc(frame.f_code.co_filename, frame.f_lineno, 1))

@@ -136,7 +136,7 @@ class KernelBuilder:
         self._cursor.blocks.clear()
         types = tuple(value.type for value in values)
         self._function.function_type = FunctionType(self._entry.argument_types, types)
-        self._function.arg_attrs = self._promises
+        self._function.arg_attrs = tuple(self._promises)
         module = ModuleOp()
         module.body.insert(self._function)
         allow_deep_recursion()

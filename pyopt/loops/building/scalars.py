@@ -187,7 +187,8 @@ class Scalar:
         if op is None or not issubclass(op, kinds.get(len(others), ())) or not self._is_float:
             signature = ", ".join([self.element] * (len(others) + 1))
             raise TypeError(f"there is no math function {function}({signature})")
-        return self._made(op(self._own, *(self._like(other).value for other in others)))
+        operands = [self._own, *(self._like(other).value for other in others)]
+        return self._made(op.create(operands, [self.value.type]))
 
     def to(self, element: Element) -> Scalar:
         """The number in another type, as C converts it. True is 1."""
