@@ -1,0 +1,1 @@
+"""The parts of the kernel benchmark, which docs/benchmarks.md describes."""
