@@ -49,7 +49,8 @@ def dominator_tree(region: Region) -> dict[Block, list[Block]]:
     while changed:
         changed = False
         for index, block in enumerate(order[1:], 1):
-            best, *others = [number[s] for s in sources[block] if number.get(s) in dominator]
+            known = [number[s] for s in sources[block] if number.get(s) in dominator]
+            best, *others = sorted(known, reverse=True)  # so that a chain is climbed only once
             for other in others:
                 best = common(best, other)
             changed |= dominator.get(index) != best

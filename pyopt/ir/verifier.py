@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
+from contextvars import ContextVar
 
 from pyopt.ir.constraints import I32_ARRAY
 from pyopt.ir.diagnostics import CompileError
@@ -11,6 +12,14 @@ from pyopt.ir.fields import SEGMENT_SIZES, Group, OperandGroup, ResultGroup
 from pyopt.ir.graph import Block, Operation, Region, UnregisteredOp, Value
 from pyopt.ir.symbols import Symbols, SymbolUser
 from pyopt.ir.traits import GraphRegions, IsolatedFromAbove, NoTerminator, Terminator
+
+_answers: ContextVar[dict[Hashable, dict[Value, bool]] | None] = ContextVar("answers", default=None)
+
+
+def known_answers(question: Hashable) -> dict[Value, bool]:
+    """A memo for a question about values. It lasts while `verify` runs, when nothing changes."""
+    answers = _answers.get()
+    return {} if answers is None else answers.setdefault(question, {})
 
 
 def verify(root: Operation) -> None:
@@ -46,9 +55,13 @@ def verify(root: Operation) -> None:
             ):
                 _check_visible(op, value, dominance)
     verifiers = {cls: _verifiers(cls) for cls in set(map(type, ops))}
-    for op in ops:
-        for check in verifiers[type(op)]:
-            check(op)
+    previous = _answers.set({})
+    try:
+        for op in ops:
+            for check in verifiers[type(op)]:
+                check(op)
+    finally:
+        _answers.reset(previous)
     symbols = Symbols()
     for op in ops:
         if isinstance(op, SymbolUser):
@@ -89,7 +102,9 @@ def _check_count(op: Operation, what: str, groups: Sequence[Group], found: int) 
     least = arities.count("one")
     variable = len(arities) - least
     if not variable and found != least:
-        raise op.error(f"expected {least} {what}{'s' * (least != 1)}, but found {found}")
+        one = "requires a single operand" if what == "operand" else f"requires one {what}"
+        wanted = {0: f"requires zero {what}s", 1: one}.get(least)
+        raise op.error(f"{wanted or f'expected {least} {what}s'}, but found {found}")
     if found < least:
         raise op.error(f"expected {least} or more {what}s, but found {found}")
     if "many" not in arities and found > len(arities):
@@ -165,7 +180,7 @@ def _check_visible(op: Operation, value: Value, dominance: Dominance) -> None:
         owner = region.parent if region else None
         if owner is None or owner.parent is None or isinstance(owner, IsolatedFromAbove):
             error = op.error("using value defined outside the region")
-            raise error.with_note(value.loc, "value defined here")
+            raise error.with_note((owner or user).loc, "required by region isolation constraints")
         user = owner
     if user.parent is not home:
         is_visible = dominance.block_dominates(home, user.block)

@@ -33,6 +33,8 @@ class _Driver(Listener):
         self._root = root
         self._tables = tables
         self._worklist = dict.fromkeys(reversed(root.walk()[1:]))
+        # Ops whose regions changed. They wait, since looking at one costs as much as it holds.
+        self._owners: dict[Operation, None] = {}
         self._constants: dict[tuple[object, ...], Operation] = {}
 
     def inserted(self, op: Operation) -> None:
@@ -41,20 +43,21 @@ class _Driver(Listener):
     def modified(self, op: Operation) -> None:
         self._worklist[op] = None
         if op.next is None and (owner := op.parent_op) is not None:  # a terminator feeds its owner
-            self._worklist[owner] = None
+            self._owners[owner] = None
 
     def erasing(self, op: Operation) -> None:
         for erased in op.walk() if op.regions else (op,):
             self._revisit(value.defining_op for value in erased.operands if len(value.users) <= 2)
-        self._revisit([op.parent_op])
+        if (owner := op.parent_op) is not None:
+            self._owners[owner] = None
 
     def _revisit(self, ops: Iterable[Operation | None]) -> None:
         self._worklist.update((op, None) for op in ops if op is not None)
 
     def run(self) -> bool:
         budget = total = _REWRITES_PER_OP * (len(self._worklist) + 10)
-        while self._worklist and budget:
-            op, _ = self._worklist.popitem()
+        while (self._worklist or self._owners) and budget:
+            op, _ = (self._worklist or self._owners).popitem()
             if op.parent is not None and op is not self._root and self._root.contains(op):
                 budget -= self._simplify(op, Rewriter(op.parent, op, op.loc, self))
         return budget < total

@@ -72,7 +72,8 @@ class _Inliner:
 
     def run(self, pipeline: str, options: CompileOptions) -> None:
         for function in self._callees_first():
-            for call, callee in self._calls(function):
+            # From the last call, so that splitting a block at each one moves few ops.
+            for call, callee in reversed(list(self._calls(function))):
                 if self._should_inline(call, callee):
                     inline_call(call, callee)
             run_pipeline(function, pipeline, options)

@@ -19,6 +19,7 @@ from pyopt.ir import (
     constant_int,
     is_speculatable,
 )
+from pyopt.ir.verifier import known_answers
 
 _DIM_OPS = ("memref.dim", "tensor.dim")
 # The operand group of each op that holds the dynamic sizes of the memref it makes.
@@ -57,7 +58,8 @@ def is_induction_var(value: Value) -> bool:
 def is_valid_symbol(value: Value, scope: Region | None = None) -> bool:
     """Whether `value` is fixed throughout `scope`, which is by default the one that defines it."""
     scope = scope or _scope_of(value)
-    return _holds_throughout(value, lambda v: _symbol_requirements(v, scope))
+    known = known_answers((is_valid_symbol, scope))
+    return _holds_throughout(value, lambda v: _symbol_requirements(v, scope), known)
 
 
 def is_valid_dim(value: Value, scope: Region | None = None) -> bool:
@@ -72,7 +74,7 @@ def is_valid_dim(value: Value, scope: Region | None = None) -> bool:
             return op.operands
         return () if is_valid_symbol(value, scope) else None
 
-    return _holds_throughout(value, requirements)
+    return _holds_throughout(value, requirements, known_answers((is_valid_dim, scope)))
 
 
 def check_operand_count(
@@ -97,16 +99,19 @@ def check_dims_and_symbols(
 
 
 def _holds_throughout(
-    value: Value, requirements: Callable[[Value], Sequence[Value] | None]
+    root: Value, requirements: Callable[[Value], Sequence[Value] | None], known: dict[Value, bool]
 ) -> bool:
     """`requirements` gives the values on which a value's validity rests, or None if it has none."""
-    seen, pending = {value}, [value]
+    seen, pending = {root}, [root]
     while pending:
-        value = pending.pop()
-        if value.type is not INDEX or (required := requirements(value)) is None:
+        if known.get(value := pending.pop()):
+            continue
+        if value in known or value.type is not INDEX or (required := requirements(value)) is None:
+            known[root] = False
             return False
         pending += [operand for operand in required if operand not in seen]
         seen.update(required)
+    known.update(dict.fromkeys(seen, True))
     return True
 
 

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from itertools import islice
+
 from pyopt.dialects import arith, cf, scf
 from pyopt.dialects.region_patterns import (
     append_results,
@@ -137,7 +140,23 @@ def merge_with_previous(op: scf.IfOp, r: Rewriter) -> bool:
 
 
 def _users_in(block: Block | None, value: Value) -> set[Operation]:
-    return {user for user in value.users if block and block.ancestor_of(user)}
+    if block is None:
+        return set()
+    # Either the block or the users may be many, so the search takes the shorter way.
+    inside = list(islice(_ops_in(block), len(value.users) + 1))
+    if len(inside) <= len(value.users):
+        return {op for op in inside if op in value.users}
+    return {user for user in value.users if block.ancestor_of(user)}
+
+
+def _ops_in(block: Block) -> Iterator[Operation]:
+    op = block.first
+    while op is not None:
+        yield op
+        for region in op.regions:
+            for nested in region.blocks:
+                yield from _ops_in(nested)
+        op = op.next
 
 
 @canonicalizes(scf.IfOp)
