@@ -20,6 +20,7 @@ from pyopt.driver.job import Job, run_job
 from pyopt.driver.terminal import show_diagnostic, show_problem
 from pyopt.ir import CompileError, Source, allow_deep_recursion
 from pyopt.passes import CompileOptions, PipelineError
+from pyopt.passes.pipeline import Nested
 from pyopt.passes.registry import find_pass
 from pyopt.syntax import PrintOptions
 
@@ -70,7 +71,13 @@ def _job(flags: SimpleNamespace) -> Job:
         pipeline=command.read_pipeline(flags.passes),
         options=CompileOptions(**{name: getattr(flags, name) for name in CompileOptions._fields}),
         printing=PrintOptions(
-            flags.mlir_print_op_generic, flags.mlir_print_debuginfo, flags.mlir_print_local_scope
+            generic=flags.mlir_print_op_generic,
+            debug_info=flags.mlir_print_debuginfo,
+            local_scope=flags.mlir_print_local_scope,
+            unique_names=flags.mlir_print_unique_ssa_ids,
+            skip_regions=flags.mlir_print_skip_regions,
+            elide_above=flags.elide_above,
+            hex_above=flags.hex_above,
         ),
         action=_action(flags),
         output=flags.output,
@@ -79,6 +86,7 @@ def _job(flags: SimpleNamespace) -> Job:
         output_split_marker=flags.output_split_marker,
         verify_diagnostics=flags.verify_diagnostics,
         verify_each=flags.verify_each,
+        verify_roundtrip=flags.verify_roundtrip,
         entry_point=flags.entry_point,
         shared_libs=_comma_separated(flags.shared_libs),
         check_inputs=flags.inputs,
@@ -138,6 +146,8 @@ def _run(**given: Any) -> int:
         from pyopt.driver.reproducer import replayed_job
 
         job = replayed_job(job, source)
+    if flags.dump_pass_pipeline:
+        print(Nested("builtin.module", job.pipeline), file=sys.stderr)
     try:
         status = run_job(job, source, instrumentation)
     except (CompileError, PipelineError, click.UsageError, BrokenPipeError, MemoryError):

@@ -8,6 +8,7 @@ import click
 
 from pyopt.driver.command import Option
 from pyopt.driver.job import SPLIT_MARKER
+from pyopt.syntax import PrintOptions
 
 EMIT_KINDS = ("mlir", "llvm", "asm", "obj", "shared", "header", "ptx")
 
@@ -48,6 +49,13 @@ _SECTIONS = {
         _flag("--mlir-print-op-generic", "Print ops in the generic form."),
         _flag("--mlir-print-debuginfo", "Print locations."),
         _flag("--mlir-print-local-scope", "Print no aliases."),
+        _flag("--mlir-print-unique-ssa-ids", "Give no two values the same name."),
+        _flag("--mlir-print-skip-regions", "Print regions as {...}."),
+        _value("--mlir-elide-elementsattrs-if-larger elide_above", "N",
+               "Leave out the data of constants with more elements.", type=click.IntRange(0)),
+        _value("--mlir-print-elementsattrs-with-hex-if-larger hex_above", "N",
+               "Print constants with more elements in hexadecimal (default: 100; -1 for never).",
+               type=click.IntRange(-1), default=PrintOptions().hex_above),
     ],
     "Native code": [
         _flag("--run", "Compile in memory and call @main."),
@@ -90,6 +98,7 @@ _SECTIONS = {
         _flag("--mlir-print-ir-after-failure", "Print the IR after a pass that fails."),
         _flag("--mlir-print-ir-module-scope", "Print the whole module, also for nested passes."),
         _flag("--mlir-timing", "Show the time that each pass took."),
+        _flag("--dump-pass-pipeline", "Show the named passes as one pipeline."),
     ],
     "Tests": [
         _flag("--allow-unregistered-dialect", "Pass unknown dialects through."),
@@ -102,8 +111,13 @@ _SECTIONS = {
         _flag("--verify-each/--no-verify-each",
               "Verify after every pass, or after none (default: after the named ones).",
               default=None),
+        _flag("--verify-roundtrip", "Check that the input reads back the same once printed."),
         _flag("--mlir-disable-threading", "Accepted; passes never use threads.",
               expose_value=False),
+        _flag("--mlir-print-assume-verified --mlir-print-op-on-diagnostic", "Accepted.",
+              hidden=True, expose_value=False),
+        _value("--mlir-timing-display", "KIND", "Accepted; times are always a list.",
+               type=click.Choice(["list", "tree"]), hidden=True, expose_value=False),
     ],
     "General": [
         _flag("--version", "Show the version."),

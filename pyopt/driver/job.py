@@ -15,7 +15,7 @@ from pyopt.driver.terminal import is_fancy, show_diagnostic, show_ir
 from pyopt.ir import CompileError, Diagnostic, Source, handling_diagnostics
 from pyopt.passes import CompileOptions, run_pipeline
 from pyopt.passes.pipeline import Pipeline
-from pyopt.syntax import PrintOptions, parse_source, print_op
+from pyopt.syntax import PrintOptions, parse_module, parse_source, print_op
 
 SPLIT_MARKER = "// -----"
 
@@ -31,6 +31,7 @@ class Job(NamedTuple):
     output_split_marker: str = SPLIT_MARKER
     verify_diagnostics: str | None = None
     verify_each: bool | None = None  # None for the named passes only
+    verify_roundtrip: bool = False
     entry_point: str = "main"
     shared_libs: Sequence[str] = ()
     check_inputs: Sequence[str] = ()
@@ -74,6 +75,8 @@ def _run_part(
         with handling_diagnostics(handle):
             with instrumentation.phase("parser"):
                 module = parse_source(source, start, end, allow_unregistered=job.allow_unregistered)
+            if job.verify_roundtrip:
+                _verify_roundtrip(module, job.allow_unregistered)
             outcome = _process(job, module, instrumentation)
     except CompileError as error:
         handle(error.diagnostic)
@@ -87,6 +90,15 @@ def _run_part(
     for problem in problems:
         show_diagnostic(problem)
     return _Outcome(int(bool(problems)), outcome.output)
+
+
+def _verify_roundtrip(module: ModuleOp, allow_unregistered: bool) -> None:
+    generic = PrintOptions(generic=True)
+    expected = print_op(module, generic)
+    for form, text in (("custom", print_op(module)), ("generic", expected)):
+        reread = parse_module(text, f"<{form} form>", allow_unregistered=allow_unregistered)
+        if print_op(reread, generic) != expected:
+            raise module.error(f"changes when it is printed in the {form} form and read back")
 
 
 def _process(job: Job, module: ModuleOp, instrumentation: Instrumentation) -> _Outcome:

@@ -15,7 +15,7 @@ ScalarAttr = IntegerAttr | FloatAttr
 # An integer or a float's bit pattern; a pair of them for a complex number; or a string.
 RawElement = int | tuple[int, int] | str
 
-_MOST_ELEMENTS_IN_DECIMAL = 100
+MOST_ELEMENTS_IN_DECIMAL = 100
 
 
 class DenseElementsAttr(TypedAttr):
@@ -68,10 +68,10 @@ class DenseElementsAttr(TypedAttr):
         mask, size = (1 << width) - 1, -(-width // 8)
         return b"".join((number & mask).to_bytes(size, "little") for number in numbers)
 
-    def literal(self, allow_hex: bool = True) -> str:
-        """What stands between `dense<` and `>`."""
-        is_large = len(self.data) > _MOST_ELEMENTS_IN_DECIMAL
-        if allow_hex and is_large and not isinstance(self.data[0], str):
+    def literal(self, hex_above: int) -> str:
+        """What stands between `dense<` and `>`. A negative `hex_above` rules out hexadecimal."""
+        is_large = 0 <= hex_above < len(self.data) and not self.is_splat
+        if is_large and not isinstance(self.data[0], str):
             return f'"0x{self.to_bytes().hex().upper()}"'
         texts = [_spell_element(self.type.element, raw) for raw in self.data]
         if len(texts) > 1:
@@ -79,8 +79,8 @@ class DenseElementsAttr(TypedAttr):
                 texts = _bracket(texts, size)
         return "".join(texts)
 
-    def spell(self, nested: Speller) -> str:
-        return f"dense<{self.literal()}> : {nested(self.type)}"
+    def spell(self, nested: Speller, hex_above: int = MOST_ELEMENTS_IN_DECIMAL) -> str:
+        return f"dense<{self.literal(hex_above)}> : {nested(self.type)}"
 
 
 class SparseElementsAttr(TypedAttr):
@@ -88,8 +88,8 @@ class SparseElementsAttr(TypedAttr):
     indices: DenseElementsAttr
     values: DenseElementsAttr
 
-    def spell(self, nested: Speller) -> str:
-        body = f"{self.indices.literal(allow_hex=False)}, {self.values.literal()}"
+    def spell(self, nested: Speller, hex_above: int = MOST_ELEMENTS_IN_DECIMAL) -> str:
+        body = f"{self.indices.literal(hex_above=-1)}, {self.values.literal(hex_above)}"
         return f"sparse<{body if self.indices.type.num_elements else ''}> : {nested(self.type)}"
 
 
@@ -133,7 +133,8 @@ def _spell_element(element: Type, raw: RawElement) -> str:
     if isinstance(raw, tuple):
         assert isinstance(element, ComplexType)
         return f"({','.join(spell_scalar(element.element, part) for part in raw)})"
-    return spell_scalar(element, raw)
+    is_bit = isinstance(element, IntegerType) and element.width == 1
+    return spell_scalar(I1 if is_bit else element, raw)
 
 
 def _bracket(texts: Sequence[str], size: int) -> list[str]:

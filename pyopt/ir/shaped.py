@@ -80,7 +80,8 @@ class VectorType(ShapedType):
         if not isinstance(self.element, IntegerType | IndexType | FloatType):
             raise ValueError(f"vector elements must be int/index/float type, not {self.element}")
         if any(size is None or size <= 0 for size in self.shape):
-            raise ValueError("vector types must have positive constant sizes")
+            sizes = ", ".join(map(str, self.shape))
+            raise ValueError(f"vector types must have positive constant sizes but got {sizes}")
         return self
 
     def spell(self, nested: Speller) -> str:

@@ -10,8 +10,15 @@ from pyopt.ir.constraints import STRING_ATTR
 from pyopt.ir.diagnostics import CompileError
 from pyopt.ir.fields import Attr, OptionalAttr
 from pyopt.ir.graph import Operation, UnregisteredOp
+from pyopt.ir.spelling import quote
 
 VISIBILITIES = ("public", "private", "nested")
+
+
+def check_visibility(op: Operation, visibility: str | None) -> None:
+    if visibility not in (None, *VISIBILITIES):
+        listed = ", ".join(map(quote, VISIBILITIES))
+        raise op.error(f'visibility expected to be one of [{listed}], but got "{visibility}"')
 
 
 class Symbol(Operation):
@@ -25,8 +32,7 @@ class Symbol(Operation):
         return self.sym_visibility in (None, "public")
 
     def verify(self) -> None:
-        if self.sym_visibility not in (None, *VISIBILITIES):
-            raise self.error(f"visibility expected to be one of {', '.join(VISIBILITIES)}")
+        check_visibility(self, self.sym_visibility)
         if not isinstance(self.parent_op, SymbolTable | UnregisteredOp | None):
             raise self.error("symbol's parent must have the SymbolTable trait")
 

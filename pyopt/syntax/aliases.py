@@ -1,4 +1,4 @@
-"""Spells attributes for the printer, under aliases where mlir-opt uses them."""
+"""Decides which attributes are printed under an alias, and numbers those as mlir-opt does."""
 
 from __future__ import annotations
 
@@ -12,6 +12,7 @@ from pyopt.ir import (
     IntegerSet,
     LocationAttr,
     TupleType,
+    TypedAttr,
 )
 
 _LONGEST_PLAIN_TUPLE = 16
@@ -32,28 +33,51 @@ def _alias_stem(attribute: Attribute) -> str | None:
     return None
 
 
-class Spellings(dict[Attribute, str]):
-    """The text of each attribute, made at its first use."""
+def _parts(attribute: Attribute) -> list[Attribute]:
+    """The attributes directly inside `attribute`, in the order of its text."""
+    if isinstance(attribute, TypedAttr):  # spelling its data may take long
+        return [attribute.type]
+    parts: list[Attribute] = []
 
-    def __init__(self, use_aliases: bool) -> None:
-        self._use_aliases = use_aliases
+    def note(part: Attribute) -> str:
+        parts.append(part)
+        return ""
+
+    attribute.spell(note)
+    return parts
+
+
+class Aliases:
+    """`names` are provisional until `settle`, since shallower aliases take the lower numbers."""
+
+    def __init__(self) -> None:
+        self.names: dict[Attribute, str] = {}
+        # Those that only the locations of ops use are defined after the ops.
+        self.is_deferred: dict[Attribute, bool] = {}
+        self._depths: dict[Attribute, int] = {}
+        self._stems: dict[Attribute, str] = {}
         self._counts: Counter[str] = Counter()
-        self._definitions: list[str] = []
-        self._distinct = 0
 
-    def __missing__(self, attribute: Attribute) -> str:
-        shown = attribute
-        if isinstance(attribute, DistinctAttr):
-            shown = DistinctAttr(self._distinct, attribute.referenced)
-            self._distinct += 1
-        text = shown.spell(self.__getitem__)
-        if self._use_aliases and (stem := _alias_stem(attribute)):
-            alias = f"{stem}{self._counts[stem] or ''}"
-            self._counts[stem] += 1
-            self._definitions.append(f"{alias} = {text}\n")
-            text = alias
-        self[attribute] = text
-        return text
+    def visit(self, attribute: Attribute, is_deferred: bool = False) -> int:
+        """Notes a use of `attribute`, and gives how deep the aliases in it lie."""
+        if self.is_deferred.get(attribute) in (False, is_deferred):
+            return self._depths[attribute]
+        self.is_deferred[attribute] = is_deferred
+        if (stem := _alias_stem(attribute)) and attribute not in self._stems:
+            self._stems[attribute] = stem
+            self._name(attribute)
+        inner = max([self.visit(part, is_deferred) for part in _parts(attribute)], default=0)
+        self._depths[attribute] = depth = inner + 1 if inner or stem else 0
+        return depth
 
-    def definitions(self) -> str:
-        return "".join(sorted(self._definitions, key=lambda line: line[:4] == "#set"))
+    def _name(self, attribute: Attribute) -> None:
+        stem = self._stems[attribute]
+        self.names[attribute] = f"{stem}{self._counts[stem] or ''}"
+        self._counts[stem] += 1
+
+    def settle(self) -> bool:
+        """Puts `names` in the order of their definitions. True if that renamed any."""
+        provisional, self.names, self._counts = self.names, {}, Counter()
+        for attribute in sorted(provisional, key=lambda a: (self._depths[a], self._stems[a])):
+            self._name(attribute)
+        return self.names != provisional

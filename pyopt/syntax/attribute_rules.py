@@ -22,6 +22,7 @@ from pyopt.ir import (
     IndexType,
     IntegerAttr,
     IntegerType,
+    NoneType,
     OpaqueAttr,
     SparseElementsAttr,
     StringAttr,
@@ -61,7 +62,7 @@ def bool_attr(r: Reader, value: bool) -> Attribute:
 
 @rule
 def string_attr(r: Reader, value: str, type_: Type | None) -> Attribute:
-    return StringAttr(value, type_)
+    return StringAttr(value, None if type_ is NoneType() else type_)
 
 
 @rule
@@ -73,7 +74,7 @@ def unit_attr(r: Reader) -> Attribute:
 def typed_opaque_attr(r: Reader, attribute: Attribute, type_: Type) -> Attribute:
     if not isinstance(attribute, OpaqueAttr):
         raise ValueError(f"attribute '{attribute}' takes no type")
-    return OpaqueAttr(attribute.text, type_)
+    return OpaqueAttr(attribute.text, None if type_ is NoneType() else type_)
 
 
 @rule
@@ -144,4 +145,11 @@ def dense_resource_attr(r: Reader, key: str, type_: Type) -> Attribute:
 
 @rule
 def distinct_attr(r: Reader, identity: int, referenced: Attribute | None) -> Attribute:
-    return DistinctAttr(identity, referenced or UNIT)
+    if identity < 0:
+        raise ValueError("expected distinct ID")
+    attribute = DistinctAttr(identity, referenced or UNIT)
+    if (first := r.distinct.setdefault(identity, attribute)) is not attribute:
+        raise ValueError(
+            f"referenced attribute does not match previous definition: {first.referenced}"
+        )
+    return attribute

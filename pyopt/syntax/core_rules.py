@@ -6,8 +6,10 @@ from collections.abc import Sequence
 from typing import Any, TypeVar
 
 from pyopt.ir import (
+    I32,
     INDEX,
     Attribute,
+    DenseArrayAttr,
     DictAttr,
     FunctionType,
     LocationAttr,
@@ -19,6 +21,7 @@ from pyopt.ir import (
     find_op_class,
     is_known_dialect,
 )
+from pyopt.ir.fields import SEGMENT_SIZES
 from pyopt.syntax.errors import unknown_op
 from pyopt.syntax.literals import integer_value
 from pyopt.syntax.printer import Printer
@@ -29,6 +32,8 @@ from pyopt.syntax.tokens import Token
 T = TypeVar("T")
 OpT = TypeVar("OpT", bound=Operation)
 Attrs = dict[str, Attribute]
+
+_OLD_SEGMENT_SIZES = "operand_segment_sizes"
 
 
 def with_attrs(op: OpT, attrs: Attrs) -> OpT:
@@ -144,6 +149,11 @@ def index_value(r: Reader, name: Token) -> Value:
 
 
 @rule
+def aliased_function_type(r: Reader, type_: Type) -> FunctionType:
+    return expect_type(type_, FunctionType, "function type")
+
+
+@rule
 def generic_op(
     r: Reader,
     name: str,
@@ -162,7 +172,11 @@ def generic_op(
     elif properties is not None:
         if not isinstance(properties, DictAttr):
             raise ValueError(f"invalid properties {properties} for op {name}")
-        attrs = attrs | {k: v for k, v in properties.entries if k in cls.schema.inherent}
+        kept = {*cls.schema.inherent, _OLD_SEGMENT_SIZES}
+        attrs = attrs | {k: v for k, v in properties.entries if k in kept}
+    if cls.schema.segmented and SEGMENT_SIZES not in attrs:
+        all_empty = DenseArrayAttr(I32, (0,) * len(cls.schema.operands))
+        attrs[SEGMENT_SIZES] = attrs.pop(_OLD_SEGMENT_SIZES, all_empty)
     successors = map(r.successor, labels)
     op = cls.create(r.uses(operands, type_.inputs), type_.results, attrs, regions, successors)
     if isinstance(op, UnregisteredOp):

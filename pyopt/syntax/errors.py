@@ -18,7 +18,7 @@ _DESCRIPTIONS = {
     "INT": "an integer",
     "FLOAT": "a float",
     "TYPE": "a type",
-    "ATTR": "an attribute",
+    "ATTR": "attribute value",
 }
 _MOST_ALTERNATIVES = 6
 _OUT_OF_SCOPE = ("llvm", "complex")

@@ -143,7 +143,7 @@ class Lexer:
                 raise self._reader.error(start, "expected '#-}' to end the file's metadata")
             return Token(kind, text[at:closing], start), closing + len("#-}")
         if spelling == '"':
-            raise self._reader.error(start, "expected '\"' to end the string literal")
+            raise self._reader.error(start, "expected '\"' in string literal")
         if kind == "other":
             raise self._reader.error(start, f"unexpected character {spelling!r}")
         return Token(kind, spelling, start), at

@@ -37,21 +37,21 @@ def integer_value(literal: Token) -> int:
 def raw_scalar(literal: Scalar, type_: Type) -> int:
     """An integer's value, or a float's bit pattern."""
     if isinstance(literal, bool):
-        if type_ is not I1:
+        if not isinstance(type_, IntegerType) or type_.width != 1:
             raise ValueError("expected i1 type for 'true' or 'false' values")
-        return int(literal)
+        return wrap_integer(type_, literal)
     if isinstance(type_, FloatType):
         return _float_bits(literal, type_)
     if literal.type == "FLOAT":
-        raise ValueError(f"floating point value not valid for type '{type_}'")
+        raise ValueError(f"floating point value not valid for specified type '{type_}'")
     if not isinstance(type_, IntegerType | IndexType):
-        raise ValueError(f"integer literal not valid for type '{type_}'")
+        raise ValueError(f"integer literal not valid for specified type '{type_}'")
     value, sign = integer_value(literal), "s" if isinstance(type_, IndexType) else type_.sign
     if sign == "u" and literal.value.startswith("-"):
         raise ValueError("negative integer literal not valid for unsigned integer type")
     half = (1 << type_.width) >> 1
     if not -half <= value < (max(half, 1) if sign == "s" else 1 << type_.width):
-        raise ValueError(f"integer constant out of range for type '{type_}'")
+        raise ValueError(f"integer constant out of range for attribute of type '{type_}'")
     return wrap_integer(type_, value)
 
 
@@ -98,8 +98,10 @@ def flatten(literal: Any) -> tuple[tuple[int, ...], list[Any]]:
 
 
 def static_shaped_type(type_: Type) -> ShapedType:
-    if not isinstance(type_, ShapedType) or not type_.is_static:
-        raise ValueError("elements literal must have a shaped type with a static shape")
+    if not isinstance(type_, ShapedType):
+        raise ValueError("elements literal must be a shaped type")
+    if not type_.is_static:
+        raise ValueError("elements literal type must have static shape")
     return type_
 
 

@@ -28,6 +28,8 @@ def name_loc(r: Reader, name: str, child: LocationAttr | None) -> LocationAttr:
 def file_loc(
     r: Reader, file: str, line: int, column: int = 0, end: tuple[int | None, int] | None = None
 ) -> LocationAttr:
+    if min(line, column) < 0:
+        raise ValueError("expected a line and a column that are not negative")
     return FileLoc(file, line, column, end and (line if end[0] is None else end[0], end[1]))
 
 

@@ -10,14 +10,15 @@ from pyopt.syntax.registry import argument_names, result_names
 
 
 class Names:
-    """Sibling regions reuse names, except in the generic form, which also has numbers only."""
+    """Sibling regions reuse names unless they are `unique`. The generic form has numbers only."""
 
-    def __init__(self, root: Operation, generic: bool) -> None:
+    def __init__(self, root: Operation, generic: bool, unique: bool) -> None:
         self.values: dict[Value, str] = {}
         self.blocks: dict[Block, str] = {}
         # What stands before the `=` of an op.
         self.result_lists: dict[Operation, str] = {}
         self._generic = generic
+        self._unique = unique
         self._next_value = self._next_argument = self._next_suffix = 0
         self._taken: dict[str, None] = {}
         self._name_results(root)
@@ -37,7 +38,7 @@ class Names:
                 nested += op.regions
         for inner in reversed(nested):
             self._name_region(inner)
-        if not self._generic:
+        if not self._unique:
             self._next_value, self._next_argument, self._next_suffix = counters
             while len(self._taken) > taken_outside:
                 self._taken.popitem()

@@ -8,7 +8,7 @@ from typing import Any
 from lark.exceptions import UnexpectedToken
 
 from pyopt.dialects.builtin import ModuleOp
-from pyopt.ir import MAX_TYPE_NESTING, Attribute, Block, Source, verify
+from pyopt.ir import MAX_TYPE_NESTING, Attribute, Block, FileLoc, Source, verify
 from pyopt.syntax.errors import unexpected_token
 from pyopt.syntax.lexer import Lexer
 from pyopt.syntax.location_rules import resolve_deferred_locations
@@ -71,7 +71,7 @@ def parse_source(
         module = body.first.detach()
     else:
         module = ModuleOp(region)
-        module.loc = reader.location(start)
+        module.loc = reader.location(start, FileLoc(source.name, 0, 0))
     verify(module)
     return module
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
 
 from pyopt.ir import (
     AffineDim,
@@ -14,7 +13,6 @@ from pyopt.ir import (
     Block,
     BlockArgument,
     FunctionType,
-    Location,
     Mixed,
     Operation,
     Region,
@@ -27,23 +25,22 @@ from pyopt.ir import (
     spell_entries,
     spell_result_types,
 )
-from pyopt.syntax.aliases import Spellings
+from pyopt.syntax.aliases import Aliases
 from pyopt.syntax.naming import Names
 from pyopt.syntax.registry import needs_generic_form, shapes
 from pyopt.syntax.resources import print_blobs
-
-
-class PrintOptions(NamedTuple):
-    generic: bool = False
-    debug_info: bool = False
-    local_scope: bool = False  # no aliases
+from pyopt.syntax.spellings import PrintOptions, Spellings
 
 
 def print_op(op: Operation, options: PrintOptions | None = None) -> str:
     """The text of `op`, after the definitions of its aliases. An invalid op needs `generic`."""
     printer = Printer(op, options or PrintOptions())
-    text = printer.op(op)
-    return f"{printer.spellings.definitions()}{text}\n{print_blobs(printer.spellings)}"
+    spellings, text = printer.spellings, printer.op(op)
+    is_void = spellings.settle()
+    before = spellings.definitions(deferred=False)
+    if is_void:
+        text = printer.op(op)
+    return f"{before}{text}\n{spellings.definitions(deferred=True)}{print_blobs(spellings.blobs)}"
 
 
 class Printer:
@@ -54,10 +51,11 @@ class Printer:
 
     def __init__(self, root: Operation, options: PrintOptions) -> None:
         self.options = options
-        self.spellings = Spellings(use_aliases=not options.local_scope and root.parent is None)
+        uses_aliases = not options.local_scope and root.parent is None
+        self.spellings = Spellings(options, Aliases() if uses_aliases else None)
         self.attribute = self.type = self.spellings.__getitem__
         self.newline = "\n"  # with the indentation of the op being printed
-        self._names = Names(root, options.generic)
+        self._names = Names(root, options.generic, options.generic or options.unique_names)
         self._default_dialect = "builtin"
 
     def value(self, value: Value) -> str:
@@ -116,10 +114,14 @@ class Printer:
         """`^bb1(%a : f32)`"""
         return self.label(block) + (f"({self.typed_values(operands)})" if operands else "")
 
-    def argument(self, argument: BlockArgument, attrs: str = "") -> str:
-        """`%a: f32`, with its location if those are shown."""
-        text = f"{self.value(argument)}: {self.type_of(argument)}{attrs}"
-        return text + self._location(argument.loc)
+    def argument(self, argument: BlockArgument, attrs: Sequence[tuple[str, Attribute]] = ()) -> str:
+        """`%a: f32 {...}`, with its location if those are shown."""
+        text = f"{self.value(argument)}: {self.type_of(argument)}"
+        if attrs:
+            text += f" {spell_entries(attrs, self.spellings.with_known_aliases)}"
+        if self.options.debug_info:
+            text += f" {self.spellings.of_argument_location(argument.loc.attribute)}"
+        return text
 
     def dictionary(self, entries: Sequence[tuple[str, Attribute]], keyword: str = "") -> str:
         return f" {keyword}{spell_entries(entries, self.attribute)}" if entries else ""
@@ -145,6 +147,8 @@ class Printer:
         empty_block: bool = False,
     ) -> str:
         """`{ ... }`. The flags say which of these parts are shown."""
+        if self.options.skip_regions:
+            return "{...}"
         outer_newline, outer_dialect = self.newline, self._default_dialect
         self.newline += "  "
         self._default_dialect = region.parent.default_dialect if region.parent else ""
@@ -169,20 +173,17 @@ class Printer:
             return f"  // pred: {self.label(sources[0])}" if sources else "  // no predecessors"
         return f"  // {len(sources)} preds: {', '.join(map(self.label, sources))}"
 
-    def _location(self, loc: Location) -> str:
-        if not self.options.debug_info:
-            return ""
-        text = self.attribute(loc.attribute)
-        return f" loc({text})" if text.startswith("#") else f" {text}"
-
     def op(self, op: Operation) -> str:
         results = f"{self._names.result_lists[op]} = " if op.results else ""
+        loc = ""
+        if self.options.debug_info:  # its alias is numbered before those inside the op
+            loc = f" {self.spellings.of_op_location(op.loc.attribute)}"
         shape = None if self.options.generic else shapes.get(op)
         if shape is None or ((objects := needs_generic_form.get(op)) and objects(op)):
-            return results + self._generic(op) + self._location(op.loc)
+            return results + self._generic(op) + loc
         dialect, _, short = op.name.partition(".")
         name = short if dialect == self._default_dialect and "." not in short else op.name
-        return f"{results}{name}{shape.print(op, self)}{self._location(op.loc)}"
+        return f"{results}{name}{shape.print(op, self)}{loc}"
 
     def _generic(self, op: Operation) -> str:
         text = f"{quote(op.name)}({self.values(op.operands)})"
@@ -195,7 +196,7 @@ class Printer:
         for _, value in entries:
             self.attribute(value)
         if isinstance(op, UnregisteredOp) and op.properties is not None:
-            text += f" <{self.attribute(op.properties)}>"
+            text += f" <{self.spellings.with_known_aliases(op.properties)}>"
         elif inherent := [entry for entry in entries if entry[0] in op.schema.inherent]:
             text += f" <{spell_entries(inherent, self.attribute)}>"
         if regions:

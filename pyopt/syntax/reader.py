@@ -16,6 +16,7 @@ from pyopt.ir import (
     Attribute,
     Block,
     CompileError,
+    DistinctAttr,
     Location,
     LocationAttr,
     Operation,
@@ -66,6 +67,7 @@ class Reader:
         self._span = start, end
         self.allow_unregistered = allow_unregistered
         self.aliases: dict[str, Attribute] = {}
+        self.distinct: dict[int, DistinctAttr] = {}
         self.stated_locations: list[Location] = []
         # What the names in the affine expression being read stand for.
         self.affine_names: dict[str, AffineExpr] = {}
@@ -127,6 +129,8 @@ class Reader:
         """The value that `name` refers to, which must have this type."""
         value = self._values.get(name.value) or self._values.get(name.value.removesuffix("#0"))
         if value is None:
+            if name.value.partition("#")[0] in self._values:
+                raise self.error(name, "reference to invalid result number")
             value = Value(type_)
             pending = self._scopes[-1].undefined_values
             pending.setdefault(name.value.removesuffix("#0"), []).append((value, name))

@@ -5,7 +5,17 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from pyopt.ir import Block, LoopLike, Operation, Region, Terminator, Type, Value
+from pyopt.ir import (
+    INDEX,
+    Block,
+    LocationAttr,
+    LoopLike,
+    Operation,
+    Region,
+    Terminator,
+    Type,
+    Value,
+)
 from pyopt.ir.structured import IfLike
 from pyopt.syntax.printer import Printer
 from pyopt.syntax.reader import Argument, Reader
@@ -18,6 +28,11 @@ class Carried(NamedTuple):
 
     arguments: list[Argument]
     inits: list[Value]
+
+
+@rule
+def loop_counter(r: Reader, name: Token, loc: LocationAttr | None) -> Argument:
+    return Argument(name, INDEX, loc)
 
 
 @rule

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Mapping
 
-from pyopt.ir import CompileError, DenseResourceAttr, Location, Source, bare_or_quoted, unquote
+from pyopt.ir import CompileError, Location, Source, bare_or_quoted, unquote
 
 # By section, group and key.
 Resources = dict[str, dict[str, dict[str, str | bool]]]
@@ -48,8 +48,7 @@ def find_blob(resources: Resources, key: str) -> bytes | None:
     return bytes.fromhex(text[2:])
 
 
-def print_blobs(attributes: Iterable[object]) -> str:
-    blobs = {a.key: a.blob for a in attributes if isinstance(a, DenseResourceAttr) and a.blob}
+def print_blobs(blobs: Mapping[str, bytes]) -> str:
     if not blobs:
         return ""
     entries = ",\n".join(

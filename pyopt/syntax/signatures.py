@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from pyopt.ir import DictAttr, FunctionLike, FunctionType, LocationAttr, Type
+from pyopt.ir import Attribute, DictAttr, FunctionLike, FunctionType, LocationAttr, Type
 from pyopt.syntax.core_rules import Attrs
 from pyopt.syntax.printer import Printer
 from pyopt.syntax.reader import Argument, Reader
@@ -71,16 +71,21 @@ def signature(r: Reader, inputs: list[Parameter], results: list[tuple[Type, Attr
 def print_signature(op: FunctionLike, p: Printer) -> str:
     """The parameters and results, which follow the function's name."""
 
-    def suffix(all_attrs: Sequence[DictAttr] | None, index: int) -> str:
-        return p.dictionary(all_attrs[index].entries) if all_attrs else ""
+    def entries(
+        all_attrs: Sequence[DictAttr] | None, index: int
+    ) -> Sequence[tuple[str, Attribute]]:
+        return all_attrs[index].entries if all_attrs else ()
 
+    def listed(types: Sequence[Type], all_attrs: Sequence[DictAttr] | None) -> list[str]:
+        return [p.type(t) + p.dictionary(entries(all_attrs, i)) for i, t in enumerate(types)]
+
+    arg_attrs, res_attrs = op.arg_attrs, op.res_attrs
     inputs, results = op.function_type.inputs, op.function_type.results
     if op.is_declaration:
-        parameters = [p.type(type_) + suffix(op.arg_attrs, i) for i, type_ in enumerate(inputs)]
+        parameters = listed(inputs, arg_attrs)
     else:
-        parameters = [p.argument(a, suffix(op.arg_attrs, a.index)) for a in op.arguments]
+        parameters = [p.argument(a, entries(arg_attrs, a.index)) for a in op.arguments]
     text = f"({', '.join(parameters)})"
-    if any(attrs.entries for attrs in op.res_attrs or ()):
-        listed = (p.type(type_) + suffix(op.res_attrs, i) for i, type_ in enumerate(results))
-        return f"{text} -> ({', '.join(listed)})"
+    if any(attrs.entries for attrs in res_attrs or ()):
+        return f"{text} -> ({', '.join(listed(results, res_attrs))})"
     return text + p.arrow_types(results)

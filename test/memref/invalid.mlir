@@ -1,13 +1,13 @@
 // RUN: pyopt %s --split-input-file --verify-diagnostics
 
 func.func @f() {
-  // expected-error @+1 {{dimension operand count does not equal}}
+  // expected-error @+1 {{incorrect number of dynamic sizes}}
   %0 = memref.alloc() : memref<?xf32>
   return
 }
 // -----
 func.func @f(%m: memref<4x4xf32>, %i: index) {
-  // expected-error @+1 {{incorrect number of indices, expected 2 but got 1}}
+  // expected-error @+1 {{incorrect number of indices for load, expected 2 but got 1}}
   %0 = memref.load %m[%i] : memref<4x4xf32>
   return
 }

@@ -111,3 +111,19 @@ func.func @isolated() -> i32 {
 func.func @unterminated() {
   %c = arith.constant 1 : i32 // expected-error {{block with no terminator}}
 }
+
+// -----
+
+%pair:2 = unrealized_conversion_cast to i1, i1
+// expected-error @+1 {{reference to invalid result number}}
+%third = unrealized_conversion_cast %pair#2 : i1 to i8
+
+// -----
+
+// expected-error @+1 {{referenced attribute does not match previous definition: 1 : i64}}
+module attributes {t.a = [distinct[0]<1>, distinct[0]<2>]} {}
+
+// -----
+
+// expected-error @+1 {{visibility expected to be one of ["public", "private", "nested"]}}
+module @m attributes {sym_visibility = "secret"} {}

@@ -17,6 +17,7 @@ from pyopt.ir import (
     Results,
     SymbolTable,
 )
+from pyopt.ir.symbols import check_visibility
 
 
 class ModuleOp(
@@ -37,6 +38,7 @@ class ModuleOp(
         return self.body_region.entry
 
     def verify(self) -> None:
+        check_visibility(self, self.sym_visibility)
         if self.body.arguments:
             raise self.error("region should have no arguments")
         for key in self.discardable_attributes:

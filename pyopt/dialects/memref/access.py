@@ -62,9 +62,10 @@ class ElementAccessOp(IndexedAccess):
 
     def verify(self) -> None:
         rank = self.memref.type_as(MemRefType).rank
-        if len(self.indices) != rank:
+        if (count := len(self.indices)) != rank:
+            kind = self.name.partition(".")[2]
             raise self.error(
-                f"incorrect number of indices, expected {rank} but got {len(self.indices)}"
+                f"incorrect number of indices for {kind}, expected {rank} but got {count}"
             )
 
     def check_element(self, what: str, value: Value) -> None:

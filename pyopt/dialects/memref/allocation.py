@@ -85,8 +85,8 @@ class AllocLikeOp(Operation):
 
 def verify_allocation(op: Operation, sizes: Sequence[Value], symbols: Sequence[Value]) -> None:
     type_ = op.result.type_as(MemRefType)
-    if len(sizes) != len(type_.dynamic_dims):
-        raise op.error("dimension operand count does not equal memref dynamic dimension count")
+    if len(sizes) != (expected := len(type_.dynamic_dims)):
+        raise op.error(f"incorrect number of dynamic sizes, has {len(sizes)}, expected {expected}")
     if len(symbols) != (expected := layout_map(type_).num_symbols):
         raise op.error(
             "symbol operand count does not equal memref symbol count: "

@@ -125,13 +125,13 @@ def _print_bound(bound: Bound, keyword: str, p: Printer) -> str:
 def affine_for_head(
     r: Reader,
     _: type,
-    counter: Token,
+    counter: Argument,
     lower: Bound,
     upper: Bound,
     step: int | None,
     carried: Carried,
 ) -> Operation:
-    r.declare_entry([Argument(counter, INDEX), *carried.arguments])
+    r.declare_entry([counter, *carried.arguments])
     return affine.ForOp(lower, upper, 1 if step is None else step, carried.inits)
 
 
@@ -187,7 +187,7 @@ def affine_steps(r: Reader, steps: list[AffineExpr] | None) -> Sequence[int] | N
 def affine_parallel_head(
     r: Reader,
     _: type,
-    counters: list[Token],
+    counters: list[Argument],
     lower: list[Position],
     upper: list[Position],
     steps: Sequence[int] | None,
@@ -197,7 +197,7 @@ def affine_parallel_head(
     for kind in reductions:
         if kind not in arith.RMW_OPS:
             raise ValueError(f'invalid reduction value: "{kind}"')
-    r.declare_entry(Argument(counter, INDEX) for counter in counters)
+    r.declare_entry(counters)
     return affine.ParallelOp(lower, upper, steps, reductions, types)
 
 

@@ -133,7 +133,7 @@ def memref_alloca_scope_op(
 
 @shape("MEMREF_ALLOCA_SCOPE_OP", memref.AllocaScopeOp)
 def print_alloca_scope(op: memref.AllocaScopeOp, p: Printer) -> str:
-    types = f"-> ({p.types(op.result_types)})" if op.results else ""
+    types = f" -> ({p.types(op.result_types)})" if op.results else ""
     return f" {types} {p.region(op.body_region, terminators=bool(op.results))}{p.attrs(op)}"
 
 

@@ -36,7 +36,7 @@ def scf_for_head(
     r: Reader,
     _: type,
     is_unsigned: bool,
-    counter: Token,
+    counter: Argument,
     lower: Token,
     upper: Token,
     step: Token,
@@ -44,7 +44,7 @@ def scf_for_head(
     type_: Type | None,
 ) -> Operation:
     type_ = type_ or INDEX
-    r.declare_entry([Argument(counter, type_), *carried.arguments])
+    r.declare_entry([counter._replace(type=type_), *carried.arguments])
     first, end, stride = r.uses([lower, upper, step], type_)
     return scf.ForOp(first, end, stride, carried.inits, is_unsigned)
 
@@ -171,14 +171,14 @@ def print_condition(op: scf.ConditionOp, p: Printer) -> str:
 def scf_parallel_head(
     r: Reader,
     _: type,
-    counters: list[Token],
+    counters: list[Argument],
     lower: list[Token],
     upper: list[Token],
     step: list[Token],
     inits: list[Token],
     types: list[Type],
 ) -> Operation:
-    r.declare_entry(Argument(counter, INDEX) for counter in counters)
+    r.declare_entry(counters)
     first, end, stride = (r.uses(names, [INDEX] * len(counters)) for names in (lower, upper, step))
     return scf.ParallelOp(first, end, stride, r.uses(inits, types))
 
@@ -232,9 +232,9 @@ def scf_normalized_bounds(r: Reader, upper: list[Mixed]) -> Bounds:
 
 @rule
 def scf_forall_head(
-    r: Reader, _: type, counters: list[Token], bounds: Bounds, shared: Carried
+    r: Reader, _: type, counters: list[Argument], bounds: Bounds, shared: Carried
 ) -> Operation:
-    r.declare_entry([*(Argument(counter, INDEX) for counter in counters), *shared.arguments])
+    r.declare_entry([*counters, *shared.arguments])
     return scf.ForallOp(*bounds, shared.inits)
 
 
