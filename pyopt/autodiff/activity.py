@@ -8,12 +8,11 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from itertools import chain
 
 from pyopt.autodiff.building import captured_values, is_memref, is_table, nested_ops
-from pyopt.autodiff.callees import Callees
+from pyopt.autodiff.callees import Callees, is_hint
 from pyopt.autodiff.marks import is_inactive
-from pyopt.dialects import affine, arith, func, linalg, memref
+from pyopt.dialects import affine, arith, func, linalg, memref, tensor
 from pyopt.dialects.enzyme import holds_floats
 from pyopt.ir import (
     ALLOCATE,
@@ -100,7 +99,8 @@ class Activity:
     def reaches_memory(self, op: Operation) -> bool:
         """Whether an op with unknown effects is given active memory, or names it."""
         names = (definition.sym_name for definition in self._callees.mutable_globals(op))
-        return any(node in self._values for node in chain(filter(is_memref, _inputs(op)), names))
+        given = (value for value in _inputs(op) if is_memref(value))
+        return not self._values.isdisjoint(given) or not self._values.isdisjoint(names)
 
     def extend(self, mapping: Mapping[Value, Value]) -> None:
         """Makes the copies of active values active."""
@@ -111,7 +111,7 @@ def touched(op: Operation, *kinds: EffectKind) -> list[Value]:
     """The memrefs on which `op` itself may have such an effect."""
     found: list[Value] = []
     for kind, value in op.effects():
-        if kind in kinds and not isinstance(op, memref.PrefetchOp):
+        if kind in kinds and not is_hint(op):
             found += [value] if value else filter(is_memref, _inputs(op))
     return list(dict.fromkeys(found))
 
@@ -169,6 +169,8 @@ class _Graph:
             self._add_flows(zip(op.body.terminator.operands, op.results, strict=True), op)
         elif isinstance(op, ForwardsValues):
             self._add_flows(op.flows(), op)
+        elif isinstance(op, tensor.ParallelInsertSliceOp):
+            self._connect([op.source], [op.dest], op)
         elif isinstance(op, linalg.StructuredOp):
             self._add_structured(op)
         elif not isinstance(op, (Terminator, *_ROUNDING_CASTS)):

@@ -72,7 +72,8 @@ class Callees:
         """Whether `op` hands control to something that may do anything."""
         if isinstance(op, func.CallOp):
             return self.callee(op).is_declaration
-        return not is_output(op) and any(effect.value is None for effect in op.effects())
+        is_known = is_output(op) or is_hint(op)
+        return not is_known and any(effect.value is None for effect in op.effects())
 
     def may_write(self, call: func.CallOp) -> bool:
         return any(
@@ -80,6 +81,11 @@ class Callees:
             or any(kind in (WRITE, FREE) and value for kind, value in op.effects())
             for op in self.ops_run_by(call)
         )
+
+
+def is_hint(op: Operation) -> bool:
+    """Whether it declares effects only so that it is not removed."""
+    return op.name in ("affine.prefetch", "memref.prefetch")
 
 
 def is_output(op: Operation) -> bool:

@@ -11,7 +11,7 @@ from pyopt.autodiff.iterations import empty_like
 from pyopt.autodiff.reverse import AdjointLane, ReverseSweep
 from pyopt.autodiff.terms import Emitter, Term
 from pyopt.dialects import arith
-from pyopt.ir import READ, Builder, FloatType, LoadLike, Value
+from pyopt.ir import READ, Builder, FloatType, LoadLike, Operation, Terminator, Value
 
 _MAXIMA = (arith.MaximumFOp, arith.MaxNumFOp)
 EXTREMA = (*_MAXIMA, arith.MinimumFOp, arith.MinNumFOp)
@@ -72,7 +72,7 @@ def find_extrema(loop: SequentialLoop, sweep: ReverseSweep) -> list[Extremum]:
         op = yielded.defining_op
         if not isinstance(op, EXTREMA) or not isinstance(best.type, FloatType):
             continue
-        if not (best.has_one_use and yielded.has_one_use and best in op.operands):
+        if _active_uses(best, sweep) != [op] or len(_active_uses(yielded, sweep)) != 1:
             continue
         if op.block is loop.body and any(result in lane.adjoints for lane in sweep.lanes):
             adjoints = [(lane, lane.take_or_zero(result)) for lane in sweep.lanes]
@@ -83,6 +83,12 @@ def find_extrema(loop: SequentialLoop, sweep: ReverseSweep) -> list[Extremum]:
                 winner = _track(loop, op, best)
             found.append(Extremum(loop.induction_var, init, term, (best, result), winner, adjoints))
     return found
+
+
+def _active_uses(value: Value, sweep: ReverseSweep) -> list[Operation]:
+    """The ops that pass on its derivative, each as often as it uses `value`."""
+    is_active = sweep.context.activity.is_active
+    return [op for op, _ in value.uses() if isinstance(op, Terminator) or is_active(op)]
 
 
 def _terms(b: Builder, *values: Value) -> list[Term]:

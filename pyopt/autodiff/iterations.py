@@ -55,14 +55,17 @@ def carry_adjoints(
     mirror: SequentialLoop,
     reverse_body: Callable[[], None],
     step: tuple[Sequence[Value], Sequence[Value]] | None = None,
+    settled: Sequence[Value] = (),
 ) -> bool:
     """Fills `mirror`, which must hand each adjoint of `loop` from one iteration to the next.
 
     `step` is what an iteration takes and yields, if that is not as in `loop`. An adjoint that
     comes out as it went in, as that of a sum does, is not carried. Says whether any other is.
+    The caller sees to the adjoints of the results in `settled`.
     """
     taken, yielded = step or (loop.iter_args, loop.body.terminator.operands)
-    carried = sweep.positions(loop.iter_args, loop.results)
+    positions = sweep.positions(loop.iter_args, loop.results)
+    carried = [(lane, at) for lane, at in positions if loop.results[at] not in settled]
     captured = sweep.captured_slots(loop)
     outer = [*((lane, loop.results[at]) for lane, at in carried), *captured]
     inits = [lane.take(value) for lane, value in outer]
@@ -162,7 +165,8 @@ def is_order_free(loop: SequentialLoop, sweep: ReverseSweep) -> bool:
 
 def is_plain(loop: Operation) -> bool:
     """Whether reversing it leaves the primal code as it is, so that another way may be tried."""
-    kinds = NoEffect | Terminator | LoadLike | StoreLike | CountedLoop | affine.IfOp | scf.IfOp
+    on_memory = LoadLike | StoreLike | memref.AllocLikeOp | memref.DeallocOp
+    kinds = NoEffect | Terminator | CountedLoop | affine.IfOp | scf.IfOp | on_memory
     return all(
         isinstance(op, kinds)
         and CHECKPOINTING not in op.attributes

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from functools import cache
 
 from pyopt.analysis.aliasing import Aliases, underlying
-from pyopt.autodiff.callees import Callees, is_output
+from pyopt.autodiff.callees import Callees, is_hint, is_output
 from pyopt.autodiff.counters import CountedLoop, path_to
 from pyopt.autodiff.footprints import Access, is_covered, may_follow, may_meet_across
 from pyopt.autodiff.marks import CHECKPOINTING
@@ -40,7 +40,7 @@ class Memory:
         self.elided: dict[Operation, None] = {}
         self._of: dict[Operation, list[Access]] = {}
         for order, op in enumerate(nested for top in ops for nested in top.walk()):
-            if is_output(op) or isinstance(op, memref.PrefetchOp):
+            if is_output(op) or is_hint(op):
                 continue
             only_reads = isinstance(op, func.CallOp) and not callees.may_write(op)
             for kind, value in op.effects():

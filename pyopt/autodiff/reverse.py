@@ -58,8 +58,12 @@ class AdjointLane:
             self.adjoints[value] = add(self.b, total, term, self.sweep.flags) if total else term
 
     def emitter(self, op: Operation) -> Emitter:
-        strong_zero = self.context.request.strong_zero
-        return Emitter(Builder.after(op), self.b, self.context.flags(op), strong_zero)
+        """One for all lanes, which so share the partial derivatives."""
+        sweep, strong_zero = self.sweep, self.context.request.strong_zero
+        sweep.emitter = sweep.emitter or Emitter(
+            Builder.after(op), self.b, sweep.flags, strong_zero
+        )
+        return sweep.emitter
 
 
 class ReverseSweep:
@@ -78,6 +82,7 @@ class ReverseSweep:
         self.is_fused = False  # whether more primal code runs after the reverse
         self.lanes = [AdjointLane(self, number) for number in range(context.request.width)]
         self.flags = context.flags(context.function)
+        self.emitter: Emitter | None = None
         self.mirrors: dict[Block, Mirror] = {}
         self.root = context.function.body.entry if is_split else b.block
         self._frees = [op for op in ops if isinstance(op, memref.DeallocOp) and not is_split]
@@ -104,7 +109,7 @@ class ReverseSweep:
     def reverse_op(self, op: Operation) -> None:
         if (rule := adjoint_rules.get(op)) is None:
             raise no_derivative(op)
-        self.b.loc, self.flags = op.loc, self.context.flags(op)
+        self.b.loc, self.flags, self.emitter = op.loc, self.context.flags(op), None
         rule(op, self)
 
     def _is_active(self, op: Operation) -> bool:

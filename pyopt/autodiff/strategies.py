@@ -14,6 +14,8 @@ from pyopt.ir import READ, MemRefType, Operation, Value, remark
 
 # Fusing hides a tape from the scheduler, which may want it as an array; so it has to gain enough.
 _LEAST_GAIN_OF_FUSION = 0.5
+# In bytes for each iteration. Fusing away more than that is worth it for the memory alone.
+_BULKY_TAPE = 256
 
 
 def fuse(loop: CountedLoop, sweep: ReverseSweep, plan: TapePlan) -> Redo | None:
@@ -21,7 +23,8 @@ def fuse(loop: CountedLoop, sweep: ReverseSweep, plan: TapePlan) -> Redo | None:
     mirror = sweep.mirrors.get(loop.body)
     if sweep.is_split or mirror is None or not mirror.runs_forwards or not is_plain(loop):
         return None
-    if plan.cost < plan.costs.work(loop) * _LEAST_GAIN_OF_FUSION:
+    is_bulky = plan.tape_cost > plan.costs.runs(loop.body) * _BULKY_TAPE
+    if not is_bulky and plan.cost < plan.costs.work(loop) * _LEAST_GAIN_OF_FUSION:
         return None
     trial = mirror.block.parent_op
     assert trial is not None

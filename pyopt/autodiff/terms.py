@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math as floats
-from typing import NamedTuple
+from collections.abc import Hashable
 
 from pyopt.autodiff.building import is_tensor
 from pyopt.dialects import arith, linalg, math
@@ -16,26 +16,38 @@ from pyopt.ir import (
     Type,
     Value,
     constant_value,
+    number_attr,
     splat_scalar,
 )
 
 
-class Emitter(NamedTuple):
+class Emitter:
     """Where ops go.
 
     Those that depend on a derivative go to `linear` and the rest to `primal`, beside the op being
     differentiated. That lets reverse mode tape a partial derivative in place of its inputs.
     """
 
-    primal: Builder
-    linear: Builder
-    flags: frozenset[str]
-    strong_zero: bool
+    def __init__(
+        self, primal: Builder, linear: Builder, flags: frozenset[str], strong_zero: bool
+    ) -> None:
+        self._primal, self._linear = primal, linear
+        self.flags = flags
+        self.strong_zero = strong_zero
+        self._known: dict[Hashable, Value] = {}
 
     def emit(self, op: Operation, is_linear: bool) -> Term:
         if self.flags and "fastmath" in op.schema.inherent:
             op.attributes["fastmath"] = arith.FastMathAttr(self.flags)
-        return Term(self, (self.linear if is_linear else self.primal).value(op), is_linear)
+        if is_linear:
+            return Term(self, self._linear.value(op), is_linear)
+        # Formulas share their parts, which would otherwise be taped once for each.
+        key = op.name, op.operands, op.result_types, tuple(op.attributes.items())
+        if key in self._known:
+            op.erase()
+        else:
+            self._known[key] = self._primal.value(op)
+        return Term(self, self._known[key])
 
 
 class Term:
@@ -49,7 +61,7 @@ class Term:
     def lift(self, other: Term | float) -> Term:
         if isinstance(other, Term):
             return other
-        return Term(self.emitter, arith.constant(self.emitter.primal, self.value.type, other))
+        return self.emitter.emit(arith.ConstantOp(number_attr(self.value.type, other)), False)
 
     def apply(self, cls: type[arith.SameTypeOp], *others: Term | float) -> Term:
         terms = [self, *map(self.lift, others)]

@@ -329,6 +329,12 @@ def test_only_shared_elements_are_updated_atomically(index, extra, atomics):
         (gradient("%r = arith.negf %zero : f64", "const"), "must have the type"),
         (gradient("%r = arith.negf %zero : f64", "dup dup"), "has 2 entries"),
         (iterated(BINOMIAL % 1) + slope("d", "f"), "2 or more"),
+        (
+            gradient(f"""%p = memref.extract_aligned_pointer_as_index %m : {B} -> index
+                %r = func.call @norm(%p) : (index) -> f64""")
+            + "func.func private @norm(index) -> f64",
+            "the address of active memory",
+        ),
         (slope("f", "f"), "leads back to it"),
     ],
 )
@@ -360,3 +366,34 @@ def test_warnings_for_dropped_derivatives():
     assert len(warnings) == 2
     assert "gives a value no gradient" in warnings[0]
     assert "stored in enzyme_const memory and read back" in warnings[1]
+
+
+def test_independent_iterations_keep_one_tape_between_them():
+    """A sum of minima, each over a buffer of its own."""
+    body = f"""
+      %far = arith.constant 1.0e30 : f64
+      %r = affine.for %i = 0 to %n iter_args(%total = %zero) -> f64 {{
+        %x = affine.load %m[%i] : {B}
+        %gaps = memref.alloc(%n) : {B}
+        affine.for %j = 0 to %n {{
+          %y = affine.load %m[%j] : {B}
+          %s = math.sin %y : f64
+          %d = arith.subf %x, %s : f64
+          %e = math.cosh %d : f64
+          affine.store %e, %gaps[%j] : {B}
+        }}
+        %least = affine.for %j = 0 to %n iter_args(%best = %far) -> f64 {{
+          %g = affine.load %gaps[%j] : {B}
+          %q = arith.mulf %g, %g : f64
+          %next = arith.minimumf %best, %q : f64
+          affine.yield %next : f64
+        }}
+        memref.dealloc %gaps : {B}
+        %sum = arith.addf %total, %least : f64
+        affine.yield %sum : f64
+      }}"""
+    assert all(remark.count("dim(") == 1 for remark in taped(body))
+    library, point = compiled(gradient(body)), np.array([0.3, -0.8, 1.7, 0.9])
+    library.gradient(point, shadow := np.zeros(4))
+    differences = [(library.f(point + h) - library.f(point - h)) / 2e-6 for h in 1e-6 * np.eye(4)]
+    np.testing.assert_allclose(shadow, differences, rtol=1e-6)

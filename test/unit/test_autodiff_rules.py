@@ -103,7 +103,8 @@ ON_TENSORS = {
           tensor.yield %h : f64
         } : T
         %r = tensor.insert %v into %g[%c0] : T""",
-    "forall": """%r = scf.forall (%i) in (2) shared_outs(%o = %y) -> T {
+    "forall": """%z = arith.constant dense<1.0> : T
+        %r = scf.forall (%i) in (2) shared_outs(%o = %z) -> T {
           %s = tensor.extract_slice %x[%i] [3] [2] : T to tensor<3xf64>
           %e = math.sin %s : tensor<3xf64>
           scf.forall.in_parallel {
@@ -128,6 +129,21 @@ ON_MEMREFS = {
         %v = affine.load %l[7] : memref<9xf64>
         memref.dealloc %l : memref<9xf64>
         linalg.fill ins(%v : f64) outs(%b : B)""",
+    "buffers between blocks": """cf.br ^make(%c0 : index)
+        ^make(%i: index):
+          %s = memref.alloc() : B
+          affine.prefetch %a[0], read, locality<3>, data : B
+          linalg.mul ins(%a, %b : B, B) outs(%s : B)
+          %i1 = arith.addi %i, %c1 : index
+          %flag = arith.index_cast %i : index to i32
+          cf.switch %flag : i32, [default: ^use, 2: ^last]
+        ^use:
+          linalg.tanh ins(%s : B) outs(%a : B)
+          memref.dealloc %s : B
+          cf.br ^make(%i1 : index)
+        ^last:
+          memref.copy %s, %out : B to B
+          memref.dealloc %s : B""",
     "narrow counter": """%i0 = arith.constant -3 : i8
         %i1 = arith.constant 100 : i8
         %i2 = arith.index_cast %size : index to i8

@@ -12,13 +12,14 @@ from pyopt.autodiff.checkpoints.loops import prepare_checkpoints
 from pyopt.autodiff.counters import CountedLoop
 from pyopt.autodiff.expansions import expands
 from pyopt.autodiff.legalize import legalize_affine
-from pyopt.autodiff.marks import is_inactive, mark_inactive
+from pyopt.autodiff.marks import INACTIVE, is_inactive, mark_inactive
 from pyopt.autodiff.prepare.branches import structure
 from pyopt.autodiff.prepare.loops import normalize_counters
-from pyopt.dialects import arith, func, scf
+from pyopt.dialects import arith, func, memref, scf
 from pyopt.dialects.enzyme import Request, holds_floats
 from pyopt.ir import (
     MAX_REGION_NESTING,
+    CallLike,
     ConstantLike,
     Operation,
     Rewriter,
@@ -46,6 +47,7 @@ def prepare(
     _flatten(function, request, callees)  # simplifying may have revealed callees
     while _expand_active_ops(function, request, activity := analyse()):
         pass
+    _check_pointers(function, activity)
     if request.mode == "forward":
         return activity
     for op in function.walk():
@@ -105,6 +107,21 @@ def _expand_active_ops(function: func.FuncOp, request: Request, activity: Activi
         if rules and op.parent is not None and _is_live(op, activity):
             changed |= any(rule(op, Rewriter.before(op), request) for rule in rules)
     return changed
+
+
+def _check_pointers(function: func.FuncOp, activity: Activity) -> None:
+    """A callee that gets active memory by its address would escape the analysis."""
+    for op in function.find(memref.ExtractAlignedPointerAsIndexOp):
+        derived = dict.fromkeys(op.results if op.source in activity else ())
+        for value in (pending := list(derived)):  # grows as it goes
+            for user in value.users:
+                if isinstance(user, CallLike) and not is_inactive(user):
+                    raise user.error(
+                        "cannot be differentiated: it gets the address of active memory. Move it "
+                        f"to a function with a derivative of its own, or mark it '{INACTIVE}'"
+                    ).with_note(op.loc, "address taken here")
+                pending += (result for result in user.results if result not in derived)
+                derived |= dict.fromkeys(user.results)
 
 
 def _is_live(op: Operation, activity: Activity) -> bool:

@@ -13,7 +13,7 @@ from pyopt.autodiff.rules.branches import fill_branches
 from pyopt.autodiff.strategies import fuse, replay
 from pyopt.autodiff.tape import Mirror
 from pyopt.autodiff.tape.storage import known_extents
-from pyopt.dialects import scf
+from pyopt.dialects import memref, scf
 from pyopt.ir import READ, Block, Builder
 
 
@@ -51,7 +51,8 @@ def _adjoint(loop: SequentialLoop, sweep: ReverseSweep) -> None:
             extremum.credit_term(sweep)
         sweep.reverse_block(loop.body)
 
-    is_chained = carry_adjoints(sweep, loop, mirror, reverse_body)
+    settled = [extremum.carriers[1] for extremum in extrema]
+    is_chained = carry_adjoints(sweep, loop, mirror, reverse_body, settled=settled)
     for extremum in extrema:
         extremum.credit_init(sweep)
     counter = mirror.induction_var
@@ -64,7 +65,9 @@ def _adjoint(loop: SequentialLoop, sweep: ReverseSweep) -> None:
 def _is_all_that_matters(extremum: Extremum, loop: SequentialLoop, sweep: ReverseSweep) -> bool:
     """Whether only the winning iteration has a derivative, and no other has a tape to free."""
     activity = sweep.context.activity
-    if not is_plain(loop) or any(a.kind is not READ for a in sweep.memory.under(loop)):
+    if not is_plain(loop) or loop.find(memref.AllocLikeOp):
+        return False
+    if any(a.kind is not READ for a in sweep.memory.under(loop)):
         return False
     axes = [axis for op in loop.walk() if isinstance(op, CountedLoop) for axis in axes_of(op)]
     others = [v for v in (*loop.iter_args, *loop.results) if v not in extremum.carriers]

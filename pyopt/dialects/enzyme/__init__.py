@@ -76,8 +76,8 @@ class DifferentiateOp(SymbolUser):
         function = find_function(self, self.fn, symbols)
         try:
             expected = self.request.derivative_type(function.function_type)
-        except ValueError as error:
-            raise self.error(str(error)).with_note(function.loc, "function defined here") from None
+        except ValueError as why:
+            raise self.error(str(why)).with_note(function.loc, "function defined here") from None
         if (self.operand_types, self.result_types) != (expected.inputs, expected.results):
             error = self.error(f"must have the type '{expected}' for these activities")
             raise error.with_note(self.loc, _LAYOUTS[self.mode])
