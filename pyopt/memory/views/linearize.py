@@ -26,8 +26,9 @@ def linearize_memrefs(root: Operation, options: CompileOptions) -> None:
     if _first_unflattened(root):
         run_pipeline(root, "lower-vector-ops", options)
         _Linearizer(root, _is_not_flat).run()
-    if (op := _first_unflattened(root)) is not None:
-        raise op.error(f"cannot be linearized on '{', '.join(map(str, _unflat_types(op)))}'")
+    if (left := _first_unflattened(root)) is not None:
+        types = ", ".join(map(str, _unflat_types(left)))
+        raise left.error(f"cannot be linearized on '{types}'")
 
 
 def _has_layout_map(value: Value) -> bool:
