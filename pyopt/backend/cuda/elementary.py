@@ -68,7 +68,7 @@ def reduced_angle(code: Code, name: str, x: Val) -> Val:
 @cache
 def _turns_per_radian() -> int:
     """1 / (2 pi) in fixed point, from pi / 4 = 4 arccot 5 - arccot 239."""
-    one = 2 ** (_TABLE_BITS + 64)
+    one = 1 << (_TABLE_BITS + 64)
 
     def arccot(n: int) -> int:
         return sum(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 from pyopt.dialects import builtin
 from pyopt.dialects.gpu.asynchronous import AsyncOp
@@ -193,7 +194,7 @@ class LaunchLike(AsyncOp):
     async_token = OptionalResult(TOKEN)
 
     @staticmethod
-    def extents(**groups: Sequence[Value]) -> dict[str, Value]:
+    def extents(**groups: Sequence[Value]) -> dict[str, Any]:
         """The fields for `grid=`, `block=` and `cluster=`."""
         return {
             f"{group}_size_{axis}": value

@@ -9,6 +9,7 @@ from pyopt.gpu.building import compare, compute, counted_loop, digits, product, 
 from pyopt.gpu.host.suspension import FINISHED, ThreadStates, make_resumable
 from pyopt.ir import I1, INDEX, Builder, FunctionType, Region, Rewriter, Value
 
+Positions = dict[type[gpu.AxisOp], Sequence[Value]]
 # Inserts the code that runs the thread of a given number, up to its end or to where it must wait.
 RunThread = Callable[[Builder, Value], None]
 
@@ -31,11 +32,11 @@ def grid_function(kernel: gpu.FuncOp) -> func.FuncOp:
         ThreadStates(Builder.before(blocks), b, threads) if kernel.find(gpu.CollectiveOp) else None
     )
     per_block = b.at(blocks.body)
-    known = {gpu.GridDimOp: grid, gpu.BlockDimOp: block}
-    block_ids = digits(per_block, blocks.induction_var, grid)
+    positions: Positions = {gpu.GridDimOp: grid, gpu.BlockDimOp: block}
+    positions[gpu.BlockIdOp] = digits(per_block, blocks.induction_var, grid)
 
     def run_thread(b: Builder, thread: Value) -> None:
-        positions = {**known, gpu.BlockIdOp: block_ids, gpu.ThreadIdOp: digits(b, thread, block)}
+        positions[gpu.ThreadIdOp] = digits(b, thread, block)
         body = _thread_body(b, kernel.body.take(), positions)
         if states is not None:
             make_resumable(body, states, thread)
@@ -51,9 +52,7 @@ def grid_function(kernel: gpu.FuncOp) -> func.FuncOp:
     return function
 
 
-def _thread_body(
-    b: Builder, body: Region, positions: dict[type[gpu.AxisOp], Sequence[Value]]
-) -> scf.ExecuteRegionOp:
+def _thread_body(b: Builder, body: Region, positions: Positions) -> scf.ExecuteRegionOp:
     for op in body.walk():
         if isinstance(op, gpu.AxisOp):
             Rewriter.before(op).replace(op, positions[type(op)][gpu.AXES.index(op.dimension)])

@@ -9,7 +9,7 @@ from pyopt.backend.translator import Translator, translates
 from pyopt.backend.types import UnsupportedError
 from pyopt.backend.values import TRUE, Val, index, int32, vector_of
 from pyopt.dialects import gpu
-from pyopt.ir import FloatType, IntegerType, Value
+from pyopt.ir import FloatType, IntegerType, Operation, Value
 
 _REGISTERS = {
     gpu.ThreadIdOp: "tid",
@@ -19,19 +19,16 @@ _REGISTERS = {
 }
 
 
-@translates(gpu.AxisOp, gpu.LaneIdOp, gpu.CollectiveOp)
-def _outside_kernel(t: Translator, op: gpu.AxisOp) -> None:
-    raise UnsupportedError(
-        "can only be compiled in a kernel, or in a function that only kernels call"
-    )
+def _kernel_around(op: Operation) -> gpu.FuncOp:
+    if (kernel := op.enclosing(gpu.FuncOp)) is None:
+        raise op.error("can only be compiled in a kernel, or in a function that only kernels call")
+    return kernel
 
 
 @translates(*_REGISTERS)
 def _position(t: Translator, op: gpu.AxisOp) -> Val:
-    kernel = op.enclosing(gpu.FuncOp)
-    if kernel is None:
-        _outside_kernel(t, op)
-    elif kernel.known_block_size and isinstance(op, gpu.BlockDimOp | gpu.ThreadIdOp):
+    kernel = _kernel_around(op)
+    if kernel.known_block_size and isinstance(op, gpu.BlockDimOp | gpu.ThreadIdOp):
         size = kernel.known_block_size[gpu.AXES.index(op.dimension)]
         if isinstance(op, gpu.BlockDimOp) or size == 1:
             return index(size if isinstance(op, gpu.BlockDimOp) else 0)
@@ -41,16 +38,14 @@ def _position(t: Translator, op: gpu.AxisOp) -> Val:
 
 @translates(gpu.BarrierOp)
 def _barrier(t: Translator, op: gpu.BarrierOp) -> None:
-    if op.enclosing(gpu.FuncOp) is None:
-        _outside_kernel(t, op)
+    _kernel_around(op)
     t.intrinsic("nvvm.barrier0", result="void")
 
 
 @translates(gpu.ShuffleOp)
 def _shuffle(t: Translator, op: gpu.ShuffleOp) -> Parts:
     """The hardware moves 32 bits at a time."""
-    if op.enclosing(gpu.FuncOp) is None:
-        _outside_kernel(t, op)
+    _kernel_around(op)
     value, idle = t[op.value], t.binary("sub", int32(gpu.WARP_SIZE), t[op.width])
     members = t.binary("lshr", int32(-1), idle)
     bits = value.width * max(value.lanes, 1)

@@ -44,7 +44,8 @@ def _wait(t: Translator, op: gpu.WaitOp) -> Parts:
 
 @translates(gpu.AllocOp)
 def _alloc(t: Translator, op: gpu.AllocOp) -> Parts:
-    view, parts = new_buffer(t, op), []
+    view = new_buffer(t, op)
+    parts: list[Val] = []
     size = t.intrinsic("umax", byte_count(t, view), index(1))  # the driver refuses an empty buffer
 
     def allocate(driver: Driver, stream: Val) -> None:
