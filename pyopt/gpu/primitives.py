@@ -33,8 +33,9 @@ from pyopt.ir import (
 )
 from pyopt.passes import CompileOptions, register_pass, run_pipeline
 from pyopt.passes.inline import inline_call
+from pyopt.passes.symbol_dce import unreachable_symbols
 
-_MOST_WARPS = 32  # in a block
+_MOST_WARPS = gpu.MOST_THREADS // gpu.WARP_SIZE
 # The names of `arith.RMW_OPS` for the reductions that are called otherwise here.
 _RMW_KINDS = {"minui": "minu", "minsi": "mins", "maxui": "maxu", "maxsi": "maxs"}
 _SOURCE_LANES = {"xor": arith.XOrIOp, "up": arith.SubIOp, "down": arith.AddIOp}
@@ -45,6 +46,9 @@ _expansions: OpTable[Callable[[Any, Rewriter], None]] = OpTable()
 @register_pass("gpu-expand-ops")
 def gpu_expand_ops(root: Operation, options: CompileOptions) -> None:
     """Express the gpu ops in kernels by positions, barriers and indexed shuffles."""
+    # Outlining leaves the originals of the functions that it copies, which the host cannot run.
+    for function in unreachable_symbols(root, lambda op: isinstance(op, func.FuncOp)):
+        function.erase()
     for module in root.find(gpu.ModuleOp):
         run_pipeline(module, "lower-affine", options)
         for kernel in [op for op in module.body.ops if isinstance(op, gpu.FuncOp)]:

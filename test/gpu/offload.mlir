@@ -29,7 +29,7 @@ func.func @transpose(%a: !matrix {llvm.noalias}, %b: !matrix {llvm.noalias}) {
 // CHECK-LABEL: func.func @row_sums(
 // CHECK: gpu.launch
 // CHECK: scf.for
-// CHECK: scf.for {{.*}} step %c256 iter_args
+// CHECK: scf.for {{.*}} step %c1024 iter_args
 // CHECK: gpu.all_reduce
 func.func @row_sums(%a: !matrix {llvm.noalias}, %sums: !vector {llvm.noalias}) {
   linalg.reduce { arith.addf } ins(%a : !matrix) outs(%sums : !vector) dimensions = [1]

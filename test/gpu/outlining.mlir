@@ -4,7 +4,8 @@
 memref.global "private" constant @table : memref<2xi32> = dense<[10, 20]>
 memref.global "private" @state : memref<2xi32> = dense<1>
 
-func.func private @lookup(%i: index) -> i32 {
+func.func private @lookup() -> i32 {
+  %i = gpu.thread_id x
   %table = memref.get_global @table : memref<2xi32>
   %v = memref.load %table[%i] : memref<2xi32>
   return %v : i32
@@ -26,7 +27,7 @@ func.func @main() {
   %base = arith.constant 100 : i32
   gpu.launch blocks(%bx, %by, %bz) in (%gx = %c1, %gy = %c1, %gz = %c1)
              threads(%tx, %ty, %tz) in (%sx = %c2, %sy = %c1, %sz = %c1) {
-    %v = func.call @lookup(%tx) : (index) -> i32
+    %v = func.call @lookup() : () -> i32
     cf.br ^store(%v : i32)
   ^store(%found: i32):
     %sum = arith.addi %found, %base : i32

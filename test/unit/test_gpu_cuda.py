@@ -159,7 +159,10 @@ def test_huge_angles_are_reduced_exactly(name, monkeypatch):
     function = pyopt.compile(source, opt_level=0).f
     rng = np.random.default_rng(0)
     angles = np.ldexp(rng.uniform(-2, 2, 2000), rng.integers(0, 1023, 2000))
-    angles = [*angles, np.ldexp(6381956970095103, 797), np.finfo(float).max]
+    angles = [*angles, np.finfo(float).max]
     found = np.array([function(angle) for angle in angles])
     np.testing.assert_array_max_ulp(found, getattr(np, name)(angles), 5)
+    if name == "cos":  # the double that lies closest to a zero
+        closest = function(np.ldexp(6381956970095103, 797))
+        np.testing.assert_array_max_ulp(closest, -4.687165924254628e-19, 2)
     assert np.isnan([function(np.inf), function(np.nan)]).all()

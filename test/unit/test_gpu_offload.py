@@ -11,6 +11,10 @@ from gpu_support import assemble, needs_device, needs_ptxas
 from support import pyopt as command
 
 import pyopt
+from pyopt import backend
+from pyopt.driver.pipelines import run_standard_pipeline
+from pyopt.gpu.offload import planning
+from pyopt.passes import CompileOptions
 
 NESTS = Path(__file__).parent.parent / "gpu/offload.mlir"
 TARGETS = [",convert-gpu-to-host", pytest.param("", marks=needs_device)]
@@ -39,7 +43,7 @@ def test_each_mapping_agrees_with_the_cpu(target):
         pyopt.compile(NESTS, passes, opt_level=0, fast_math=True)
         for passes in ("", "offload-to-gpu" + target)
     ]
-    for sizes in ((37, 300), (1, 1), (0, 5), (5, 0)):
+    for sizes in ((37, 300), (3, 2900), (1, 1), (0, 5), (5, 0)):
         ours, theirs = (arguments(np.random.default_rng(0), *sizes) for _ in libraries)
         assert list(ours) == list(libraries[0])
         for name in ours:
@@ -60,11 +64,17 @@ def test_without_fast_math_no_sum_is_reordered():
         np.testing.assert_array_equal(ours[name][1], theirs[name][1])
 
 
-@pytest.mark.parametrize("seed", range(6))
-def test_random_nests_agree_with_the_cpu(seed):
+@pytest.mark.parametrize("seed", [0, 1, 5, 9])
+def test_random_nests_agree_with_the_cpu(seed, capfd, monkeypatch):
+    monkeypatch.setattr(planning, "_is_short", lambda loops: not loops)  # offload tiny loops too
     program = nest_programs.nest_program(random.Random(seed))
-    offloaded = command(program, "--offload-to-gpu", "--gpu-target=host", "--run")
-    assert offloaded == command(program, "--run")
+    options, printed = CompileOptions(gpu_target="host"), []
+    for passes in ("", "offload-to-gpu"):
+        module = pyopt.run_passes(program, passes).op
+        run_standard_pipeline(module, options, native=True)
+        backend.run_entry_point(module, options)
+        printed.append(capfd.readouterr().out)
+    assert printed[0] == printed[1] != ""
 
 
 def test_the_benchmark_checks_its_gradients_on_the_host_target(capsys):

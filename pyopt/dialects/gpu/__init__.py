@@ -3,6 +3,7 @@
 from pyopt.dialects.gpu.asynchronous import AsyncOp, WaitOp
 from pyopt.dialects.gpu.attributes import AXES, PRIVATE, TOKEN, WORKGROUP, is_workgroup_memory
 from pyopt.dialects.gpu.device import (
+    MOST_THREADS,
     WARP_SIZE,
     AllReduceOp,
     AxisOp,
@@ -41,6 +42,7 @@ from pyopt.dialects.gpu.memory import (
 __all__ = [
     "AXES",
     "CONTAINER_MODULE",
+    "MOST_THREADS",
     "PRIVATE",
     "TOKEN",
     "WARP_SIZE",

@@ -43,6 +43,7 @@ from pyopt.ir import (
 )
 
 WARP_SIZE = 32
+MOST_THREADS = 1024  # in a block
 
 _NUMBER = TypeConstraint("integer or float", lambda t: INTEGER.accepts(t) or FLOAT.accepts(t))
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
-from pyopt.dialects import arith, func, gpu, memref, scf
+from pyopt.dialects import arith, cf, func, gpu, memref, scf
 from pyopt.gpu.building import compare, compute, counted_loop, digits, product, repeat, warp_width
 from pyopt.gpu.host.suspension import FINISHED, ThreadStates, make_resumable
 from pyopt.ir import I1, INDEX, Builder, FunctionType, Region, Rewriter, Value
@@ -26,6 +26,8 @@ def grid_function(kernel: gpu.FuncOp) -> func.FuncOp:
         old.replace_uses_with(new)
     kernel.entry.erase_arguments(range(len(kernel.entry.arguments)))
     threads = product(b, block)
+    fits = compare(b, "ule", threads, gpu.MOST_THREADS)
+    b.insert(cf.AssertOp(fits, f"a block cannot have more than {gpu.MOST_THREADS} threads"))
     b.anchor = b.insert(func.ReturnOp())
     blocks = counted_loop(b, 0, product(b, grid))
     states = (

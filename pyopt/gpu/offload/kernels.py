@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple
 
 from pyopt.dialects import arith, gpu, memref, scf
 from pyopt.gpu.building import compare, compute, counted_loop, digits, product, times_plus, when
@@ -15,6 +16,7 @@ from pyopt.loops.codegen.values import Values
 from pyopt.loops.ir import (
     ZERO,
     Affine,
+    Container,
     Invariant,
     Loop,
     Node,
@@ -27,11 +29,15 @@ from pyopt.loops.ir import (
 from pyopt.loops.transforms.distribution import undeclared
 
 _THREADS = 256  # in a block
+# A kernel that reads little keeps the memory busy only with several points in flight per thread.
+_POINTS_IN_FLIGHT, _FEW_READS = 4, 3
 _MOST_BLOCKS = 2**20
 # Enough to fill any device, for kernels in which each block or thread has a cost of its own.
 _MOST_COSTLY_BLOCKS = 2**11
 
 Bindings = Mapping[Variable, Affine]  # of the indices of the loops that the host runs
+Sums = Sequence[Value]  # a thread's partial ones
+Visit = Callable[[Builder, Value, Sums], Sums]
 
 
 def launch_serial(b: Builder, memory: Residence, node: Node, bindings: Bindings) -> None:
@@ -44,10 +50,11 @@ def launch_serial(b: Builder, memory: Residence, node: Node, bindings: Bindings)
 def launch_parallel(b: Builder, memory: Residence, kernel: Kernel, bindings: Bindings) -> None:
     rows, lanes = _Box(b, kernel.rows, bindings), _Box(b, kernel.lanes, bindings)
     scratch = large_locals(kernel.body)
+    chunk = _THREADS * (_POINTS_IN_FLIGHT if _is_streaming(kernel.body) else 1)
     if kernel.rows:  # no block at all for empty rows, whose totals may have no element to go to
         wanted = compute(b, arith.MulIOp, rows.count, compute(b, arith.MinSIOp, lanes.count, 1))
     else:
-        wanted = compute(b, arith.CeilDivSIOp, lanes.count, _THREADS)
+        wanted = compute(b, arith.CeilDivSIOp, lanes.count, chunk)
     is_costly = scratch or (kernel.contested and not kernel.rows)
     blocks = compute(b, arith.MinSIOp, wanted, _MOST_COSTLY_BLOCKS if is_costly else _MOST_BLOCKS)
     threads = compute(b, arith.MulIOp, blocks, _THREADS)
@@ -63,10 +70,11 @@ def launch_parallel(b: Builder, memory: Residence, kernel: Kernel, bindings: Bin
             each_row = counted_loop(body, block, rows.count, blocks)
             body = body.at(each_row.body)
             bindings = {**bindings, **rows.point(body, each_row.induction_var)}
-            _run_lanes(body, memory, sums, lanes, (thread, _THREADS), bindings)
+            _Share(memory, sums, lanes, bindings, chunk).run(body, thread, chunk)
             body.insert(scf.YieldOp())
         else:
-            _run_lanes(body, memory, sums, lanes, (number, threads), bindings)
+            first, stride = times_plus(body, block, chunk, thread), product(body, [blocks, chunk])
+            _Share(memory, sums, lanes, bindings, chunk).run(body, first, stride)
         sums.make_atomic()
         _finish(launch)
 
@@ -85,26 +93,56 @@ class _Box:
         return {loop.index: loop.lower + symbol_for(step) for loop, step in steps}
 
 
-def _run_lanes(
-    b: Builder,
-    memory: Residence,
-    sums: SharedSums,
-    lanes: _Box,
-    share: tuple[Value, Mixed],
-    bindings: Bindings,
-) -> None:
-    """`share` is the thread's first point, and the distance to its next one."""
-    partial = list(sums.partial.values())
-    identities = [b.value(arith.ConstantOp(p.reduction.identity.value)) for p in partial]
-    loop = counted_loop(b, share[0], lanes.count, share[1], identities)
-    body, registers = b.at(loop.body), [p.register[()] for p in partial]
-    so_far = map(Statement, ["resume"] * len(partial), registers, map(Invariant, loop.iter_args))
-    here = memory.rewrite({**bindings, **lanes.point(body, loop.induction_var)})
-    body.insert(scf.YieldOp(emit(body, scope([*so_far, sums.body.rewritten(here)]), registers)))
-    if partial:
-        totals = [_block_total(b, p, own) for p, own in zip(partial, loop.results, strict=True)]
-        with when(b, compare(b, "eq", b.value(gpu.ThreadIdOp("x")), 0)) as first:
-            emit(first, scope(map(sums.add_total, partial, totals)).rewritten(Rewrite(bindings)))
+def _is_streaming(body: Node) -> bool:
+    reads = {read for statement in body.statements for read in statement.reads if read.variables}
+    return isinstance(body, Container) and not body.inner_loops and len(reads) <= _FEW_READS
+
+
+class _Share(NamedTuple):
+    """One thread's share of the points of `lanes`, which its block takes a `chunk` at a time."""
+
+    memory: Residence
+    sums: SharedSums
+    lanes: _Box
+    bindings: Bindings
+    chunk: int
+
+    def run(self, b: Builder, first: Value, stride: Mixed) -> None:
+        partial = list(self.sums.partial.values())
+        identities = [b.value(arith.ConstantOp(p.reduction.identity.value)) for p in partial]
+        visit = self._point if self.chunk == _THREADS else self._points_in_chunk
+        own = self._loop(b, first, stride, identities, visit)
+        if partial:
+            totals = [_block_total(b, *pair) for pair in zip(partial, own, strict=True)]
+            updates = scope(map(self.sums.add_total, partial, totals))
+            with when(b, compare(b, "eq", b.value(gpu.ThreadIdOp("x")), 0)) as leader:
+                emit(leader, updates.rewritten(Rewrite(self.bindings)))
+
+    def _loop(self, b: Builder, first: Value, stride: Mixed, so_far: Sums, visit: Visit) -> Sums:
+        loop = counted_loop(b, first, self.lanes.count, stride, so_far)
+        body = b.at(loop.body)
+        body.insert(scf.YieldOp(visit(body, loop.induction_var, loop.iter_args)))
+        return loop.results
+
+    def _points_in_chunk(self, b: Builder, first: Value, so_far: Sums) -> Sums:
+        """No branch parts those of a whole chunk, so that their loads can start together."""
+        points = [compute(b, arith.AddIOp, first, step) for step in range(0, self.chunk, _THREADS)]
+        is_whole = compare(b, "slt", points[-1], self.lanes.count)
+        choice = b.insert(scf.IfOp(is_whole, [value.type for value in so_far], with_else=True))
+        whole, last = b.at(choice.then_block), b.at(choice.else_region.entry)
+        last.insert(scf.YieldOp(self._loop(last, first, _THREADS, so_far, self._point)))
+        for point in points:
+            so_far = self._point(whole, point, so_far)
+        whole.insert(scf.YieldOp(so_far))
+        return choice.results
+
+    def _point(self, b: Builder, number: Value, so_far: Sums) -> Sums:
+        registers = [partial.register[()] for partial in self.sums.partial.values()]
+        resumed = [
+            Statement("resume", r, Invariant(v)) for r, v in zip(registers, so_far, strict=True)
+        ]
+        here = self.memory.rewrite({**self.bindings, **self.lanes.point(b, number)})
+        return emit(b, scope([*resumed, self.sums.body.rewritten(here)]), registers)
 
 
 def _block_total(b: Builder, partial: PartialSum, own: Value) -> Value:

@@ -54,7 +54,7 @@ class SharedSums:
             own = PartialSum(target, Array("partial", target.type), reduction)
             total = self.partial.setdefault(target, own).register[()]
             value = reduction.operator(total, reduction.contribution)
-            return replace(statement, target=total, value=value)
+            return self._uncached(replace(statement, target=total, value=value))
         return self._uncached(self._atomic(target, reduction, statement.loc))
 
     def add_total(self, partial: PartialSum, total: Value) -> Statement:

@@ -21,7 +21,7 @@ _REGISTERS = {
 
 def _kernel_around(op: Operation) -> gpu.FuncOp:
     if (kernel := op.enclosing(gpu.FuncOp)) is None:
-        raise op.error("can only be compiled in a kernel, or in a function that only kernels call")
+        raise op.error("can only be compiled in a kernel, or a private function that kernels call")
     return kernel
 
 
