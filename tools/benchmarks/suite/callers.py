@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ctypes
-import time
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -18,8 +17,6 @@ _GUARD_VALUE = 0xFD  # reads as a huge number in either float type
 
 class InPlace:
     """A contender that writes into its arguments, which lie between guard bytes."""
-
-    compile_seconds = 0.0
 
     def __init__(
         self, problem: Problem, aligned: bool, bind: Callable[[Arguments], Callable[[], object]]
@@ -79,10 +76,8 @@ class Jax:
         data = {n: value for n, value in problem.arguments.items() if not isinstance(value, int)}
         self._read = jax.device_put({n: v for n, v in data.items() if n not in problem.written})
         self.reset()
-        start = time.perf_counter()
         jitted = jax.jit(self._traced, donate_argnums=1, keep_unused=True)
         self._function = jitted.lower(self._read, self._written).compile()
-        self.compile_seconds = time.perf_counter() - start
 
     def _traced(self, read: Arguments, written: Arguments) -> Arguments:
         library = {"jax": self._jax, "xp": self._jax.numpy, "repeat": self._repeat}

@@ -20,10 +20,12 @@ class FailedError(Exception):
 def run(*command: object, text: str = "", **options: Any) -> str:
     """What a command prints. A failure raises FailedError with its most telling line."""
     words = list(map(str, command))
-    options = {"timeout": _TIMEOUT_SECONDS, "errors": "replace"} | options
+    options |= {"timeout": _TIMEOUT_SECONDS, "errors": "replace"}
     try:
         done = subprocess.run(words, input=text, capture_output=True, text=True, **options)
-    except (OSError, subprocess.TimeoutExpired) as error:
+    except subprocess.TimeoutExpired:
+        raise FailedError(f"took over {_TIMEOUT_SECONDS} s") from None
+    except OSError as error:
         raise FailedError(str(error)) from None
     if done.returncode < 0:
         raise FailedError(signal.strsignal(-done.returncode))

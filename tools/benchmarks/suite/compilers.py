@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import functools
 import hashlib
-import json
 import os
 import sys
+import tempfile
 import time
 from pathlib import Path
-from typing import NamedTuple
 
 from .commands import BENCHMARKS, llvm, run
 from .lowering import to_llvm_ir
@@ -18,42 +17,37 @@ from .problems import Kernel
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "pyopt-benchmarks")
 _CLANG_FLAGS = ["-O3", "-march=native", "-ffast-math", "-fveclib=libmvec", "-fPIC", "-w"]
 _POLLY_FLAGS = ["-mllvm", "-polly", "-mllvm", "-polly-vectorizer=stripmine"]
-_RECIPES = ("compilers.py", "enzyme.py", "lowering.py")
+_RECIPES = ("enzyme.py", "lowering.py")
 
 
-class Build(NamedTuple):
-    library: Path
-    seconds: float
-
-
-def with_pyopt(kernel: Kernel, threads: int, folder: Path) -> Build:
+def with_pyopt(kernel: Kernel, threads: int, folder: Path) -> tuple[Path, float]:
+    """The library, and how many seconds pyopt took."""
     target, start = folder / f"{kernel.name}.o", time.perf_counter()
     flags = ["-O3", "--fast-math", f"--threads={threads}", "--emit=obj"]
     run(sys.executable, "-m", "pyopt", kernel.mlir, *flags, "-o", target)
     seconds = time.perf_counter() - start
-    return Build(_linked(target), seconds)
+    return _linked(target), seconds
 
 
-def with_llvm(contender: str, kernel: Kernel, threads: int, python: str) -> Build:
-    """From the cache if it can be, with the time that it first took."""
+def with_llvm(contender: str, kernel: Kernel, threads: int, python: str) -> Path:
+    """The library, from the cache if it is there."""
     flags = list(_CLANG_FLAGS)
     if contender == "polly":
         flags += _POLLY_FLAGS + ["-mllvm", "-polly-parallel"] * (threads > 1)
     source = kernel.mlir.read_text()
     key = hashlib.sha256(_toolchain() + repr((contender, source, flags)).encode()).hexdigest()[:20]
-    target, record = CACHE / f"{key}.o", CACHE / f"{key}.json"
-    if not record.exists():
-        CACHE.mkdir(parents=True, exist_ok=True)
-        start, level = time.perf_counter(), "llvm" if contender == "enzyme" else "mlir"
-        if kernel.wrt:
-            ir = run(python, "-m", "suite.enzyme", level, kernel.mlir, cwd=BENCHMARKS)
-        else:
-            ir = to_llvm_ir(source)
+    if (library := CACHE / f"{key}.so").exists():
+        return library
+    if kernel.wrt:
+        level = "llvm" if contender == "enzyme" else "mlir"
+        ir = run(python, "-m", "suite.enzyme", level, kernel.mlir, cwd=BENCHMARKS)
+    else:
+        ir = to_llvm_ir(source)
+    CACHE.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=CACHE) as scratch:
+        target = Path(scratch, "kernel.o")
         run(llvm("clang"), *flags, "-c", "-xir", "-", "-o", target, text=ir)
-        seconds = time.perf_counter() - start
-        _linked(target)
-        record.write_text(json.dumps(seconds))
-    return Build(target.with_suffix(".so"), json.loads(record.read_text()))
+        return _linked(target).replace(library)
 
 
 def _linked(target: Path) -> Path:

@@ -29,7 +29,7 @@ CONTENDERS = {
 # glibc keeps freed memory, so that a tape costs its traffic and not fresh page faults.
 _MALLOC = {"MALLOC_ARENA_MAX": "1", "MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(2**40)}
 
-Result = dict[str, Any]  # status; then ms, mb and compile_s, or why
+Result = dict[str, Any]  # status; then ms, mb and for pyopt compile_s, or why
 
 
 def installed_versions(python: str) -> dict[str, str]:
@@ -81,13 +81,14 @@ class Contest(NamedTuple):
         python = self.python if contender == "jax" else sys.executable
         worker = ["taskset", "-c", cores, python, "-m", "suite.worker", kernel.name, problems]
         try:
-            build = None
+            target: str | Path = contender
+            compilation = {}
             if contender == "pyopt":
-                build = compilers.with_pyopt(kernel, self.threads, problems.parent)
+                target, seconds = compilers.with_pyopt(kernel, self.threads, problems.parent)
+                compilation["compile_s"] = seconds
             elif contender not in ("jax", "blas"):
-                build = compilers.with_llvm(contender, kernel, self.threads, self.python)
-            target = build.library if build else contender
+                target = compilers.with_llvm(contender, kernel, self.threads, self.python)
             output = run(*worker, target, cwd=BENCHMARKS, env=os.environ | _MALLOC | counts)
         except FailedError as error:
             return {"status": "failed", "why": str(error)}
-        return json.loads(output) | ({"compile_s": build.seconds} if build else {})
+        return json.loads(output) | compilation

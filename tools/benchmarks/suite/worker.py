@@ -72,11 +72,7 @@ def measure(name: str, target: str, small: list[Problem], timed: Problem | None)
     if timed is None:
         return {}
     caller = caller_for(timed, aligned=True)
-    return {
-        "mb": _checked_call_mb(caller),
-        "ms": _best_ms(caller),
-        "compile_s": caller.compile_seconds,
-    }
+    return {"mb": _checked_call_mb(caller), "ms": _best_ms(caller)}
 
 
 if __name__ == "__main__":

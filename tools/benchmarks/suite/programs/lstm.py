@@ -20,7 +20,7 @@ def with_numpy(w, u, b, xs, ys):
     h = c = np.zeros_like(ys[0])
     loss = 0
     for x, y in zip(xs, ys, strict=True):
-        z = b + w @ x + u @ h
+        z = b + np.einsum("gij,j->gi", w, x) + np.einsum("gij,j->gi", u, h)
         ingate, forget, outgate = 1 / (1 + np.exp(-z[:3]))
         c = forget * c + ingate * np.tanh(z[3])
         h = outgate * np.tanh(c)
