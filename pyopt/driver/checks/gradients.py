@@ -1,41 +1,28 @@
-"""`--check-gradients`: both modes against central differences, and against each other.
-
-For random weights w on the outputs and a random direction v in one argument, all three of
-grad(w . f) . v, w . (Jacobian v) and w . (f(x + hv) - f(x - hv)) / 2h must agree.
-"""
+"""`--check-gradients`: chooses the derivatives to check, and reports on each."""
 
 from __future__ import annotations
 
 import sys
 from collections.abc import Iterator, Sequence
-from typing import Any
-
-import numpy as np
 
 from pyopt.dialects import enzyme
 from pyopt.dialects.builtin import ModuleOp
 from pyopt.dialects.func import FuncOp
+from pyopt.driver.checks.comparison import Comparison, Finding
 from pyopt.driver.checks.inputs import InputMaker
 from pyopt.driver.checks.isolation import RunFailed, run_isolated
 from pyopt.driver.checks.linearization import Linearization, Subject
 from pyopt.driver.job import Job
 from pyopt.driver.progress import showing_progress
-from pyopt.driver.python.descriptors import Array
 from pyopt.driver.python.library import defined_functions
 from pyopt.driver.terminal import show_diagnostic, show_table
-from pyopt.ir import CompileError, Type, symbol_references
+from pyopt.ir import F64, CompileError, FloatType, Operation, Type, element_type, symbol_references
 
-_DIRECTIONS = 2
-# Multiples of the step that balances truncation against rounding. The best one counts, since a
-# larger one may straddle a kink.
-_STEPS = (1.0, 4.0, 1 / 4, 1 / 16)
-_HEADINGS = (
-    "Argument",
-    "Reverse vs differences",
-    "Forward vs differences",
-    "Reverse vs forward",
-    "",
-)
+_COLUMNS = {
+    "reverse": "Reverse vs differences",
+    "forward": "Forward vs differences",
+    "modes": "Reverse vs forward",
+}
 
 
 def check_gradients(job: Job, module: ModuleOp, inputs: InputMaker) -> bool:
@@ -44,24 +31,49 @@ def check_gradients(job: Job, module: ModuleOp, inputs: InputMaker) -> bool:
         raise CompileError(module.loc, "there is no derivative to check")
     verdicts = []
     for subject in subjects:
-        function = defined_functions(module)[subject.name]
         try:
             with showing_progress(f"checking @{subject.name}"):
-                comparison = _Comparison(
-                    Linearization(job, module, subject, inputs),
-                    inputs.generator(f"directions of {subject.name}"),
-                    not _ignores_derivatives(function, defined_functions(module)),
-                )
-                rows = run_isolated(comparison.rows, job.check_timeout).value
+                findings = _findings(job, module, subject, inputs)
         except (TypeError, RunFailed) as error:
-            problem = CompileError(function.loc, f"cannot check @{subject.name}: {error}")
-            problem.with_note(function.loc, "--size and --input choose its arguments")
+            place = defined_functions(module)[subject.name].loc
+            problem = CompileError(place, f"cannot check @{subject.name}: {error}")
+            if isinstance(error, RunFailed):
+                problem.with_note(place, "--size and --input choose its arguments")
             show_diagnostic(problem.diagnostic)
             verdicts.append(False)
         else:
-            show_table(sys.stdout, f"@{subject.name}: relative errors", [_HEADINGS, *rows])
-            verdicts.append(all(row[-1] == "ok" for row in rows))
+            rows = [("Argument", *_COLUMNS.values(), ""), *map(_row, findings)]
+            show_table(sys.stdout, f"@{subject.name}: relative errors", rows)
+            verdicts += [finding.verdict.startswith("ok") for finding in findings]
     return all(verdicts)
+
+
+def _row(finding: Finding) -> tuple[str, ...]:
+    cells = (f"{finding.errors[key]:.1e}" if key in finding.errors else "-" for key in _COLUMNS)
+    return (f"%{finding.argument}", *cells, finding.verdict)
+
+
+def _findings(job: Job, module: ModuleOp, subject: Subject, inputs: InputMaker) -> list[Finding]:
+    try:
+        at = Linearization(job, module, subject, inputs, ("reverse", "forward"))
+    except CompileError:
+        # The program need not have the rules for a mode that it does not ask for.
+        at = Linearization(job, module, subject, inputs, _modes_asked_for(module, subject.name))
+    ops = _reached_ops(subject.name, defined_functions(module))
+    # With such an op, the derivative is meant to differ from the function's slope.
+    uses_differences = not any(isinstance(op, enzyme.IgnoreDerivativesOp) for op in ops)
+    rng = inputs.generator(f"directions of {subject.name}")
+    return run_isolated(
+        lambda: Comparison(at, rng, _epsilon(ops), uses_differences).findings(), job.check_timeout
+    ).value
+
+
+def _modes_asked_for(module: ModuleOp, name: str) -> list[enzyme.Mode]:
+    requests = [op for op in module.find(enzyme.DifferentiateOp) if op.fn == name]
+    modes: list[enzyme.Mode] = [
+        "reverse" if isinstance(op, enzyme.AutoDiffOp) else "forward" for op in requests
+    ]
+    return list(dict.fromkeys(modes)) or ["reverse"]
 
 
 def _subjects(module: ModuleOp) -> Iterator[Subject]:
@@ -88,81 +100,18 @@ def _subjects(module: ModuleOp) -> Iterator[Subject]:
             yield Subject(name, varied(type_.inputs), varied(type_.results))
 
 
-def _ignores_derivatives(function: FuncOp, functions: dict[str, FuncOp]) -> bool:
-    """Whether the derivative is meant to differ from the function's slope."""
-    reached = [function]
+def _reached_ops(name: str, functions: dict[str, FuncOp]) -> list[Operation]:
+    """Those of a function, and of all that it names."""
+    reached, ops = [name], []
     for current in reached:  # grows as it goes
-        if current.find(enzyme.IgnoreDerivativesOp):
-            return True
-        names = (reference.root for op in current.walk() for reference in symbol_references(op))
-        reached += [
-            functions[n] for n in dict.fromkeys(names) if functions.get(n) not in (None, *reached)
-        ]
-    return False
+        ops += (own := functions[current].walk())
+        names = dict.fromkeys(reference.root for op in own for reference in symbol_references(op))
+        reached += [other for other in names if other in functions and other not in reached]
+    return ops
 
 
-def _dot(weights: Sequence[Any], values: Sequence[Any]) -> float:
-    pairs = zip(weights, values, strict=True)
-    return float(sum(np.sum(np.multiply(w, v, dtype=np.float64)) for w, v in pairs))
-
-
-class _Comparison:
-    def __init__(self, at: Linearization, rng: np.random.Generator, uses_differences: bool) -> None:
-        self._at = at
-        self._rng = rng
-        self._uses_differences = uses_differences
-        self._tolerance = 10 * at.epsilon**0.4
-
-    def rows(self) -> list[tuple[str, ...]]:
-        outputs = self._at.outputs()
-        if not all(np.isfinite(output).all() for output in outputs):
-            raise RunFailed("its results are not finite at these inputs")
-        weights = [self._rng.uniform(0.5, 1.5, output.shape) for output in outputs]
-        for position, index in enumerate(self._at.memrefs):
-            # Elements that come back as they were would drown the other outputs' share.
-            weights[position] = weights[position] * (outputs[position] != self._at.point[index])
-        gradients = self._at.gradients(weights)
-        with np.errstate(all="ignore"):
-            return [self._row(index, gradients[index], weights) for index in sorted(gradients)]
-
-    def _row(self, index: int, gradient: Any, weights: Sequence[Array]) -> tuple[str, ...]:
-        worst = np.max([self._errors(index, gradient, weights) for _ in range(_DIRECTIONS)], axis=0)
-        cells = [f"{error:.1e}" for error in worst]
-        if not self._uses_differences:
-            cells[:2] = ["ignore_derivatives"] * 2
-        verdict = "ok" if (worst <= self._tolerance).all() else "MISMATCH"
-        return (f"%{self._at.names[index]}", *cells, verdict)
-
-    def _errors(self, index: int, gradient: Any, weights: Sequence[Array]) -> list[float]:
-        """The three relative errors along one random direction."""
-        shape = np.shape(gradient)
-        direction = self._rng.uniform(0.5, 1.5, shape) * self._rng.choice([-1, 1], shape)
-        reverse = _dot([gradient], [direction])
-        forward = _dot(weights, self._at.tangents(index, direction))
-        # Not the slope itself, whose terms may cancel.
-        size = max(_dot([np.abs(gradient)], [np.abs(direction)]), abs(forward), sys.float_info.min)
-        between_modes = abs(reverse - forward) / size
-        if not self._uses_differences:
-            return [0, 0, between_modes]
-        at_each_step = [
-            np.abs([slope - reverse, slope - forward])
-            / max(size, abs(slope), noise / self._tolerance)
-            for slope, noise in self._differences(index, direction, weights)
-        ]
-        return [*np.fmin.reduce(at_each_step), between_modes]
-
-    def _differences(
-        self, index: int, direction: Array, weights: Sequence[Array]
-    ) -> Iterator[tuple[float, float]]:
-        """Central differences at several steps, each with its rounding error."""
-        start = np.asarray(self._at.point[index], np.float64)
-        scale = float(np.sqrt(np.mean(np.square(start)))) if start.any() else 1.0
-        for factor in _STEPS:
-            step = factor * scale * self._at.epsilon ** (1 / 3)
-            ahead, behind = (self._at.outputs(index, s * direction) for s in (step, -step))
-            changes = [a - b for a, b in zip(ahead, behind, strict=True)]
-            sizes = [np.abs(a) * (change != 0) for a, change in zip(ahead, changes, strict=True)]
-            yield (
-                _dot(weights, changes) / (2 * step),
-                self._at.epsilon * _dot(weights, sizes) / step,
-            )
+def _epsilon(ops: Sequence[Operation]) -> float:
+    """Of the least precise type that is computed with."""
+    elements = {element_type(t) for op in ops for t in (*op.operand_types, *op.result_types)}
+    bits = (type_.format.fraction_bits for type_ in elements if isinstance(type_, FloatType))
+    return 2.0 ** -min(bits, default=F64.format.fraction_bits)

@@ -38,7 +38,7 @@ def run_isolated(work: Callable[[], T], timeout: float) -> Finished[T]:
                 os.dup2(errors.fileno(), 2)
                 for number in (signal.SIGINT, signal.SIGTERM, signal.SIGALRM):
                     signal.signal(number, signal.SIG_DFL)
-                signal.setitimer(signal.ITIMER_REAL, timeout)
+                restart_clock(timeout)
                 try:
                     outcome: T | Exception = work()
                 except Exception as error:
@@ -61,6 +61,11 @@ def run_isolated(work: Callable[[], T], timeout: float) -> Finished[T]:
         if isinstance(value, Exception):
             raise value
         return Finished(value, output.read())
+
+
+def restart_clock(timeout: float) -> None:
+    """For work that runs the program many times: gives it `timeout` seconds from now."""
+    signal.setitimer(signal.ITIMER_REAL, timeout)
 
 
 def _wait_for(child: int) -> int:

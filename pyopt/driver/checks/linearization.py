@@ -10,6 +10,7 @@ import numpy as np
 from pyopt.dialects import enzyme
 from pyopt.dialects.builtin import ModuleOp
 from pyopt.driver.checks.inputs import InputMaker, copied
+from pyopt.driver.checks.isolation import restart_clock
 from pyopt.driver.job import Job
 from pyopt.driver.python.derivatives import add_derivative
 from pyopt.driver.python.descriptors import Array, dtype_of, laid_out
@@ -31,7 +32,14 @@ class Subject(NamedTuple):
 class Linearization:
     """The outputs are the varied memrefs as the function leaves them, then its varied results."""
 
-    def __init__(self, job: Job, source: ModuleOp, subject: Subject, inputs: InputMaker) -> None:
+    def __init__(
+        self,
+        job: Job,
+        source: ModuleOp,
+        subject: Subject,
+        inputs: InputMaker,
+        modes: Sequence[enzyme.Mode],
+    ) -> None:
         module = source.clone()
         functions = defined_functions(module)
         function = functions[subject.name]
@@ -43,17 +51,15 @@ class Linearization:
         named = inputs.arguments(function)
         self.names, self.point = list(named), list(named.values())
         self.memrefs = [i for i in subject.arguments if isinstance(self._types[i], MemRefType)]
-        varied = [self._types[i] for i in subject.arguments]
-        varied += [self._result_types[i] for i in subject.results]
-        self.epsilon = max(float(np.finfo(dtype_of(type_)).eps) for type_ in varied)
+        self.varied, self.modes = subject.arguments, modes
+        self._timeout = job.check_timeout
 
-        reverse = add_derivative(module, function, self._request("reverse"))
-        forward = add_derivative(module, function, self._request("forward"))
+        names = {mode: add_derivative(module, function, self._request(mode)) for mode in modes}
         options = job.options._replace(sanitize=True)
         run_pipeline(module, job.pipeline, options)
         library = Library(module, options)
         self._primal = library[subject.name]
-        self._reverse, self._forward = library[reverse], library[forward]
+        self._derivatives = {mode: library[name] for mode, name in names.items()}
 
     def _request(self, mode: enzyme.Mode) -> enzyme.Request:
         def activity(index: int) -> str:
@@ -75,7 +81,7 @@ class Linearization:
         arguments = copied(self.point, self._types)
         if shift is not None:
             arguments[index] = _typed(arguments[index] + shift, self._types[index])
-        results = _call(self._primal, arguments, {})
+        results = self._call(self._primal, arguments, {})
         values = [arguments[i] for i in self.memrefs] + [results[i] for i in self._subject.results]
         return [np.asarray(value, np.float64) for value in values]
 
@@ -85,7 +91,8 @@ class Linearization:
         shadows = {i: _typed(weight, self._types[i]) for i, weight in in_memory}
         returned = zip(self._subject.results, weights[len(shadows) :], strict=True)
         seeds = [_typed(weight, self._result_types[i]) for i, weight in returned]
-        results = _call(self._reverse, [*copied(self.point, self._types), *seeds], shadows)
+        arguments = [*copied(self.point, self._types), *seeds]
+        results = self._call(self._derivatives["reverse"], arguments, shadows)
         by_value = [i for i in self._subject.arguments if i not in shadows]
         return shadows | dict(zip(by_value, results, strict=True))
 
@@ -95,18 +102,22 @@ class Linearization:
             i: _typed(direction if i == index else np.zeros_like(self.point[i]), self._types[i])
             for i in self._subject.arguments
         }
-        results = _call(self._forward, copied(self.point, self._types), shadows)
+        results = self._call(self._derivatives["forward"], copied(self.point, self._types), shadows)
         return [shadows[i] for i in self.memrefs] + results
+
+    def _call(
+        self, function: Function, arguments: Sequence[Any], shadows: Mapping[int, Any]
+    ) -> list[Any]:
+        operands = []
+        for index, argument in enumerate(arguments):
+            operands += [argument, shadows[index]] if index in shadows else [argument]
+        restart_clock(self._timeout)
+        returned = function(*operands)
+        return (
+            list(returned) if isinstance(returned, tuple) else [returned] * (returned is not None)
+        )
 
 
 def _typed(values: Any, type_: Type) -> Any:
     array = np.asarray(values, dtype_of(type_))
     return laid_out(array, type_) if isinstance(type_, ShapedType) else float(array)
-
-
-def _call(function: Function, arguments: Sequence[Any], shadows: Mapping[int, Any]) -> list[Any]:
-    operands = []
-    for index, argument in enumerate(arguments):
-        operands += [argument, shadows[index]] if index in shadows else [argument]
-    returned = function(*operands)
-    return list(returned) if isinstance(returned, tuple) else [returned] * (returned is not None)

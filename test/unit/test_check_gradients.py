@@ -1,0 +1,108 @@
+"""--check-gradients passes right derivatives and fails wrong ones, in f32 and at any size."""
+
+import re
+
+import pytest
+
+from pyopt.driver.cli import command
+
+# The sum of body(x[i]), where the derivative of %v at one element, or at all, is scaled.
+SUM = """
+func.func @f(%x: memref<?xT>) -> T {
+  %c0 = arith.constant 0 : index
+  %n = memref.dim %x, %c0 : memref<?xT>
+  %start = arith.constant START : T
+  %zero = arith.constant 0.0 : T
+  %k = arith.constant 0.6 : T
+  %large = arith.constant 1000.0 : T
+  %excess = arith.constant EXCESS : T
+  %total = affine.for %i = 0 to %n iter_args(%sum = %start) -> T {
+    %loaded = affine.load %x[%i] : memref<?xT>
+    %frozen = arith.mulf %loaded, %excess {enzyme.inactive} : T
+    %moving = arith.mulf %loaded, %excess : T
+    %nothing = arith.subf %moving, %frozen : T
+    %is_wrong = arith.cmpi WHERE, %i, %c0 : index
+    %fault = arith.select %is_wrong, %nothing, %zero : T
+    %v = arith.addf %loaded, %fault : T
+    BODY
+    %more = arith.addf %sum, %r : T
+    affine.yield %more : T
+  }
+  return %total : T
+}
+"""
+SINE = "%r = math.sin %v : T"
+
+
+@pytest.fixture
+def check(tmp_path, capsys):
+    def status_and_verdicts(text, *flags):
+        (path := tmp_path / "f.mlir").write_text(text)
+        status = command.main([str(path), "--check-gradients", *flags], standalone_mode=False)
+        return status, re.findall(r"(?m)^  %.*  (\S.*)$", capsys.readouterr().out)
+
+    return status_and_verdicts
+
+
+def summed(body, type_="f32", start=0.0, excess=0.0, where="uge"):
+    text = SUM.replace("BODY", body).replace("WHERE", where)
+    return text.replace("START", f"{start:f}").replace("EXCESS", f"{excess:f}").replace("T", type_)
+
+
+@pytest.mark.parametrize("size", ["1", "50", "4000"])
+@pytest.mark.parametrize("type_", ["f32", "f64"])
+@pytest.mark.parametrize(
+    "body",
+    [
+        SINE,
+        "%r = arith.minimumf %v, %k : T",
+        "%p = arith.mulf %v, %large : T\n%r = math.sin %p : T",
+        "%p = arith.addf %v, %large : T\n%q = arith.subf %p, %large : T\n%r = math.exp %q : T",
+    ],
+    ids=["smooth", "kinked", "rapid", "cancelling"],
+)
+def test_a_right_derivative_passes(check, body, type_, size):
+    assert check(summed(body, type_), "--size", size) == (0, ["ok"])
+
+
+@pytest.mark.parametrize("type_", ["f32", "f64"])
+@pytest.mark.parametrize(
+    ("size", "where", "excess"),
+    [("1", "uge", 0.02), ("4000", "uge", 0.02), ("4000", "uge", -1), ("300", "eq", 0.5)],
+)
+def test_a_wrong_derivative_fails(check, type_, size, where, excess):
+    text = summed(SINE, type_, excess=excess, where=where)
+    assert check(text, "--size", size) == (1, ["MISMATCH"])
+
+
+def test_the_least_precise_type_inside_sets_the_tolerance(check):
+    body = "%p = arith.truncf %v : T to f32\n%q = math.sin %p : f32\n%r = arith.extf %q : f32 to T"
+    assert check(summed(body, "f64")) == (0, ["ok"])
+
+
+@pytest.mark.parametrize(("factor", "outcome"), [(3.0, (0, ["ok"])), (2.0, (1, ["MISMATCH"]))])
+def test_a_custom_rule_for_one_mode_is_checked(check, factor, outcome):
+    text = f"""
+    func.func private @cbrt(f64) -> f64 attributes {{enzyme.adjoint = @rule}}
+    func.func private @rule(%x: f64, %seed: f64) -> f64 {{
+      %factor = arith.constant {factor} : f64
+      %root = func.call @cbrt(%x) : (f64) -> f64
+      %above = arith.mulf %root, %seed : f64
+      %below = arith.mulf %x, %factor : f64
+      %d = arith.divf %above, %below : f64
+      return %d : f64
+    }}
+    func.func @f(%x: f64) -> f64 {{
+      %root = func.call @cbrt(%x) : (f64) -> f64
+      return %root : f64
+    }}"""
+    assert check(text) == outcome
+
+
+def test_a_slope_that_is_only_rounding_is_zero(check):
+    body = "%p = math.exp %v : T\n%q = math.log %p : T\n%r = arith.subf %q, %v : T"
+    assert check(summed(body, "f64", start=1)) == (0, ["ok, but zero"])
+
+
+def test_differences_that_drown_in_rounding_confirm_nothing(check):
+    assert check(summed(SINE, start=2e5, excess=0.1), "--size", "1") == (1, ["UNCERTAIN"])
