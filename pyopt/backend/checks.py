@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+from pyopt.analysis.aliasing import viewed_value
+from pyopt.backend import quarantine
 from pyopt.backend.code import Code, Parts, Range
 from pyopt.backend.printing import printf
 from pyopt.backend.translator import Translator
+from pyopt.backend.types import size_of
 from pyopt.backend.values import NULL, Val, index, int32
-from pyopt.backend.views import View
-from pyopt.ir import Operation, row_major_strides
+from pyopt.backend.views import View, byte_count
+from pyopt.dialects import memref
+from pyopt.ir import MemRefType, Operation, Value, row_major_strides
 
 _STDERR = int32(2)
 
@@ -47,6 +51,7 @@ def check_access(t: Translator, op: Operation, view: View, indices: Parts, lanes
             check_index(t, op, position, size, dim)
         if lanes > 1:
             _check_distance(t, op, view, indices, index(lanes - 1))
+        _check_elements(t, op, view, indices, index(0), lanes)
 
 
 def check_lanes(
@@ -58,7 +63,8 @@ def check_lanes(
         with t.when(t.extract(mask, lane)):
             for dim, position in enumerate(indices[:-1]):
                 check_index(t, op, position, view.sizes[dim], dim)
-            _check_distance(t, op, view, indices, t.extract(distances, lane))
+            _check_distance(t, op, view, indices, distance := t.extract(distances, lane))
+            _check_elements(t, op, view, indices, distance, 1)
 
     if t.options.sanitize:
         t.repeat(Range(index(0), index(mask.lanes)), check_lane)
@@ -79,6 +85,46 @@ def _check_distance(
         position = t.add(position, t.multiply(coordinate, stride))
     message = f"'{op.name}' element %lld is out of bounds for a memref of %lld elements"
     require(t, op, t.compare("ult", position, size), message, position, size)
+
+
+def _check_elements(
+    t: Translator, op: Operation, view: View, indices: Parts, distance: Val, count: int
+) -> None:
+    accessed = [value for value in op.operands if isinstance(value.type, MemRefType)][-1]
+    start = view.address(t, [*indices[:-1], t.add(indices[-1], distance)] if indices else [])
+    check_bytes(t, op, accessed, start, index(count * size_of(view.type.element)))
+
+
+def check_bytes(t: Translator, op: Operation, accessed: Value, start: Val, count: Val) -> None:
+    """That the buffer behind a memref is not freed, and holds `count` bytes from `start`."""
+    if not t.options.sanitize:
+        return
+    check_live(t, op, t.view(accessed).allocated)
+    buffer = _reinterpreted_buffer(accessed)
+    if buffer is not None and buffer in t.values:  # an outlined loop may not have received it
+        whole = t.view(buffer)
+        first = t.subtract(*(t.cast("ptrtoint", at, "i64") for at in (start, whole.base(t))))
+        end, size = t.add(first, count), byte_count(t, whole)
+        fits = t.binary("and", t.compare("ule", first, end), t.compare("ule", end, size))
+        message = f"'{op.name}' bytes %lld to %lld are out of bounds for a buffer of size %lld"
+        require(t, op, t.binary("or", fits, t.compare("eq", count, 0)), message, first, end, size)
+
+
+def _reinterpreted_buffer(value: Value) -> Value | None:
+    """The allocation that `value` views, if a cast in between may have made up its sizes."""
+    is_reinterpreted = False
+    while (source := viewed_value(value)) is not None:
+        is_reinterpreted |= isinstance(value.defining_op, memref.ReinterpretCastOp)
+        value = source
+    allocates = isinstance(
+        value.defining_op, memref.AllocLikeOp | memref.ReallocOp | memref.GetGlobalOp
+    )
+    return value if is_reinterpreted and allocates else None
+
+
+def check_live(t: Translator, op: Operation, allocated: Val) -> None:
+    if quarantine.is_kept(t):
+        require(t, op, quarantine.is_live(t, allocated), f"'{op.name}' uses a freed buffer")
 
 
 def check_slice(t: Translator, op: Operation, source: View, slice_: list[Parts]) -> None:

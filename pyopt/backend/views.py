@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from pyopt.backend.affine_values import evaluate, largest_value
 from pyopt.backend.code import Code, Parts
-from pyopt.backend.types import UnsupportedError, part_types, storage_type
+from pyopt.backend.types import UnsupportedError, part_types, size_of, storage_type
 from pyopt.backend.values import Val, index
 from pyopt.ir import AffineMap, IntegerType, MemRefType, Shape, StridedLayout, Type, VectorType
 
@@ -112,6 +112,24 @@ def row_major(code: Code, sizes: Parts) -> Parts:
 def dense_view(code: Code, type_: MemRefType, allocated: Val, data: Val, sizes: Parts) -> View:
     """The row-major array that starts at `data`."""
     return View(type_, allocated, data, index(0), sizes, row_major(code, sizes))
+
+
+def byte_count(code: Code, view: View) -> Val:
+    if view.type.layout is None:
+        elements = code.product(view.sizes)
+    elif view.layout_map:
+        elements = _not_negative(code, code.product(view.mapped_sizes(code)))
+    else:
+        elements = code.add(view.offset, index(1))
+        for size, stride in zip(view.sizes, view.strides, strict=True):
+            reach = code.multiply(code.subtract(size, index(1)), stride)
+            elements = code.add(elements, _not_negative(code, reach))
+    return code.multiply(elements, index(size_of(view.type.element)))
+
+
+def _not_negative(code: Code, value: Val) -> Val:
+    known = value.number
+    return code.intrinsic("smax", value, index(0)) if known is None else index(max(known, 0))
 
 
 def load_element(code: Code, element: Type, pointer: Val, alignment: int | None = None) -> Parts:

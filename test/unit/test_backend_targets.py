@@ -131,6 +131,30 @@ def test_private_functions_do_not_capture_library_calls():
             "to memref<?xf32, strided<[1], offset: 1>>",
             "'memref.subview' index 4 is out of bounds for dimension 1 of size 4",
         ),
+        (
+            "%v = memref.reinterpret_cast %m to offset: [4], sizes: [5], strides: [1] "
+            ": memref<2x4xf32> to memref<5xf32, strided<[1], offset: 4>> "
+            "%x = memref.load %v[%c4] : memref<5xf32, strided<[1], offset: 4>>",
+            "'memref.load' bytes 32 to 36 are out of bounds for a buffer of size 32",
+        ),
+        (
+            "%v = memref.reinterpret_cast %m to offset: [0], sizes: [9], strides: [1] "
+            ": memref<2x4xf32> to memref<9xf32> %n = memref.alloc() : memref<9xf32> "
+            "memref.copy %n, %v : memref<9xf32> to memref<9xf32>",
+            "'memref.copy' bytes 0 to 36 are out of bounds for a buffer of size 32",
+        ),
+        (
+            "%n = memref.alloc() : memref<9xf32> memref.dealloc %n : memref<9xf32> "
+            "%again = memref.alloc() : memref<9xf32> %y = memref.load %again[%c4] : memref<9xf32> "
+            "%x = vector.load %n[%c4] : memref<9xf32>, vector<2xf32>",
+            "'vector.load' uses a freed buffer",
+        ),
+        (
+            "%n = memref.alloc() : memref<9999999xf32> "
+            "%r = memref.realloc %n : memref<9999999xf32> to memref<9xf32> "
+            "memref.dealloc %n : memref<9999999xf32>",
+            "'memref.dealloc' uses a freed buffer",
+        ),
         ("%x = arith.remui %c4, %c0 : index", "'arith.remui' divides by zero"),
         ('cf.assert %false, "100%s wrong"', "100%s wrong"),
     ],

@@ -11,12 +11,12 @@ from pyopt.backend.code import Parts, Range
 from pyopt.backend.cuda.driver import Driver
 from pyopt.backend.cuda.ptx import parameter_types
 from pyopt.backend.rules.memref.access import for_each_run
-from pyopt.backend.rules.memref.allocation import byte_count, new_buffer, placed
+from pyopt.backend.rules.memref.allocation import new_buffer, placed
 from pyopt.backend.translator import Translator, translates
 from pyopt.backend.types import UnsupportedError, size_of, storage_type
 from pyopt.backend.unranked import Unranked
 from pyopt.backend.values import NULL, Val, index, int32
-from pyopt.backend.views import store_element
+from pyopt.backend.views import byte_count, store_element
 from pyopt.dialects import gpu
 from pyopt.ir import Symbols, element_type
 

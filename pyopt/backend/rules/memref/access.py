@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from pyopt.backend.accesses import element_address, prefetch, translate_load, translate_store
 from pyopt.backend.arithmetic import combine
-from pyopt.backend.checks import check_equal
+from pyopt.backend.checks import check_bytes, check_equal
 from pyopt.backend.code import Parts, Range
 from pyopt.backend.translator import Translator, translates
 from pyopt.backend.types import UnsupportedError, part_types, size_of, storage_type
@@ -84,7 +84,13 @@ def _copy(t: Translator, op: memref.CopyOp) -> None:
     if all(isinstance(type_, MemRefType) for type_ in op.operand_types):
         source, target = t.view(op.source), t.view(op.target)
         check_equal(t, op, "size", source.sizes, target.sizes)
-        for_each_run(t, target, source, t.copy_bytes)
+
+        def copy_run(written: Val, read: Val, size: Val) -> None:
+            check_bytes(t, op, op.source, read, size)
+            check_bytes(t, op, op.target, written, size)
+            t.copy_bytes(written, read, size)
+
+        for_each_run(t, target, source, copy_run)
     else:
         source_, target_ = Unranked.of(t, op.source), Unranked.of(t, op.target)
         check_equal(t, op, "rank", [source_.rank], [target_.rank])

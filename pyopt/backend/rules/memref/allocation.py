@@ -4,16 +4,16 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from pyopt.backend import heap
+from pyopt.backend import heap, quarantine
 from pyopt.backend.affine_values import evaluate
-from pyopt.backend.checks import check_allocation, check_size
+from pyopt.backend.checks import check_allocation, check_live, check_size
 from pyopt.backend.code import Code, Parts
 from pyopt.backend.lifetimes import may_escape
 from pyopt.backend.translator import Translator, translates
 from pyopt.backend.types import alignment_of, size_of
 from pyopt.backend.unranked import Unranked
 from pyopt.backend.values import NULL, Val, index
-from pyopt.backend.views import View, irregular_layout, row_major
+from pyopt.backend.views import View, byte_count, irregular_layout, row_major
 from pyopt.dialects import memref
 from pyopt.ir import AffineMap, MemRefType, Operation, StridedLayout, join_mixed
 
@@ -44,24 +44,6 @@ def _unplaced(code: Code, type_: MemRefType, sizes: Parts, symbols: Parts) -> Vi
         offset = position(None)
         strides = [code.subtract(position(dim), offset) for dim in range(type_.rank)]
     return View(type_, NULL, NULL, offset, sizes, strides)
-
-
-def byte_count(code: Code, view: View) -> Val:
-    if view.type.layout is None:
-        elements = code.product(view.sizes)
-    elif view.layout_map:
-        elements = _not_negative(code, code.product(view.mapped_sizes(code)))
-    else:
-        elements = code.add(view.offset, index(1))
-        for size, stride in zip(view.sizes, view.strides, strict=True):
-            reach = code.multiply(code.subtract(size, index(1)), stride)
-            elements = code.add(elements, _not_negative(code, reach))
-    return code.multiply(elements, index(size_of(view.type.element)))
-
-
-def _not_negative(code: Code, value: Val) -> Val:
-    known = value.number
-    return code.intrinsic("smax", value, index(0)) if known is None else index(max(known, 0))
 
 
 def placed(code: Code, view: View, allocated: Val, base: Val) -> View:
@@ -124,9 +106,10 @@ def _realloc(t: Translator, op: memref.ReallocOp) -> View:
     type_, old = op.result.type_as(MemRefType), t.view(op.source)
     sizes = t.each(join_mixed(type_.shape, op.operands[1:]))
     check_size(t, op, sizes[0])
+    check_live(t, op, old.allocated)
     new = _allocate(t, op, _unplaced(t, type_, sizes, ()), op.alignment)
     t.copy_bytes(new.data, old.data, t.intrinsic("smin", byte_count(t, old), byte_count(t, new)))
-    t.library_call("free", "void", old.allocated)
+    quarantine.release(t, old.allocated)
     return new
 
 
@@ -136,7 +119,8 @@ def _dealloc(t: Translator, op: memref.DeallocOp) -> None:
         allocated = t.view(op.memref).allocated
     else:
         allocated, _, _ = Unranked.of(t, op.memref).header(t)
-    t.library_call("free", "void", allocated)
+    check_live(t, op, allocated)
+    quarantine.release(t, allocated)
 
 
 @translates(memref.GetGlobalOp)
