@@ -1,5 +1,16 @@
-"""`python -m pyopt`."""
+"""Where the command starts, also as `python -m pyopt`."""
 
-from pyopt.driver.cli import main
+import signal
 
-main()
+
+def main() -> None:
+    # Imports are most of a short run, and Ctrl-C during them must not print a traceback.
+    if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+    from pyopt.driver import cli
+
+    cli.main()
+
+
+if __name__ == "__main__":
+    main()

@@ -223,7 +223,17 @@ def _exit_status() -> int:
         return INPUT_ERROR
 
 
+def _replace_closed_streams() -> None:
+    """After `>&-`, the next file to be opened would take the stream's place."""
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if getattr(sys, name) is None:
+            # Output that was asked for must fail to be written, and not vanish.
+            access = os.O_WRONLY if name == "stderr" else os.O_RDONLY
+            setattr(sys, name, os.fdopen(os.open(os.devnull, access), mode))
+
+
 def main() -> NoReturn:
+    _replace_closed_streams()
     # The op graph is long-lived, and at the default threshold collections take a fifth of a run.
     gc.set_threshold(100_000, 50, 100)
     allow_deep_recursion()

@@ -88,6 +88,19 @@ def test_a_full_disk_is_one_message():
     assert done.stderr == "pyopt: error: cannot write standard output: No space left on device\n"
 
 
+@pytest.mark.parametrize(("descriptor", "status"), [(0, 0), (1, 1), (2, 0)])
+def test_a_closed_stream_is_no_fault(descriptor, status):
+    done = run(preexec_fn=lambda: os.close(descriptor))
+    assert done.returncode == status
+    assert ("cannot write standard output" in done.stderr) == bool(status)
+
+
+def test_an_interrupt_during_the_imports_ends_quietly(tmp_path):
+    (tmp_path / "click.py").write_text("import signal\nsignal.raise_signal(signal.SIGINT)")
+    done = run(env={**os.environ, "PYTHONPATH": str(tmp_path)})
+    assert (done.returncode, done.stderr) == (-signal.SIGINT, "")
+
+
 def test_a_closed_pipe_ends_quietly():
     reader, writer = os.pipe()
     os.close(reader)
