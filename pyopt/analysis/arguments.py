@@ -1,10 +1,10 @@
-"""Which of its arguments a function may write to."""
+"""Which of its arguments a function may write to, or frees."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 
-from pyopt.analysis.aliasing import Aliases, Origin
+from pyopt.analysis.aliasing import Aliases, Origin, underlying
 from pyopt.ir import (
     ANY_MEMREF,
     FREE,
@@ -21,6 +21,13 @@ from pyopt.ir import (
 def written_arguments(function: FunctionLike) -> set[int]:
     """The positions of the memrefs that may be changed through the argument itself."""
     return _Writes().arguments(function)
+
+
+def freed_arguments(function: FunctionLike) -> set[int]:
+    """The positions of the memrefs that the function's own ops free."""
+    freed = (value for op in function.body.walk() for kind, value in op.effects() if kind is FREE)
+    roots = {underlying(value) for value in freed if value is not None}
+    return {argument.index for argument in function.arguments if argument in roots}
 
 
 class _Writes:

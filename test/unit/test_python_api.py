@@ -66,6 +66,17 @@ func.func @wait_for(%flags: memref<2xi32>) {
   return
 }
 
+func.func @frees(%m: memref<4xf64>) {
+  memref.dealloc %m : memref<4xf64>
+  return
+}
+
+func.func @aligned(%m: memref<8xf64> {llvm.align = 64}) -> f64 {
+  %v = affine.vector_load %m[0] : memref<8xf64>, vector<8xf64>
+  %sum = vector.reduction <add>, %v : vector<8xf64> into f64
+  return %sum : f64
+}
+
 func.func @lanes(%v: vector<4xf32>) {
   return
 }
@@ -180,6 +191,8 @@ SHARED = np.zeros(4)
         ((1, SHARED[:3], SHARED[1:]), ValueError, "'x' and 'y'.*overlap"),
         ((1, [0.0], np.zeros(1)), TypeError, "'x'.*not list"),
         (("1", np.zeros(1), np.zeros(1)), TypeError, "'a'.*not str"),
+        ((np.complex64(1j), np.zeros(1), np.zeros(1)), TypeError, "'a'.*not complex64"),
+        ((10**400, np.zeros(1), np.zeros(1)), ValueError, "'a'.*too large"),
         ((1, np.zeros(1)), TypeError, r"takes \(a, x, y\)"),
     ],
 )
@@ -191,10 +204,22 @@ def test_a_wrong_argument_is_named(library, arguments, error, message):
 def test_what_cannot_be_called_says_why(library):
     with pytest.raises(TypeError, match="vector<4xf32>"):
         library["lanes"]
+    with pytest.raises(TypeError, match="it frees 'm'"):
+        library["frees"]
     with pytest.raises(AttributeError, match="did you mean 'axpy'"):
         library.axpyy()
     with pytest.raises(ValueError, match="300 is out of range"):
         library.several(300, False)
+
+
+def test_a_promised_alignment_is_checked(library):
+    room = np.ones(24)
+    start = -room.ctypes.data % 64 // 8
+    assert library.aligned(room[start : start + 8]) == 8
+    with pytest.raises(ValueError, match="not aligned to 64 bytes"):
+        library.aligned(shifted := room[start + 1 : start + 9])
+    value, gradient = library.aligned.value_and_grad(np.int64(0))(m=shifted)
+    assert (value, list(gradient)) == (8, [1] * 8)
 
 
 def test_value_and_grad_of_scalars(library):

@@ -37,6 +37,8 @@ def parse(source: str | os.PathLike[str], *, allow_unregistered: bool = False) -
     Raises CompileError, whose text is `file:line:col: error: ...`.
     """
     allow_deep_recursion()
+    if not isinstance(source, str | os.PathLike):
+        raise TypeError(f"expected MLIR text as a str, or a Path, not {type(source).__name__}")
     if isinstance(source, str) and source.endswith(".mlir") and "\n" not in source:
         raise ValueError(f"a string is read as MLIR text; for the file, pass Path({source!r})")
     text = (

@@ -29,6 +29,7 @@ from pyopt.ir import (
 
 Array = NDArray[Any]
 
+_PAGE = 4096  # bytes; enough for what `llvm.align` may reasonably promise
 _DTYPES = {F16: "float16", F32: "float32", F64: "float64", I1: "bool", INDEX: "int64"}
 
 
@@ -78,7 +79,12 @@ def layout_of(type_: ShapedType) -> StridedLayout | None:
 def to_scalar(value: Any, type_: Type) -> float | int:
     dtype = dtype_of(type_)
     if dtype.kind == "f":
-        if isinstance(value, str | bytes | complex) or np.ndim(value) or value is None:
+        if (
+            isinstance(value, str | bytes)
+            or np.iscomplexobj(value)
+            or np.ndim(value)
+            or value is None
+        ):
             raise TypeError(f"expected a number, not {type(value).__name__}")
         return float(value)
     number = int(value) if isinstance(value, np.bool_) else operator.index(value)
@@ -107,18 +113,19 @@ def as_array(value: Any) -> Array:
 
 
 def laid_out(values: Array, type_: ShapedType) -> Array:
-    """A copy of `values` with the strides that `type_` demands."""
-    layout = layout_of(type_)
-    if layout is None:
-        return np.array(values, order="C")
+    """A copy of `values` with the strides that `type_` demands, and its base on a page."""
+    layout = layout_of(type_) or StridedLayout(row_major_strides(values.shape))
     strides: list[int] = []
     extent = 1 + sum(abs(s) * n for s, n in zip(layout.strides, values.shape, strict=True) if s)
     for stride, size in reversed(list(zip(layout.strides, values.shape, strict=True))):
         strides.insert(0, extent if stride is None else stride)
         extent *= max(size, 1) if stride is None else 1
-    buffer = np.zeros(2 * extent, values.dtype)  # room on both sides, for negative strides
     steps = [stride * values.itemsize for stride in strides]
-    array = np.lib.stride_tricks.as_strided(buffer[extent:], values.shape, steps)
+    reaches = [step * max(size - 1, 0) for step, size in zip(steps, values.shape, strict=True)]
+    buffer = np.zeros(sum(map(abs, reaches)) + values.itemsize + _PAGE, np.uint8)
+    start = -sum(reach for reach in reaches if reach < 0)
+    start += ((layout.offset or 0) * values.itemsize - buffer.ctypes.data - start) % _PAGE
+    array: Array = np.ndarray(values.shape, values.dtype, buffer, start, steps)
     array[...] = values
     return array
 

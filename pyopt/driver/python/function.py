@@ -36,13 +36,39 @@ class Parameter(NamedTuple):
     type: Type
     is_written: bool
     is_noalias: bool
+    is_freed: bool
+    alignment: int  # in bytes
+
+
+def bind(
+    function: str,
+    parameters: Sequence[Parameter],
+    arguments: Sequence[Any],
+    named: Mapping[str, Any],
+) -> dict[Parameter, Any]:
+    names = [parameter.name for parameter in parameters]
+    rest = names[len(arguments) :]
+    if len(arguments) > len(names) or set(rest) != named.keys():
+        given = f"{len(arguments)} by position" + "".join(f", {name}" for name in named)
+        raise TypeError(f"{function}() takes ({', '.join(names)}), but got {given}")
+    return dict(zip(parameters, [*arguments, *(named[name] for name in rest)], strict=True))
+
+
+@contextmanager
+def blaming(function: str, parameter: Parameter) -> Iterator[None]:
+    try:
+        yield
+    except (TypeError, ValueError, OverflowError) as error:
+        kind = TypeError if isinstance(error, TypeError) else ValueError
+        raise kind(f"argument '{parameter.name}' of {function}(): {error}") from None
 
 
 class _Allocation:
     """Frees a returned buffer once no array views it."""
 
     def __init__(self, address: int) -> None:
-        weakref.finalize(self, _free, address)
+        # Not at exit, when other handlers and threads may still read it.
+        weakref.finalize(self, _free, address).atexit = False
 
 
 class Function:
@@ -60,6 +86,9 @@ class Function:
         result_types: Sequence[Type],
         address: int,
     ) -> None:
+        for parameter in parameters:
+            if parameter.is_freed:
+                raise TypeError(f"it frees '{parameter.name}', whose memory would be Python's")
         self._library = library  # owns the code
         self.name = name
         self._parameters = parameters
@@ -84,8 +113,8 @@ class Function:
         arrays: dict[Parameter, Array] = {}
         owners: dict[int, object] = {}
         converted: list[object] = []
-        for parameter, value in self._bind(arguments, named):
-            with self._blaming(parameter):
+        for parameter, value in bind(self.name, self._parameters, arguments, named).items():
+            with blaming(self.name, parameter):
                 if not isinstance(parameter.type, ShapedType):
                     converted.append(to_scalar(value, parameter.type))
                     continue
@@ -94,6 +123,8 @@ class Function:
                 owners[descriptor.allocated] = array
                 if parameter.is_written and not array.flags.writeable:
                     raise ValueError("the function writes to it, but the array is read-only")
+                if array.size and descriptor.aligned % parameter.alignment:
+                    raise ValueError(f"the array is not aligned to {parameter.alignment} bytes")
         self._refuse_overlap(arrays)
         if self._results is None:
             raw = [self._native(*converted)][: len(self._result_types)]
@@ -113,23 +144,6 @@ class Function:
         from pyopt.driver.python.gradient import value_and_grad
 
         return value_and_grad(self._library, self.name, wrt)
-
-    def _bind(
-        self, arguments: Sequence[Any], named: Mapping[str, Any]
-    ) -> Iterator[tuple[Parameter, Any]]:
-        names = [parameter.name for parameter in self._parameters]
-        rest = names[len(arguments) :]
-        if len(arguments) > len(names) or set(rest) != named.keys():
-            given = f"{len(arguments)} by position" + "".join(f", {name}" for name in named)
-            raise TypeError(f"{self.name}() takes ({', '.join(names)}), but got {given}")
-        return zip(self._parameters, [*arguments, *(named[name] for name in rest)], strict=True)
-
-    @contextmanager
-    def _blaming(self, parameter: Parameter) -> Iterator[None]:
-        try:
-            yield
-        except (TypeError, ValueError) as error:
-            raise type(error)(f"argument '{parameter.name}' of {self.name}(): {error}") from None
 
     def _refuse_overlap(self, arrays: Mapping[Parameter, Array]) -> None:
         for a, b in combinations(arrays, 2):

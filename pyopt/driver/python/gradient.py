@@ -10,7 +10,7 @@ import numpy as np
 from pyopt.dialects import enzyme
 from pyopt.driver.python.derivatives import add_derivative
 from pyopt.driver.python.descriptors import as_array, dtype_of, laid_out
-from pyopt.driver.python.function import Parameter
+from pyopt.driver.python.function import Parameter, bind, blaming
 from pyopt.driver.python.library import Library, defined_functions
 from pyopt.ir import FloatType, MemRefType, ShapedType, Type, did_you_mean, element_type
 
@@ -21,8 +21,8 @@ def value_and_grad(
     parameters, result_types = library._signatures[name]
     has_output = _has_scalar_output(name, parameters, result_types)
     taken = parameters[: len(parameters) - has_output]
-    is_single = isinstance(wrt, int | str)
-    chosen = [_choose(name, taken, key) for key in ([wrt] if isinstance(wrt, int | str) else wrt)]
+    is_single = np.ndim(wrt) == 0
+    chosen = [_choose(name, taken, key) for key in np.array(wrt, object, ndmin=1)]
     activities = [_activity(parameter, parameter in chosen) for parameter in parameters]
 
     module = library._source.clone()
@@ -33,15 +33,15 @@ def value_and_grad(
     derivative_name = add_derivative(module, functions[name], request)
     derivative = Library(module, library._options)[derivative_name]
 
-    def call(*arguments: Any) -> tuple[float, Any]:
-        if len(arguments) != len(taken):
-            names = ", ".join(parameter.name for parameter in taken)
-            raise TypeError(f"the gradient of {name}() takes ({names}), but got {len(arguments)}")
-        values = [
-            _prepared(p, value, p in chosen) for p, value in zip(taken, arguments, strict=True)
-        ]
+    def call(*arguments: Any, **named: Any) -> tuple[float, Any]:
+        given, values = bind(f"the gradient of {name}", taken, arguments, named), []
+        for parameter, value in given.items():
+            with blaming(name, parameter):
+                values.append(_prepared(parameter, value, parameter in chosen))
         if has_output:
-            values.append(np.zeros((), dtype_of(parameters[-1].type)))
+            output = parameters[-1].type
+            assert isinstance(output, MemRefType)
+            values.append(laid_out(np.zeros((), dtype_of(output)), output))
         operands, gradients = [], {}
         for parameter, activity, value in zip(parameters, activities, values, strict=True):
             operands.append(value)
@@ -56,7 +56,7 @@ def value_and_grad(
         value = float(values[-1] if has_output else results.pop(0))
         active = [p for p, a in zip(parameters, activities, strict=True) if a == "enzyme_active"]
         gradients.update(zip(active, results, strict=False))
-        shaped = [_shaped_like(gradients[p], arguments[taken.index(p)]) for p in chosen]
+        shaped = [_shaped_like(gradients[p], given[p]) for p in chosen]
         return value, shaped[0] if is_single else tuple(shaped)
 
     return call
@@ -80,7 +80,7 @@ def _choose(name: str, parameters: Sequence[Parameter], key: int | str) -> Param
     names = [parameter.name for parameter in parameters]
     if key not in names and key not in range(-len(names), len(names)):
         raise ValueError(f"{name}() has no parameter {key!r}{did_you_mean(str(key), names)}")
-    parameter = parameters[key if isinstance(key, int) else names.index(key)]
+    parameter = parameters[names.index(key) if isinstance(key, str) else key]
     if not isinstance(element_type(parameter.type), FloatType):
         raise TypeError(
             f"'{parameter.name}' has the type '{parameter.type}', so it has no gradient"
@@ -108,7 +108,8 @@ def _prepared(parameter: Parameter, value: Any, is_chosen: bool) -> Any:
         array = array.astype(dtype_of(type_), copy=False)
     if is_chosen and array.ndim == 1 and len(type_.dynamic_dims) <= 1:
         array = array.reshape([-1 if size is None else size for size in type_.shape])
-    is_usable = array.flags.c_contiguous and not parameter.is_written
+    is_aligned = array.ctypes.data % parameter.alignment == 0
+    is_usable = array.flags.c_contiguous and is_aligned and not parameter.is_written
     return array if is_usable or array.ndim != type_.rank else laid_out(array, type_)
 
 

@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from pyopt import backend
-from pyopt.analysis.arguments import written_arguments
+from pyopt.analysis.arguments import freed_arguments, written_arguments
 from pyopt.dialects.builtin import ModuleOp
 from pyopt.dialects.func import FuncOp
 from pyopt.driver.instrumentation import verify_output_of
 from pyopt.driver.pipelines import run_standard_pipeline
 from pyopt.driver.python.function import Function, Parameter
-from pyopt.ir import UNIT, TensorType, did_you_mean
+from pyopt.ir import UNIT, IntegerAttr, TensorType, Type, did_you_mean
 from pyopt.passes import CompileOptions
 
 
@@ -24,6 +24,26 @@ def parameter_names(function: FuncOp) -> list[str]:
     names = [argument.name or "" for argument in function.arguments]
     is_usable = all(names) and len(set(names)) == len(names)
     return names if is_usable else [f"arg{index}" for index in range(len(names))]
+
+
+def _parameters(lowered: FuncOp, names: Sequence[str], types: Sequence[Type]) -> list[Parameter]:
+    """`types` are those of the source, where a memref may have been a tensor."""
+    written, freed = written_arguments(lowered), freed_arguments(lowered)
+    parameters = []
+    for index, (name, type_) in enumerate(zip(names, types, strict=True)):
+        attributes, is_tensor = lowered.argument_attributes(index), isinstance(type_, TensorType)
+        alignment = attributes.get("llvm.align")
+        parameters.append(
+            Parameter(
+                name,
+                type_,
+                is_written=index in written and not is_tensor,
+                is_noalias=is_tensor or attributes.get("llvm.noalias") is not None,
+                is_freed=index in freed,
+                alignment=alignment.value if isinstance(alignment, IntegerAttr) else 1,
+            )
+        )
+    return parameters
 
 
 class Library:
@@ -43,18 +63,7 @@ class Library:
         for name, function in defined_functions(lowered).items():
             if name in declared:
                 names, type_ = declared[name]
-                written = written_arguments(function)
-                parameters = [
-                    Parameter(
-                        names[index],
-                        input_,
-                        index in written and not isinstance(input_, TensorType),
-                        isinstance(input_, TensorType)
-                        or function.argument_attributes(index).get("llvm.noalias") is not None,
-                    )
-                    for index, input_ in enumerate(type_.inputs)
-                ]
-                self._signatures[name] = parameters, type_.results
+                self._signatures[name] = _parameters(function, names, type_.inputs), type_.results
         self._code = backend.jit(lowered, self._options)
 
     def __getitem__(self, name: str) -> Function:
@@ -74,6 +83,9 @@ class Library:
         except KeyError as error:
             raise AttributeError(*error.args) from None
         return function
+
+    def __dir__(self) -> list[str]:
+        return list(self)
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._signatures)
