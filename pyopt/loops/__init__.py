@@ -8,7 +8,6 @@ from pyopt.loops.building.nests import LoopNest, loop_nests
 from pyopt.loops.building.scalars import Scalar
 from pyopt.loops.codegen.emitter import emit
 from pyopt.loops.modeling.cost import CostModel
-from pyopt.loops.modeling.sizes import Sizes
 from pyopt.loops.modeling.target import Target, target_of
 from pyopt.loops.parallelism import Parallelism, loop_parallelism
 from pyopt.loops.reading.outside import UnsupportedError
@@ -28,7 +27,6 @@ __all__ = [
     "Scalar",
     "Schedule",
     "ScheduleError",
-    "Sizes",
     "Step",
     "Target",
     "UnsupportedError",

@@ -11,7 +11,6 @@ from pyopt.loops.analysis.ranges import ScheduleError
 from pyopt.loops.analysis.sets import TooComplexError
 from pyopt.loops.ir import Loop
 from pyopt.loops.modeling.cost import CostModel
-from pyopt.loops.modeling.sizes import Sizes
 from pyopt.loops.modeling.target import target_of
 from pyopt.loops.reading.reader import Nest
 from pyopt.loops.regions import find_nests, replace_nest
@@ -63,7 +62,7 @@ def _plans(
     nest: Nest, options: CompileOptions, budget: Budget, unheeded: dict[Operation, None]
 ) -> Iterator[Plan]:
     root = normalize(nest.root)
-    model = CostModel(target_of(options), Sizes(root))
+    model = CostModel(target_of(options), root)
     planner = Planner(model, budget, explains=options.print_schedule)
     for node in root.body:
         origin = nest.origins.get(node.index) if isinstance(node, Loop) else None

@@ -19,6 +19,7 @@ from pyopt.loops.analysis.sets import (
 from pyopt.loops.ir import (
     Access,
     Affine,
+    Array,
     Loop,
     Node,
     Path,
@@ -42,6 +43,10 @@ class Reference(NamedTuple):
     combiner: type[Operation] | None  # the op by which it reduces
     path: Path
     position: int  # of the statement in the text
+
+    @property
+    def is_read(self) -> bool:
+        return not self.is_write or self.combiner is not None
 
 
 class Dependence(NamedTuple):
@@ -77,7 +82,16 @@ class Dependence(NamedTuple):
         )
 
 
-def references(node: Node) -> Iterator[Reference]:
+@lru_cache(maxsize=256)
+def references(node: Node) -> tuple[Reference, ...]:
+    return tuple(_references(node))
+
+
+def references_to(array: Array, node: Node) -> list[Reference]:
+    return [reference for reference in references(node) if reference.access.array is array]
+
+
+def _references(node: Node) -> Iterator[Reference]:
     for position, (statement, path) in enumerate(walk(node)):
         reduction = reduction_of(statement)
         guarding = [read for around in path for read in around.own_reads]
@@ -94,7 +108,7 @@ def dependences(node: Node, known: tuple[Affine, ...] = ()) -> tuple[Dependence,
 
     They are exact for affine accesses; any other subscript may take every value.
     """
-    by_array: dict[object, list[Reference]] = {array: [] for array in node.written}
+    by_array: dict[Array, list[Reference]] = {array: [] for array in node.written}
     for reference in references(node):
         by_array.get(reference.access.array, []).append(reference)
     return tuple(

@@ -6,11 +6,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import TypeVar
 
-from pyopt.loops.analysis.dependences import references
+from pyopt.loops.analysis.dependences import references, references_to
 from pyopt.loops.ir import (
     ZERO,
     Access,
     Affine,
+    Apply,
     Array,
     Expr,
     Guard,
@@ -23,8 +24,10 @@ from pyopt.loops.ir import (
     Variable,
     greatest,
     least,
+    loops_of,
     reduction_of,
     scope,
+    subexpressions,
     walk,
 )
 
@@ -48,9 +51,30 @@ def can_mask(loop: Loop) -> bool:
     )
 
 
-def _is_empty(loop: Loop) -> bool:
-    gaps = ((upper - lower).as_int for lower in loop.lowers for upper in loop.uppers)
-    return any(gap is not None and gap <= 0 for gap in gaps)
+def can_pad(loop: Loop) -> bool:
+    """Whether a jammed loop may fill its last block with repeats of its last iteration.
+
+    They must be harmless whatever they compute. Their stores are skipped, which is cheap only
+    outside the innermost loops.
+    """
+    if loop.lanes > 1 or not loop.inner_loops:
+        return False
+    for statement, path in walk(loop):
+        is_innermost = not loops_of(path)[-1].inner_loops
+        if is_innermost and statement.target.array not in loop.all_locals:
+            return False
+        if any(o.own_reads or _moves_with(o, loop.index) for o in path[1:]):
+            return False
+    exprs = subexpressions(e for s in loop.statements for e in (s.target, s.value))
+    return not any(
+        (isinstance(e, Apply) and e.operator.may_trap)
+        or (isinstance(e, Access) and None in e.indices)
+        for e in exprs
+    )
+
+
+def _moves_with(node: Loop | Guard, index: Variable) -> bool:
+    return any(index in constraint.variables for constraint in node.constraints)
 
 
 class _Lockstep:
@@ -63,6 +87,8 @@ class _Lockstep:
         self.offset = Affine.of(self.lane) if loop.lanes > 1 else ZERO
         self.varying = self._varying_locals()
         self.sums = self._scalar_sums()
+        is_divisible = (loop.upper - loop.lower) % loop.block_size == ZERO
+        self.is_padded = not is_divisible and can_pad(loop)
         self.copies = [self._copy(number) for number in range(loop.unroll)]
 
     def _varying_locals(self) -> set[Array]:
@@ -88,7 +114,7 @@ class _Lockstep:
     def _header_varies(self, node: Loop | Guard, varying: set[Array]) -> bool:
         if isinstance(node, Guard) and node.predicate and self._varies(node.predicate, varying):
             return True
-        return any(self.loop.index in constraint.variables for constraint in node.constraints)
+        return _moves_with(node, self.loop.index)
 
     def _scalar_sums(self) -> dict[Array, tuple[Reduction, list[Access]]]:
         """The partial results that stand in for each outer scalar that is only accumulated into."""
@@ -97,7 +123,7 @@ class _Lockstep:
         for statement in self.loop.statements if count * self.lanes > 1 else ():
             array, reduction = statement.target.array, reduction_of(statement)
             if reduction and array.is_register and array not in self.loop.all_locals:
-                uses = {r.combiner for r in references(self.loop) if r.access.array is array}
+                uses = {r.combiner for r in references_to(array, self.loop)}
                 if len(uses) == 1:
                     sums[array] = reduction, [self._widened(array)[()] for _ in range(count)]
         return sums
@@ -118,15 +144,19 @@ class _Lockstep:
             if array in self.varying
         }
         index = self.loop.index
-        return Rewrite({index: self.offset + index + number * self.lanes}, arrays=arrays)
+        position = self.offset + index + number * self.lanes
+        if self.is_padded and number:
+            position = least([position, self.loop.upper - 1])
+        return Rewrite({index: position}, arrays=arrays)
 
     def expanded(self) -> Guard:
         loop, size = self.loop, self.loop.block_size
         plain = replace(loop, lanes=1, unroll=1)
         whole = self._body(plain, range(loop.unroll))
-        whole = replace(whole, step=Affine.of(size)).between(
-            loop.lowers, [upper - (size - 1) for upper in loop.uppers]
-        )
+        whole = replace(whole, step=Affine.of(size))
+        if self.is_padded:
+            return scope([whole])
+        whole = whole.between(loop.lowers, [upper - (size - 1) for upper in loop.uppers])
         done = loop.lower + greatest([loop.upper - loop.lower, ZERO]) // size * size
         rest = plain.between([done], loop.uppers)
         if self.lanes > 1 and can_mask(loop):
@@ -140,7 +170,7 @@ class _Lockstep:
             before += (Statement("start", part, reduction.identity, loop.loc) for part in parts)
             total = self._across_lanes(operator.join(parts), reduction)
             after.append(Statement("total", array[()], operator(array[()], total), loop.loc))
-        loops = [part for part in (whole, rest) if not _is_empty(part)]
+        loops = [part for part in (whole, rest) if part.most_trips > 0]
         partials = [part.array for _, parts in self.sums.values() for part in parts]
         return scope([*before, *loops, *after], partials)
 
@@ -166,10 +196,14 @@ class _Lockstep:
         else:
             yield from (self._body(node, [n]).with_header(self.copies[n]) for n in copies)
 
-    def _statements(self, statement: Statement, copies: Sequence[int]) -> Iterator[Statement]:
+    def _statements(self, statement: Statement, copies: Sequence[int]) -> Iterator[Node]:
         target, reduction = statement.target, reduction_of(statement)
         if target.array in self.loop.all_locals and target.array not in self.varying:
             yield statement
+        elif self.is_padded and target.array not in self.loop.all_locals:
+            for number in copies:
+                is_real = (self.loop.upper - self.loop.index - (number + 1),) if number else ()
+                yield Guard(is_real, body=(statement.rewritten(self.copies[number]),))
         elif not reduction or self._varies(target, self.varying) or self._feeds_itself(statement):
             yield from (statement.rewritten(self.copies[number]) for number in copies)
         else:

@@ -38,6 +38,7 @@ from pyopt.loops.ir.nest import (
     scope,
     stack,
     walk,
+    with_statements,
 )
 from pyopt.loops.ir.reductions import Reduction, reduction_of
 
@@ -77,4 +78,5 @@ __all__ = [
     "stack",
     "subexpressions",
     "walk",
+    "with_statements",
 ]

@@ -37,7 +37,7 @@ class Array:
     def is_register(self) -> bool:
         return self.source is None and not self.shape
 
-    @property
+    @cached_property
     def element_bytes(self) -> int:
         return -(-bit_width(self.element) // 8)
 

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+import math
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import Self, TypeVar
 
 from pyopt.ir import UNKNOWN_LOCATION, Location
 from pyopt.loops.ir.expressions import Access, Array, Expr, Rewrite
@@ -100,6 +101,8 @@ class Container:
             elif node.statements:
                 body.append(node)
         used = tuple(a for a in declared if any(a in node.arrays for node in body))
+        if tuple(body) == self.body and used == self.locals:
+            return self  # with all that is known about it
         return replace(self, body=tuple(body), locals=used)
 
     def rewritten(self, rewrite: Rewrite, suffix: str = "") -> Self:
@@ -150,6 +153,12 @@ class Loop(Container):
     def block_size(self) -> int:
         """How many iterations run in lockstep."""
         return self.lanes * self.unroll
+
+    @property
+    def most_trips(self) -> float:
+        """The limit that the bounds alone set to the trip count, or infinity."""
+        spans = ((upper - lower).as_int for lower in self.lowers for upper in self.uppers)
+        return min((span for span in spans if span is not None), default=math.inf)
 
     @cached_property
     def constraints(self) -> tuple[Affine, ...]:
@@ -202,6 +211,7 @@ class Guard(Container):
 
 
 Node = Statement | Loop | Guard
+Parent = TypeVar("Parent", bound=Container)
 Path = tuple[Loop | Guard, ...]  # what stands around a node, outermost first
 
 
@@ -227,6 +237,16 @@ def walk(node: Node, path: Path = ()) -> Iterator[tuple[Statement, Path]]:
     else:
         for child in node.body:
             yield from walk(child, (*path, node))
+
+
+def with_statements(node: Parent, replacements: Mapping[Statement, Node]) -> Parent:
+    """`node` with some of the statements inside it replaced."""
+    return node.with_body(
+        replacements.get(child, child)
+        if isinstance(child, Statement)
+        else with_statements(child, replacements)
+        for child in node.body
+    )
 
 
 def loops_of(path: Path) -> tuple[Loop, ...]:

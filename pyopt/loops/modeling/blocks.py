@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from typing import NamedTuple
 
 from pyopt.dialects import arith, math
@@ -73,6 +73,13 @@ class Touch(NamedTuple):
     varies_with: Indices
     private_to: Indices  # the loops in whose iterations the array starts anew
     is_write: bool
+    # For each dimension, the indices that add up in it, and the loops over their tiles.
+    dimensions: tuple[tuple[Indices, Indices], ...]
+
+    @property
+    def stream(self) -> Hashable:
+        """Equal for accesses that run through the same memory together."""
+        return self.access.array, self.dimensions
 
 
 class Recurrence(NamedTuple):
@@ -127,7 +134,13 @@ def _block(members: Sequence[tuple[Statement, Path]]) -> Block:
     reads = dict.fromkeys(read for statement in statements for read in statement.reads)
     writes = dict.fromkeys(statement.target for statement in statements)
     touches = [
-        Touch(access, varies[access], private.get(access.array, frozenset()), is_write)
+        Touch(
+            access,
+            varies[access],
+            private.get(access.array, frozenset()),
+            is_write,
+            tuple(_dimension(varies[subscript], loops) for subscript in access.operands),
+        )
         for accesses, is_write in ((reads, False), (writes, True))
         for access in accesses
     ]
@@ -139,6 +152,13 @@ def _block(members: Sequence[tuple[Statement, Path]]) -> Block:
     stalls = sum(any(are_staggered(write, read) for write in writes) for read in reads)
     size = len(touches) + sum(part.operations + 8 * part.calls for part in work.values())
     return Block(loops, statements, work, touches, recurrences, stalls, size)
+
+
+def _dimension(used: Indices, loops: Sequence[Loop]) -> tuple[Indices, Indices]:
+    points = frozenset(index for index in used if index.kind != "tile")
+    starts = (loop.lowers[0].variables for loop in loops if loop.index in points)
+    tiles = frozenset(index for start in starts for index in start if index.kind == "tile")
+    return points or used, tiles - used
 
 
 def _latency(value: Expr, target: Access) -> float:

@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+import heapq
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from itertools import islice
 from math import prod
 from typing import NamedTuple
 
 from pyopt.ir import INDEX, bit_width
 from pyopt.loops.analysis.legality import check_arrangement, check_execution
 from pyopt.loops.analysis.ranges import ScheduleError
-from pyopt.loops.ir import Access, Loop, Path, Variable, band_of, loops_of
-from pyopt.loops.modeling.blocks import Block, blocks_of
-from pyopt.loops.modeling.cost import CostModel, Level
+from pyopt.loops.ir import Access, Loop, Path, band_of, loops_of
+from pyopt.loops.modeling.blocks import blocks_of
+from pyopt.loops.modeling.cost import CostModel
 from pyopt.loops.search.plan import Plan, Refusal
 from pyopt.loops.transforms.marking import check_vectorizable
 from pyopt.loops.transforms.tiling import tile_name
@@ -70,19 +72,19 @@ class KernelSearch:
 
     def plans(self) -> list[Plan]:
         """The ways to carry out the best legal choice."""
-        choices, refused = [], []
+        legal, reasons = [], {}
         for arrangement in dict.fromkeys(self._arrangements()):
             try:
                 self._check(arrangement)
-                choices.append(self._best_factors(arrangement))
+                legal.append(arrangement)
             except ScheduleError as error:
-                if self.explains:
-                    refused.append(
-                        (self._best_factors(arrangement).cycles, str(arrangement), str(error))
-                    )
-        for choice in sorted(choices, key=lambda choice: choice.cycles)[:_MOST_ATTEMPTS]:
-            better = sorted(entry for entry in refused if entry[0] < 0.9 * choice.cycles)[:1]
-            start = Plan(self.loop, self.outer, refusals=tuple(Refusal(*e[1:]) for e in better))
+                reasons[arrangement] = str(error)
+        for choice in islice(self._ranked(legal), _MOST_ATTEMPTS):
+            start = Plan(self.loop, self.outer)
+            for better in islice(self._ranked(reasons), int(self.explains)):
+                if better.cycles < 0.9 * choice.cycles:
+                    refusal = Refusal(str(better.arrangement), reasons[better.arrangement])
+                    start = start._replace(refusals=(refusal,))
             plans = []
             for build in (self._in_place, self._packed, self._tiled):
                 with suppress(ScheduleError):
@@ -90,6 +92,27 @@ class KernelSearch:
             if plans:
                 return plans
         return []
+
+    def _ranked(self, arrangements: Iterable[Arrangement]) -> Iterator[Choice]:
+        """The best choice for each, fastest first. The caches, slow to model, only ever add."""
+        choices = [
+            self._weighed(Choice(0, arrangement, *factors, packed), with_caches=False)
+            for arrangement in arrangements
+            for packed in [self._packable(arrangement)]
+            for factors in self._factors(arrangement)
+        ]
+        queue = [(choice.cycles, number, False) for number, choice in enumerate(choices)]
+        heapq.heapify(queue)
+        given = set()
+        while queue:
+            _, number, is_final = heapq.heappop(queue)
+            choice = choices[number]
+            if not is_final:
+                choices[number] = choice = self._weighed(choice, with_caches=True)
+                heapq.heappush(queue, (choice.cycles, number, True))
+            elif choice.arrangement not in given:
+                given.add(choice.arrangement)
+                yield choice
 
     def _arrangements(self) -> Iterator[Arrangement]:
         band, target = self.band, self.statement.target
@@ -100,12 +123,20 @@ class KernelSearch:
             loop
             for loop in roomy
             if loop is band[-1]
-            or loop.index in target.variables
+            or (loop.index in target.variables and bool(self.leaves or self.main.recurrences))
             or any(touch.access.stride(loop.index) in (1, -1) for touch in touches)
         ]
         leaves = tuple(leaf for leaf in self.leaves if self._suits_vectors(leaf))
+        # Jamming pays where the copies share an operand, or fill each other's waits.
+        sharing = [
+            loop
+            for loop in roomy
+            if any(loop.index in chain.varies_with for chain in self.main.recurrences)
+            or any(t.varies_with and t.access.stride(loop.index) == 0 for t in touches)
+            or any(t.access.stride(loop.index) == 1 for t in touches)
+        ]
         for vector in [(), *((loop,) for loop in along), *([leaves] if leaves else [])]:
-            for jam in (None, *(loop for loop in roomy if loop not in vector)):
+            for jam in (None, *(loop for loop in sharing if loop not in vector)):
                 lockstep = [loop for loop in (jam, *vector) if loop in band]
                 rest = [loop for loop in band if loop not in lockstep]
                 yield Arrangement(band, vector, jam)
@@ -114,7 +145,8 @@ class KernelSearch:
                 summed = [loop for loop in rest if loop.index not in varies]
                 if summed and not self.leaves:
                     yield Arrangement((*free, *lockstep, *summed), vector, jam)
-                    yield Arrangement((*free, *lockstep[::-1], *summed), vector, jam)
+                    if len(band) <= 3:
+                        yield Arrangement((*free, *lockstep[::-1], *summed), vector, jam)
 
     def _suits_vectors(self, leaf: Loop) -> bool:
         """Whether an innermost loop below the band may run in vectors, and gains by it."""
@@ -123,7 +155,7 @@ class KernelSearch:
             self._check(Arrangement(self.band, (leaf,)))
         except ScheduleError:
             return False
-        wide = [*levels[:-1], replace(levels[-1], lanes=self.lanes)]
+        wide = [*levels[:-1], levels[-1].marked(self.lanes, 1)]
         return self.model.of_block(block, wide) < self.model.of_block(block, levels)
 
     def _check(self, arrangement: Arrangement) -> None:
@@ -137,59 +169,34 @@ class KernelSearch:
 
     def _factors(self, arrangement: Arrangement) -> list[tuple[int, int]]:
         """The pairs of unroll factors, for the vector loop and the jammed one, worth a look."""
-        is_roomy = self.model.target.registers > 16
         if not arrangement.vector:
-            return [(1, 4), (1, 2)] if arrangement.jam else [(1, 1)]
-        if not arrangement.jam:
-            return [(1, 1), (2, 1), (4, 1), (6, 1), (8, 1)]
-        pairs = [(1, 2), (1, 4), (1, 8), (2, 4), (3, 4), (2, 6)]
-        return pairs + [(4, 6), (3, 8)] * is_roomy
-
-    def _best_factors(self, arrangement: Arrangement) -> Choice:
-        packed = self._packable(arrangement)
-        position = {loop.index: place for place, loop in enumerate(arrangement.order)}
-        start, stop = self.depth, self.depth + len(self.band)
-        blocks = [
-            (
-                block,
-                [
-                    *levels[:start],
-                    *sorted(levels[start:stop], key=lambda o: position[o.index]),
-                    *levels[stop:],
-                ],
-            )
-            for block, levels in self.blocks
-        ]
+            pairs = [(1, 4)] if arrangement.jam else [(1, 1)]
+        elif not arrangement.jam:
+            pairs = [(1, 1), (2, 1), (4, 1), (6, 1), (8, 1)]
+        else:
+            pairs = [(1, 4), (1, 8), (2, 4), (3, 4), (2, 6)]
+            pairs += [(4, 6), (3, 8)] if self.model.target.registers > 16 else []
         size = sum(block.size for block, _ in self.blocks)
-        choices: list[Choice] = []
-        for vectors, copies in self._factors(arrangement):
-            if choices and size * vectors * copies > _MOST_INSTRUCTIONS:
-                continue
-            marks = {loop.index: (self.lanes, vectors) for loop in arrangement.vector}
-            marks |= {arrangement.jam.index: (1, copies)} if arrangement.jam else {}
-            cycles = sum(self._cycles(*pair, marks, packed) for pair in blocks)
-            choices.append(Choice(cycles, arrangement, vectors, copies, packed))
-        return min(choices, key=lambda choice: choice.cycles)
+        return [(a, b) for a, b in pairs if a * b == 1 or a * b * size <= _MOST_INSTRUCTIONS]
 
-    def _cycles(
-        self,
-        block: Block,
-        levels: Sequence[Level],
-        marks: dict[Variable, tuple[int, int]],
-        packed: Sequence[Access],
-    ) -> float:
-        levels = [
-            Level(o.index, o.trip, o.is_exact, *marks[o.index]) if o.index in marks else o
-            for o in levels
-        ]
-        cycles = self.model.of_block(block, levels, packed)
-        for read in packed if block is self.main else ():
-            moving = [
-                o for i, o in enumerate(levels) if i < self.depth or o.index in read.variables
-            ]
-            is_in_order = any(level.lanes > 1 and read.stride(level.index) == 1 for level in levels)
-            cycles += prod(level.trip for level in moving) * (0.5 if is_in_order else 1.5)
-        return cycles
+    def _weighed(self, choice: Choice, with_caches: bool) -> Choice:
+        order, vector, jam = choice.arrangement
+        marks = {loop.index: (self.lanes, choice.vectors) for loop in vector}
+        marks |= {jam.index: (1, choice.copies)} if jam else {}
+        start, stop = self.depth, self.depth + len(order)
+        places = [start + self.band.index(loop) for loop in order]
+        cycles = 0.0
+        for block, plain in self.blocks:
+            levels = [*plain[:start], *(plain[place] for place in places), *plain[stop:]]
+            levels = [o.marked(*marks[o.index]) if o.index in marks else o for o in levels]
+            cycles += self.model.of_block(block, levels, choice.packed, with_caches)
+        for read in choice.packed:
+            repeats = prod(level.trip for level in self.blocks[0][1][:start])
+            elements = prod(
+                self.trips[o.index] for o in self.main.loops[start:] if o.index in read.variables
+            )
+            cycles += repeats * elements * (0.5 if read.stride(vector[0].index) == 1 else 1.5)
+        return choice._replace(cycles=cycles)
 
     def _packable(self, arrangement: Arrangement) -> tuple[Access, ...]:
         """The reads along the vector loop that the band repeats often enough to copy them first."""
@@ -224,8 +231,7 @@ class KernelSearch:
         around = plan.loops_around(self.statement)
         place = next(place for place, loop in enumerate(around) if loop.index.name == name)
         loop = around[place]
-        spans = ((upper - lower).as_int for lower in loop.lowers for upper in loop.uppers)
-        if any(span is not None and span <= size for span in spans):
+        if loop.most_trips <= size:
             return plan, []
         tiles = tile_name(loop, (*self.outer, *around[:place]))
         return plan.then(self.statement, "tile", name, size), [tiles]
@@ -259,7 +265,13 @@ class KernelSearch:
         names = [loop.index.name for loop in choice.arrangement.order]
         last = choice.arrangement.order[-1].index
         touches = (touch.access for touch in self.main.touches if last in touch.access.variables)
-        if len(names) > 1 and not self.leaves and any(a.stride(last) is None for a in touches):
+        is_across = any(access.stride(last) is None for access in touches)
+        if (
+            len(names) > 1
+            and is_across
+            and not self.leaves
+            and last in self.statement.target.variables
+        ):
             plan, rows = self._tile(self._reordered(start, names), names[-2], _SQUARE_TILE)
             plan, columns = self._tile(plan, names[-1], _SQUARE_TILE)
             yield self._reordered(plan, [*names[:-2], *rows, *columns, *names[-2:]])

@@ -152,8 +152,7 @@ class Planner:
         )
         units = int(self.model.target.level2_bytes / 2 / slices / _TILE_UNIT)
         size = _TILE_UNIT * min(max(units, 1), _MOST_TILE_UNITS)
-        spans = ((upper - lower).as_int for lower in loop.lowers for upper in loop.uppers)
-        return None if any(span is not None and span <= size for span in spans) else size
+        return None if loop.most_trips <= size else size
 
     def _blocked(self, loop: Loop, outer: Path) -> Plan:
         """Tiles a loop that carries a dependence, and parts what lies beyond the tile's edge."""

@@ -34,8 +34,7 @@ def _parallel_loops(node: Node, outer: Path, sizes: Sizes) -> Iterator[Loop]:
 
 
 def _is_worthwhile(loop: Loop, outer: Path, sizes: Sizes) -> bool:
-    spans = ((upper - lower).as_int for lower in loop.lowers for upper in loop.uppers)
-    if any(span is not None and span < _LEAST_BLOCKS * loop.block_size for span in spans):
+    if loop.most_trips < _LEAST_BLOCKS * loop.block_size:
         return False
     work = work_of(loop)
     if work.as_int is not None and work.constant < 2 * WORK_FOR_A_THREAD:

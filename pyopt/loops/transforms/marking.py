@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from pyopt.ir import FloatType, bit_width
-from pyopt.loops.analysis.dependences import references
+from pyopt.loops.analysis.dependences import references_to
 from pyopt.loops.analysis.legality import carried_by
 from pyopt.loops.analysis.ranges import ScheduleError
 from pyopt.loops.ir import Apply, Array, Loop, Path, loops_of, reduction_of, subexpressions
@@ -74,6 +74,6 @@ def reduced_arrays(loop: Loop, outer: Path) -> list[Array]:
             raise ScheduleError(f"it would break {dependence}")
         arrays[dependence.source.access.array] = None
     for array in arrays:
-        if len({r.combiner for r in references(loop) if r.access.array is array}) > 1:
+        if len({r.combiner for r in references_to(array, loop)}) > 1:
             raise ScheduleError(f"{array} is both accumulated into and used otherwise")
     return list(arrays)

@@ -11,11 +11,13 @@ from pyopt.loops.ir import Affine, Guard, Loop, Node, Path, Statement, scope
 from pyopt.loops.transforms.distribution import select
 from pyopt.loops.transforms.order import reverse, shifted
 from pyopt.loops.transforms.privatization import privatize
+from pyopt.loops.transforms.resets import privatize_reset_buffers, without_idle_fills
 
 
 def normalize(root: Guard) -> Guard:
     """Privatizes scratch arrays, drops dead statements, and lets subscripts rise with indices."""
-    return scope([_forwards(_without_dead_statements(privatize(root)), ())])
+    private = privatize(without_idle_fills(privatize_reset_buffers(root)))
+    return scope([_forwards(_without_dead_statements(private), ())])
 
 
 def _without_dead_statements(node: Node) -> Node:

@@ -27,6 +27,7 @@ from pyopt.loops.ir import (
     scope,
     stack,
     walk,
+    with_statements,
 )
 
 
@@ -50,7 +51,7 @@ def pack(loop: Loop, outer: Path, array: str, fastest: str) -> Node:
         _check_unchanged(read, statement, loop, outer, path)
         copy, packed[read] = _copy_of(read, statement, fastest, outer, loops_of(path), len(copies))
         copies.append(copy)
-    reading = _replaced(loop, statement, statement.rewritten(Rewrite(expressions=packed)))
+    reading = with_statements(loop, {statement: statement.rewritten(Rewrite(expressions=packed))})
     return scope([*copies, reading], [access.array for access in packed.values()])
 
 
@@ -85,9 +86,3 @@ def _copy_of(
     element = Array(name, read.type, tuple(sizes))[subscripts]
     copy = stack(headers, [Statement(f"{user.name}.{name}", element, read, user.loc)])
     return Guard(tuple(essential(conditions, known))).with_body([copy]), element
-
-
-def _replaced(node: Node, old: Statement, new: Statement) -> Node:
-    if isinstance(node, Statement):
-        return new if node is old else node
-    return node.with_body(_replaced(child, old, new) for child in node.body)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from pyopt.loops.analysis.dependences import Reference, references
+from pyopt.loops.analysis.dependences import Reference, references_to
 from pyopt.loops.analysis.sets import is_covered
 from pyopt.loops.ir import (
     Affine,
@@ -39,9 +39,9 @@ def privatize(node: Node, outer: Path = ()) -> Node:
 
 def exposed_reads(node: Node, outer: Path, array: Array) -> Iterator[Reference]:
     """The reads that may see what the array held before this run of the body of `node`."""
-    found = [reference for reference in references(node) if reference.access.array is array]
+    found = references_to(array, node)
     for read in found:
-        if read.is_write and not read.combiner:
+        if not read.is_read:
             continue
         writes = [r for r in found if r.is_write and r.position < read.position]
         if not is_written_by(read, writes, outer):
@@ -51,22 +51,31 @@ def exposed_reads(node: Node, outer: Path, array: Array) -> Iterator[Reference]:
 def is_written_by(reference: Reference, writes: Sequence[Reference], outer: Path) -> bool:
     """Whether `writes` surely store to the element, in the same iteration of the shared loops."""
     covers = []
+    # A subscript that is not affine may be anything within the array.
+    element = [index or Affine.of(Variable("any")) for index in reference.access.indices]
+    inside = [
+        constraint
+        for index, size in zip(element, reference.access.array.shape, strict=True)
+        for constraint in (index, size - index - 1)
+    ]
     for write in writes:
         own = [node for node in write.path if node not in reference.path]
-        if None in write.access.indices + reference.access.indices or any(n.own_reads for n in own):
+        if None in write.access.indices or any(n.own_reads for n in own):
             continue
         if write.access is reference.access and not own:
             return True
         fresh = {loop.index: Variable(loop.index.name) for loop in loops_of(tuple(own))}
         rewrite = Rewrite({index: Affine.of(variable) for index, variable in fresh.items()})
-        pairs = zip(rewrite.access(write.access).indices, reference.access.indices, strict=True)
-        zeros = [a - b for a, b in pairs if a and b]
+        pairs = zip(rewrite.access(write.access).indices, element, strict=True)
+        zeros = [a - b for a, b in pairs if a]
         covers.append((list(fresh.values()), rewrite.affines(constraints_of(tuple(own))), zeros))
-    return bool(covers) and is_covered(constraints_of((*outer, *reference.path)), covers)
+    return bool(covers) and is_covered(
+        [*constraints_of((*outer, *reference.path)), *inside], covers
+    )
 
 
 def _with_own_copy(loop: Loop, array: Array) -> Loop:
-    accesses = list(dict.fromkeys(r.access for r in references(loop) if r.access.array is array))
+    accesses = list(dict.fromkeys(r.access for r in references_to(array, loop)))
     inner = {other.index for other in loop.inner_loops}
 
     def is_fixed(dim: int) -> bool:

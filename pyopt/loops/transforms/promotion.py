@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from pyopt.dialects import arith
-from pyopt.loops.analysis.dependences import Reference, between, references
+from pyopt.loops.analysis.dependences import Reference, between, references_to
 from pyopt.loops.analysis.ranges import ScheduleError, eliminate, essential
 from pyopt.loops.ir import (
     Access,
@@ -23,6 +23,7 @@ from pyopt.loops.ir import (
     loops_of,
     reduction_of,
     scope,
+    with_statements,
 )
 
 
@@ -63,7 +64,7 @@ def _steady_targets(loop: Loop) -> list[Access]:
 
 def _promoted(target: Access, loop: Loop, outer: Path) -> tuple[Array, Node, Loop, Node]:
     """The register, what sets it up, the loop that uses it, and what writes it back."""
-    found = [reference for reference in references(loop) if reference.access.array is target.array]
+    found = references_to(target.array, loop)
     own = [reference for reference in found if reference.access is target]
     combiners = {reference.combiner for reference in own}
     combiner = own[0].combiner if len(combiners) == 1 else None
@@ -93,7 +94,8 @@ def _promoted(target: Access, loop: Loop, outer: Path) -> tuple[Array, Node, Loo
     first = Statement(f"{name}.in", register[()], reduction.identity, loc)
     last = Statement(f"{name}.out", target, reduction.operator(target, total), loc)
     rewrite = Rewrite(expressions={target: register[()], **update})
-    return register, first, _rewritten_for(loop, target, rewrite), guard.with_body([last])
+    loop = with_statements(loop, {r.statement: r.statement.rewritten(rewrite) for r in own})
+    return register, first, loop, guard.with_body([last])
 
 
 def _touches(writer: Reference, own: Sequence[Reference], outer: Path) -> Guard:
@@ -106,15 +108,6 @@ def _touches(writer: Reference, own: Sequence[Reference], outer: Path) -> Guard:
     for loop in reversed(loops_of(writer.path)):
         conditions = eliminate(conditions, loop.index, exactly=True)
     return Guard(tuple(essential(conditions, constraints_of(outer))))
-
-
-def _rewritten_for(loop: Loop, target: Access, rewrite: Rewrite) -> Loop:
-    def visit(node: Node) -> Node:
-        if isinstance(node, Statement):
-            return node.rewritten(rewrite) if node.target is target else node
-        return node.with_body(map(visit, node.body))
-
-    return loop.with_body(map(visit, loop.body))
 
 
 def _steady_factor(term: Expr) -> tuple[Operator, Expr, Expr] | None:
@@ -133,7 +126,4 @@ def _steady_factor(term: Expr) -> tuple[Operator, Expr, Expr] | None:
     if len(factors) < 3 or not steady or not isinstance(term, Apply):
         return None
     factors.remove(steady[0])
-    rest = factors[0]
-    for factor in factors[1:]:
-        rest = term.operator(rest, factor)
-    return term.operator, steady[0], rest
+    return term.operator, steady[0], term.operator.join(factors)

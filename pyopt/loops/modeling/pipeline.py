@@ -1,0 +1,117 @@
+"""Predicts the cycles that a block keeps a core busy: by throughput, latency and registers."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+from math import prod
+
+from pyopt.loops.ir import Access
+from pyopt.loops.modeling.blocks import Block, Indices
+from pyopt.loops.modeling.levels import Level
+from pyopt.loops.modeling.target import Target
+
+_CALL_CYCLES = 25
+_STALL_CYCLES = 12
+_BRANCH_CYCLES = 0.25
+_ENTRY_CYCLES = 6  # to set up an inner loop, and to leave it
+_LANE_SUM_OPERATIONS = 5
+_SHARE_OF_IDLE_UNITS = 0.15  # of the work beside the bottleneck, this much is not hidden by it
+
+
+def overlapped(*demands: float) -> float:
+    """The time for demands on different units."""
+    return max(demands) + _SHARE_OF_IDLE_UNITS * (sum(demands) - max(demands))
+
+
+class Body:
+    """One iteration of the innermost loop of a block, with all its unrolled copies."""
+
+    def __init__(self, block: Block, levels: Sequence[Level], target: Target) -> None:
+        self.block = block
+        self.levels = levels
+        self.target = target
+        self.inner = levels[-1]
+        self.vector = next((level for level in levels if level.lanes > 1), None)
+        self.unrolled = [level for level in levels if level.unroll > 1]
+        self.all_copies = prod([level.unroll for level in self.unrolled])
+
+    def total_cycles(self, packed: Collection[Access]) -> float:
+        """For all iterations, as if the `packed` reads were in order."""
+        cycles = overlapped(self._throughput(packed), self._latency()) + _BRANCH_CYCLES
+        if self.vector is self.inner:
+            cycles += self.block.stalls * self.all_copies * _STALL_CYCLES
+        entries = prod([level.iterations for level in self.levels[:-1]])
+        return entries * (self.inner.iterations * cycles + _ENTRY_CYCLES)
+
+    def _copies(self, indices: Indices) -> int:
+        return prod([level.unroll for level in self.unrolled if level.index in indices])
+
+    def _rate(self, indices: Indices) -> float:
+        """How often, in one iteration, something that varies only with `indices` is done."""
+        share = float(self._copies(indices))
+        for level in reversed(self.levels):
+            if level.index in indices:
+                break
+            share /= max(level.iterations, 1)
+        return share
+
+    def _throughput(self, packed: Collection[Access]) -> float:
+        target, vector = self.target, self.vector
+        operations = divisions = calls = 0.0
+        for indices, work in self.block.work.items():
+            rate = self._rate(indices)
+            operations += rate * work.operations
+            divisions += rate * work.divisions
+            calls += rate * work.calls * (vector.lanes if vector and vector.index in indices else 1)
+        loads = stores = 2.0 * self._spills()
+        for touch in self.block.touches:
+            rate, pieces = self._rate(touch.varies_with), 1.0
+            if vector and vector.index not in touch.varies_with:
+                operations += _LANE_SUM_OPERATIONS * rate * touch.is_write
+            elif vector and vector.index not in touch.private_to and touch.access not in packed:
+                pieces = _pieces(touch.access, vector)
+                operations += rate * (pieces - 1) * (pieces > 2)
+            if touch.access.array.is_register:
+                continue
+            if touch.is_write:
+                stores += rate * pieces
+            else:
+                loads += rate * pieces
+        return calls * _CALL_CYCLES + overlapped(
+            operations / target.operations_per_cycle,
+            loads / target.loads_per_cycle,
+            stores / target.stores_per_cycle,
+            divisions * target.division_cycles,
+        )
+
+    def _spills(self) -> int:
+        """The registers that are lacking for accumulators, invariants and shared operands."""
+        if not self.block.is_leaf:
+            return 0
+        held: dict[Access, int] = {}
+        shared = []
+        for touch in self.block.touches:
+            copies = self._copies(touch.varies_with)
+            if self.inner.index not in touch.varies_with:
+                held[touch.access] = copies * (self.inner.unroll if touch.is_write else 1)
+            elif not touch.is_write and copies < self.all_copies:
+                shared.append(copies)
+        needed = sum(held.values()) + 1 + (min(shared) if len(shared) > 1 else 1)
+        return max(needed - self.target.registers, 0)
+
+    def _latency(self) -> float:
+        """Of the longest chain from one iteration to the next."""
+        longest = 0.0
+        for varies_with, latency, is_reduction in self.block.recurrences:
+            if self.block.is_leaf and self.inner.index not in varies_with:
+                in_turn = 1 if is_reduction else self.all_copies // self._copies(varies_with)
+                longest = max(longest, in_turn * latency)
+        return longest * self.target.float_latency
+
+
+def _pieces(access: Access, vector: Level) -> float:
+    """How many memory operations move one vector."""
+    stride = access.stride(vector.index)
+    if stride == 1:
+        return 1 if access.array.source is None else 1.2  # some straddle two cache lines
+    return 2 if stride == -1 else 1.25 * vector.lanes
