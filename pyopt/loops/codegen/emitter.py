@@ -6,13 +6,13 @@ from collections.abc import Sequence
 from functools import reduce
 
 from pyopt.dialects import arith, memref, scf
-from pyopt.ir import I1, Block, Builder, MemRefType, Operation, Value, static_product
+from pyopt.ir import I1, Block, Builder, Value
+from pyopt.loops.codegen.buffers import allocate, phases_of
 from pyopt.loops.codegen.lockstep import expand_lockstep
 from pyopt.loops.codegen.memory import Memory
 from pyopt.loops.codegen.threads import expand_threads
 from pyopt.loops.codegen.values import Values, lane_of, lanes_of, vector_type
 from pyopt.loops.ir import (
-    ZERO,
     Access,
     Affine,
     Apply,
@@ -28,12 +28,8 @@ from pyopt.loops.ir import (
     Position,
     ReduceLanes,
     Statement,
-    greatest,
     scope,
 )
-
-_ALIGNMENT = 64
-_MOST_BYTES_ON_THE_STACK = 4096
 
 
 def emit(
@@ -73,31 +69,14 @@ class _Emitter:
         return self.registers.get(array) or self.values.number(type_, 0)
 
     def run_with_buffers(self, container: Container) -> None:
-        """Runs a body that holds each buffer declared within from its first use to its last."""
-        of_workers = {a for o in container.inner_loops if o.is_threaded for a in o.all_locals}
-        buffers = [
-            a for a in dict.fromkeys(container.all_locals) if a.shape and a not in of_workers
-        ]
-        users = {a: [node for node in container.body if a in node.arrays] for a in buffers}
+        """Runs a body, and holds each buffer that is declared within for as long as it is used."""
         self._declare(container)
-        for node in container.body:
-            for array in buffers:
-                if users[array][0] is node:
-                    self.memory.buffers[array] = self.builder.value(self._allocation(array))
-            self._emit(node)
-            for array in buffers:
-                buffer = self.memory.buffers.get(array)
-                if buffer and users[array][-1] is node and buffer.defined_by(memref.AllocOp):
-                    self.builder.insert(memref.DeallocOp(buffer))
-
-    def _allocation(self, array: Array) -> Operation:
-        sizes = [greatest([size, ZERO]) for size in array.shape]
-        type_ = MemRefType(tuple(size.as_int for size in sizes), array.element)
-        count = static_product(type_.shape)
-        if count is not None and count * array.element_bytes <= _MOST_BYTES_ON_THE_STACK:
-            return memref.AllocaOp(type_, alignment=_ALIGNMENT)
-        dynamic = [self.values.index(size) for size in sizes if size.terms]
-        return memref.AllocOp(type_, dynamic, alignment=_ALIGNMENT)
+        for phase in phases_of(container):
+            block = allocate(self.values, phase.buffers, self.memory.buffers)
+            for node in phase.nodes:
+                self._emit(node)
+            if block:
+                self.builder.insert(memref.DeallocOp(block))
 
     def _declare(self, container: Container) -> None:
         self.memory.forget(container.locals)

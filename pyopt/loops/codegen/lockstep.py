@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from typing import TypeVar
 
@@ -43,11 +43,11 @@ def expand_lockstep(node: Node) -> Node:
     return node.with_body(map(expand_lockstep, node.body))
 
 
-def can_mask(loop: Loop) -> bool:
+def can_mask(loop: Loop, packed: Collection[Access] = ()) -> bool:
     """Whether the last iterations are better run as a partial vector than one by one."""
     return all(
-        reference.access.array in loop.all_locals or reference.access.stride(loop.index) in (0, 1)
-        for reference in references(loop)
+        access.stride(loop.index) in (0, 1) or access.array in loop.all_locals or access in packed
+        for access in (reference.access for reference in references(loop))
     )
 
 

@@ -86,5 +86,5 @@ def _extent(builder: Builder, array: Array) -> _Extent:
     for stride, size in zip(strides, array.shape, strict=True):
         first += least([stride * (size - 1), ZERO])
         last += greatest([stride * (size - 1), ZERO])
-    width = 1 << (array.element_bytes - 1).bit_length()
+    width = array.element_bytes
     return _Extent(pointer + first * width, pointer + (last + 1) * width, strides)

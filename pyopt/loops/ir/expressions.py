@@ -39,7 +39,7 @@ class Array:
 
     @cached_property
     def element_bytes(self) -> int:
-        return -(-bit_width(self.element) // 8)
+        return max(1 << (bit_width(self.element) - 1).bit_length(), 8) // 8
 
     @cached_property
     def has_dense_rows(self) -> bool:

@@ -139,7 +139,7 @@ def _block(members: Sequence[tuple[Statement, Path]]) -> Block:
             varies[access],
             private.get(access.array, frozenset()),
             is_write,
-            tuple(_dimension(varies[subscript], loops) for subscript in access.operands),
+            _dimensions([varies[subscript] for subscript in access.operands], loops),
         )
         for accesses, is_write in ((reads, False), (writes, True))
         for access in accesses
@@ -154,11 +154,18 @@ def _block(members: Sequence[tuple[Statement, Path]]) -> Block:
     return Block(loops, statements, work, touches, recurrences, stalls, size)
 
 
-def _dimension(used: Indices, loops: Sequence[Loop]) -> tuple[Indices, Indices]:
-    points = frozenset(index for index in used if index.kind != "tile")
-    starts = (loop.lowers[0].variables for loop in loops if loop.index in points)
-    tiles = frozenset(index for start in starts for index in start if index.kind == "tile")
-    return points or used, tiles - used
+def _dimensions(
+    used: Sequence[Indices], loops: Sequence[Loop]
+) -> tuple[tuple[Indices, Indices], ...]:
+    dimensions, seen = [], frozenset[Variable]()
+    for indices in used:
+        points = frozenset(index for index in indices if index.kind != "tile")
+        starts = (end.variables for loop in loops if loop.index in points for end in loop.lowers)
+        tiles = frozenset(index for start in starts for index in start if index.kind == "tile")
+        # A diagonal has as many elements as one of its dimensions.
+        dimensions.append(((points or indices) - seen, tiles - indices - seen))
+        seen = seen.union(*dimensions[-1])
+    return tuple(dimensions)
 
 
 def _latency(value: Expr, target: Access) -> float:

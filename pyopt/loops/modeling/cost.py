@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Hashable, Sequence
 from math import prod
 
+from pyopt.loops.codegen.lockstep import can_mask
 from pyopt.loops.ir import Access, Loop, Node, Path
 from pyopt.loops.modeling.blocks import Block, blocks_of
 from pyopt.loops.modeling.levels import Level
 from pyopt.loops.modeling.pipeline import Body, overlapped
 from pyopt.loops.modeling.sizes import Sizes
 from pyopt.loops.modeling.target import Target
-from pyopt.loops.modeling.traffic import traffic_cycles
+from pyopt.loops.modeling.traffic import refills
 
 # Unrolling costs compile time. Each instruction must save this share of the unscheduled time.
 _PRICE_OF_CODE = 6e-6
+_SHARE_OF_WAITING = 0.35  # computing and fetching hide only the rest of each other
 
 
 class CostModel:
@@ -27,14 +29,19 @@ class CostModel:
         self._instruction_cycles = _PRICE_OF_CODE * self.cycles(nest)
 
     def levels(self, loops: Sequence[Loop]) -> list[Level]:
-        return [
-            Level(loop.index, trip, _is_exact(loop), loop.lanes, loop.unroll)
-            for loop, trip in zip(loops, self.sizes.trips(loops), strict=True)
-        ]
+        levels = []
+        for loop, trip in zip(loops, self.sizes.trips(loops), strict=True):
+            level = Level(loop.index, trip, is_exact=trip == loop.most_trips)
+            if loop.block_size > 1:
+                level = level.marked(loop.lanes, loop.unroll, loop.lanes == 1 or can_mask(loop))
+            levels.append(level)
+        return levels
 
     def cycles(self, node: Node, outer: Path = ()) -> float:
         """For all runs of `node` within the loops of `outer`."""
-        return sum(self.of_block(b, self.levels(b.loops)) for b in blocks_of(node, outer))
+        fetched: set[Hashable] = set()
+        blocks = blocks_of(node, outer)
+        return sum(self.of_block(b, self.levels(b.loops), fetched=fetched) for b in blocks)
 
     def of_block(
         self,
@@ -42,16 +49,22 @@ class CostModel:
         levels: Sequence[Level],
         packed: Collection[Access] = (),
         with_caches: bool = True,
+        fetched: set[Hashable] | None = None,
     ) -> float:
-        """With its loops arranged as `levels`, and as if the `packed` reads were in order."""
+        """With its loops arranged as `levels`, and as if the `packed` reads were in order.
+
+        `fetched` records the refills that are paid for, which blocks in the same loop then share.
+        """
         cycles = Body(block, levels, self.target).total_cycles(packed)
         if with_caches:
             touches = (t for t in block.touches if t.dimensions and t.access not in packed)
-            cycles = overlapped(cycles, traffic_cycles(touches, levels, self.target))
+            waiting = dict.fromkeys(self.target.caches, 0.0)
+            for refill in refills(touches, levels, self.target):
+                key = (block.loops[refill.depth], refill.cache, refill.stream)
+                if fetched is None or key not in fetched:
+                    waiting[refill.cache] += refill.cycles
+                if fetched is not None:
+                    fetched.add(key)
+            cycles = overlapped(cycles, overlapped(*waiting.values()), share=_SHARE_OF_WAITING)
         added = block.size * (prod([level.unroll for level in levels]) - 1)
         return cycles + added * self._instruction_cycles
-
-
-def _is_exact(loop: Loop) -> bool:
-    """Whether the trip count is a constant, or that of a full tile."""
-    return (loop.uppers[0] - loop.lowers[0]).as_int is not None

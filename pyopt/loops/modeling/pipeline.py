@@ -13,14 +13,14 @@ from pyopt.loops.modeling.target import Target
 _CALL_CYCLES = 25
 _STALL_CYCLES = 12
 _BRANCH_CYCLES = 0.25
-_ENTRY_CYCLES = 6  # to set up an inner loop, and to leave it
-_LANE_SUM_OPERATIONS = 5
+_ENTRY_CYCLES = 8
+_LANE_SUM_OPERATIONS = 8
 _SHARE_OF_IDLE_UNITS = 0.15  # of the work beside the bottleneck, this much is not hidden by it
 
 
-def overlapped(*demands: float) -> float:
+def overlapped(*demands: float, share: float = _SHARE_OF_IDLE_UNITS) -> float:
     """The time for demands on different units."""
-    return max(demands) + _SHARE_OF_IDLE_UNITS * (sum(demands) - max(demands))
+    return max(demands) + share * (sum(demands) - max(demands))
 
 
 class Body:
@@ -41,7 +41,14 @@ class Body:
         if self.vector is self.inner:
             cycles += self.block.stalls * self.all_copies * _STALL_CYCLES
         entries = prod([level.iterations for level in self.levels[:-1]])
-        return entries * (self.inner.iterations * cycles + _ENTRY_CYCLES)
+        return entries * (self.inner.iterations * cycles + self._entry_cycles())
+
+    def _entry_cycles(self) -> float:
+        """To set up the innermost loop and to leave it, its remainder and its sums included."""
+        if self.vector is not self.inner:
+            return _ENTRY_CYCLES
+        sums = any(self.inner.index not in chain.varies_with for chain in self.block.recurrences)
+        return _ENTRY_CYCLES * (1 + (not self.inner.is_exact) + 3 * sums)
 
     def _copies(self, indices: Indices) -> int:
         return prod([level.unroll for level in self.unrolled if level.index in indices])

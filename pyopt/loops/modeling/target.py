@@ -33,9 +33,9 @@ class Target(NamedTuple):
         return self.caches[1].size
 
 
-_LAST_LEVEL = Cache(16 << 20, 6)
+_LAST_LEVEL = Cache(16 << 20, 8)
 SSE2 = Target("SSE2", 16, 16, False, (Cache(32 << 10, 24), Cache(256 << 10, 12), _LAST_LEVEL))
-AVX2 = Target("AVX2", 32, 16, True, (Cache(32 << 10, 28), Cache(512 << 10, 14), _LAST_LEVEL))
+AVX2 = Target("AVX2", 32, 16, True, (Cache(32 << 10, 28), Cache(512 << 10, 18), _LAST_LEVEL))
 AVX512 = Target(
     "AVX-512",
     64,

@@ -2,34 +2,44 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
-from math import prod
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from math import inf, prod
+from typing import NamedTuple
 
 from pyopt.loops.ir import Access, Variable
 from pyopt.loops.modeling.blocks import Touch
 from pyopt.loops.modeling.levels import Level
-from pyopt.loops.modeling.target import Target
+from pyopt.loops.modeling.target import Cache, Target
 
 _USABLE_SHARE = 0.7  # of a cache, before conflicts evict what is still needed
 _WRITE_BACK = 1.5
-_STREAM_BYTES = 256  # a run this long is fetched at half the rate of an endless one
+# A run this long is fetched at half the rate of an endless one, into each cache in turn.
+_STREAM_BYTES = (128, 256, 512)
 
 
-def traffic_cycles(touches: Iterable[Touch], levels: Sequence[Level], target: Target) -> float:
+class Refill(NamedTuple):
+    """The fetching of one stream into one cache, which the loop at `depth` repeats."""
+
+    stream: Hashable
+    cache: Cache
+    depth: int
+    cycles: float
+
+
+def refills(touches: Iterable[Touch], levels: Sequence[Level], target: Target) -> Iterator[Refill]:
     """Each cache is refilled with the footprint of the largest loop whose body fits in it."""
     streams = list({touch.stream: touch for touch in touches}.values())
     tables = [_footprints(touch, levels, target.line_bytes) for touch in streams]
-    weights = [(_WRITE_BACK if t.is_write else 1) * _waste(t.access, levels) for t in streams]
+    runs = [_run_bytes(touch.access, levels) for touch in streams]
     totals = [sum(column) for column in zip(*tables, strict=True)]
-    cycles = 0.0
-    for cache in target.caches if streams else ():
+    for cache, stream_bytes in zip(target.caches if streams else (), _STREAM_BYTES, strict=False):
         fitting = (depth for depth, size in enumerate(totals) if size <= _USABLE_SHARE * cache.size)
-        if (loop := next(fitting, len(levels)) - 1) < 0:
+        if (depth := next(fitting, len(levels)) - 1) < 0:
             break
-        runs = max(prod(level.trip / level.size for level in levels[:loop]), 1)
-        moved = sum(table[loop] * weight for table, weight in zip(tables, weights, strict=True))
-        cycles += runs * moved / cache.refill
-    return cycles
+        repeats = max(prod(level.trip / level.size for level in levels[:depth]), 1)
+        for touch, table, run in zip(streams, tables, runs, strict=True):
+            weight = (_WRITE_BACK if touch.is_write else 1) * (1 + stream_bytes / run)
+            yield Refill(touch.stream, cache, depth, repeats * table[depth] * weight / cache.refill)
 
 
 def _footprints(touch: Touch, levels: Sequence[Level], line_bytes: int) -> list[float]:
@@ -53,16 +63,15 @@ def _footprints(touch: Touch, levels: Sequence[Level], line_bytes: int) -> list[
     return sizes[::-1]
 
 
-def _waste(access: Access, levels: Sequence[Level]) -> float:
-    """How much slower than a steady stream the access is, for jumping between short runs."""
-    column, run = access.indices[-1], float(access.array.element_bytes)
+def _run_bytes(access: Access, levels: Sequence[Level]) -> float:
+    """How far the access goes on in memory before it jumps, as far as that slows it."""
+    column, shape = access.indices[-1], access.array.shape
     moving = [level for level in levels if level.index in access.variables]
     if column is None or not moving:
-        return 1
+        return inf
     along = [level for level in moving if level.index in column.variables]
-    if along and along[-1] is moving[-1]:
-        is_panel = access.array.source is None and access.array.shape[-1].as_int is not None
-        run *= along[-1].trip * (16 if is_panel else 1)
-    else:
-        run *= prod(level.size for level in along)
-    return 1 + _STREAM_BYTES / max(run, 64)
+    if along and access.array.source is None and shape[-1].as_int == along[-1].size:
+        return inf  # a packed panel
+    is_by_rows = bool(along) and along[-1] is moving[-1]
+    length = along[-1].trip if is_by_rows else prod(level.size for level in along)
+    return max(length * access.array.element_bytes, 96)

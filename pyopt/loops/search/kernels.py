@@ -6,6 +6,7 @@ import heapq
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import cache
 from itertools import islice
 from math import prod
 from typing import NamedTuple
@@ -13,6 +14,7 @@ from typing import NamedTuple
 from pyopt.ir import INDEX, bit_width
 from pyopt.loops.analysis.legality import check_arrangement, check_execution
 from pyopt.loops.analysis.ranges import ScheduleError
+from pyopt.loops.codegen.lockstep import can_mask
 from pyopt.loops.ir import Access, Loop, Path, band_of, loops_of
 from pyopt.loops.modeling.blocks import blocks_of
 from pyopt.loops.modeling.cost import CostModel
@@ -20,7 +22,7 @@ from pyopt.loops.search.plan import Plan, Refusal
 from pyopt.loops.transforms.marking import check_vectorizable
 from pyopt.loops.transforms.tiling import tile_name
 
-_MOST_INSTRUCTIONS = 400  # in an unrolled body
+_MOST_INSTRUCTIONS = 1000  # in an unrolled body
 _MOST_ATTEMPTS = 4
 _LEAST_REUSE = 12  # reads of each element that pay for packing it
 _SQUARE_TILE = 64
@@ -62,6 +64,7 @@ class KernelSearch:
         self.statement = max(self.main.statements, key=lambda s: len(s.reads))
         self.leaves = [inner for inner in self.band[-1].inner_loops if not inner.inner_loops]
         self.lanes = self._lanes()
+        self._can_mask = cache(can_mask)
 
     def _lanes(self) -> int:
         types = {access.type for s in self.loop.statements for access in (s.target, *s.reads)}
@@ -145,6 +148,9 @@ class KernelSearch:
                 summed = [loop for loop in rest if loop.index not in varies]
                 if summed and not self.leaves:
                     yield Arrangement((*free, *lockstep, *summed), vector, jam)
+                    if len(summed) > 2:
+                        order = (*summed[:-2], *free, *lockstep, *summed[-2:])
+                        yield Arrangement(order, vector, jam)
                     if len(band) <= 3:
                         yield Arrangement((*free, *lockstep[::-1], *summed), vector, jam)
 
@@ -181,8 +187,10 @@ class KernelSearch:
 
     def _weighed(self, choice: Choice, with_caches: bool) -> Choice:
         order, vector, jam = choice.arrangement
-        marks = {loop.index: (self.lanes, choice.vectors) for loop in vector}
-        marks |= {jam.index: (1, choice.copies)} if jam else {}
+        marks = {
+            o.index: (self.lanes, choice.vectors, self._can_mask(o, choice.packed)) for o in vector
+        }
+        marks |= {jam.index: (1, choice.copies, True)} if jam else {}
         start, stop = self.depth, self.depth + len(order)
         places = [start + self.band.index(loop) for loop in order]
         cycles = 0.0

@@ -15,7 +15,7 @@ from pyopt.loops.search.kernels import KernelSearch
 from pyopt.loops.search.plan import Plan, deepest
 from pyopt.loops.transforms.tiling import tile_range
 
-_LEAST_GAIN = 0.95  # a more involved plan must be at least this much faster
+_LEAST_GAIN = 0.97  # a more involved plan must be at least this much faster
 _LEAST_CYCLES = 200  # a nest that takes fewer is best left to LLVM
 _SOLVER_TILE = 24
 _TILE_UNIT = 48  # a multiple of every unroll factor and vector length
@@ -95,7 +95,7 @@ class Planner:
         if len(band_of(loop)) > 1:
             inner = loop.body[0]
             assert isinstance(inner, Loop)
-            again = may_distribute and not distributed
+            again = may_distribute and not (distributed and inner.inner_loops)
             for plan in self._restructured(inner, (*outer, loop), again):
                 yield plan._replace(node=loop.with_body([plan.node]), outer=outer)
         elif loop.inner_loops:

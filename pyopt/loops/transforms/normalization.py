@@ -9,6 +9,7 @@ from pyopt.loops.analysis.dependences import references
 from pyopt.loops.analysis.ranges import ScheduleError
 from pyopt.loops.ir import Affine, Guard, Loop, Node, Path, Statement, scope
 from pyopt.loops.transforms.distribution import select
+from pyopt.loops.transforms.forwarding import forward_copies
 from pyopt.loops.transforms.order import reverse, shifted
 from pyopt.loops.transforms.privatization import privatize
 from pyopt.loops.transforms.resets import privatize_reset_buffers, without_idle_fills
@@ -17,7 +18,7 @@ from pyopt.loops.transforms.resets import privatize_reset_buffers, without_idle_
 def normalize(root: Guard) -> Guard:
     """Privatizes scratch arrays, drops dead statements, and lets subscripts rise with indices."""
     private = privatize(without_idle_fills(privatize_reset_buffers(root)))
-    return scope([_forwards(_without_dead_statements(private), ())])
+    return scope([_forwards(_without_dead_statements(forward_copies(private)), ())])
 
 
 def _without_dead_statements(node: Node) -> Node:
