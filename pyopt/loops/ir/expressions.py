@@ -75,6 +75,14 @@ class Operator(NamedTuple):
         return flags.flags if isinstance(flags, arith.FastMathAttr) else frozenset()
 
     def __call__(self, *operands: Expr) -> Apply:
+        """The expression, with negations moved out of products and into sums, which is exact."""
+        for place, operand in reversed(list(enumerate(operands))):
+            if isinstance(operand, Apply) and operand.operator.op is arith.NegFOp:
+                positive = (*operands[:place], *operand.operands, *operands[place + 1 :])
+                if self.op is arith.MulFOp:
+                    return Apply(operand.operator, (self(*positive),))
+                if self.op is arith.AddFOp and place == 1:
+                    return Apply(self._replace(op=arith.SubFOp), positive)
         return Apply(self, operands)
 
     def join(self, terms: Iterable[Expr]) -> Expr:

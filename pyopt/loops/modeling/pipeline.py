@@ -15,6 +15,7 @@ _STALL_CYCLES = 12
 _BRANCH_CYCLES = 0.25
 _ENTRY_CYCLES = 8
 _LANE_SUM_OPERATIONS = 8
+_CHAINS_IN_FLIGHT = 2.5  # long ones of successive iterations, which the core runs side by side
 _SHARE_OF_IDLE_UNITS = 0.15  # of the work beside the bottleneck, this much is not hidden by it
 
 
@@ -107,12 +108,15 @@ class Body:
         return max(needed - self.target.registers, 0)
 
     def _latency(self) -> float:
-        """Of the longest chain from one iteration to the next."""
+        """Of the longest chain, from one iteration to the next or through the copies of one."""
         longest = 0.0
         for varies_with, latency, is_reduction in self.block.recurrences:
-            if self.block.is_leaf and self.inner.index not in varies_with:
-                in_turn = 1 if is_reduction else self.all_copies // self._copies(varies_with)
-                longest = max(longest, in_turn * latency)
+            in_turn = self.all_copies // self._copies(varies_with)
+            if self.inner.index in varies_with:
+                lanes_only = self.vector and self.vector.index not in varies_with
+                longest = max(longest, (1 if lanes_only else in_turn) * latency / _CHAINS_IN_FLIGHT)
+            elif self.block.is_leaf:
+                longest = max(longest, (1 if is_reduction else in_turn) * latency)
         return longest * self.target.float_latency
 
 
@@ -120,5 +124,6 @@ def _pieces(access: Access, vector: Level) -> float:
     """How many memory operations move one vector."""
     stride = access.stride(vector.index)
     if stride == 1:
-        return 1 if access.array.source is None else 1.2  # some straddle two cache lines
+        row = access.array.shape[-1].as_int if access.array.source is None else None
+        return 1 if row and row % vector.lanes == 0 else 1.4  # some straddle two cache lines
     return 2 if stride == -1 else 1.25 * vector.lanes

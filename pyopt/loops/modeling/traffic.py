@@ -13,8 +13,9 @@ from pyopt.loops.modeling.target import Cache, Target
 
 _USABLE_SHARE = 0.7  # of a cache, before conflicts evict what is still needed
 _WRITE_BACK = 1.5
+_SCALAR_RUN_BYTES = 256  # scalars down a column waste their lines, which the footprint counts
 # A run this long is fetched at half the rate of an endless one, into each cache in turn.
-_STREAM_BYTES = (128, 256, 512)
+_STREAM_BYTES = (256, 256, 512)
 
 
 class Refill(NamedTuple):
@@ -74,4 +75,6 @@ def _run_bytes(access: Access, levels: Sequence[Level]) -> float:
         return inf  # a packed panel
     is_by_rows = bool(along) and along[-1] is moving[-1]
     length = along[-1].trip if is_by_rows else prod(level.size for level in along)
+    if not is_by_rows and all(level.lanes == 1 for level in along):
+        return _SCALAR_RUN_BYTES
     return max(length * access.array.element_bytes, 96)

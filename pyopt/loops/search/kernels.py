@@ -12,10 +12,11 @@ from math import prod
 from typing import NamedTuple
 
 from pyopt.ir import INDEX, bit_width
+from pyopt.loops.analysis.dependences import dependences
 from pyopt.loops.analysis.legality import check_arrangement, check_execution
 from pyopt.loops.analysis.ranges import ScheduleError
 from pyopt.loops.codegen.lockstep import can_mask
-from pyopt.loops.ir import Access, Loop, Path, band_of, loops_of
+from pyopt.loops.ir import Access, Loop, Path, band_of, constraints_of, loops_of
 from pyopt.loops.modeling.blocks import blocks_of
 from pyopt.loops.modeling.cost import CostModel
 from pyopt.loops.search.plan import Plan, Refusal
@@ -63,6 +64,7 @@ class KernelSearch:
         self.trips = {level.index: level.trip for level in levels}
         self.statement = max(self.main.statements, key=lambda s: len(s.reads))
         self.leaves = [inner for inner in self.band[-1].inner_loops if not inner.inner_loops]
+        self._fed = {d.sink.access for d in dependences(loop, constraints_of(outer))}
         self.lanes = self._lanes()
         self._can_mask = cache(can_mask)
 
@@ -220,6 +222,7 @@ class KernelSearch:
             and vector.index in read.variables
             and None not in read.indices
             and read.array not in self.loop.all_locals
+            and read not in self._fed
             and all(sum(v.kind == "index" for v in i.variables) <= 1 for i in read.indices if i)
             and prod(self.trips[o.index] for o in self.band if o.index not in read.variables)
             >= _LEAST_REUSE
