@@ -46,10 +46,16 @@ class Body:
 
     def _entry_cycles(self) -> float:
         """To set up the innermost loop and to leave it, its remainder and its sums included."""
+        jammed = [level for level in self.unrolled if level.lanes == 1]
+        pointers = sum(
+            prod([level.unroll for level in jammed if level.index in touch.varies_with])
+            for touch in self.block.touches
+            if touch.dimensions and self.inner.index in touch.varies_with
+        )
         if self.vector is not self.inner:
-            return _ENTRY_CYCLES
+            return _ENTRY_CYCLES + pointers
         sums = any(self.inner.index not in chain.varies_with for chain in self.block.recurrences)
-        return _ENTRY_CYCLES * (1 + (not self.inner.is_exact) + 3 * sums)
+        return pointers + _ENTRY_CYCLES * (1 + (not self.inner.is_exact) + 3 * sums)
 
     def _copies(self, indices: Indices) -> int:
         return prod([level.unroll for level in self.unrolled if level.index in indices])
@@ -65,7 +71,7 @@ class Body:
 
     def _throughput(self, packed: Collection[Access]) -> float:
         target, vector = self.target, self.vector
-        operations = divisions = calls = 0.0
+        operations = divisions = calls = streamed = 0.0
         for indices, work in self.block.work.items():
             rate = self._rate(indices)
             operations += rate * work.operations
@@ -79,6 +85,8 @@ class Body:
             elif vector and vector.index not in touch.private_to and touch.access not in packed:
                 pieces = _pieces(touch.access, vector)
                 operations += rate * (pieces - 1) * (pieces > 2)
+            if touch.access in packed:
+                streamed += rate * target.vector_bytes
             if touch.access.array.is_register:
                 continue
             if touch.is_write:
@@ -89,6 +97,7 @@ class Body:
             operations / target.operations_per_cycle,
             loads / target.loads_per_cycle,
             stores / target.stores_per_cycle,
+            streamed / target.caches[0].refill,
             divisions * target.division_cycles,
         )
 

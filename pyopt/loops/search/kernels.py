@@ -27,6 +27,7 @@ _MOST_INSTRUCTIONS = 1000  # in an unrolled body
 _MOST_ATTEMPTS = 4
 _LEAST_REUSE = 12  # reads of each element that pay for packing it
 _SQUARE_TILE = 64
+_PENALTY_FOR_SCATTERING = 1.3  # its cost is large wherever the sums turn out to be short
 
 
 class Arrangement(NamedTuple):
@@ -84,6 +85,8 @@ class KernelSearch:
                 legal.append(arrangement)
             except ScheduleError as error:
                 reasons[arrangement] = str(error)
+        if any(self._is_dense(arrangement) for arrangement in legal):
+            legal = [arrangement for arrangement in legal if arrangement.vector]
         for choice in islice(self._ranked(legal), _MOST_ATTEMPTS):
             start = Plan(self.loop, self.outer)
             for better in islice(self._ranked(reasons), int(self.explains)):
@@ -97,6 +100,10 @@ class KernelSearch:
             if plans:
                 return plans
         return []
+
+    def _is_dense(self, arrangement: Arrangement) -> bool:
+        """Whether it moves only whole vectors, so that no scalar code can compete."""
+        return bool(arrangement.vector) and all(self._can_mask(o, ()) for o in arrangement.vector)
 
     def _ranked(self, arrangements: Iterable[Arrangement]) -> Iterator[Choice]:
         """The best choice for each, fastest first. The caches, slow to model, only ever add."""
@@ -206,6 +213,9 @@ class KernelSearch:
                 self.trips[o.index] for o in self.main.loops[start:] if o.index in read.variables
             )
             cycles += repeats * elements * (0.5 if read.stride(vector[0].index) == 1 else 1.5)
+        target = self.statement.target
+        if target.array.shape and any(target.stride(loop.index) is None for loop in vector):
+            cycles *= _PENALTY_FOR_SCATTERING
         return choice._replace(cycles=cycles)
 
     def _packable(self, arrangement: Arrangement) -> tuple[Access, ...]:
