@@ -63,7 +63,7 @@ def _plans(
 ) -> Iterator[Plan]:
     root = normalize(nest.root)
     model = CostModel(target_of(options), root)
-    planner = Planner(model, budget, explains=options.print_schedule)
+    planner = Planner(model, budget, options)
     for node in root.body:
         origin = nest.origins.get(node.index) if isinstance(node, Loop) else None
         if origin and PINNED in origin.attributes:

@@ -14,6 +14,7 @@ from pyopt.loops.analysis.sets import (
     POSITIVE,
     Signs,
     connected,
+    is_satisfiable,
     sign_patterns,
 )
 from pyopt.loops.ir import (
@@ -140,6 +141,26 @@ def between(first: Reference, second: Reference, known: tuple[Affine, ...]) -> I
         else:
             if first.position != second.position:
                 yield Dependence(first, second, loops, (EQUAL,) * len(loops))
+
+
+def may_meet(
+    first: Reference, second: Reference, known: tuple[Affine, ...], ahead: int | None = None
+) -> bool:
+    """Whether references in different nests may touch one element.
+
+    With `ahead`, the outermost index of `first` must then exceed that of `second` by as much.
+    """
+    if first.access.array is not second.access.array:
+        return False
+    later = {loop.index: Affine.of(Variable(loop.index.name)) for loop in loops_of(second.path)}
+    system = [*known, *constraints_of(first.path)]
+    system += (constraint.substitute(later) for constraint in constraints_of(second.path))
+    for a, b in zip(first.access.indices, second.access.indices, strict=True):
+        system += (a - b.substitute(later), b.substitute(later) - a) if a and b else ()
+    if ahead is not None:
+        leading, trailing = (loops_of(reference.path)[0].index for reference in (first, second))
+        system.append(-later[trailing] + leading - ahead)
+    return is_satisfiable(system)
 
 
 def opposite(sign: int) -> int:

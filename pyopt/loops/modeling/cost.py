@@ -59,12 +59,14 @@ class CostModel:
         if with_caches:
             touches = (t for t in block.touches if t.dimensions and t.access not in packed)
             waiting = dict.fromkeys(self.target.caches, 0.0)
-            for refill in refills(touches, levels, self.target):
-                key = (block.loops[refill.depth], refill.cache, refill.stream)
-                if fetched is None or key not in fetched:
-                    waiting[refill.cache] += refill.cycles
-                if fetched is not None:
-                    fetched.add(key)
+            found = {
+                refill: (block.loops[refill.depth], refill.cache, refill.array)
+                for refill in refills(touches, levels, self.target)
+            }
+            for refill, key in found.items():
+                waiting[refill.cache] += 0 if key in (fetched or ()) else refill.cycles
+            if fetched is not None:
+                fetched.update(found.values())
             cycles = overlapped(cycles, overlapped(*waiting.values()), share=_SHARE_OF_WAITING)
         added = block.size * (prod([level.unroll for level in levels]) - 1)
         return cycles + added * self._instruction_cycles

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from math import inf, prod
 from typing import NamedTuple
 
-from pyopt.loops.ir import Access, Variable
+from pyopt.loops.ir import Access, Array, Variable
 from pyopt.loops.modeling.blocks import Touch
 from pyopt.loops.modeling.levels import Level
 from pyopt.loops.modeling.target import Cache, Target
@@ -21,7 +21,7 @@ _STREAM_BYTES = (256, 256, 512)
 class Refill(NamedTuple):
     """The fetching of one stream into one cache, which the loop at `depth` repeats."""
 
-    stream: Hashable
+    array: Array
     cache: Cache
     depth: int
     cycles: float
@@ -40,7 +40,9 @@ def refills(touches: Iterable[Touch], levels: Sequence[Level], target: Target) -
         repeats = max(prod(level.trip / level.size for level in levels[:depth]), 1)
         for touch, table, run in zip(streams, tables, runs, strict=True):
             weight = (_WRITE_BACK if touch.is_write else 1) * (1 + stream_bytes / run)
-            yield Refill(touch.stream, cache, depth, repeats * table[depth] * weight / cache.refill)
+            yield Refill(
+                touch.access.array, cache, depth, repeats * table[depth] * weight / cache.refill
+            )
 
 
 def _footprints(touch: Touch, levels: Sequence[Level], line_bytes: int) -> list[float]:

@@ -80,6 +80,8 @@ class KernelSearch:
         """The ways to carry out the best legal choice."""
         legal, reasons = [], {}
         for arrangement in dict.fromkeys(self._arrangements()):
+            if arrangement.jam is arrangement.order[-1] and not (arrangement.vector or self.leaves):
+                continue  # plain unrolling is LLVM's to decide
             try:
                 self._check(arrangement)
                 legal.append(arrangement)
@@ -263,7 +265,7 @@ class KernelSearch:
             return
         order, (vector,), jam = choice.arrangement
         target, read = self.model.target, choice.packed[0]
-        panel, depth = self.lanes * choice.vectors, target.caches[0].size // 80
+        panel, depth = self.lanes * choice.vectors, target.caches[0].size * 3 // 256
         before = [loop for loop in order[: order.index(vector)] if loop is not jam]
         inside = [loop for loop in order[order.index(vector) + 1 :] if loop is not jam]
         fixed = [loop.index.name for loop in before if loop.index in read.variables]

@@ -14,6 +14,7 @@ from pyopt.loops.modeling.cost import CostModel
 from pyopt.loops.search.kernels import KernelSearch
 from pyopt.loops.search.plan import Plan, deepest
 from pyopt.loops.transforms.tiling import tile_range
+from pyopt.passes import CompileOptions
 
 _LEAST_GAIN = 0.97  # a more involved plan must be at least this much faster
 _LEAST_CYCLES = 200  # a nest that takes fewer is best left to LLVM
@@ -34,10 +35,11 @@ class Budget:
 
 
 class Planner:
-    def __init__(self, model: CostModel, budget: Budget, explains: bool = False) -> None:
+    def __init__(self, model: CostModel, budget: Budget, options: CompileOptions) -> None:
         self.model = model
         self.budget = budget
-        self.explains = explains
+        self.explains = options.print_schedule
+        self.is_threaded = options.threads != 1
 
     def cycles(self, plan: Plan) -> float:
         return self.model.cycles(plan.node, plan.outer)
@@ -100,6 +102,8 @@ class Planner:
                 yield plan._replace(node=loop.with_body([plan.node]), outer=outer)
         elif loop.inner_loops:
             yield self._within(loop, outer, self.plan)
+            with suppress(ScheduleError):
+                yield self._fused(loop, outer)
 
     def _distributed(self, loop: Loop, outer: Path) -> Iterator[Plan]:
         about, start = deepest(loop), Plan(loop, outer)
@@ -153,6 +157,26 @@ class Planner:
         units = int(self.model.target.level2_bytes / 2 / slices / _TILE_UNIT)
         size = _TILE_UNIT * min(max(units, 1), _MOST_TILE_UNITS)
         return None if loop.most_trips <= size else size
+
+    def _fused(self, loop: Loop, outer: Path) -> Plan:
+        """Fuses sweeps over arrays. Shifted tiles run in sequence, so threads forgo it."""
+        sweeps = [child for child in loop.body if isinstance(child, Loop)]
+        slices: dict[Array, float] = {}
+        for sweep in sweeps:
+            accesses = [a for s in sweep.statements for a in (s.target, *s.reads) if a.array.shape]
+            if self.is_threaded or any(sweep.index not in a.variables for a in accesses):
+                raise ScheduleError("it is no sweep")
+            for array in (access.array for access in accesses):
+                row = array.shape[len(array.shape) - len(band_of(sweep)) + 1 :]
+                slices[array] = array.element_bytes * prod(map(self.model.sizes.of, row))
+        fitting = self.model.target.caches[0].size * 0.7 / max(sum(slices.values()), 1)
+        size = 1 << min(max(int(fitting).bit_length() - 1, 2), 9)
+        plan = Plan(loop, outer).then(deepest(loop), "fuse", loop.index, size)
+        assert isinstance(plan.node, Loop)
+        return plan.followed_by(self._within(plan.node, outer, self._inside_tiles))
+
+    def _inside_tiles(self, node: Node, outer: Path) -> Plan:
+        return self._within(node, outer, self.plan) if isinstance(node, Loop) else Plan(node, outer)
 
     def _blocked(self, loop: Loop, outer: Path) -> Plan:
         """Tiles a loop that carries a dependence, and parts what lies beyond the tile's edge."""

@@ -22,6 +22,7 @@ def vectorize(loop: Loop, outer: Path, lanes: int) -> Loop:
         raise ScheduleError(f"a vector has from 1 to {_MOST_COPIES} lanes")
     if any(other.lanes > 1 for other in (*loops_of(outer), *loop.inner_loops)):
         raise ScheduleError("a loop around it or inside it is vectorized already")
+    _check_no_threads_inside(loop)
     check_vectorizable(loop)
     return replace(loop, lanes=lanes)
 
@@ -53,7 +54,13 @@ def unroll(loop: Loop, outer: Path, copies: int) -> Loop:
     """
     if not 1 <= copies <= _MOST_COPIES:
         raise ScheduleError(f"a loop is unrolled from 1 to {_MOST_COPIES} times")
+    _check_no_threads_inside(loop)
     return replace(loop, unroll=copies)
+
+
+def _check_no_threads_inside(loop: Loop) -> None:
+    if any(inner.is_threaded for inner in loop.inner_loops):
+        raise ScheduleError("a loop inside it is threaded")
 
 
 def thread(loop: Loop, outer: Path) -> Loop:

@@ -85,14 +85,18 @@ def _privatized(loop: Node, outer: Path, array: Array, filler: Constant) -> Node
             rewritten[read.statement] = replace(statement, value=value)
     private = with_statements(private, rewritten)
     if any(exposed_reads(private, outer, own)):
-        resets = [s for s in private.statements if s.target.array is own and s.value is filler]
+        resets = [r.statement for r in found if _is_plain_reset(r, filler)]
         fills = [select(child, resets).rewritten(Rewrite(), ".first") for child in private.body]
         private = private.with_body([*fills, *private.body])
-    # A reset under a condition may not have come to the front with what decides it.
-    is_plain = not any(
-        around.own_reads for r in found if r.statement.value is filler for around in r.path
+    return loop if any(exposed_reads(private, outer, own)) else private
+
+
+def _is_plain_reset(reference: Reference, filler: Constant) -> bool:
+    """Whether it stores `filler` at a place, and under conditions, that depend on no data."""
+    is_decided = None not in reference.access.indices and not any(
+        o.own_reads for o in reference.path
     )
-    return private if is_plain and not any(exposed_reads(private, outer, own)) else loop
+    return reference.is_write and reference.statement.value is filler and is_decided
 
 
 def _is_reached(read: Reference, writes: Iterable[Reference], outer: Path) -> bool:

@@ -1,0 +1,139 @@
+"""Numerical kernels get the transformations that make them fast, and still compute the same."""
+
+import numpy as np
+import pytest
+
+import pyopt
+import pyopt.passes
+from pyopt.dialects import affine
+from pyopt.loops import Parallelism, Schedule, dependences, loop_parallelism, read_nest
+
+MATRIX = "memref<?x?xf64>"
+ARGUMENTS = ", ".join(f"%{name}: {MATRIX} {{llvm.noalias}}" for name in "abc")
+PORTABLE = {"target": "x86_64-linux-gnu", "cpu": "x86-64-v3"}
+AFTER_K, SIZE = "affine_map<(d) -> (d + 1)>(%k)", 67
+
+
+def update(target, left, right, operator="addf"):
+    """`target op= left * right`."""
+    tag = "".join(filter(str.isalnum, target + left + right))
+    return f"""
+      %t{tag} = affine.load {target} : {MATRIX}
+      %l{tag} = affine.load {left} : {MATRIX}
+      %r{tag} = affine.load {right} : {MATRIX}
+      %p{tag} = arith.mulf %l{tag}, %r{tag} fastmath<reassoc,contract> : f64
+      %s{tag} = arith.{operator} %t{tag}, %p{tag} fastmath<reassoc,contract> : f64
+      affine.store %s{tag}, {target} : {MATRIX}"""
+
+
+def loop(index, *body, first=0, end="%n"):
+    return f"affine.for %{index} = {first} to {end} {{ {' '.join(body)} \n}}\n"
+
+
+def sweep(target, source):
+    step = update(f"%{target}[%i, %j]", f"%{source}[%i - 1, %j]", f"%{source}[%i + 1, %j]")
+    return loop("i", loop("j", step), first=1, end="affine_map<()[n] -> (n - 1)>()[%n]")
+
+
+PRODUCT = update("%c[%i, %j]", "%a[%i, %k]", "%b[%k, %j]")
+ELIMINATION = update("%a[%i, %j]", "%a[%i, %k]", "%a[%k, %j]", "subf")
+RESET_BUFFER = f"""
+  %zero = arith.constant 0.0 : f64
+  %t = memref.alloc(%n, %n) : {MATRIX}
+  {loop("j", f"affine.store %zero, %t[0, %j] : {MATRIX}")}
+  {
+    loop(
+        "i",
+        loop("j", loop("k", update("%t[0, %j]", "%a[%i, %k]", "%b[%k, %j]"))),
+        loop(
+            "j",
+            update("%c[%i, %j]", "%t[0, %j]", "%t[0, %j]"),
+            f"affine.store %zero, %t[0, %j] : {MATRIX}",
+        ),
+    )
+}
+  memref.dealloc %t : {MATRIX}"""
+
+# Each kernel, and steps without which it would be several times slower or would miss the cache.
+KERNELS = {
+    "product": (loop("i", loop("j", loop("k", PRODUCT))), {"pack", "promote", "unroll"}),
+    "triangular product": (
+        loop("k", loop("i", loop("j", PRODUCT), first=AFTER_K)),
+        {"reorder", "unroll"},
+    ),
+    "two adjoint products": (
+        loop(
+            "i",
+            loop(
+                "j",
+                loop(
+                    "k",
+                    update("%b[%k, %j]", "%a[%i, %k]", "%a[%i, %j]"),
+                    update("%c[%i, %k]", "%a[%i, %j]", "%a[%k, %j]"),
+                ),
+            ),
+        ),
+        {"distribute", "pack"},
+    ),
+    "elimination": (
+        loop("k", loop("i", loop("j", ELIMINATION, first=AFTER_K), first=AFTER_K)),
+        {"tile", "split", "distribute"},
+    ),
+    "stencil": (loop("t", sweep("a", "b"), sweep("b", "a"), end=3), {"fuse"}),
+    "reset buffer": (RESET_BUFFER, {"unroll"}),
+}
+
+
+def function(body):
+    return f"func.func @kernel({ARGUMENTS}, %n: index) {{ {body} return }}"
+
+
+def results(compiled, size):
+    arrays = np.random.default_rng(0).uniform(-0.1, 0.1, (3, SIZE, SIZE))
+    compiled.kernel(*arrays, size)
+    return arrays
+
+
+@pytest.mark.parametrize("name", KERNELS)
+def test_a_kernel_gets_its_steps(name, capsys):
+    body, needed = KERNELS[name]
+    options = pyopt.passes.CompileOptions(print_schedule=True, **PORTABLE)
+    pyopt.passes.run_pipeline(pyopt.parse(function(body)).op, "schedule-loops", options)
+    report = capsys.readouterr().err
+    assert [step for step in {"vectorize", *needed} if f": {step}(" not in report] == []
+
+
+@pytest.mark.parametrize("threads", [1, 2])
+@pytest.mark.parametrize("name", KERNELS)
+def test_a_scheduled_kernel_computes_the_same(name, threads):
+    text = function(KERNELS[name][0])
+    plain = pyopt.compile(text, opt_level=0)
+    scheduled = pyopt.compile(text, "schedule-loops", opt_level=0, threads=threads)
+    for size in (0, 1, 5, 24, 49, SIZE):
+        np.testing.assert_allclose(results(scheduled, size), results(plain, size), atol=1e-13)
+
+
+def loops_of(body):
+    return pyopt.parse(function(body)).op.find(affine.ForOp)
+
+
+def test_parallel_loops_are_told_from_reductions_and_recurrences():
+    product, elimination = (loops_of(KERNELS[name][0]) for name in ("product", "elimination"))
+    parallel, reduction = Parallelism.PARALLEL, Parallelism.REDUCTION
+    assert list(loop_parallelism(product[0]).values()) == [parallel, parallel, reduction]
+    kinds = list(loop_parallelism(elimination[0]).values())
+    assert kinds == [Parallelism.SEQUENTIAL, parallel, parallel]
+
+
+def test_dependences_respect_the_bounds():
+    def shifted_by(distance):
+        step = update(f"%a[0, %i + {distance}]", "%a[0, %i]", "%b[0, %i]")
+        return dependences(read_nest(loops_of(loop("i", step, end=10))).root)
+
+    assert [dependence.carrier.index.name for dependence in shifted_by(9)] == ["i"]
+    assert shifted_by(10) == ()
+
+
+def test_a_schedule_reads_back_as_it_prints():
+    text = "S1: reorder(j, i); tile(j, 12); S1.b.packed: vectorize(j, 4)"
+    assert str(Schedule.parse(text)) == text
