@@ -30,7 +30,7 @@ _BINARY = re.compile(r"[\x00-\x08\x0e-\x1f\x7f\udc80-\udcff]")
 _COMMENT_FIRST = re.compile(r"\s*//")
 _LLVM_IR = re.compile(
     r"\s*(; ModuleID|source_filename *=|target (triple|datalayout) *=|;.*\n|(define|declare) .*@"
-    r"|@\S+ = .*(global|constant) )"
+    r"|@\S+ = .*(global|constant) |%\S+ = type )"
 )
 
 

@@ -9,6 +9,8 @@ from pyopt.ir.base import Attribute, Speller, Type
 from pyopt.ir.spelling import bare_or_quoted, quote
 from pyopt.ir.types import F64, I1, I64, FloatType, IndexType, IntegerType
 
+_MOST_BITS_IN_DECIMAL = 13_000  # Python refuses to convert much longer numbers
+
 
 class TypedAttr(Attribute):
     """An attribute that can be the value of a constant."""
@@ -151,7 +153,7 @@ def spell_scalar(type_: Type, raw: int) -> str:
         return type_.format.spell(raw)
     if type_ is I1:
         return "true" if raw else "false"
-    return str(raw)
+    return hex(raw) if raw.bit_length() > _MOST_BITS_IN_DECIMAL else str(raw)
 
 
 def spell_untyped(attribute: Attribute, nested: Speller) -> str:

@@ -148,6 +148,8 @@ def distinct_attr(r: Reader, identity: int, referenced: Attribute | None) -> Att
     if identity < 0:
         raise ValueError("expected distinct ID")
     attribute = DistinctAttr(identity, referenced or UNIT)
+    if not r.is_within_limits(attribute):
+        raise ValueError("distinct attribute is too large or deep")
     if (first := r.distinct.setdefault(identity, attribute)) is not attribute:
         raise ValueError(
             f"referenced attribute does not match previous definition: {first.referenced}"

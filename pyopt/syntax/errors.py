@@ -22,12 +22,34 @@ _DESCRIPTIONS = {
 }
 _MOST_ALTERNATIVES = 6
 _OUT_OF_SCOPE = ("llvm", "complex")
+# Where the ops of the former standard dialect went, the likeliest first.
+_STANDARD_HEIRS = ("arith", "memref", "cf", "func", "math", "tensor", "vector")
+_RENAMED_OPS = {
+    "func": "func.func",
+    "builtin.func": "func.func",
+    "arith.maxf": "arith.maximumf",
+    "arith.minf": "arith.minimumf",
+    "bufferization.to_memref": "bufferization.to_buffer",
+    "linalg.elemwise_binary": "linalg.elementwise",
+    "linalg.elemwise_unary": "linalg.elementwise",
+    "linalg.init_tensor": "tensor.empty",
+    "linalg.pad_tensor": "tensor.pad",
+    "math.abs": "math.absf",
+    "scf.foreach_thread": "scf.forall",
+    "tensor.pack": "linalg.pack",
+    "tensor.unpack": "linalg.unpack",
+    "vector.extractelement": "vector.extract",
+    "vector.insertelement": "vector.insert",
+    "vector.splat": "vector.broadcast",
+}
 
 
 def unexpected_token(token: Token, expected: Iterable[str], literals: Mapping[str, str]) -> str:
     spellings = {terminal: f"'{text}'" for text, terminal in literals.items()} | _DESCRIPTIONS
     terminals = set(expected)
     if "KEYWORD_DENSE" in terminals:
+        if token.value == "offset":
+            return "'offset: O, strides: [S]' is an old spelling; write 'strided<[S], offset: O>'"
         terminals = {"ATTR"}
     elif "MODULE_OP" in terminals:
         terminals = {"MODULE_OP"}
@@ -51,12 +73,10 @@ def unknown_op(name: str, is_custom: bool) -> str:
     known = all_op_classes()
     if dialect in _OUT_OF_SCOPE and dot:
         return f"'{name}': pyopt does not support the {dialect} dialect"
-    if name == "func":
-        return "'func' is an old spelling; write 'func.func'"
-    if dialect == "std" or not dot:
-        for current in known:
-            if current.partition(".")[2] == (short or name):
-                return f"'{name}' is an old spelling; write '{current}'"
+    heirs = {"std": _STANDARD_HEIRS, "loop": ("scf",)}.get(dialect if dot else "std", ())
+    for current in (_RENAMED_OPS.get(name), *(f"{heir}.{short or name}" for heir in heirs)):
+        if current in known:
+            return f"'{name}' is an old spelling; write '{current}'"
     message = f"custom op '{name}' is unknown" if is_custom else f"unregistered operation '{name}'"
     if suggestion := did_you_mean(name, known):
         return message + suggestion

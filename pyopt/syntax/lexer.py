@@ -41,6 +41,7 @@ _BRACKETED = {
 }
 _INTEGER_TYPE = re.compile(r"([su]?)i([0-9]+)")
 _SIMPLE_TYPE_BODY = re.compile(r"<[\w?]*>")
+_FUNCTION_CONSTANT = re.compile(r"constant\s*[@{/]")  # any other is the old arith.constant
 _UNPREFIXED_OPS = {
     **{name: f"func.{name}" for name in ("return", "call", "call_indirect", "constant")},
     **{name: f"builtin.{name}" for name in ("module", "unrealized_conversion_cast")},
@@ -149,6 +150,8 @@ class Lexer:
         return Token(kind, spelling, start), at
 
     def _op_name(self, name: str, offset: int) -> Token:
+        if name == "constant" and not _FUNCTION_CONSTANT.match(self._text, offset):
+            raise self._reader.error(offset, unknown_op(name, is_custom=True))
         if name not in self._op_tokens:
             cls = find_op_class(_UNPREFIXED_OPS.get(name, name))
             if cls is None:

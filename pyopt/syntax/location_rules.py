@@ -2,9 +2,18 @@
 
 from __future__ import annotations
 
+from functools import cache
+
 from pyopt.ir import Attribute, CallSiteLoc, FileLoc, FusedLoc, LocationAttr, NameLoc, UnknownLoc
 from pyopt.syntax.reader import DeferredLoc, Reader
 from pyopt.syntax.registry import rule
+
+
+@rule
+def location_attr(r: Reader, location: LocationAttr) -> LocationAttr:
+    if not r.is_within_limits(location):
+        raise ValueError("location is too large or deep")
+    return location
 
 
 @rule
@@ -51,20 +60,14 @@ def fused_loc(r: Reader, metadata: Attribute | None, parts: list[LocationAttr]) 
 
 def resolve_deferred_locations(r: Reader) -> None:
     """Fills in the aliases that were used before the file defined them."""
-    resolved: dict[LocationAttr, LocationAttr | None] = {}
 
+    @cache
     def resolve(location: LocationAttr) -> LocationAttr:
-        if location not in resolved:
-            resolved[location] = None
-            resolved[location] = rebuild(location)
-        return resolved[location] or UnknownLoc()  # None only in a cycle
-
-    def rebuild(location: LocationAttr) -> LocationAttr:
         match location:
             case DeferredLoc(alias, offset):
                 if not isinstance(target := r.aliases.get(alias), LocationAttr):
                     raise r.error(offset, f"location alias '{alias}' was never defined")
-                return resolve(target)
+                return target
             case NameLoc(name, child):
                 return NameLoc(name, resolve(child))
             case CallSiteLoc(callee, caller):

@@ -97,13 +97,19 @@ class Reader:
         if name.value in self.aliases:
             kind = "attribute" if name.type == "ATTR_DEF" else "type"
             raise self.error(name, f"redefinition of {kind} alias id '{name.value[1:]}'")
-        depth, length = self._expanded_size(value)
-        if depth > MAX_BRACKET_NESTING or length > MAX_ALIAS_GROWTH + 2 * len(self.source.text):
+        if not self.is_within_limits(value):
             raise self.error(name, f"alias '{name.value}' is too large or deep once expanded")
         self.aliases[name.value] = value
 
+    def is_within_limits(self, attribute: Attribute) -> bool:
+        depth, length = self._expanded_size(attribute)
+        most = MAX_ALIAS_GROWTH + 2 * len(self.source.text)
+        return depth <= MAX_BRACKET_NESTING and length <= most
+
     def _expanded_size(self, attribute: Attribute) -> tuple[int, int]:
         """Its depth and length. Aliases of aliases can make these huge in a few lines."""
+        if isinstance(attribute, DeferredLoc):  # only an op or an argument may look ahead
+            raise self.error(attribute.offset, f"undefined symbol alias id '{attribute.alias[1:]}'")
         if attribute not in self._sizes:
             inner: list[tuple[int, int]] = []
 

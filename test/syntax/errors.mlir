@@ -127,3 +127,29 @@ module attributes {t.a = [distinct[0]<1>, distinct[0]<2>]} {}
 
 // expected-error @+1 {{visibility expected to be one of ["public", "private", "nested"]}}
 module @m attributes {sym_visibility = "secret"} {}
+
+// -----
+
+// expected-error @+1 {{undefined symbol alias id 'later'}}
+module attributes {t.a = loc(#later)} {}
+#later = loc("here")
+
+// -----
+
+// expected-error @+1 {{'alloc' is an old spelling; write 'memref.alloc'}}
+%0 = alloc() : memref<f32>
+
+// -----
+
+// expected-error @+1 {{'constant' is an old spelling; write 'arith.constant'}}
+%0 = constant 1 : i32
+
+// -----
+
+// expected-error @+1 {{'linalg.init_tensor' is an old spelling; write 'tensor.empty'}}
+%0 = linalg.init_tensor [2] : tensor<2xf32>
+
+// -----
+
+// expected-error @+1 {{write 'strided<[S], offset: O>'}}
+func.func private @f(memref<2xf32, offset: 1, strides: [1]>)

@@ -12,7 +12,15 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import mlir_opt, needs_mlir
 
-from pyopt.ir import FLOAT_FORMATS, AffineConstant, AffineDim, AffineSymbol, Source, combine
+from pyopt.ir import (
+    FLOAT_FORMATS,
+    AffineConstant,
+    AffineDim,
+    AffineSymbol,
+    CompileError,
+    Source,
+    combine,
+)
 from pyopt.syntax import Reader, parse_module, print_op
 from pyopt.syntax.lexer import Lexer
 from pyopt.syntax.registry import RULES
@@ -128,3 +136,15 @@ def test_affine_simplification_keeps_the_value(tree, point):
         return {"mod": a % b, "floordiv": a // b, "ceildiv": -(-a // b)}[node[0]]
 
     assert build(tree).substitute(point[:2], point[2:]) is AffineConstant(evaluate(tree))
+
+
+def test_integers_too_long_for_decimal_round_trip():
+    number = -(7**6000)
+    module = parse_module(f"%0 = arith.constant {hex(number)} : i20000")
+    assert parse_module(print_op(module)).body.first.value.value == number
+
+
+def test_deeply_nested_distinct_attributes_are_refused():
+    nested = "".join(f"distinct[{number}]<" for number in range(1100)) + ">" * 1100
+    with pytest.raises(CompileError, match="too large or deep"):
+        parse_module(f"module attributes {{t.a = {nested}}} {{}}")

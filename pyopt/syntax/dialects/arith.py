@@ -161,10 +161,13 @@ def print_constant(op: arith.ConstantOp, p: Printer) -> str:
     return f"{p.attrs(op, 'value')} {p.attribute(op.value)}"
 
 
+_MOST_BITS_IN_NAME = 1024
+
+
 @result_names(arith.ConstantOp)
 def name_constant(op: arith.ConstantOp) -> list[str]:
     value = op.value
-    if not isinstance(value, IntegerAttr):
+    if not isinstance(value, IntegerAttr) or value.value.bit_length() > _MOST_BITS_IN_NAME:
         return ["cst"]
     if value.type is I1:
         return [str(value)]
