@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import combinations
@@ -26,7 +27,7 @@ from pyopt.ir import (
     verify,
 )
 from pyopt.passes.options import CompileOptions
-from pyopt.passes.pipeline import run_pipeline
+from pyopt.passes.pipeline import Nested, Pipeline, parse_pipeline, run_pipeline
 from pyopt.passes.registry import register_pass
 from pyopt.passes.symbol_dce import unreachable_symbols
 
@@ -42,14 +43,22 @@ def inline(
     *,
     default_pipeline: Annotated[str, "what simplifies each function"] = "canonicalize",
     max_iterations: Annotated[int, "most rounds, as simplifying can reveal callees"] = 4,
+    op_pipelines: Annotated[str, "`func.func(...)` replaces the default pipeline"] = "",
+    inlining_threshold: Annotated[
+        int, "largest callee, in percent of its caller's ops; -1 for no limit"
+    ] = -1,
     only_profitable: Annotated[bool, "keep the calls that inlining would not speed up"] = False,
 ) -> None:
     """Replace calls by their callees' bodies, and erase the private functions left unused."""
     if not root.find(func.CallOp) and not root.find(func.CallIndirectOp) and only_profitable:
         return
+    pipeline = parse_pipeline(default_pipeline)
+    for nested in parse_pipeline(op_pipelines):
+        if isinstance(nested, Nested) and nested.anchor == func.FuncOp.name:
+            pipeline = nested.steps
     for _ in range(max_iterations):
         had_indirect_calls = bool(root.find(func.CallIndirectOp))
-        _Inliner(root, only_profitable).run(default_pipeline, options)
+        _Inliner(root, only_profitable, inlining_threshold).run(pipeline, options)
         if not had_indirect_calls:
             break
     for function in unreachable_symbols(root, _is_function_definition):
@@ -61,22 +70,27 @@ def _is_function_definition(op: Operation) -> bool:
 
 
 class _Inliner:
-    def __init__(self, root: Operation, only_profitable: bool) -> None:
+    def __init__(self, root: Operation, only_profitable: bool, threshold: int) -> None:
         self._root = root
         self._only_profitable = only_profitable
+        self._threshold = threshold
         self._symbols = Symbols()
         self._recursive: set[func.FuncOp] = set()
         self._references = Counter(
             self._symbols.lookup(op, name) for op in root.walk() for name in symbol_references(op)
         )
 
-    def run(self, pipeline: str, options: CompileOptions) -> None:
+    def run(self, pipeline: Pipeline, options: CompileOptions) -> None:
         for function in self._callees_first():
+            largest = self._largest_callee(function)
             # From the last call, so that splitting a block at each one moves few ops.
             for call, callee in reversed(list(self._calls(function))):
-                if self._should_inline(call, callee):
+                if self._should_inline(call, callee, largest):
                     inline_call(call, callee)
             run_pipeline(function, pipeline, options)
+
+    def _largest_callee(self, caller: func.FuncOp) -> float:
+        return math.inf if self._threshold < 0 else len(caller.walk()) * self._threshold / 100
 
     def _calls(self, function: func.FuncOp) -> Iterator[tuple[func.CallOp, func.FuncOp]]:
         for call in function.find(func.CallOp):
@@ -101,14 +115,15 @@ class _Inliner:
                     active[callee] = self._calls(callee)
         return [function for function in done if self._root.contains(function)]
 
-    def _should_inline(self, call: func.CallOp, callee: func.FuncOp) -> bool:
+    def _should_inline(self, call: func.CallOp, callee: func.FuncOp, largest: float) -> bool:
         if call.no_inline or callee.no_inline or callee in self._recursive:
             return False
         # A derivative rule, or a mark of inactivity, applies to calls.
         if any(key.startswith("enzyme.") for key in callee.attributes):
             return False
         is_only_use = not callee.is_public and self._references[callee] == 1
-        size = len(callee.walk())
+        if (size := len(callee.walk())) > largest:
+            return False
         if not self._only_profitable:
             return is_only_use or size <= _LARGEST_COPIED
         return (is_only_use or size <= _LARGEST_WORTH_COPYING) and not _loses_noalias(call, callee)

@@ -6,7 +6,14 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
-from pyopt.ir import IsolatedFromAbove, Operation
+from pyopt.ir import (
+    IsolatedFromAbove,
+    Operation,
+    all_op_classes,
+    did_you_mean,
+    find_op_class,
+    is_known_dialect,
+)
 from pyopt.passes.options import CompileOptions
 from pyopt.passes.registry import Pass, PipelineError, find_pass
 
@@ -77,10 +84,20 @@ def parse_pipeline(text: str) -> Pipeline:
                 f"expected 'pass', 'pass{{options}}' or 'op(passes)', not '{entry}'"
             )
         name, written, inner = match.groups()
-        steps.append(
-            make_step(name, written or "") if inner is None else Nested(name, parse_pipeline(inner))
-        )
+        if inner is None:
+            steps.append(make_step(name, written or ""))
+        else:
+            _check_anchor(name)
+            steps.append(Nested(name, parse_pipeline(inner)))
     return steps
+
+
+def _check_anchor(name: str) -> None:
+    """A mistyped anchor would match no op, and its passes would silently not run."""
+    dialect, dot, _ = name.partition(".")
+    if name != "any" and (not dot or is_known_dialect(dialect)) and find_op_class(name) is None:
+        hint = did_you_mean(name, all_op_classes())
+        raise PipelineError(f"the pipeline names the unknown op '{name}'{hint}")
 
 
 def parse_module_pipeline(text: str) -> Pipeline:

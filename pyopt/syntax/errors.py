@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+import re
+from collections.abc import Container, Iterable, Mapping
 
 from pyopt.ir import all_op_classes, did_you_mean, is_known_dialect
 from pyopt.syntax.tokens import Token
@@ -10,7 +11,7 @@ from pyopt.syntax.tokens import Token
 _DESCRIPTIONS = {
     "HEAD": "an operation",
     "MODULE_OP": "an operation name",
-    "VALUE": "an SSA value",
+    "VALUE": "SSA operand",
     "BLOCK": "a block name",
     "SYMBOL": "a symbol name",
     "BARE_ID": "an identifier",
@@ -21,6 +22,7 @@ _DESCRIPTIONS = {
     "ATTR": "attribute value",
 }
 _MOST_ALTERNATIVES = 6
+_COMMENT = re.compile(r'("(?:[^"\\]|\\.)*")|//.*')  # a string may hold slashes
 _OUT_OF_SCOPE = ("llvm", "complex")
 # Where the ops of the former standard dialect went, the likeliest first.
 _STANDARD_HEIRS = ("arith", "memref", "cf", "func", "math", "tensor", "vector")
@@ -53,7 +55,7 @@ def unexpected_token(token: Token, expected: Iterable[str], literals: Mapping[st
         terminals = {"ATTR"}
     elif "MODULE_OP" in terminals:
         terminals = {"MODULE_OP"}
-    wanted = sorted(spellings[terminal] for terminal in terminals if terminal in spellings)
+    wanted = sorted((spellings[each] for each in terminals if each in spellings), key=_likelihood)
     if token.type == "$END":
         found = "the end of the input"
     elif token.type == "HEAD":
@@ -66,6 +68,26 @@ def unexpected_token(token: Token, expected: Iterable[str], literals: Mapping[st
         return f"did not expect {found} here"
     listed = f"{', '.join(wanted[:-1])} or {wanted[-1]}" if len(wanted) > 1 else wanted[0]
     return f"expected {listed}, but found {found}"
+
+
+def _likelihood(spelling: str) -> tuple[bool, bool, str]:
+    """Orders alternatives: a colon is seldom optional, and a keyword mostly is."""
+    return spelling != "':'", spelling.strip("'").isidentifier(), spelling
+
+
+def blamed_offset(text: str, start: int, token: Token, expected: Container[str]) -> int:
+    """Where a token starts a line in mid-op, the fault is at the end of the code before it."""
+    *earlier, own = text[start : token.offset].split("\n")
+    # The offset of an op is that of its name, after any results.
+    leading = own.partition(token.value)[0] if token.type == "HEAD" and token.value else own
+    if "HEAD" in expected or leading.strip():
+        return token.offset
+    line_start = token.offset - len(own)
+    for line in reversed(earlier):
+        line_start -= len(line) + 1
+        if code := _COMMENT.sub(r"\1", line).rstrip():
+            return line_start + len(code)
+    return token.offset
 
 
 def unknown_op(name: str, is_custom: bool) -> str:

@@ -9,7 +9,7 @@ from lark.exceptions import UnexpectedToken
 
 from pyopt.dialects.builtin import ModuleOp
 from pyopt.ir import MAX_TYPE_NESTING, Attribute, Block, FileLoc, Source, verify
-from pyopt.syntax.errors import unexpected_token
+from pyopt.syntax.errors import blamed_offset, unexpected_token
 from pyopt.syntax.lexer import Lexer
 from pyopt.syntax.location_rules import resolve_deferred_locations
 from pyopt.syntax.reader import Reader
@@ -42,8 +42,10 @@ class _Parser:
             try:
                 value = feed(token, token.type == "$END")
             except UnexpectedToken as error:
-                message = unexpected_token(token, error.expected, self._grammar.literals)
-                raise self._reader.error(token, message) from None
+                expected = self._automaton.viable(stack, error.expected)
+                message = unexpected_token(token, expected, self._grammar.literals)
+                offset = blamed_offset(self._reader.source.text, start, token, expected)
+                raise self._reader.error(offset, message) from None
             except ValueError as error:
                 raise self._reader.error(
                     _innermost_op(state.value_stack, start), str(error)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import marshal
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 from operator import attrgetter, itemgetter
 from typing import Any
@@ -103,6 +103,19 @@ class Automaton:
 
     def start(self, rule: str) -> ParserState[int]:
         return ParserState(ParseConf(self._table, self._callbacks, rule), None)  # type: ignore[arg-type]
+
+    def viable(self, stack: Sequence[int], terminals: Iterable[str]) -> set[str]:
+        """Those that can come next. A state also lists some that fit only its other contexts."""
+        return {terminal for terminal in terminals if self._shifts(list(stack), terminal)}
+
+    def _shifts(self, stack: list[int], terminal: str) -> bool:
+        while terminal in self.states[stack[-1]]:
+            action, rule = self.states[stack[-1]][terminal]
+            if action is Shift:
+                return True
+            del stack[len(stack) - len(rule.expansion) :]
+            stack.append(self.states[stack[-1]][rule.origin.name][1])
+        return False
 
     def _visit(self, state: int) -> Actions:
         actions, rules = self._grammar.decode(state)

@@ -153,3 +153,21 @@ module attributes {t.a = loc(#later)} {}
 
 // expected-error @+1 {{write 'strided<[S], offset: O>'}}
 func.func private @f(memref<2xf32, offset: 1, strides: [1]>)
+
+// -----
+
+func.func @type_left_out(%a: i32) {
+  // expected-error @+1 {{expected ':'}}
+  %0 = arith.addi %a, %a  // the fault is here, not where the next op starts
+
+  %1 = arith.addi %a, %a : i32
+  return
+}
+
+// -----
+
+func.func @comma_left_out(%a: i32) {
+  // expected-error @+1 {{but found '%a'}}
+  %0 = arith.addi %a %a : i32
+  return
+}
