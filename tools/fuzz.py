@@ -59,7 +59,7 @@ PASSES = """
     normalize-memrefs convert-elementwise-to-linalg linalg-generalize-named-ops fuse-consumers
     linalg-fuse-elementwise-ops tile-and-fuse{tile-sizes=2,3} convert-linalg-to-loops
     affine-loop-tile{tile-size=3} affine-loop-unroll affine-loop-unroll-jam affine-loop-fusion
-    affine-parallelize schedule-loops"""
+    affine-parallelize schedule-loops offload-to-gpu,convert-gpu-to-host"""
 UPSTREAM_LOWERING = """
     --convert-elementwise-to-linalg --empty-tensor-to-alloc-tensor
     --one-shot-bufferize=bufferize-function-boundaries --convert-bufferization-to-memref

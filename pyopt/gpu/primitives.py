@@ -47,8 +47,8 @@ _expansions: OpTable[Callable[[Any, Rewriter], None]] = OpTable()
 def gpu_expand_ops(root: Operation, options: CompileOptions) -> None:
     """Express the gpu ops in kernels by positions, barriers and indexed shuffles."""
     # Outlining leaves the originals of the functions that it copies, which the host cannot run.
-    for function in unreachable_symbols(root, lambda op: isinstance(op, func.FuncOp)):
-        function.erase()
+    for original in unreachable_symbols(root, _functions_of_threads(root).__contains__):
+        original.erase()
     for module in root.find(gpu.ModuleOp):
         run_pipeline(module, "lower-affine", options)
         for kernel in [op for op in module.body.ops if isinstance(op, gpu.FuncOp)]:
@@ -75,7 +75,7 @@ def _expand(kernel: gpu.FuncOp) -> None:
             _expansions.all(op)[0](op, Rewriter.before(op))
 
 
-def _functions_of_threads(module: gpu.ModuleOp) -> list[func.FuncOp]:
+def _functions_of_threads(module: Operation) -> list[func.FuncOp]:
     """The functions that ask which thread runs them or meet other threads, and their callers."""
     kinds = (gpu.AxisOp, gpu.LaneIdOp, gpu.CollectiveOp)
     functions = module.find(func.FuncOp)

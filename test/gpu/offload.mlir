@@ -141,6 +141,37 @@ func.func @reverse_rows(%a: !matrix) {
   return
 }
 
+// Where the loops that use it cannot part, each thread gets its own, interleaved with the others.
+// CHECK-LABEL: func.func @fold_rows(
+// CHECK: gpu.alloc {{.*}} : memref<?x?xf64>
+// CHECK: %[[SCRATCH:.*]], %{{.*}} = gpu.alloc {{.*}} : memref<?x?xf64>
+// CHECK-NEXT: gpu.launch
+// CHECK: memref.store %{{.*}}, %[[SCRATCH]]
+// CHECK-NOT: gpu.launch
+func.func @fold_rows(%a: !matrix) {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %m = memref.dim %a, %c0 : !matrix
+  %n = memref.dim %a, %c1 : !matrix
+  affine.for %i = 0 to %m {
+    %row = memref.alloc(%n) : !vector
+    affine.for %t = 0 to 3 {
+      affine.for %j = 0 to %n {
+        %v = affine.load %a[%i, %j] : !matrix
+        affine.store %v, %row[symbol(%n) - 1 - %j] : !vector
+      }
+      affine.for %j = 0 to %n {
+        %v = affine.load %row[%j] : !vector
+        %w = affine.load %a[%i, %j] : !matrix
+        %mixed = math.fma %v, %w, %v : f64
+        affine.store %mixed, %a[%i, %j] : !matrix
+      }
+    }
+    memref.dealloc %row : !vector
+  }
+  return
+}
+
 // Arguments that overlap take the loop as written.
 // CHECK-LABEL: func.func @shift(
 // CHECK: scf.if

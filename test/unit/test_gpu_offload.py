@@ -32,6 +32,7 @@ def arguments(rng, m, n):
         "diffuse": [matrix, other, 3],
         "rescale_while_large": [rng.normal(size=n), 4],
         "reverse_rows": [matrix],
+        "fold_rows": [rng.random((m, n))],
         "shift": [matrix.ravel()[:-1], matrix.ravel()[1:]],
         "first_largest": [rng.normal(size=n)],
     }

@@ -25,7 +25,7 @@ from pyopt.loops.ir import (
     scope,
     stack,
 )
-from pyopt.loops.transforms.distribution import distribute
+from pyopt.loops.transforms.distribution import distribute_scalar_code
 from pyopt.loops.transforms.promotion import promote
 
 
@@ -68,7 +68,7 @@ def _can_be_atomic(array: Array) -> bool:
 def _split(loop: Loop, outer: Path) -> Loop | Guard:
     """Statements part where that bares more loops to the grid, or where it takes no memory."""
     with suppress(ScheduleError):
-        pieces = distribute(loop, outer)
+        pieces = distribute_scalar_code(loop, outer)
         if band_of(loop)[-1].inner_loops or not pieces.locals:
             return pieces
     return scope([loop])

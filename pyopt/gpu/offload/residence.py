@@ -111,11 +111,8 @@ class Residence:
         shape, dynamic = split_mixed(sizes)
         if element is INDEX:  # as bytes, which atomic updates can view as integers
             room = self._allocate(b, [as_static(product(b, [*sizes, INDEX.width // 8]))], I8)
-            return b.value(
-                memref.ViewOp.create(
-                    [room, arith.index_value(b, 0), *dynamic], [MemRefType(shape, INDEX)]
-                )
-            )
+            start, type_ = arith.index_value(b, 0), MemRefType(shape, INDEX)
+            return b.value(memref.ViewOp(room, start, type_, dynamic))
         return self.enqueue(b, gpu.AllocOp(MemRefType(shape, element), dynamic, self.token)).memref
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from itertools import product
 from typing import Literal, NamedTuple
 
@@ -41,7 +41,16 @@ def distribute(loop: Loop, outer: Path, layout: Layout = "rows") -> Guard:
     """
     if layout not in ("rows", "columns"):
         raise ScheduleError(f"the layout is rows or columns, not {layout}")
-    pieces = [select(loop, group) for group in _groups(loop, outer)]
+    return _distribute(loop, outer, layout, _agree)
+
+
+def distribute_scalar_code(loop: Loop, outer: Path) -> Guard:
+    """As `distribute`, for code without vectors, in which staggered accesses do no harm."""
+    return _distribute(loop, outer, "rows", _want_same_loops)
+
+
+def _distribute(loop: Loop, outer: Path, layout: Layout, agree: _Agreement) -> Guard:
+    pieces = [select(loop, group) for group in _groups(loop, outer, agree)]
     if len(pieces) == 1:
         raise ScheduleError(_why_inseparable(loop, outer))
     expanded = {
@@ -127,16 +136,24 @@ def are_staggered(first: Access, second: Access) -> bool:
     return bool(offset and not any(offset[:-1]) and 0 < abs(offset[-1]) < _NEAR)
 
 
+_Agreement = Callable[[_Shape, _Shape], bool]  # whether two statements may share a loop
+
+
 def _agree(first: _Shape, second: _Shape) -> bool:
+    return _want_same_loops(first, second) and not any(
+        are_staggered(writer.statement.target, read)
+        for writer, reader in ((first, second), (second, first))
+        for read in reader.statement.reads
+    )
+
+
+def _want_same_loops(first: _Shape, second: _Shape) -> bool:
     if first.innermost is not second.innermost:
         return False
-    for writer, reader in ((first, second), (second, first)):
-        if any(are_staggered(writer.statement.target, read) for read in reader.statement.reads):
-            return False
     return first.summed_over == second.summed_over or not (first.has_reuse or second.has_reuse)
 
 
-def _groups(loop: Loop, outer: Path) -> list[list[Statement]]:
+def _groups(loop: Loop, outer: Path, agree: _Agreement) -> list[list[Statement]]:
     """The cycles of dependences in a legal order, merged where they want the same schedule."""
     shapes = [_shape_of(statement, path) for statement, path in walk(loop)]
     count = len(shapes)
@@ -156,7 +173,7 @@ def _groups(loop: Loop, outer: Path) -> list[list[Statement]]:
     for mask, members in sorted(cycles.items()):
         needed = [i for i, group in enumerate(groups) if any(mask >> p & 1 for p in group)]
         for group in groups[max(needed, default=0) :]:
-            if all(_agree(shapes[a], shapes[b]) for a in group for b in members):
+            if all(agree(shapes[a], shapes[b]) for a in group for b in members):
                 group += members
                 break
         else:
