@@ -119,7 +119,7 @@ class _Inliner:
         if call.no_inline or callee.no_inline or callee in self._recursive:
             return False
         # A derivative rule, or a mark of inactivity, applies to calls.
-        if any(key.startswith("enzyme.") for key in callee.attributes):
+        if any(key.startswith("enzyme.") for key in (*callee.attributes, *call.attributes)):
             return False
         is_only_use = not callee.is_public and self._references[callee] == 1
         if (size := len(callee.walk())) > largest:
