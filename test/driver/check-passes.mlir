@@ -2,7 +2,7 @@
 
 // RUN: %{check} --cse -O3 --timeout 1 | filecheck %s --check-prefix=SOUND
 // SOUND: Results compared exactly
-// SOUND: cse {{ *}} same results from 1 function
+// SOUND: cse {{ *}} same results from 2 functions
 // SOUND: code generation at -O3 {{ *}}same results
 // SOUND: @endless is not checked {{.*}} did not finish in 1 s
 
@@ -35,4 +35,11 @@ func.func @endless(%cell: memref<i32>) {
 ^again:
   %old = memref.atomic_rmw addi %one, %cell[] : (i32, memref<i32>) -> i32
   cf.br ^again
+}
+
+// RUN: not %{check} --drop-absf --timeout 1 2>&1 | filecheck %s --check-prefix=SIGNS
+// SIGNS: drop-absf changes @magnitude: result #0 was 0.{{[0-9]+}}, and is now -0.
+func.func @magnitude(%z: f32) -> f32 {
+  %r = math.absf %z : f32
+  return %r : f32
 }

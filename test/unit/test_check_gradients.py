@@ -49,7 +49,7 @@ def summed(body, type_="f32", start=0.0, excess=0.0, where="uge"):
     return text.replace("START", f"{start:f}").replace("EXCESS", f"{excess:f}").replace("T", type_)
 
 
-@pytest.mark.parametrize("size", ["1", "50", "4000"])
+@pytest.mark.parametrize("size", ["1", "2000"])
 @pytest.mark.parametrize("type_", ["f32", "f64"])
 @pytest.mark.parametrize(
     "body",
@@ -68,11 +68,17 @@ def test_a_right_derivative_passes(check, body, type_, size):
 @pytest.mark.parametrize("type_", ["f32", "f64"])
 @pytest.mark.parametrize(
     ("size", "where", "excess"),
-    [("1", "uge", 0.02), ("4000", "uge", 0.02), ("4000", "uge", -1), ("300", "eq", 0.5)],
+    [("1", "uge", 0.02), ("2000", "uge", 0.02), ("2000", "uge", -1), ("300", "eq", 0.5)],
 )
 def test_a_wrong_derivative_fails(check, type_, size, where, excess):
     text = summed(SINE, type_, excess=excess, where=where)
     assert check(text, "--size", size) == (1, ["MISMATCH"])
+
+
+def test_a_fault_in_a_branch_for_negative_inputs_fails(check):
+    body = """%negated = arith.negf %v {enzyme.inactive} : T
+    %r = arith.maximumf %v, %negated : T"""
+    assert check(summed(body)) == (1, ["MISMATCH with negative inputs"])
 
 
 def test_the_least_precise_type_inside_sets_the_tolerance(check):

@@ -133,6 +133,7 @@ class Comparison:
     ) -> Difference:
         ahead, behind = (self._at.outputs(index, s * direction) for s in (step, -step))
         changes = [a - b for a, b in zip(ahead, behind, strict=True)]
+        bends = [a + b - 2 * c for a, b, c in zip(ahead, behind, self._outputs, strict=True)]
         # Only outputs that depend on the direction add their rounding.
         sizes = [
             np.abs(output) * ((change != 0) | (tangents is None or tangents[position] != 0))
@@ -141,4 +142,5 @@ class Comparison:
         return Difference(
             _dot(self._weights, changes) / (2 * step),
             self._epsilon * _dot(self._weights, sizes) / step,
+            abs(_dot(self._weights, bends)) / (2 * step),
         )

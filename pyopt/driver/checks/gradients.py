@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 
 from pyopt.dialects import enzyme
 from pyopt.dialects.builtin import ModuleOp
@@ -63,9 +64,24 @@ def _findings(job: Job, module: ModuleOp, subject: Subject, inputs: InputMaker) 
     # With such an op, the derivative is meant to differ from the function's slope.
     uses_differences = not any(isinstance(op, enzyme.IgnoreDerivativesOp) for op in ops)
     rng = inputs.generator(f"directions of {subject.name}")
-    return run_isolated(
-        lambda: Comparison(at, rng, _epsilon(ops), uses_differences).findings(), job.check_timeout
-    ).value
+
+    def compare() -> list[Finding]:
+        return Comparison(at, rng, _epsilon(ops), uses_differences).findings()
+
+    findings = run_isolated(compare, job.check_timeout).value
+    if signed := inputs.with_random_signs(defined_functions(module)[subject.name]):
+        at.point = list(signed.values())
+        with suppress(RunFailed):  # the function need not be defined there
+            more = run_isolated(compare, job.check_timeout).value
+            return list(map(_more_telling, findings, more))
+    return findings
+
+
+def _more_telling(positive: Finding, signed: Finding) -> Finding:
+    if signed.verdict == "MISMATCH" != positive.verdict:
+        return signed._replace(verdict="MISMATCH with negative inputs")
+    is_open = positive.verdict in ("ok, but zero", "UNCERTAIN")
+    return signed if is_open and signed.verdict == "ok" else positive
 
 
 def _modes_asked_for(module: ModuleOp, name: str) -> list[enzyme.Mode]:

@@ -54,6 +54,21 @@ class InputMaker:
         parameters = zip(parameter_names(function), function.function_type.inputs, strict=True)
         return {name: self._argument(name, type_, rng) for name, type_ in parameters}
 
+    def with_random_signs(self, function: FuncOp) -> dict[str, Any] | None:
+        """Arguments for the branches that positive floats miss, if any float is random."""
+        arguments, rng = self.arguments(function), self.generator(f"signs of {function.sym_name}")
+        floats = [
+            name
+            for name, type_ in zip(arguments, function.function_type.inputs, strict=True)
+            if dtype_of(type_).kind == "f" and name not in self._given
+        ]
+        for name in floats:
+            # Each argument has a negative element, so a scalar always changes.
+            signs = rng.choice([-1, 1], np.size(arguments[name]))
+            signs[:1] = -1
+            arguments[name] *= signs.reshape(np.shape(arguments[name]))
+        return arguments if floats else None
+
     def _argument(self, name: str, type_: Type, rng: np.random.Generator) -> Any:
         dtype = dtype_of(type_)
         if name in self._given:

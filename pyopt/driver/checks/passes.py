@@ -8,6 +8,7 @@ import re
 import sys
 import tempfile
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -38,6 +39,7 @@ from pyopt.syntax import print_op
 
 # Ops whose reductions MLIR lets run in any order.
 _UNORDERED = ("scf.reduce", "affine.parallel", "memref.atomic_rmw", "gpu.all_reduce")
+_TO_INTEGER = ("arith.fptosi", "arith.fptoui")
 _MOST_SHOWN_ELEMENTS = 64
 
 
@@ -50,8 +52,9 @@ class _Subject(NamedTuple):
 
 
 class _Changed(Exception):
-    def __init__(self, step: str, function: FuncOp, difference: str) -> None:
+    def __init__(self, step: str, function: FuncOp, subject: _Subject, difference: str) -> None:
         self.step, self.function, self.difference = step, function, difference
+        self.inputs = subject.inputs
 
 
 def check_passes(job: Job, module: ModuleOp, inputs: InputMaker) -> bool:
@@ -77,20 +80,24 @@ class _Checker:
         self._is_exact = not any(map(_may_round_differently, module.walk()))
         self._text = print_op(module)
         self._rows = [("After", "Verdict")]
-        self._subjects: dict[str, _Subject] = {}
+        self._subjects: dict[str, list[_Subject]] = {}
         self._left_out: dict[str, str] = {}
         library = self._compile(module, opt_level=0)
+        # Signs make sums cancel, and a NaN or a negative number converts to poison.
+        may_be_negative = self._is_exact and not any(op.name in _TO_INTEGER for op in module.walk())
         for name, function in defined_functions(module).items():
             if function.is_public:
                 try:
                     for type_ in (*function.function_type.inputs, *function.function_type.results):
                         c_type(type_)
-                    subject = _Subject(function.function_type, inputs.arguments(function), {})
-                    self._subjects[name] = subject._replace(
-                        outputs=self._call(library, name, subject)
-                    )
+                    arguments = inputs.arguments(function)
+                    self._subjects[name] = [self._observed(library, function, arguments)]
                 except (TypeError, RunFailed) as error:
                     self._left_out[name] = str(error)
+                    continue
+                if may_be_negative and (signed := inputs.with_random_signs(function)):
+                    with suppress(RunFailed):  # the function need not be defined there
+                        self._subjects[name].append(self._observed(library, function, signed))
         if not self._subjects:
             refusal = CompileError(
                 module.loc, "no public function can be run, so nothing is checked"
@@ -105,6 +112,10 @@ class _Checker:
         )
         with handling_diagnostics(lambda _: None):
             return Library(module, options)
+
+    def _observed(self, library: Library, function: FuncOp, inputs: dict[str, Any]) -> _Subject:
+        subject = _Subject(function.function_type, inputs, {})
+        return subject._replace(outputs=self._call(library, function.sym_name, subject))
 
     def _call(self, library: Library, name: str, subject: _Subject) -> dict[str, Any]:
         def call() -> dict[str, Any]:
@@ -135,18 +146,19 @@ class _Checker:
         with showing_progress(f"checking {step}"):
             library = self._compile(module, opt_level)
         functions, compared = defined_functions(module), 0
-        for name, subject in list(self._subjects.items()):
-            if name not in functions or functions[name].function_type is not subject.type:
+        for name, subjects in list(self._subjects.items()):
+            if name not in functions or functions[name].function_type is not subjects[0].type:
                 self._left_out[name] = f"{step} changed its signature"
                 del self._subjects[name]
                 continue
-            try:
-                differences = self._differences(subject, self._call(library, name, subject))
-            except RunFailed as failure:
-                differences = iter([f"it now fails: {failure}"])
-            for difference in differences:
-                self._rows.append((step, "CHANGED"))
-                raise _Changed(step, functions[name], difference)
+            for subject in subjects:
+                try:
+                    differences = self._differences(subject, self._call(library, name, subject))
+                except RunFailed as failure:
+                    differences = iter([f"it now fails: {failure}"])
+                for difference in differences:
+                    self._rows.append((step, "CHANGED"))
+                    raise _Changed(step, functions[name], subject, difference)
             compared += 1
         self._rows.append((step, f"same results from {compared} function{'s' * (compared != 1)}"))
 
@@ -169,7 +181,7 @@ class _Checker:
         name = change.function.sym_name
         message = f"{change.step} changes @{name}: {change.difference}"
         show_diagnostic(CompileError(change.function.loc, message).diagnostic)
-        if inputs := self._subjects[name].inputs:
+        if inputs := change.inputs:
             folder, flags = tempfile.mkdtemp(prefix="pyopt-inputs-"), []
             for key, value in inputs.items():
                 np.save(path := os.path.join(folder, f"{key}.npy"), value)

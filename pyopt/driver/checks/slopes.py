@@ -16,6 +16,7 @@ _MARGIN = 4
 class Difference(NamedTuple):
     slope: float
     rounding: float  # a bound on what rounding the outputs adds to the slope
+    bend: float  # how far off the one-sided slopes are; near a kink, one of them is right
 
 
 def relative_errors(
@@ -40,15 +41,15 @@ def relative_errors(
                 errors.setdefault(mode, error(claim, difference.slope))
         if len(errors) == len(claims):
             return errors
-    uncertainty, slope = _steadiest([measured[step] for step in sorted(measured, reverse=True)])
+    doubt, slope = _steadiest([measured[step] for step in sorted(measured, reverse=True)])
     for mode, claim in claims.items():
-        if abs(claim - slope) > _MARGIN * uncertainty:
+        if abs(claim - slope) > doubt:
             errors.setdefault(mode, error(claim, slope))
     return errors
 
 
 def _steadiest(differences: list[Difference]) -> tuple[float, float]:
-    """The uncertainty and the slope where three steps in a row agree best."""
+    """How far off it may be, and the slope, where three steps in a row agree best."""
     usable = [d for d in differences if math.isfinite(d.slope)]
     if any(d.slope for d in usable):
         while not usable[-1].slope:
@@ -56,7 +57,7 @@ def _steadiest(differences: list[Difference]) -> tuple[float, float]:
     candidates = [(math.inf, 0.0)]
     for window in zip(usable, usable[1:], usable[2:], strict=False):
         least, middle, most = sorted(d.slope for d in window)
-        rounding = window[1].rounding
+        _, rounding, bend = window[1]
         if most - least <= abs(middle) / _MARGIN + rounding:
-            candidates.append((most - least + rounding, middle))
+            candidates.append((_MARGIN * (most - least + rounding) + bend, middle))
     return min(candidates)

@@ -4,7 +4,7 @@ import os
 import signal
 import time
 
-from pyopt.dialects import arith, memref
+from pyopt.dialects import arith, math, memref
 from pyopt.ir import Rewriter
 from pyopt.passes import register_pass
 
@@ -25,6 +25,12 @@ def drop_terminators(root, options):
 def swap_subtractions(root, options):
     for op in root.find(arith.SubFOp):
         op.set_operands(reversed(op.operands))
+
+
+@register_pass("drop-absf")
+def drop_absf(root, options):
+    for op in root.find(math.AbsFOp):
+        Rewriter.before(op).replace(op, op.operands[0])
 
 
 @register_pass("shift-loads")
