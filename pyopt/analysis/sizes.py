@@ -6,7 +6,7 @@ import math
 import operator
 from collections.abc import Callable, Sequence
 
-from pyopt.analysis.symbolic import Index, Size, maximum, minimum
+from pyopt.analysis.symbolic import Index, Nonlinear, Size, Term, maximum, minimum
 from pyopt.dialects import affine, arith, memref, scf, tensor
 from pyopt.dialects.slices import without_dims
 from pyopt.ir import (
@@ -47,6 +47,17 @@ _ARITHMETIC: dict[type[Operation], Callable[[Index, Index], Index]] = {
     arith.MaxSIOp: maximum,
     arith.FloorDivSIOp: operator.floordiv,
 }
+# What these ops compute if no operand is negative.
+_NATURAL_ARITHMETIC: dict[type[Operation], Callable[[Index, Index], Index]] = {
+    arith.MinUIOp: minimum,
+    arith.MaxUIOp: maximum,
+    arith.DivSIOp: operator.floordiv,
+    arith.DivUIOp: operator.floordiv,
+    arith.CeilDivSIOp: Index.ceildiv,
+    arith.CeilDivUIOp: Index.ceildiv,
+    arith.RemSIOp: operator.mod,
+    arith.RemUIOp: operator.mod,
+}
 
 
 def evaluate(expr: AffineExpr, dims: Sequence[Index], symbols: Sequence[Index] = ()) -> Index:
@@ -74,6 +85,10 @@ def index_of(value: Mixed, depth: int = _DEPTH) -> Index:
         return size_of(op.source, op.dimension, depth - 1)
     if type(op) in _ARITHMETIC:
         return _ARITHMETIC[type(op)](*(index_of(operand, depth - 1) for operand in op.operands))
+    if type(op) in _NATURAL_ARITHMETIC:
+        operands = [index_of(operand, depth - 1) for operand in op.operands]
+        if all(is_natural(operand, depth - 1) for operand in operands):
+            return _NATURAL_ARITHMETIC[type(op)](*operands)
     if isinstance(op, affine.ApplyOp | affine.MinOp | affine.MaxOp):
         inputs = [index_of(operand, depth - 1) for operand in op.operands]
         dims, symbols = inputs[: op.map.num_dims], inputs[op.map.num_dims :]
@@ -131,7 +146,9 @@ def _carried_shape(loop: scf.ForOp, number: int) -> Value | None:
     return loop.init_args[number] if value is loop.iter_args[number] else None
 
 
-def counter_ranges(loop: scf.ForOp | scf.ForallOp) -> dict[Value, tuple[Index, Index, Index]]:
+def counter_ranges(
+    loop: scf.ForOp | scf.ForallOp, depth: int = _DEPTH
+) -> dict[Value, tuple[Index, Index, Index]]:
     """The lower bound, upper bound and step of each induction variable."""
     ranges: Sequence[tuple[Mixed, Mixed, Mixed]] = (
         [(loop.lower_bound, loop.upper_bound, loop.step)]
@@ -139,18 +156,44 @@ def counter_ranges(loop: scf.ForOp | scf.ForallOp) -> dict[Value, tuple[Index, I
         else loop.ranges
     )
     return {
-        counter: (index_of(lower), index_of(upper), index_of(step))
+        counter: (index_of(lower, depth), index_of(upper, depth), index_of(step, depth))
         for counter, (lower, upper, step) in zip(loop.induction_vars, ranges, strict=True)
     }
+
+
+def _counting_loop(term: Term) -> scf.ForOp | scf.ForallOp | None:
+    loop = term.block.parent_op if isinstance(term, BlockArgument) else None
+    if isinstance(loop, scf.ForOp | scf.ForallOp) and term in loop.induction_vars:
+        return loop
+    return None
+
+
+def is_natural(index: Index, depth: int = _DEPTH) -> bool:
+    """Whether `index` is known not to be negative, given the bounds of the loops it counts."""
+    for term, factor in index.terms.items():
+        if isinstance(term, Value) and depth and (loop := _counting_loop(term)):
+            if isinstance(loop, scf.ForOp) and loop.unsigned_cmp:
+                return False
+            lower, upper, _ = counter_ranges(loop, depth - 1)[term]
+            worst = lower if factor > 0 else upper - 1
+            return is_natural(index + (worst - Index.of(term)) * factor, depth - 1)
+    return index.constant >= 0 and all(
+        factor > 0 and _is_natural_term(term, depth) for term, factor in index.terms.items()
+    )
+
+
+def _is_natural_term(term: Term, depth: int) -> bool:
+    if isinstance(term, Nonlinear):
+        holds = any if term.operator == "max" else all
+        return holds(is_natural(operand, depth) for operand in term.operands)
+    return isinstance(term, Size)
 
 
 def known_divisor(index: Index) -> int:
     """A number that divides every value of `index`, given the steps of the loops it counts."""
     divisor = index.constant
     for term, factor in index.terms.items():
-        loop = term.block.parent_op if isinstance(term, BlockArgument) else None
-        if isinstance(loop, scf.ForOp | scf.ForallOp) and term in loop.induction_vars:
-            assert isinstance(term, Value)
+        if isinstance(term, Value) and (loop := _counting_loop(term)):
             lower, _, step = counter_ranges(loop)[term]
             factor *= math.gcd(known_divisor(lower), known_divisor(step))
         divisor = math.gcd(divisor, factor)

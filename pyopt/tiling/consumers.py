@@ -5,9 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 
+from pyopt.analysis.symbolic import Index
 from pyopt.dialects import scf, tensor
 from pyopt.ir import Builder, Operation, OpResult, Value, has_no_effect
 from pyopt.tiling.arrays import as_tile
+from pyopt.tiling.equal_sizes import EqualSizes, equal_sizes, naming_whole_spans
 from pyopt.tiling.interface import (
     Refusal,
     Tile,
@@ -21,7 +23,7 @@ from pyopt.tiling.interface import (
 from pyopt.tiling.motion import bring_together
 from pyopt.tiling.nests import Assembly, Loop, assembly_of, hoist_tile, stop_carrying
 from pyopt.tiling.producers import Report
-from pyopt.tiling.proofs import Iterations, prove_partition
+from pyopt.tiling.proofs import always_agree, keeps_order, prove_partition
 from pyopt.tiling.tile import compute_in
 
 
@@ -49,12 +51,14 @@ def fuse_consumer(consumer: Operation, loop: Loop, proved: set[Value] | None = N
     if not fed:
         raise Refusal("it uses no result of the loop")
     loops = next(iter(fed.values())).loops
+    equal: dict[Index, list[Index]] = {}
     for assembly in fed.values():
         if assembly.loops != loops:
             raise Refusal("its operands are made by different inner loops")
-        prove_partition(assembly, proved)
+        equal |= equal_sizes(assembly.result, consumer)
+        prove_partition(assembly, proved, equal)
         _ask_init_for_sizes(assembly)
-    iteration = _iteration_tile(tiler, fed)
+    iteration = _iteration_tile(tiler, fed, equal)
     is_final = _check_reductions(tiler, iteration, loops)
     bring_together(loop, consumer)
 
@@ -77,20 +81,20 @@ def _ask_init_for_sizes(assembly: Assembly) -> None:
             user.source = assembly.init
 
 
-def _iteration_tile(tiler: Tiler, fed: dict[int, Assembly]) -> Tile:
+def _iteration_tile(tiler: Tiler, fed: dict[int, Assembly], equal: EqualSizes) -> Tile:
     """The iterations of the consumer that need just what one iteration of the nest writes."""
-    first, assembly = next(iter(fed.items()))
-    iteration = tiler.iteration_tile(first, assembly.tile)
+    ready = {n: naming_whole_spans(a.tile, whole(a.result), equal) for n, a in fed.items()}
+    iteration = tiler.iteration_tile(*next(iter(ready.items())))
     needed = tiler.array_tiles(iteration)
     for number, assembly in fed.items():
-        have = assembly.tile
+        have = ready[number]
         dims = partial_dims(have, whole(assembly.result))
         # Where the tile is whole, the consumer's own size is equal to it by the op's rules.
         need = tuple(
             span if dim in dims else span._replace(size=have[dim].size)
             for dim, span in enumerate(needed[number])
         )
-        if have != need and not Iterations(assembly.loops).agree(have, need):
+        if not always_agree(assembly.loops, have, need, equal):
             raise Refusal(f"a tile of it reads other elements of operand #{number} than are ready")
     return iteration
 
@@ -102,7 +106,7 @@ def _check_reductions(tiler: Tiler, iteration: Tile, loops: Sequence[Loop]) -> b
         return True
     if any(isinstance(loop, scf.ForallOp) for loop in loops):
         raise Refusal("it reduces across the iterations of an scf.forall, which would race")
-    if not Iterations(loops).keep_order(iteration, is_parallel):
+    if not keeps_order(loops, iteration, is_parallel):
         raise Refusal("the loop would change the order of its reduction")
     return False
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 from pyopt.analysis.sizes import sizes_of
-from pyopt.analysis.symbolic import Index
+from pyopt.analysis.symbolic import Index, Nonlinear, maximum, minimum
 from pyopt.ir import Builder, MemRefType, Operation, OpTable, ShapedType, TensorType, Value
 
 
@@ -92,6 +92,24 @@ def whole(value: Value) -> Tile:
 
 def whole_domain(tiler: Tiler) -> Tile:
     return from_origin(dimension.size for dimension in tiler.domain())
+
+
+def may_be_empty(size: Index) -> bool:
+    """Whether a size has been kept from going below 0: a spare thread's, or one in padding.
+
+    Such a span may start past the end of its dimension.
+    """
+    return any(
+        term.operator == "max" or any(map(may_be_empty, term.operands))
+        for term in size.terms
+        if isinstance(term, Nonlinear)
+    )
+
+
+def clipped(span: Span, everything: Span) -> Span:
+    """The part of `span` that is before the end of its dimension."""
+    start = minimum(span.offset, everything.size)
+    return Span(start, maximum(minimum(span.size, everything.size - start), 0))
 
 
 def partial_dims(tile: Tile, everything: Tile) -> list[int]:

@@ -21,6 +21,7 @@ from pyopt.ir import (
 )
 from pyopt.lowering.symbolic_indices import emit_all
 from pyopt.tiling.arrays import cut
+from pyopt.tiling.equal_sizes import equal_sizes
 from pyopt.tiling.interface import Refusal, Span, Tile, is_tileable, tiler_of
 from pyopt.tiling.nests import Assembly, Loop, assembly_of, hoist_tile, set_init
 from pyopt.tiling.proofs import prove_partition
@@ -105,7 +106,7 @@ def _assembly_read_by(slice_op: tensor.ExtractSliceOp, loop: Loop, proved: set[V
     assembly = assembly_of(loop, list[Value](loop.iter_args).index(carried))
     if assembly.own_slices() != [slice_op]:
         raise Refusal("the loop reads the tensor that it carries more than once")
-    prove_partition(assembly, proved)
+    prove_partition(assembly, proved, equal_sizes(assembly.result, loop))
     return assembly
 
 

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from pyopt.analysis.sizes import counter_ranges
 from pyopt.analysis.symbolic import Index, Nonlinear, Size, Term
 from pyopt.dialects import scf
 from pyopt.ir import Value
+from pyopt.tiling.equal_sizes import EqualSizes
 from pyopt.tiling.interface import Refusal, Tile, partial_dims, whole
 from pyopt.tiling.nests import Assembly, Loop
+from pyopt.tiling.strips import Range, Sweep, with_constant_lengths
 
 if TYPE_CHECKING:
     import islpy
@@ -19,20 +21,24 @@ if TYPE_CHECKING:
 class Iterations:
     """The iterations of a nest. What does not change during it is a parameter of every proof."""
 
-    def __init__(self, loops: Sequence[Loop]) -> None:
-        self._outermost = loops[0]
-        ranges = {iv: bounds for loop in loops for iv, bounds in counter_ranges(loop).items()}
+    def __init__(
+        self, outermost: Loop, ranges: Mapping[Value, Range], equal: EqualSizes | None = None
+    ) -> None:
+        self._outermost = outermost
         self._counters: dict[Term, str] = {iv: f"i{n}" for n, iv in enumerate(ranges)}
         self._parameters: dict[Term, str] = {}
         self._bounds: list[str] = []
-        if any(isinstance(loop, scf.ForOp) and loop.unsigned_cmp for loop in loops):
-            raise Refusal("a loop compares its bounds as unsigned")
         for counter, (lower, upper, step) in ranges.items():
             if step.static is None or step.static <= 0:
-                raise Refusal("the step of a loop is not a positive constant")
+                raise Refusal("the step of a loop is not a constant, nor the size of its tiles")
             name, start = self._counters[counter], self._spell(lower)
             self._bounds.append(f"{start} <= {name} < {self._spell(upper)}")
             self._bounds.append(f"({name} - {start}) mod {step.static} = 0")
+        self._facts = [
+            f"{self._spell(size)} = {self._spell(other)}"
+            for size, others in (equal or {}).items()
+            for other in others
+        ]
 
     def _varies(self, leaf: Value | Size) -> bool:
         return self._outermost.defines_inside(leaf.array if isinstance(leaf, Size) else leaf)
@@ -66,7 +72,7 @@ class Iterations:
         sizes = [f"{p} >= 0" for term, p in self._parameters.items() if isinstance(term, Size)]
         parameters, counters = (", ".join(n.values()) for n in (self._parameters, self._counters))
         point = ", ".join(f"x{dim}" for dim in range(rank))
-        condition = " and ".join([*constraints, *sizes, "true"])
+        condition = " and ".join([*constraints, *self._facts, *sizes, "true"])
         return islpy.Map(f"[{parameters}] -> {{ [{counters}] -> [{point}] : {condition} }}")
 
     def _selection(self, tile: Tile) -> islpy.Map:
@@ -100,15 +106,40 @@ class Iterations:
         return bool(reversed_pairs.intersect(dependent).is_empty())
 
 
-def prove_partition(assembly: Assembly, proved: set[Value]) -> None:
+def _ranges(loops: Sequence[Loop]) -> dict[Value, Range]:
+    if any(isinstance(loop, scf.ForOp) and loop.unsigned_cmp for loop in loops):
+        raise Refusal("a loop compares its bounds as unsigned")
+    return {iv: bounds for loop in loops for iv, bounds in counter_ranges(loop).items()}
+
+
+def _stand_ins(
+    loops: Sequence[Loop], tile: Tile, equal: EqualSizes | None = None
+) -> Iterator[tuple[Iterations, Tile]]:
+    for sweep in with_constant_lengths(Sweep(_ranges(loops), tile), loops[0]):
+        yield Iterations(loops[0], sweep.ranges, equal), sweep.tile
+
+
+def prove_partition(assembly: Assembly, proved: set[Value], equal: EqualSizes) -> None:
     """Refuses unless the nest writes each element once. `proved` holds results known to be so."""
     if assembly.result in proved:
         return
-    iterations, everything = Iterations(assembly.loops), whole(assembly.result)
+    everything = whole(assembly.result)
     dims = partial_dims(assembly.tile, everything)
-    tile, extent = (tuple(box[dim] for dim in dims) for box in (assembly.tile, everything))
-    if not iterations.are_disjoint(tile):
-        raise Refusal("iterations may write the same element, so a tile may be a partial result")
-    if not iterations.cover(tile, extent):
-        raise Refusal("the loop may leave elements of the tensor unwritten")
+    part, extent = (tuple(box[dim] for dim in dims) for box in (assembly.tile, everything))
+    for iterations, tile in _stand_ins(assembly.loops, part, equal):
+        if not iterations.are_disjoint(tile):
+            raise Refusal(
+                "iterations may write the same element, so a tile may be a partial result"
+            )
+        if not iterations.cover(tile, extent):
+            raise Refusal("the loop may leave elements of the tensor unwritten")
     proved.add(assembly.result)
+
+
+def always_agree(loops: Sequence[Loop], a: Tile, b: Tile, equal: EqualSizes) -> bool:
+    return a == b or Iterations(loops[0], _ranges(loops), equal).agree(a, b)
+
+
+def keeps_order(loops: Sequence[Loop], iteration: Tile, is_parallel: Sequence[bool]) -> bool:
+    stand_ins = _stand_ins(loops, iteration)
+    return all(iterations.keep_order(tile, is_parallel) for iterations, tile in stand_ins)

@@ -67,10 +67,10 @@ def distribute(op: Operation, counts: Sequence[Mixed]) -> TiledNest:
         extent = iteration[dim].size
         step = extent.ceildiv(count)
         offset = Index.of(counter) * step
-        if step * count == extent:
-            iteration[dim] = Span(offset, step)
-        else:  # the last iterations may have nothing left
-            iteration[dim] = Span(offset, maximum(minimum(step, extent - offset), 0))
+        size = step if step * count == extent else minimum(step, extent - offset)
+        last = (extent - step * (count - 1)).static
+        is_busy = size == step or (last is not None and last > 0)
+        iteration[dim] = Span(offset, size if is_busy else maximum(size, 0))
     return TiledNest(compute_in([loop], op, tuple(iteration)), [loop])
 
 

@@ -16,7 +16,9 @@ from pyopt.tiling.interface import (
     Tile,
     Tiled,
     Tiler,
+    clipped,
     from_origin,
+    may_be_empty,
     tilers,
     whole,
 )
@@ -36,11 +38,19 @@ class _RelayoutTiler(Tiler):
         self.inner = packed[len(self.plain) :]
         self.scalars: list[Tile] = [()] * (len(op.operands) - 2)
 
+    def start(self, dim: int, span: Span) -> Index:
+        """Where a span of the plain tensor starts; for an empty one, no later than at the end."""
+        block = self.blocks.get(dim, Index(1))
+        if _is_aligned(span.offset, block) or not may_be_empty(span.size):
+            return span.offset
+        return minimum(span.offset, self.plain[dim].size)
+
     def blocks_around(self, plain: Tile) -> Tile:
         """The outer dimensions of the least packed tile that holds `plain`."""
         spans = []
         for dim, everything in zip(self.op.outer_order, self.outer, strict=True):
-            (offset, size), block = plain[dim], self.blocks.get(dim, Index(1))
+            offset, size = self.start(dim, plain[dim]), plain[dim].size
+            block = self.blocks.get(dim, Index(1))
             if plain[dim] == self.plain[dim]:
                 spans.append(everything)
             elif _is_aligned(offset, block):
@@ -56,8 +66,12 @@ class _RelayoutTiler(Tiler):
             if span != everything:
                 block, extent = self.blocks.get(dim, Index(1)), self.plain[dim].size
                 offset, size = span.offset * block, span.size * block
-                is_full = extent % block == 0 or self._has_only_full_blocks
-                spans[dim] = Span(offset, size if is_full else minimum(size, extent - offset))
+                if extent % block == 0 or self._has_only_full_blocks:
+                    spans[dim] = Span(offset, size)
+                elif may_be_empty(span.size):
+                    spans[dim] = clipped(Span(offset, size), self.plain[dim])
+                else:
+                    spans[dim] = Span(offset, minimum(size, extent - offset))
         return tuple(spans)
 
     @property
@@ -107,9 +121,9 @@ class UnPackTiler(_RelayoutTiler):
     def tiled(self, b: Builder, iteration: Tile, slices: Sequence[Value]) -> Tiled:
         skipped = [
             Index(0)
-            if _is_aligned(offset, block := self.blocks.get(dim, Index(1)))
-            else offset % block
-            for dim, (offset, _) in enumerate(iteration)
+            if _is_aligned(span.offset, block := self.blocks.get(dim, Index(1)))
+            else self.start(dim, span) % block
+            for dim, span in enumerate(iteration)
         ]
         if all(count == 0 for count in skipped):
             op = self.copy(b, slices[0], slices[1])

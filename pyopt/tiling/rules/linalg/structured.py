@@ -26,6 +26,8 @@ from pyopt.tiling.interface import (
     Tile,
     Tiled,
     Tiler,
+    clipped,
+    may_be_empty,
     partial_dims,
     tilers,
     whole,
@@ -94,7 +96,9 @@ class StructuredTiler(Tiler):
         # The map keeps its constant term, so the tile starts that much before the first element.
         constant = evaluate(expr, [Index(0)] * len(iteration))
         offset = evaluate(expr, [span.offset for span in iteration]) - constant
-        return Span(offset, evaluate(expr, [span.size - 1 for span in iteration]) + 1)
+        window = Span(offset, evaluate(expr, [span.size - 1 for span in iteration]) + 1)
+        is_idle = any(may_be_empty(iteration[loop].size) for loop in _loops_in(expr))
+        return clipped(window, everything) if is_idle else window
 
     def iteration_tile(self, position: int, tile: Tile) -> Tile:
         count = len(self.op.operands)
