@@ -25,6 +25,7 @@ from pyopt.tiling.nests import Assembly, Loop, assembly_of, hoist_tile, stop_car
 from pyopt.tiling.producers import Report
 from pyopt.tiling.proofs import always_agree, keeps_order, prove_partition
 from pyopt.tiling.tile import compute_in
+from pyopt.tiling.views import erase_unused_casts, reading_past_casts, users_past_casts
 
 
 def fuse_consumer(consumer: Operation, loop: Loop, proved: set[Value] | None = None) -> Operation:
@@ -37,7 +38,11 @@ def fuse_consumer(consumer: Operation, loop: Loop, proved: set[Value] | None = N
     `proved` holds results of the loop that it is known to write each element of once, and gains
     more.
     """
-    proved = set() if proved is None else proved
+    with reading_past_casts(consumer, loop):
+        return _fuse(consumer, loop, set() if proved is None else proved)
+
+
+def _fuse(consumer: Operation, loop: Loop, proved: set[Value]) -> Operation:
     tiler = tiler_of(consumer)
     if consumer.block is not loop.block:
         raise Refusal("it is not in the same block as the loop")
@@ -68,6 +73,7 @@ def fuse_consumer(consumer: Operation, loop: Loop, proved: set[Value] | None = N
     tiled = compute_in(loops, consumer, iteration, given)
     proved.update(loop.results[known:] if is_final else ())
     for assembly in {assembly.result: assembly for assembly in fed.values()}.values():
+        erase_unused_casts(assembly.result)
         if not assembly.result.users:
             with suppress(Refusal):
                 stop_carrying(assembly)
@@ -121,7 +127,7 @@ def fuse_consumers(
     fused: list[Operation] = []
     proved = set() if proved is None else proved
     while True:
-        users = dict.fromkeys(user for result in loop.results for user in result.users)
+        users = dict.fromkeys(user for result in loop.results for user in users_past_casts(result))
         refused: dict[Operation, Refusal] = {}
         for consumer in users:
             if is_tileable(consumer) and accept(consumer):

@@ -7,8 +7,9 @@ from typing import Annotated
 
 from pyopt.dialects import linalg
 from pyopt.dialects.tensor.building import cast_to
-from pyopt.ir import Builder, FunctionLike, Operation, Value, is_trivially_dead, remark
+from pyopt.ir import Builder, FunctionLike, Operation, Value, remark
 from pyopt.passes import CompileOptions, PipelineError, register_pass
+from pyopt.passes.dead_ops import erase_dead_ops
 from pyopt.tiling.arrays import empty_tile
 from pyopt.tiling.consumers import fuse_consumers
 from pyopt.tiling.costs import is_contraction, l2_cache_size, profitable_chain, sizes_for_cache
@@ -28,12 +29,6 @@ def _reporter(options: CompileOptions, verb: str) -> Report:
     return report
 
 
-def _erase_dead_ops(root: Operation) -> None:
-    for op in reversed(root.walk()[1:]):
-        if op.parent is not None and is_trivially_dead(op):
-            op.erase()
-
-
 @register_pass("fuse-consumers")
 def fuse_all_consumers(root: Operation, options: CompileOptions) -> None:
     """Move ops into the loops that produce their operands a tile at a time."""
@@ -48,7 +43,7 @@ def fuse_all_consumers(root: Operation, options: CompileOptions) -> None:
         if isinstance(op, Loop):
             fused.update(fuse_consumers(op, report=report))
     if fused:
-        _erase_dead_ops(root)
+        erase_dead_ops(root)
 
 
 def _tileable_sizes(op: Operation, sizes: Sequence[int], report: Report) -> dict[int, int]:
@@ -154,4 +149,4 @@ def tile_and_fuse(
         ordered = {dim: sizes[dim] for dim in (*interchange, *sizes) if dim in sizes}
         report = _reporter(options, "fused")
         _tile_and_fuse(op, ordered, use_forall, lambda other: other not in roots, report)
-    _erase_dead_ops(root)
+    erase_dead_ops(root)

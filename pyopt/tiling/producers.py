@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 from pyopt.analysis.sizes import index_of
+from pyopt.analysis.symbolic import maximum
 from pyopt.dialects import tensor
 from pyopt.dialects.slices import Slice
 from pyopt.dialects.tensor.building import cast_to
@@ -25,6 +26,7 @@ from pyopt.tiling.equal_sizes import equal_sizes
 from pyopt.tiling.interface import Refusal, Span, Tile, is_tileable, tiler_of
 from pyopt.tiling.nests import Assembly, Loop, assembly_of, hoist_tile, set_init
 from pyopt.tiling.proofs import prove_partition
+from pyopt.tiling.views import behind_views, skip_views
 
 # Hears of an op that was a candidate for fusion, and why it was not fused.
 Report = Callable[[Operation, Refusal], None]
@@ -80,9 +82,9 @@ def fuse_producer(slice_op: tensor.ExtractSliceOp, proved: set[Value] | None = N
 def _bounding_tile(slice_op: tensor.ExtractSliceOp) -> Tile:
     spans = []
     for offset, size, stride in zip(*(map(index_of, row) for row in slice_op.slice), strict=True):
-        if stride != 1 and ((stride.static or 0) <= 0 or not size.static):
+        if (stride.static or 0) <= 0:
             raise Refusal("the slice has a stride, and is not known to go forwards")
-        spans.append(Span(offset, (size - 1) * stride + 1))
+        spans.append(Span(offset, size if stride == 1 else maximum((size - 1) * stride + 1, 0)))
     return tuple(spans)
 
 
@@ -163,15 +165,28 @@ def fuse_producers(
     accept: Callable[[Operation], bool] = lambda op: True,
     report: Report = lambda op, refusal: None,
     proved: set[Value] | None = None,
+    through_views: bool = True,
 ) -> list[Operation]:
-    """Fuses the producers of the slices in `loop`, then theirs, and erases those left unused."""
+    """Fuses the producers of the slices in `loop`, then theirs, and erases those left unused.
+
+    With `through_views`, a slice or a cast between a producer and the loop does not stop it.
+    """
     fused: list[Operation] = []
     tried: set[Operation] = set()
     proved = set() if proved is None else proved
     _expose_inits(loop)
+
+    def is_pending(op: Operation | None) -> bool:
+        if op is None or op in tried or loop.contains(op):
+            return False
+        return is_tileable(op) and accept(op)
+
     while True:
+        for op in loop.find(tensor.ExtractSliceOp) if through_views else ():
+            if op.parent is not None and is_pending(behind_views(op.source).defining_op):
+                skip_views(op)
         slices = _slices_by_producer(loop)
-        pending = [op for op in slices if op not in tried and is_tileable(op) and accept(op)]
+        pending = list(filter(is_pending, slices))
         if not pending:
             return fused
         # The last one first, so that every slice of a producer exists before it is fused.

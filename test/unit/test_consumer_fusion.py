@@ -74,12 +74,16 @@ INNER_REDUCTION = f"""%p = scf.for %i = %c0 to %c12 step %c4 iter_args(%outer = 
 READS_ROW_ZERO = (
     f"%first = tensor.extract %acc[%c0, %c0] : {T}\nmemref.store %first, %m[] : memref<i64>"
 )
+CAST = f"%cast = tensor.cast %p : {T} to tensor<?x?xi64>"
+READS_CAST = f"ins(%p, %a : {T}", "ins(%cast, %a : tensor<?x?xi64>"
 PEEK = f"%e = tensor.extract %p[%c0, %c0] : {T}\n"
 STORE = "memref.store %e, %m[] : memref<i64>\n"
 
 # The body of a function, and a part of the remark; None if the consumer must be fused.
 CASES = {
     "plain": (loop() + consumer(), None),
+    "behind a cast": (loop() + CAST + consumer().replace(*READS_CAST), None),
+    "gaps behind a cast": (forall(step=8) + CAST + consumer().replace(*READS_CAST), "unwritten"),
     "forall": (forall() + consumer(), None),
     "backwards": (loop(**BACKWARDS) + consumer(), None),
     "ragged": (loop("%c0 to %c12 step %c8", setup=RAGGED, size="%h") + consumer(), None),

@@ -3,8 +3,11 @@
 from pyopt.dialects.transform.apply import (
     ApplyCanonicalizationPatternsOp,
     ApplyCommonSubexpressionEliminationOp,
+    ApplyDeadCodeEliminationOp,
+    ApplyLoopInvariantCodeMotionOp,
     ApplyPatternsOp,
     ApplyRegisteredPassOp,
+    ApplyTilingCanonicalizationPatternsOp,
 )
 from pyopt.dialects.transform.handles import (
     AnyOpType,
@@ -18,26 +21,33 @@ from pyopt.dialects.transform.handles import (
     SplitHandleOp,
     TransformOp,
 )
+from pyopt.dialects.transform.parameters import AnyParamType, ParamConstantOp, ParamType
 from pyopt.dialects.transform.sequences import ForeachOp, IncludeOp, NamedSequenceOp, YieldOp
 from pyopt.dialects.transform.structured import (
     FuseConsumerOp,
     FuseIntoContainingOp,
     FuseOp,
+    GeneralizeOp,
     TileUsingForallOp,
     TileUsingForOp,
 )
 
 __all__ = [
     "AnyOpType",
+    "AnyParamType",
     "ApplyCanonicalizationPatternsOp",
     "ApplyCommonSubexpressionEliminationOp",
+    "ApplyDeadCodeEliminationOp",
+    "ApplyLoopInvariantCodeMotionOp",
     "ApplyPatternsOp",
     "ApplyRegisteredPassOp",
+    "ApplyTilingCanonicalizationPatternsOp",
     "CastOp",
     "ForeachOp",
     "FuseConsumerOp",
     "FuseIntoContainingOp",
     "FuseOp",
+    "GeneralizeOp",
     "GetConsumersOfResultOp",
     "GetParentOp",
     "GetProducerOfOperandOp",
@@ -46,6 +56,8 @@ __all__ = [
     "MergeHandlesOp",
     "NamedSequenceOp",
     "OperationType",
+    "ParamConstantOp",
+    "ParamType",
     "SplitHandleOp",
     "TileUsingForOp",
     "TileUsingForallOp",

@@ -40,6 +40,18 @@ class ApplyCommonSubexpressionEliminationOp(TransformOp, name="transform.apply_c
     target = Operand(HANDLE)
 
 
+class ApplyDeadCodeEliminationOp(TransformOp, name="transform.apply_dce"):
+    """Erases the unused ops inside each op."""
+
+    target = Operand(HANDLE)
+
+
+class ApplyLoopInvariantCodeMotionOp(TransformOp, name="transform.apply_licm"):
+    """Moves out of each loop the pure ops that do not depend on it."""
+
+    target = Operand(HANDLE)
+
+
 class ApplyPatternsOp(TransformOp, NoTerminator, name="transform.apply_patterns"):
     """Applies folds, and the patterns that its region names, inside each op."""
 
@@ -51,12 +63,22 @@ class ApplyPatternsOp(TransformOp, NoTerminator, name="transform.apply_patterns"
 
     def verify(self) -> None:
         for op in self.patterns.walk():
-            if not isinstance(op, ApplyCanonicalizationPatternsOp):
+            if not isinstance(op, PatternSetOp):
                 error = self.error("expects its children to name patterns")
                 raise error.with_note(op.loc, "this op does not")
 
 
-class ApplyCanonicalizationPatternsOp(HasParent, name="transform.apply_patterns.canonicalization"):
+class PatternSetOp(HasParent):
+    parents = ("transform.apply_patterns",)
+
+
+class ApplyCanonicalizationPatternsOp(
+    PatternSetOp, name="transform.apply_patterns.canonicalization"
+):
     """Names the canonicalization patterns of all dialects."""
 
-    parents = ("transform.apply_patterns",)
+
+class ApplyTilingCanonicalizationPatternsOp(
+    PatternSetOp, name="transform.apply_patterns.linalg.tiling_canonicalization"
+):
+    """Names the canonicalization patterns too, which include those that tidy up after tiling."""

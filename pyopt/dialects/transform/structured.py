@@ -1,10 +1,11 @@
-"""The transform ops that tile and fuse."""
+"""The transform ops that tile, fuse and rewrite structured ops."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 
 from pyopt.dialects.transform.handles import HANDLE, TransformOp
+from pyopt.dialects.transform.parameters import SIZE
 from pyopt.ir import (
     I1,
     I64_ARRAY,
@@ -39,7 +40,7 @@ class _ReplacesTarget(TransformOp):
 class TileUsingForOp(_ReplacesTarget, name="transform.structured.tile_using_for"):
     """Tiles each op with a nest of `scf.for`; a size of 0 leaves a dimension whole."""
 
-    dynamic_sizes = Operands(HANDLE)
+    dynamic_sizes = Operands(SIZE)
     static_sizes = Attr(STATIC_INDICES, default=(), stored=False)
     interchange = Attr(I64_ARRAY, default=(), stored=False)
     scalable_sizes = Attr(dense_array_of(I1), default=(), stored=False)
@@ -60,8 +61,8 @@ class TileUsingForOp(_ReplacesTarget, name="transform.structured.tile_using_for"
 class TileUsingForallOp(_ReplacesTarget, name="transform.structured.tile_using_forall"):
     """Tiles each op with an `scf.forall`, by tile sizes or by numbers of tiles."""
 
-    num_threads = Operands(HANDLE)
-    tile_sizes = Operands(HANDLE)
+    num_threads = Operands(SIZE)
+    tile_sizes = Operands(SIZE)
     packed_num_threads = OptionalOperand(HANDLE)
     packed_tile_sizes = OptionalOperand(HANDLE)
     static_num_threads = Attr(STATIC_INDICES, default=(), stored=False)
@@ -90,7 +91,7 @@ class TileUsingForallOp(_ReplacesTarget, name="transform.structured.tile_using_f
 class FuseOp(_ReplacesTarget, name="transform.structured.fuse"):
     """Tiles each op, and moves the producers of its operands into the loops."""
 
-    tile_sizes = Operands(HANDLE)
+    tile_sizes = Operands(SIZE)
     tile_interchange = Operands(HANDLE)
     static_tile_sizes = Attr(STATIC_INDICES, default=(), stored=False)
     static_tile_interchange = Attr(I64_ARRAY, default=(), stored=False)
@@ -118,6 +119,12 @@ class FuseIntoContainingOp(_ReplacesTarget, name="transform.structured.fuse_into
     containing_op = Operand(HANDLE)
     fused_op = Result(HANDLE)
     new_containing_op = Result(HANDLE)
+
+
+class GeneralizeOp(_ReplacesTarget, name="transform.structured.generalize"):
+    """Rewrites each structured op as `linalg.generic`."""
+
+    transformed = Result(HANDLE)
 
 
 class FuseConsumerOp(_ReplacesTarget, name="transform.test.fuse_consumer"):

@@ -37,7 +37,7 @@ def one_shot_bufferize(
     must_infer_memory_space: _Ignored = False,
     analysis_heuristic: Annotated[str, "accepted; changes nothing"] = "",
     analysis_fuzzer_seed: Annotated[int, "accepted; changes nothing"] = 0,
-    no_analysis_func_filter: Annotated[tuple[str, ...], "accepted; changes nothing"] = (),
+    no_analysis_func_filter: Annotated[tuple[str, ...], "functions that copy before a write"] = (),
 ) -> None:
     """Replace tensors with memrefs, writing in place wherever no later read conflicts."""
     if buffer_alignment.bit_count() > 1 or buffer_alignment < 0:
@@ -51,6 +51,7 @@ def one_shot_bufferize(
         unknown_type_conversion,
         copy_before_write,
         options.remarks or print_conflicts,
+        no_analysis_func_filter,
     )
     if test_analysis_only:
         insert_copies(root, settings)

@@ -67,6 +67,8 @@ class _Planner:
     def __init__(self, function: func.FuncOp, plan: Plan, settings: Settings) -> None:
         self._function, self._plan, self._settings = function, plan, settings
         self._is_internal = settings.crosses_functions and plan.calls.is_internal(function)
+        is_named = function.sym_name in settings.copying_functions
+        self._always_copies = settings.copy_before_write or is_named
         self._places = Tenants()
         self._headers: set[Block] = set()
         self._loans: dict[Value, list[bufferization.ToTensorOp]] = {}
@@ -281,7 +283,7 @@ class _Planner:
         """Makes it safe for `op` to write through an operand. False if that took a copy."""
         places = self._places
         written = written or places[op.operands[index]]
-        if self._settings.copy_before_write:
+        if self._always_copies:
             self._copy(op, index, "every write is to get a copy")
         elif not written.is_writable:
             self._copy(op, index, "it is read-only")

@@ -14,3 +14,4 @@ class Settings(NamedTuple):
     unknown_layouts: Layouts = "fully-dynamic-layout-map"
     copy_before_write: bool = False
     remarks: bool = False
+    copying_functions: tuple[str, ...] = ()  # by name: `copy_before_write` for these alone

@@ -9,12 +9,14 @@ from pyopt.dialects.transform.handles import MATCHED_INTERFACES
 from pyopt.dialects.transform.sequences import FAILURE_MODES
 from pyopt.ir import (
     I32,
+    I64,
     ArrayAttr,
     Attribute,
     Block,
     DictAttr,
     FunctionType,
     IntegerAttr,
+    IntegerType,
     Mixed,
     Operation,
     Region,
@@ -89,7 +91,11 @@ def print_yield(op: Operation, p: Printer) -> str:
     return f" {p.values(op.operands)}{p.attrs(op)}{types}"
 
 
-@shape("TRANSFORM_PATTERN_SET_OP", transform.ApplyCanonicalizationPatternsOp)
+@shape(
+    "TRANSFORM_PATTERN_SET_OP",
+    transform.ApplyCanonicalizationPatternsOp,
+    transform.ApplyTilingCanonicalizationPatternsOp,
+)
 def print_pattern_set(op: Operation, p: Printer) -> str:
     return p.attrs(op)
 
@@ -99,7 +105,7 @@ def transform_unary_op(r: Reader, cls: type[Operation], target: Token, tail: Tai
     return _step(r, cls, [target], tail)
 
 
-@shape("TRANSFORM_UNARY_OP", transform.GetParentOp, transform.SplitHandleOp)
+@shape("TRANSFORM_UNARY_OP", transform.GetParentOp, transform.SplitHandleOp, transform.GeneralizeOp)
 def print_unary(op: Operation, p: Printer) -> str:
     return f" {p.values(op.operands)}{_tail(op, p)}"
 
@@ -224,6 +230,20 @@ def print_match(op: transform.MatchOp, p: Printer) -> str:
 
 
 @rule
+def transform_param_op(
+    r: Reader, cls: type[Operation], number: int, type_: Type | None, attrs: Attrs, result: Type
+) -> Operation:
+    if not isinstance(type_, IntegerType | None):
+        raise ValueError("expected an integer type")
+    return with_attrs(cls.build(value=IntegerAttr(type_ or I64, number), result=result), attrs)
+
+
+@shape("TRANSFORM_PARAM_OP", transform.ParamConstantOp)
+def print_param(op: transform.ParamConstantOp, p: Printer) -> str:
+    return f" {p.attribute(op.value)}{p.attrs(op, 'value')} -> {p.type_of(op.result)}"
+
+
+@rule
 def transform_pass_op(
     r: Reader, cls: type[Operation], name: str, options: Attrs, target: Token, tail: Tail
 ) -> Operation:
@@ -244,7 +264,7 @@ def print_pass(op: transform.ApplyRegisteredPassOp, p: Printer) -> str:
 
 
 @rule
-def transform_cse_op(
+def transform_apply_op(
     r: Reader, cls: type[Operation], target: Token, attrs: Attrs, type_: Type
 ) -> Operation:
     return cls.create([r.use(target, type_)], (), attrs)
@@ -258,7 +278,12 @@ def transform_patterns_op(
     return cls.create([r.use(target, type_)], (), attrs, [body])
 
 
-@shape("TRANSFORM_CSE_OP", transform.ApplyCommonSubexpressionEliminationOp)
+@shape(
+    "TRANSFORM_APPLY_OP",
+    transform.ApplyCommonSubexpressionEliminationOp,
+    transform.ApplyDeadCodeEliminationOp,
+    transform.ApplyLoopInvariantCodeMotionOp,
+)
 @shape("TRANSFORM_PATTERNS_OP", transform.ApplyPatternsOp)
 def print_apply(op: Operation, p: Printer) -> str:
     regions = "".join(f" {p.region(region)}" for region in op.regions)

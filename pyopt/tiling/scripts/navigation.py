@@ -104,6 +104,8 @@ def merge(step: transform.MergeHandlesOp, _: Interpreter, operands: Sequence[Ops
 
 
 steps.add(transform.CastOp, lambda step, state, operands: operands)
+# A parameter stands for no op. Its users read the number from the step that defines it.
+steps.add(transform.ParamConstantOp, lambda step, state, operands: [[]])
 
 
 @steps(transform.IncludeOp)

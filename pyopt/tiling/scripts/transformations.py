@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-from pyopt.dialects import tensor, transform
+from pyopt.dialects import linalg, scf, tensor, transform
 from pyopt.ir import (
     INDEX,
     ArrayAttr,
@@ -15,6 +15,7 @@ from pyopt.ir import (
     FloatAttr,
     IntegerAttr,
     IsolatedFromAbove,
+    LoopLike,
     Mixed,
     Operation,
     StringAttr,
@@ -22,8 +23,11 @@ from pyopt.ir import (
     has_no_effect,
     is_trivially_dead,
 )
+from pyopt.lowering.linalg_generalize import generalize
 from pyopt.passes import run_pipeline
+from pyopt.passes.dead_ops import erase_dead_ops
 from pyopt.passes.greedy import apply_patterns
+from pyopt.passes.licm import hoist_invariants
 from pyopt.passes.registry import PipelineError, find_pass
 from pyopt.tiling.consumers import fuse_consumer
 from pyopt.tiling.interface import Refusal, is_tileable
@@ -46,12 +50,15 @@ def _targets(
 ) -> Iterator[tuple[Operation, list[Mixed]]]:
     """Each op to tile, with its sizes. A handle as a size has an op that computes it for each."""
     targets, held = operands[0], dict(zip(step.operands, operands, strict=True))
-    if any(len(ops) != len(targets) for ops in operands):
+    handles = (value for value in held if not value.defined_by(transform.ParamConstantOp))
+    if any(len(held[handle]) != len(targets) for handle in handles):
         raise Failure.of(step, "expects as many ops that compute sizes as ops to tile")
 
     def resolve(size: Mixed, number: int) -> Mixed:
         if isinstance(size, int):
             return size
+        if parameter := size.defined_by(transform.ParamConstantOp):
+            return parameter.value.value
         op = held[size][number]
         if op.result_types != (INDEX,) or not Dominance().is_available(op.result, targets[number]):
             raise Failure.of(step, "expects a size to be an index that precedes the op to tile", op)
@@ -104,7 +111,7 @@ def tile_and_fuse(step: transform.FuseOp, _: Interpreter, operands: Sequence[Ops
         with _attempt(step, "tile", op):
             nests.append(tile(op, sizes, step.static_tile_interchange, step.use_forall))
         for outermost in nests[-1].loops[:1]:
-            fuse_producers(outermost)
+            fuse_producers(outermost, through_views=step.apply_cleanup)
     return _handles(step, nests)
 
 
@@ -154,6 +161,16 @@ def fuse_into_producing_loop(
         return [[fuse_consumer(consumer, outermost)], *operands[1:]]
 
 
+@steps(transform.GeneralizeOp)
+def generalize_each(step: Operation, _: Interpreter, operands: Sequence[Ops]) -> list[Ops]:
+    generics: Ops = []
+    for op in operands[0]:
+        if not isinstance(op, linalg.StructuredOp):
+            raise Failure.of(step, "expects a structured linalg op", op)
+        generics.append(generalize(op))
+    return [generics]
+
+
 def _spell_option(value: Attribute) -> str:
     match value:
         case ArrayAttr(elements):
@@ -186,6 +203,22 @@ def apply_pass(
 def apply_cse(step: Operation, state: Interpreter, operands: Sequence[Ops]) -> list[Ops]:
     for op in operands[0]:
         run_pipeline(op, "cse", state.options)
+    return []
+
+
+@steps(transform.ApplyDeadCodeEliminationOp)
+def apply_dce(step: Operation, _: Interpreter, operands: Sequence[Ops]) -> list[Ops]:
+    for op in operands[0]:
+        erase_dead_ops(op)
+    return []
+
+
+@steps(transform.ApplyLoopInvariantCodeMotionOp)
+def apply_licm(step: Operation, _: Interpreter, operands: Sequence[Ops]) -> list[Ops]:
+    for op in operands[0]:
+        if not isinstance(op, LoopLike | scf.WhileOp):
+            raise Failure.of(step, "expects a loop", op)
+        hoist_invariants(op)
     return []
 
 
