@@ -15,14 +15,14 @@ from pyopt.loops.modeling.target import target_of
 from pyopt.loops.reading.reader import Nest
 from pyopt.loops.regions import find_nests, replace_nest
 from pyopt.loops.schedule import Schedule
-from pyopt.loops.search.plan import Plan
-from pyopt.loops.search.planner import Budget, Planner
+from pyopt.loops.search.plan import Budget, Plan
+from pyopt.loops.search.planner import Planner
 from pyopt.loops.search.threads import with_threads
 from pyopt.loops.transforms.normalization import normalize
 from pyopt.passes import CompileOptions, register_pass
 
 PINNED = "pyopt.schedule"
-_SEARCH_BUDGET = 6000  # statements times the nests that they are tried in, for one run of the pass
+_SEARCH_BUDGET = 150_000  # for one run of the pass
 _MOST_STATEMENTS = 150  # in one outermost loop
 
 

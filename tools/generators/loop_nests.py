@@ -27,6 +27,9 @@ class _Writer:
         self.written = rng.sample(sorted(self.ranks), rng.randint(1, 3))
         # Most nests read little of what they write, or no loop in them could ever move.
         self.read = [a for a in self.ranks if a not in self.written or rng.random() < 0.5]
+        if rng.random() < 0.3:
+            self.written.append("scratch")
+            self.read.append("scratch")
         self.irregularity = rng.choice([0.0, 0.1, 0.4])
         self.lines: list[str] = []
         self.count = 0
@@ -39,11 +42,8 @@ class _Writer:
             f"arith.constant {'1.0' if self.element[0] == 'f' else 1} : {self.element}"
         )
         extent = self.define(f"arith.constant {EXTENT} : index")
-        self.lines += [
-            f"%scratch = memref.alloc({extent}) : {self.type_of('scratch')}",
-            f"affine.for %fill = 0 to {EXTENT} {{",
-            f"affine.store {one}, %scratch[%fill] : {self.type_of('scratch')} }}",
-        ]
+        self.lines.append(f"%scratch = memref.alloc({extent}) : {self.type_of('scratch')}")
+        self.fill_scratch(one, str(EXTENT))
         values = [one]
         for _ in range(self.rng.randint(1, 2)):
             values += self.loop([], values, self.rng.randint(1, 3))
@@ -51,6 +51,10 @@ class _Writer:
         self.lines.append(f"return {values[-1]} : {self.element}")
         header = f"func.func @{name}({', '.join(arguments)}) -> {self.element} {{"
         return "\n".join([header, *self.lines, "}\n"])
+
+    def fill_scratch(self, value: str, end: str) -> None:
+        self.lines.append(f"affine.for %fill = 0 to {end} {{")
+        self.lines.append(f"affine.store {value}, %scratch[%fill] : {self.type_of('scratch')} }}")
 
     def type_of(self, array: str) -> str:
         return f"memref<{'?x' * self.ranks[array]}{self.element}>"
@@ -96,6 +100,8 @@ class _Writer:
             if found := self.loop(indices, [*values, *start], depth - 1):
                 values += found
                 self.statement(indices, values, found[0])
+        if depth > 1 and "scratch" in self.written and rng.random() < 0.6:
+            self.fill_scratch(values[0], rng.choice([str(EXTENT), "%m", "%n"]))
         if carried:
             updates = [self.binary(old, self.expression(indices, values, 1)) for old in carried]
             rotated = [carried[-1], *updates[:-1]] if self.is_irregular() else updates

@@ -2,16 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import TypeVar
 
-from pyopt.loops.analysis.dependences import references, references_to
+from pyopt.loops.analysis.dependences import references_to
+from pyopt.loops.codegen.remainders import (
+    can_mask,
+    can_pad,
+    is_cheap_in_scalars,
+    iterations_to_align,
+    moves_with,
+)
 from pyopt.loops.ir import (
     ZERO,
     Access,
     Affine,
-    Apply,
     Array,
     Expr,
     Guard,
@@ -24,10 +30,8 @@ from pyopt.loops.ir import (
     Variable,
     greatest,
     least,
-    loops_of,
     reduction_of,
     scope,
-    subexpressions,
     walk,
 )
 
@@ -41,40 +45,6 @@ def expand_lockstep(node: Node) -> Node:
     if isinstance(node, Loop) and node.block_size > 1:
         node = _Lockstep(node).expanded()
     return node.with_body(map(expand_lockstep, node.body))
-
-
-def can_mask(loop: Loop, packed: Collection[Access] = ()) -> bool:
-    """Whether the last iterations are better run as a partial vector than one by one."""
-    return all(
-        access.stride(loop.index) in (0, 1) or access.array in loop.all_locals or access in packed
-        for access in (reference.access for reference in references(loop))
-    )
-
-
-def can_pad(loop: Loop) -> bool:
-    """Whether a jammed loop may fill its last block with repeats of its last iteration.
-
-    They must be harmless whatever they compute. Their stores are skipped, which is cheap only
-    outside the innermost loops.
-    """
-    if loop.lanes > 1 or not loop.inner_loops:
-        return False
-    for statement, path in walk(loop):
-        is_innermost = not loops_of(path)[-1].inner_loops
-        if is_innermost and statement.target.array not in loop.all_locals:
-            return False
-        if any(o.own_reads or _moves_with(o, loop.index) for o in path[1:]):
-            return False
-    exprs = subexpressions(e for s in loop.statements for e in (s.target, s.value))
-    return not any(
-        (isinstance(e, Apply) and e.operator.may_trap)
-        or (isinstance(e, Access) and None in e.indices)
-        for e in exprs
-    )
-
-
-def _moves_with(node: Loop | Guard, index: Variable) -> bool:
-    return any(index in constraint.variables for constraint in node.constraints)
 
 
 class _Lockstep:
@@ -114,7 +84,7 @@ class _Lockstep:
     def _header_varies(self, node: Loop | Guard, varying: set[Array]) -> bool:
         if isinstance(node, Guard) and node.predicate and self._varies(node.predicate, varying):
             return True
-        return _moves_with(node, self.loop.index)
+        return moves_with(node, self.loop.index)
 
     def _scalar_sums(self) -> dict[Array, tuple[Reduction, list[Access]]]:
         """The partial results that stand in for each outer scalar that is only accumulated into."""
@@ -150,29 +120,44 @@ class _Lockstep:
         return Rewrite({index: position}, arrays=arrays)
 
     def expanded(self) -> Guard:
-        loop, size = self.loop, self.loop.block_size
-        plain = replace(loop, lanes=1, unroll=1)
-        whole = self._body(plain, range(loop.unroll))
-        whole = replace(whole, step=Affine.of(size))
-        if self.is_padded:
-            return scope([whole])
-        whole = whole.between(loop.lowers, [upper - (size - 1) for upper in loop.uppers])
-        done = loop.lower + greatest([loop.upper - loop.lower, ZERO]) // size * size
-        rest = plain.between([done], loop.uppers)
-        if self.lanes > 1 and can_mask(loop):
-            active = Guard((loop.upper - self.offset - loop.index - 1,), body=loop.body)
-            masked = self._body(replace(active, locals=loop.locals), [0])
-            rest = replace(rest, step=Affine.of(self.lanes)).with_body([masked], ())
         before: list[Statement] = []
-        after = []
+        after, loc = [], self.loop.loc
         for array, (reduction, parts) in self.sums.items():
             operator = reduction.operator
-            before += (Statement("start", part, reduction.identity, loop.loc) for part in parts)
+            before += (Statement("start", part, reduction.identity, loc) for part in parts)
             total = self._across_lanes(operator.join(parts), reduction)
-            after.append(Statement("total", array[()], operator(array[()], total), loop.loc))
-        loops = [part for part in (whole, rest) if part.most_trips > 0]
+            after.append(Statement("total", array[()], operator(array[()], total), loc))
+        loops = [part for part in self._loops() if part.most_trips > 0]
         partials = [part.array for _, parts in self.sums.values() for part in parts]
         return scope([*before, *loops, *after], partials)
+
+    def _loops(self) -> Iterator[Loop]:
+        """Loops over successive parts of the range, each of which starts where the last stops."""
+        loop, plain = self.loop, replace(self.loop, lanes=1, unroll=1)
+
+        def in_blocks(copies: int) -> Loop:
+            return replace(self._body(plain, range(copies)), step=Affine.of(copies * self.lanes))
+
+        if self.is_padded:
+            yield in_blocks(loop.unroll)
+            return
+        start = loop.lower
+        if self.lanes > 1 and (gap := iterations_to_align(loop)):
+            yield plain.between([start], [start + gap, *loop.uppers])
+            start += gap
+        is_masked = self.lanes > 1 and can_mask(loop) and not is_cheap_in_scalars(loop)
+        has_single_vectors = loop.unroll > 1 and self.lanes > 1 and is_cheap_in_scalars(loop)
+        first, count = start, greatest([loop.upper - start, ZERO])
+        for copies in (loop.unroll, 1) if has_single_vectors else (loop.unroll,):
+            stop = first + count // (copies * self.lanes) * (copies * self.lanes)
+            yield in_blocks(copies).between([start], [stop])
+            start = stop
+        rest = plain.between([start], loop.uppers)
+        if is_masked:
+            active = (loop.upper - self.offset - loop.index - 1,)
+            masked = self._body(Guard(active, body=loop.body, locals=loop.locals), [0])
+            rest = replace(rest, step=Affine.of(self.lanes)).with_body([masked], ())
+        yield rest
 
     def _across_lanes(self, value: Expr, reduction: Reduction) -> Expr:
         return ReduceLanes(reduction.operator, value, self.lanes) if self.lanes > 1 else value

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from pyopt.loops.analysis.ranges import ScheduleError, ceilings
@@ -32,6 +33,7 @@ WORK_FOR_A_THREAD = 100_000  # operations; with fewer, waking a thread costs mor
 _WORKERS_FOR_ANY_MACHINE = 32
 _PIECES_FOR_UNEVEN_WORK = 8  # for each worker
 _OPERATIONS_IN_A_FUNCTION = 20
+_OPERATIONS_IN_A_FETCH = 3  # of an element that is used only once
 
 
 def expand_threads(node: Node, threads: int, outer: Path = ()) -> Node:
@@ -49,9 +51,8 @@ def work_of(loop: Loop) -> Affine:
     """About how many operations one run of `loop` takes, at most."""
     total = ZERO
     for statement, path in walk(loop):
-        exprs = subexpressions([statement.value])
-        calls = sum(isinstance(e, Apply) and e.operator.op.name.startswith("math.") for e in exprs)
-        work, loops = Affine.of(len(exprs) // 2 + calls * _OPERATIONS_IN_A_FUNCTION), loops_of(path)
+        loops = loops_of(path)
+        work = Affine.of(_operations(statement, loops))
         for depth, inner in enumerate(loops):
             try:
                 work *= greatest([least(ceilings(inner.upper - inner.lower, loops[:depth])), ZERO])
@@ -59,6 +60,14 @@ def work_of(loop: Loop) -> Affine:
                 continue
         total += work
     return total
+
+
+def _operations(statement: Statement, loops: Sequence[Loop]) -> int:
+    ops = [e.operator.op for e in subexpressions([statement.value]) if isinstance(e, Apply)]
+    indices = {loop.index for loop in loops if loop.index.kind != "tile"}
+    streams = sum(indices <= access.variables for access in {statement.target, *statement.reads})
+    calls = sum(op.name.startswith("math.") for op in ops)
+    return len(ops) + streams * _OPERATIONS_IN_A_FETCH + calls * _OPERATIONS_IN_A_FUNCTION
 
 
 def _shared(loop: Loop, outer: Path, most_workers: int) -> Node:

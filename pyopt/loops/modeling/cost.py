@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Hashable, Sequence
 from math import prod
 
-from pyopt.loops.codegen.lockstep import can_mask
+from pyopt.loops.codegen.remainders import can_mask
 from pyopt.loops.ir import Access, Loop, Node, Path
 from pyopt.loops.modeling.blocks import Block, blocks_of
 from pyopt.loops.modeling.levels import Level

@@ -19,7 +19,6 @@ class Target(NamedTuple):
     name: str
     vector_bytes: int
     registers: int
-    has_masked_memory: bool
     caches: tuple[Cache, ...]
     line_bytes: int = 64
     loads_per_cycle: float = 2
@@ -34,13 +33,12 @@ class Target(NamedTuple):
 
 
 _LAST_LEVEL = Cache(16 << 20, 8)
-SSE2 = Target("SSE2", 16, 16, False, (Cache(32 << 10, 24), Cache(256 << 10, 12), _LAST_LEVEL))
-AVX2 = Target("AVX2", 32, 16, True, (Cache(32 << 10, 28), Cache(512 << 10, 18), _LAST_LEVEL))
+SSE2 = Target("SSE2", 16, 16, (Cache(32 << 10, 24), Cache(256 << 10, 12), _LAST_LEVEL))
+AVX2 = Target("AVX2", 32, 16, (Cache(32 << 10, 28), Cache(512 << 10, 18), _LAST_LEVEL))
 AVX512 = Target(
     "AVX-512",
     64,
     32,
-    True,
     (Cache(32 << 10, 48), Cache(1 << 20, 14), _LAST_LEVEL),
     division_cycles=16,
 )
@@ -48,7 +46,6 @@ NEON = Target(
     "NEON",
     16,
     32,
-    False,
     (Cache(64 << 10, 32), Cache(1 << 20, 16), _LAST_LEVEL),
     operations_per_cycle=4,
     loads_per_cycle=3,

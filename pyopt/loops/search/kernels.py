@@ -15,16 +15,17 @@ from pyopt.ir import INDEX, bit_width
 from pyopt.loops.analysis.dependences import dependences
 from pyopt.loops.analysis.legality import check_arrangement, check_execution
 from pyopt.loops.analysis.ranges import ScheduleError
-from pyopt.loops.codegen.lockstep import can_mask
+from pyopt.loops.codegen.remainders import can_mask
 from pyopt.loops.ir import Access, Loop, Path, band_of, constraints_of, loops_of
 from pyopt.loops.modeling.blocks import blocks_of
 from pyopt.loops.modeling.cost import CostModel
-from pyopt.loops.search.plan import Plan, Refusal
+from pyopt.loops.search.plan import Budget, Plan, Refusal
 from pyopt.loops.transforms.marking import check_vectorizable
 from pyopt.loops.transforms.tiling import tile_name
 
 _MOST_INSTRUCTIONS = 1000  # in an unrolled body
 _MOST_ATTEMPTS = 4
+_UNITS_TO_BUILD = 100  # of the budget, to build and check the best plans
 _LEAST_REUSE = 12  # reads of each element that pay for packing it
 _SQUARE_TILE = 64
 _PENALTY_FOR_SCATTERING = 1.3  # its cost is large wherever the sums turn out to be short
@@ -53,10 +54,13 @@ class Choice(NamedTuple):
 
 
 class KernelSearch:
-    def __init__(self, loop: Loop, outer: Path, model: CostModel, explains: bool) -> None:
+    def __init__(
+        self, loop: Loop, outer: Path, model: CostModel, budget: Budget, explains: bool
+    ) -> None:
         self.loop = loop
         self.outer = outer
         self.model = model
+        self.budget = budget
         self.explains = explains
         self.band = band_of(loop)
         self.depth = len(loops_of(outer))
@@ -87,6 +91,8 @@ class KernelSearch:
                 legal.append(arrangement)
             except ScheduleError as error:
                 reasons[arrangement] = str(error)
+        if not self.budget.spend(_UNITS_TO_BUILD + len(legal) * len(self.blocks) * 5):
+            return []
         if any(self._is_dense(arrangement) for arrangement in legal):
             legal = [arrangement for arrangement in legal if arrangement.vector]
         for choice in islice(self._ranked(legal), _MOST_ATTEMPTS):

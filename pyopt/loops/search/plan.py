@@ -8,6 +8,17 @@ from pyopt.loops.ir import Loop, Node, Path, Statement, loops_of, walk
 from pyopt.loops.schedule import Step
 
 
+class Budget:
+    """Bounds the search by a count of its steps, so that no result depends on the clock."""
+
+    def __init__(self, units: int) -> None:
+        self.units = units  # one is about the weighing of one choice for one block
+
+    def spend(self, units: int) -> bool:
+        self.units -= units
+        return self.units > 0
+
+
 class Refusal(NamedTuple):
     """A choice that would have been faster than the one made."""
 

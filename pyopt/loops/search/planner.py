@@ -6,13 +6,14 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from math import prod
 
+from pyopt.loops.analysis.dependences import references
 from pyopt.loops.analysis.legality import carried_by
 from pyopt.loops.analysis.ranges import ScheduleError
 from pyopt.loops.ir import Array, Guard, Loop, Node, Path, Statement, band_of, loops_of, walk
 from pyopt.loops.modeling.blocks import blocks_of
 from pyopt.loops.modeling.cost import CostModel
 from pyopt.loops.search.kernels import KernelSearch
-from pyopt.loops.search.plan import Plan, deepest
+from pyopt.loops.search.plan import Budget, Plan, deepest
 from pyopt.loops.transforms.tiling import tile_range
 from pyopt.passes import CompileOptions
 
@@ -21,17 +22,6 @@ _LEAST_CYCLES = 200  # a nest that takes fewer is best left to LLVM
 _SOLVER_TILE = 24
 _TILE_UNIT = 48  # a multiple of every unroll factor and vector length
 _MOST_TILE_UNITS = 10
-
-
-class Budget:
-    """Bounds the search by a count of its steps, so that no result depends on the clock."""
-
-    def __init__(self, units: int) -> None:
-        self.units = units
-
-    def spend(self, units: int) -> bool:
-        self.units -= units
-        return self.units > 0
 
 
 class Planner:
@@ -52,15 +42,12 @@ class Planner:
             return self._within(node, outer, lambda n, path: self.plan(n, path, may_distribute))
         best = Plan(node, outer)
         least = self.cycles(best)
-        if least < _LEAST_CYCLES or not self.budget.spend(len(node.statements)):
+        if least < _LEAST_CYCLES or not self.budget.spend(len(references(node)) ** 2 // 8):
             return best
         for plan in self._kernels(node, outer):
-            if (cycles := self.cycles(plan)) < least or not best.steps:
-                best, least = (
-                    (plan, cycles)
-                    if cycles < least
-                    else (best._replace(refusals=plan.refusals), least)
-                )
+            if (cycles := self.cycles(plan)) < least:
+                best, least = plan, cycles
+            best = best._replace(refusals=plan.refusals)
         for plan in self._restructured(node, outer, may_distribute):
             if (cycles := self.cycles(plan)) < _LEAST_GAIN * least:
                 best, least = plan, cycles
@@ -74,7 +61,8 @@ class Planner:
         return Plan(node.with_body(part.node for part in parts), outer, steps, refusals)
 
     def _kernels(self, loop: Loop, outer: Path) -> Iterator[Plan]:
-        for plan in KernelSearch(loop, outer, self.model, self.explains).plans():
+        search = KernelSearch(loop, outer, self.model, self.budget, self.explains)
+        for plan in search.plans():
             if any(step.action == "pack" for step in plan.steps):
                 names = {statement.name for statement in loop.statements}
                 plan = plan.followed_by(self._copies(plan.node, outer, names))

@@ -1,0 +1,84 @@
+"""Decides how a loop in lockstep runs the iterations that fill no whole block."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Collection
+
+from pyopt.loops.analysis.dependences import references
+from pyopt.loops.ir import (
+    Access,
+    Apply,
+    Expr,
+    Guard,
+    Loop,
+    Variable,
+    loops_of,
+    subexpressions,
+    walk,
+)
+
+_MOST_SCALAR_LANES = 4
+_LEAST_TRIPS_TO_ALIGN = 64
+
+
+def _expressions(loop: Loop) -> list[Expr]:
+    return subexpressions(e for s in loop.statements for e in (s.target, s.value))
+
+
+def moves_with(node: Loop | Guard, index: Variable) -> bool:
+    return any(index in constraint.variables for constraint in node.constraints)
+
+
+def can_mask(loop: Loop, packed: Collection[Access] = ()) -> bool:
+    """Whether a partial vector takes only masked loads and stores, none lane by lane."""
+    return all(
+        access.stride(loop.index) in (0, 1) or access.array in loop.all_locals or access in packed
+        for access in (reference.access for reference in references(loop))
+    )
+
+
+def is_cheap_in_scalars(loop: Loop) -> bool:
+    """Whether a few scalar iterations beat one with masked stores, which are slow on some cores."""
+    if loop.inner_loops or loop.lanes > _MOST_SCALAR_LANES:
+        return False
+    ops = (expr.operator.op for expr in _expressions(loop) if isinstance(expr, Apply))
+    stores = any(array.shape for array in loop.written)
+    return stores and not any(op.name.startswith("math.") for op in ops)
+
+
+def iterations_to_align(loop: Loop) -> int:
+    """After how many the most stores start at a multiple of the vector length in their rows."""
+    is_long = loop.most_trips >= _LEAST_TRIPS_TO_ALIGN
+    if loop.lower.as_int is None or not is_long or not is_cheap_in_scalars(loop):
+        return 0
+    gaps: Counter[int] = Counter()
+    for target in (statement.target for statement in loop.statements):
+        if target.stride(loop.index) == 1 and (column := target.indices[-1]):
+            first = column.substitute({loop.index: loop.lower}).as_int
+            is_ragged = (
+                len(target.indices) > 1 and (target.array.shape[-1].as_int or 0) % loop.lanes
+            )
+            gaps[0 if first is None or is_ragged else -first % loop.lanes] += 1
+    return max(gaps, key=lambda gap: (gaps[gap], -gap), default=0)
+
+
+def can_pad(loop: Loop) -> bool:
+    """Whether a jammed loop may fill its last block with repeats of its last iteration.
+
+    They must be harmless whatever they compute. Their stores are skipped, which is cheap only
+    outside the innermost loops.
+    """
+    if loop.lanes > 1 or not loop.inner_loops:
+        return False
+    for statement, path in walk(loop):
+        is_innermost = not loops_of(path)[-1].inner_loops
+        if is_innermost and statement.target.array not in loop.all_locals:
+            return False
+        if any(around.own_reads or moves_with(around, loop.index) for around in path[1:]):
+            return False
+    return not any(
+        (isinstance(expr, Apply) and expr.operator.may_trap)
+        or (isinstance(expr, Access) and None in expr.indices)
+        for expr in _expressions(loop)
+    )
