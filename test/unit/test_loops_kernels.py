@@ -113,6 +113,21 @@ def test_a_scheduled_kernel_computes_the_same(name, threads):
         np.testing.assert_allclose(results(scheduled, size), results(plain, size), atol=1e-13)
 
 
+@pytest.mark.parametrize(("flags", "expected"), [("arcp", 1), ("none", 2)])
+def test_divisions_share_a_reciprocal_only_if_they_may(flags, expected):
+    quotients = (
+        f"""%x{name} = affine.load %{name}[0, %i] : {MATRIX}
+        %q{name} = arith.divf %x{name}, %divisor fastmath<{flags}> : f64
+        affine.store %q{name}, %{name}[0, %i] : {MATRIX}"""
+        for name in "ab"
+    )
+    body = loop("i", f"%divisor = affine.load %c[0, %i] : {MATRIX}", *quotients, end=8)
+    text = function(body + '{pyopt.schedule = "vectorize(i, 8)"}')
+    assert str(pyopt.run_passes(text, "schedule-loops")).count("arith.divf") == expected
+    scheduled, plain = pyopt.compile(text), pyopt.compile(text, opt_level=0)
+    np.testing.assert_allclose(results(scheduled, 0), results(plain, 0), rtol=1e-15)
+
+
 def loops_of(body):
     return pyopt.parse(function(body)).op.find(affine.ForOp)
 

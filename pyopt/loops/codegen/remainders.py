@@ -18,7 +18,8 @@ from pyopt.loops.ir import (
     walk,
 )
 
-_MOST_SCALAR_LANES = 4
+_MOST_SCALAR_LANES = 8
+_OPERATIONS_IN_A_MASKED_STORE = 80
 _LEAST_TRIPS_TO_ALIGN = 64
 
 
@@ -42,9 +43,11 @@ def is_cheap_in_scalars(loop: Loop) -> bool:
     """Whether a few scalar iterations beat one with masked stores, which are slow on some cores."""
     if loop.inner_loops or loop.lanes > _MOST_SCALAR_LANES:
         return False
-    ops = (expr.operator.op for expr in _expressions(loop) if isinstance(expr, Apply))
-    stores = any(array.shape for array in loop.written)
-    return stores and not any(op.name.startswith("math.") for op in ops)
+    exprs = [expr for expr in _expressions(loop) if isinstance(expr, Apply | Access)]
+    if any(isinstance(e, Apply) and e.operator.op.name.startswith("math.") for e in exprs):
+        return False
+    stores = len({s.target for s in loop.statements if s.target.array.shape})
+    return len(exprs) * (loop.lanes - 1) <= stores * _OPERATIONS_IN_A_MASKED_STORE
 
 
 def iterations_to_align(loop: Loop) -> int:

@@ -94,7 +94,12 @@ class KernelSearch:
         if not self.budget.spend(_UNITS_TO_BUILD + len(legal) * len(self.blocks) * 5):
             return []
         if any(self._is_dense(arrangement) for arrangement in legal):
-            legal = [arrangement for arrangement in legal if arrangement.vector]
+            # Gathers pay only around inner loops, where they are rare.
+            legal = [
+                a
+                for a in legal
+                if (a.vector if self.leaves else self._is_dense(a, self._packable(a)))
+            ]
         for choice in islice(self._ranked(legal), _MOST_ATTEMPTS):
             start = Plan(self.loop, self.outer)
             for better in islice(self._ranked(reasons), int(self.explains)):
@@ -109,9 +114,11 @@ class KernelSearch:
                 return plans
         return []
 
-    def _is_dense(self, arrangement: Arrangement) -> bool:
+    def _is_dense(self, arrangement: Arrangement, packed: tuple[Access, ...] = ()) -> bool:
         """Whether it moves only whole vectors, so that no scalar code can compete."""
-        return bool(arrangement.vector) and all(self._can_mask(o, ()) for o in arrangement.vector)
+        return bool(arrangement.vector) and all(
+            self._can_mask(o, packed) for o in arrangement.vector
+        )
 
     def _ranked(self, arrangements: Iterable[Arrangement]) -> Iterator[Choice]:
         """The best choice for each, fastest first. The caches, slow to model, only ever add."""

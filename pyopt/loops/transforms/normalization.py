@@ -12,13 +12,15 @@ from pyopt.loops.transforms.distribution import select
 from pyopt.loops.transforms.forwarding import forward_copies
 from pyopt.loops.transforms.order import reverse, shifted
 from pyopt.loops.transforms.privatization import privatize
+from pyopt.loops.transforms.reciprocals import share_reciprocals
 from pyopt.loops.transforms.resets import privatize_reset_buffers, without_idle_fills
 
 
 def normalize(root: Guard) -> Guard:
     """Privatizes scratch arrays, drops dead statements, and lets subscripts rise with indices."""
     private = privatize(without_idle_fills(privatize_reset_buffers(root)))
-    return scope([_forwards(_without_dead_statements(forward_copies(private)), ())])
+    simple = share_reciprocals(_without_dead_statements(forward_copies(private)))
+    return scope([_forwards(simple, ())])
 
 
 def _without_dead_statements(node: Node) -> Node:
