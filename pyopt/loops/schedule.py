@@ -13,6 +13,7 @@ from pyopt.loops.analysis.ranges import ScheduleError
 from pyopt.loops.ir import Loop, Node, Path, loops_of, walk
 from pyopt.loops.transforms.distribution import distribute
 from pyopt.loops.transforms.fusion import fuse
+from pyopt.loops.transforms.gathering import gather
 from pyopt.loops.transforms.marking import thread, unroll, vectorize
 from pyopt.loops.transforms.order import reorder, reverse
 from pyopt.loops.transforms.packing import pack
@@ -22,7 +23,7 @@ from pyopt.loops.transforms.tiling import split, tile
 _MARKS = (vectorize, unroll, thread)
 ACTIONS: dict[str, Callable[..., Node]] = {
     action.__name__: action
-    for action in (distribute, fuse, reorder, reverse, tile, split, pack, promote, *_MARKS)
+    for action in (distribute, fuse, gather, reorder, reverse, tile, split, pack, promote, *_MARKS)
 }
 _STEP = re.compile(r"(?:([\w.]+)\s*:\s*)?(\w+)\s*\(([^()]*)\)")
 

@@ -80,6 +80,20 @@ KERNELS = {
         {"tile", "split", "distribute"},
     ),
     "stencil": (loop("t", sweep("a", "b"), sweep("b", "a"), end=3), {"fuse"}),
+    "scatter": (
+        loop(
+            "i",
+            loop(
+                "j",
+                *(
+                    update(f"%c[%i, %j + {offset}]", "%a[%i, %j]", "%b[%i, %j]")
+                    for offset in range(3)
+                ),
+                end="affine_map<()[n] -> (n - 2)>()[%n]",
+            ),
+        ),
+        {"gather"},
+    ),
     "reset buffer": (RESET_BUFFER, {"unroll"}),
 }
 
@@ -109,7 +123,7 @@ def test_a_scheduled_kernel_computes_the_same(name, threads):
     text = function(KERNELS[name][0])
     plain = pyopt.compile(text, opt_level=0)
     scheduled = pyopt.compile(text, "schedule-loops", opt_level=0, threads=threads)
-    for size in (0, 1, 5, 24, 49, SIZE):
+    for size in (0, 1, 3, 5, 24, 49, SIZE):
         np.testing.assert_allclose(results(scheduled, size), results(plain, size), atol=1e-13)
 
 

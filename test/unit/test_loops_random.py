@@ -54,6 +54,7 @@ def random_call(rng, node, may_mark):
         ("reverse", name),
         ("tile", name, rng.choice([3, 8, 16])),
         ("split", name),
+        ("gather", name),
         ("fuse", name, rng.choice([1, 4, 16])),
         ("distribute", name, "rows"),
         ("distribute", name, "columns"),

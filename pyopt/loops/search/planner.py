@@ -19,6 +19,7 @@ from pyopt.passes import CompileOptions
 
 _LEAST_GAIN = 0.97  # a more involved plan must be at least this much faster
 _LEAST_CYCLES = 200  # a nest that takes fewer is best left to LLVM
+_LEAST_TRIPS = 4
 _SOLVER_TILE = 24
 _TILE_UNIT = 48  # a multiple of every unroll factor and vector length
 _MOST_TILE_UNITS = 10
@@ -42,7 +43,12 @@ class Planner:
             return self._within(node, outer, lambda n, path: self.plan(n, path, may_distribute))
         best = Plan(node, outer)
         least = self.cycles(best)
-        if least < _LEAST_CYCLES or not self.budget.spend(len(references(node)) ** 2 // 8):
+        is_border = not node.inner_loops and node.most_trips < _LEAST_TRIPS
+        if (
+            is_border
+            or least < _LEAST_CYCLES
+            or not self.budget.spend(len(references(node)) ** 2 // 8)
+        ):
             return best
         for plan in self._kernels(node, outer):
             if (cycles := self.cycles(plan)) < least:
@@ -92,6 +98,9 @@ class Planner:
             yield self._within(loop, outer, self.plan)
             with suppress(ScheduleError):
                 yield self._fused(loop, outer)
+        elif any(block.stalls for block in blocks_of(loop, outer)):
+            with suppress(ScheduleError):
+                yield self._pieces(Plan(loop, outer).then(deepest(loop), "gather", loop.index))
 
     def _distributed(self, loop: Loop, outer: Path) -> Iterator[Plan]:
         about, start = deepest(loop), Plan(loop, outer)
@@ -121,7 +130,7 @@ class Planner:
         )
 
     def _pieces(self, plan: Plan) -> Plan:
-        """Goes on with each of the nests that a distribution has made."""
+        """Goes on with each of the nests that the last step has made."""
         assert not isinstance(plan.node, Statement)
         pieces = self._within(plan.node, plan.outer, lambda n, path: self.plan(n, path, False))
         return plan.followed_by(pieces)
