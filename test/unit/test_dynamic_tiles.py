@@ -142,10 +142,20 @@ def pad(source, result):
       }} : {T} to {T}"""
 
 
+# One size of a block is a constant that the type does not show, and the other is an argument.
+LOOSE, LOOSE_BLOCKS = "tensor<?x?x?x?xi64>", "inner_dims_pos = [0, 1] inner_tiles = [%c3, %s]"
+LOOSE_PACK = f"""{THIRD} %count = arith.ceildivui %n, %s : index
+    %blocks = tensor.empty(%third, %count, %c3, %s) : {LOOSE}
+    %p = linalg.pack %square padding_value(%seven : i64) {LOOSE_BLOCKS} into %blocks
+      : {T} -> {LOOSE}"""
+LOOSE_UNPACK = f"\n%r = linalg.unpack %p {LOOSE_BLOCKS} into %e : {LOOSE} -> {T}"
+
 # The last op of each is shared among more threads than it has rows.
 PRODUCERS = {
     "pack": pack("%r"),
     "unpack": pack("%p") + f"\n%r = linalg.unpack %p {BLOCKS} into %e : {PACKED} -> {T}",
+    "pack by values": LOOSE_PACK.replace("%p =", "%r ="),
+    "unpack by values": LOOSE_PACK + LOOSE_UNPACK,
     "stride": every_third_row("%r"),
     "padded stride": every_third_row("%p") + pad("%p", "%r"),
     "stride of padding": pad("%square", "%p") + every_third_row("%r").replace("%square", "%p"),

@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from pyopt.analysis.sizes import index_of, known_divisor
 from pyopt.analysis.symbolic import Index, minimum
 from pyopt.dialects import linalg
-from pyopt.ir import Builder, Value
+from pyopt.dialects.tensor.building import cast_to
+from pyopt.ir import Builder, TensorType, Value, split_mixed
 from pyopt.tiling.arrays import cut, empty_tile
 from pyopt.tiling.interface import (
     Dimension,
@@ -29,12 +30,11 @@ def _is_aligned(offset: Index, block: Index) -> bool:
 
 
 class _RelayoutTiler(Tiler):
-    def __init__(self, op: linalg.RelayoutOp) -> None:
+    def __init__(self, op: linalg.PackOp | linalg.UnPackOp) -> None:
         self.op = op
         self.blocks = {dim: index_of(size) for dim, size in op.tile_of_dim.items()}
         self.plain, packed = whole(op.plain), whole(op.packed)
         self.outer = packed[: len(self.plain)]
-        # A block's size is a value in the type wherever it is one in the op.
         self.inner = packed[len(self.plain) :]
         self.scalars: list[Tile] = [()] * (len(op.operands) - 2)
 
@@ -79,7 +79,15 @@ class _RelayoutTiler(Tiler):
         return isinstance(self.op, linalg.PackOp) and self.op.padding_value is None
 
     def copy(self, b: Builder, source: Value, dest: Value) -> linalg.RelayoutOp:
-        return b.insert(linalg.with_operands(self.op, [source, dest, *self.op.operands[2:]]))
+        """A block's size is a number in both the op and the packed type if it is in either."""
+        op = linalg.with_operands(self.op, [source, dest, *self.op.operands[2:]])
+        type_, rank = op.packed.type_as(TensorType), len(self.plain)
+        blocks = [known or tile for known, tile in zip(type_.shape[rank:], op.tiles, strict=True)]
+        op.static_inner_tiles, op.inner_tiles = split_mixed(blocks)
+        if isinstance(op, linalg.UnPackOp):
+            shape = (*type_.shape[:rank], *op.static_inner_tiles)
+            op.source = cast_to(b, source, type_.replace(shape=shape))
+        return b.insert(op)
 
 
 @tilers(linalg.PackOp)
