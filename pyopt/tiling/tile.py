@@ -42,6 +42,7 @@ def tile(
     extents = [iteration[dim].size for dim in steps]
     loops: list[Loop]
     if forall:
+        steps = _at_least_one(steps)
         pairs = zip(extents, steps.values(), strict=True)
         loops = [_forall(b, [extent.ceildiv(step) for extent, step in pairs])]
         counters = zip(loops[0].induction_vars, steps.values(), strict=True)
@@ -57,7 +58,7 @@ def tile(
 def distribute(op: Operation, counts: Sequence[Mixed]) -> TiledNest:
     """Tiles with an `scf.forall` that has this many iterations in each dimension, 0 for none."""
     tiler = tiler_of(op)
-    shares = _by_dimension(tiler, counts, ())
+    shares = _at_least_one(_by_dimension(tiler, counts, ()))
     check_tileable(tiler, list(shares), in_parallel=True)
     if not shares:
         return TiledNest(op, [])
@@ -87,6 +88,11 @@ def _by_dimension(
         raise Refusal(f"the interchange is not a permutation of {rank} loops")
     order = dict.fromkeys([*interchange, *range(rank)])
     return {dim: given[dim] for dim in order if given.get(dim, 0) != 0}
+
+
+def _at_least_one(divisors: Mapping[int, Index]) -> dict[int, Index]:
+    """A run-time divisor of 0 would trap, and a negative one would leave the tensor unwritten."""
+    return {dim: maximum(divisor, 1) for dim, divisor in divisors.items()}
 
 
 def check_tileable(tiler: Tiler, dims: Sequence[int], in_parallel: bool) -> None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from pyopt.dialects import linalg, scf, tensor, transform
 from pyopt.ir import (
@@ -154,11 +154,17 @@ def fuse_into_producing_loop(
     step: transform.FuseConsumerOp, _: Interpreter, operands: Sequence[Ops]
 ) -> list[Ops]:
     consumer = only(step, operands[0], "consumer")
-    outermost = only(step, operands[1], "loop")
-    if not isinstance(outermost, Loop):
-        raise Failure.of(step, "expects an 'scf.for' or an 'scf.forall'", outermost)
-    with _attempt(step, "fuse", consumer):
-        return [[fuse_consumer(consumer, outermost)], *operands[1:]]
+    for depth, ops in enumerate(operands[1:]):
+        if not isinstance(loop := only(step, ops, "loop"), Loop):
+            raise Failure.of(step, "expects an 'scf.for' or an 'scf.forall'", loop)
+        if depth:
+            # It may be inside already, or have to stay after a loop that makes partial sums.
+            with suppress(Refusal):
+                consumer = fuse_consumer(consumer, loop)
+        else:
+            with _attempt(step, "fuse", consumer):
+                consumer = fuse_consumer(consumer, loop)
+    return [[consumer], *operands[1:]]
 
 
 @steps(transform.GeneralizeOp)
