@@ -20,7 +20,7 @@ class FailedError(Exception):
 def run(*command: object, text: str = "", **options: Any) -> str:
     """What a command prints. A failure raises FailedError with its most telling line."""
     words = list(map(str, command))
-    options |= {"timeout": _TIMEOUT_SECONDS, "errors": "replace"}
+    options = {"timeout": _TIMEOUT_SECONDS, "errors": "replace"} | options
     try:
         done = subprocess.run(words, input=text, capture_output=True, text=True, **options)
     except subprocess.TimeoutExpired:

@@ -10,13 +10,14 @@ import tempfile
 import time
 from pathlib import Path
 
-from .commands import BENCHMARKS, llvm, run
+from .commands import BENCHMARKS, FailedError, llvm, run
 from .lowering import to_llvm_ir
 from .problems import Kernel
 
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "pyopt-benchmarks")
 _CLANG_FLAGS = ["-O3", "-march=native", "-ffast-math", "-fveclib=libmvec", "-fPIC", "-w"]
 _POLLY_FLAGS = ["-mllvm", "-polly", "-mllvm", "-polly-vectorizer=stripmine"]
+_CLANG_CPU_SECONDS = 60
 _RECIPES = ("enzyme.py", "lowering.py")
 
 
@@ -38,6 +39,8 @@ def with_llvm(contender: str, kernel: Kernel, threads: int, python: str) -> Path
     key = hashlib.sha256(_toolchain() + repr((contender, source, flags)).encode()).hexdigest()[:20]
     if (library := CACHE / f"{key}.so").exists():
         return library
+    if (failure := library.with_suffix(".txt")).exists():
+        raise FailedError(failure.read_text())
     if kernel.wrt:
         level = "llvm" if contender == "enzyme" else "mlir"
         ir = run(python, "-m", "suite.enzyme", level, kernel.mlir, cwd=BENCHMARKS)
@@ -46,7 +49,13 @@ def with_llvm(contender: str, kernel: Kernel, threads: int, python: str) -> Path
     CACHE.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=CACHE) as scratch:
         target = Path(scratch, "kernel.o")
-        run(llvm("clang"), *flags, "-c", "-xir", "-", "-o", target, text=ir)
+        # A limit on CPU time, unlike one on the clock, gives a failure that is worth keeping.
+        clang = ["prlimit", f"--cpu={_CLANG_CPU_SECONDS}", llvm("clang"), *flags]
+        try:
+            run(*clang, "-c", "-xir", "-", "-o", target, text=ir, timeout=None)
+        except FailedError as error:
+            failure.write_text(f"clang, given {_CLANG_CPU_SECONDS} s of CPU time: {error}")
+            raise
         return _linked(target).replace(library)
 
 
