@@ -1,56 +1,31 @@
-"""Schedules a perfect band and its body: order, vector loop, unrolling, tiles and packing."""
+"""Searches the orders, vector loops and unroll factors of a perfect band for the fastest."""
 
 from __future__ import annotations
 
 import heapq
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import cache
 from itertools import islice
 from math import prod
-from typing import NamedTuple
 
 from pyopt.ir import INDEX, bit_width
 from pyopt.loops.analysis.dependences import dependences
-from pyopt.loops.analysis.legality import check_arrangement, check_execution
+from pyopt.loops.analysis.legality import check_arrangement
 from pyopt.loops.analysis.ranges import ScheduleError
 from pyopt.loops.codegen.remainders import can_mask
 from pyopt.loops.ir import Access, Loop, Path, band_of, constraints_of, loops_of
 from pyopt.loops.modeling.blocks import blocks_of
 from pyopt.loops.modeling.cost import CostModel
+from pyopt.loops.search.choices import Arrangement, Choice, Realizer
 from pyopt.loops.search.plan import Budget, Plan, Refusal
 from pyopt.loops.transforms.marking import check_vectorizable
-from pyopt.loops.transforms.tiling import tile_name
 
 _MOST_INSTRUCTIONS = 1000  # in an unrolled body
 _MOST_ATTEMPTS = 4
 _UNITS_TO_BUILD = 100  # of the budget, to build and check the best plans
 _LEAST_REUSE = 12  # reads of each element that pay for packing it
-_SQUARE_TILE = 64
 _PENALTY_FOR_SCATTERING = 1.3  # its cost is large wherever the sums turn out to be short
-
-
-class Arrangement(NamedTuple):
-    """The order of a band, and which loops run in lockstep. It alone decides what is legal."""
-
-    order: tuple[Loop, ...]
-    vector: tuple[Loop, ...] = ()  # one of the band, or innermost loops below it
-    jam: Loop | None = None
-
-    def __str__(self) -> str:
-        parts = [f"reorder({', '.join(loop.index.name for loop in self.order)})"]
-        parts += dict.fromkeys(f"vectorize({loop.index})" for loop in self.vector)
-        parts += [f"unroll({self.jam.index})"] if self.jam else []
-        return ", ".join(parts[len(self.order) == 1 :])
-
-
-class Choice(NamedTuple):
-    cycles: float
-    arrangement: Arrangement
-    vectors: int  # how often the vector loop is unrolled
-    copies: int  # and the jammed one
-    packed: tuple[Access, ...]
 
 
 class KernelSearch:
@@ -76,9 +51,7 @@ class KernelSearch:
     def _lanes(self) -> int:
         types = {access.type for s in self.loop.statements for access in (s.target, *s.reads)}
         widest = max((bit_width(type_) for type_ in types - {INDEX}), default=64)
-        return (
-            self.model.target.vector_bytes * 8 // (64 if widest > 32 else 32 if widest > 16 else 16)
-        )
+        return self.model.target.vector_bytes * 8 // max(1 << (widest - 1).bit_length(), 16)
 
     def plans(self) -> list[Plan]:
         """The ways to carry out the best legal choice."""
@@ -106,11 +79,9 @@ class KernelSearch:
                 if better.cycles < 0.9 * choice.cycles:
                     refusal = Refusal(str(better.arrangement), reasons[better.arrangement])
                     start = start._replace(refusals=(refusal,))
-            plans = []
-            for build in (self._in_place, self._packed, self._tiled):
-                with suppress(ScheduleError):
-                    plans += [self._marked(plan, choice) for plan in build(start, choice)]
-            if plans:
+            if plans := Realizer(self.statement, self.lanes, self.model.target).plans(
+                start, choice
+            ):
                 return plans
         return []
 
@@ -252,79 +223,3 @@ class KernelSearch:
             and prod(self.trips[o.index] for o in self.band if o.index not in read.variables)
             >= _LEAST_REUSE
         )
-
-    def _reordered(self, plan: Plan, names: Sequence[str]) -> Plan:
-        current = [loop.index.name for loop in plan.loops_around(self.statement)]
-        if current[: len(names)] == list(names):
-            return plan
-        return plan.then(self.statement, "reorder", *names)
-
-    def _in_place(self, start: Plan, choice: Choice) -> Iterator[Plan]:
-        yield self._reordered(start, [loop.index.name for loop in choice.arrangement.order])
-
-    def _tile(self, plan: Plan, name: str, size: int) -> tuple[Plan, list[str]]:
-        """Tiles the loop, unless it is known to be short, and gives the name of the new one."""
-        around = plan.loops_around(self.statement)
-        place = next(place for place, loop in enumerate(around) if loop.index.name == name)
-        loop = around[place]
-        if loop.most_trips <= size:
-            return plan, []
-        tiles = tile_name(loop, (*self.outer, *around[:place]))
-        return plan.then(self.statement, "tile", name, size), [tiles]
-
-    def _packed(self, start: Plan, choice: Choice) -> Iterator[Plan]:
-        """Blocks of the packed operand stay in the second cache, in panels one kernel wide."""
-        if not choice.packed:
-            return
-        order, (vector,), jam = choice.arrangement
-        target, read = self.model.target, choice.packed[0]
-        panel, depth = self.lanes * choice.vectors, target.caches[0].size * 3 // 256
-        before = [loop for loop in order[: order.index(vector)] if loop is not jam]
-        inside = [loop for loop in order[order.index(vector) + 1 :] if loop is not jam]
-        fixed = [loop.index.name for loop in before if loop.index in read.variables]
-        reusing = [o.index.name for o in (*before, jam) if o and o.index.name not in fixed]
-        summed, name = [loop.index.name for loop in inside], vector.index.name
-        plan = self._reordered(start, [*fixed, name, *summed, *reusing])
-        deep: list[str] = []
-        if len(inside) == 1:
-            plan, deep = self._tile(plan, summed[0], depth)
-        width = max(target.level2_bytes * 5 // 8 // (depth * read.array.element_bytes) // panel, 1)
-        plan, wide = self._tile(plan, name, width * panel)
-        plan, panels = self._tile(plan, name, panel)
-        plan = self._reordered(plan, [*fixed, *deep, *wide, *reusing, *panels, name, *summed])
-        for array in dict.fromkeys(access.array for access in choice.packed):
-            plan = plan.then(self.statement, "pack", (reusing or [name])[0], array, name)
-        yield plan
-
-    def _tiled(self, start: Plan, choice: Choice) -> Iterator[Plan]:
-        """Square tiles, for a nest that walks one array by rows and another by columns."""
-        names = [loop.index.name for loop in choice.arrangement.order]
-        last = choice.arrangement.order[-1].index
-        touches = (touch.access for touch in self.main.touches if last in touch.access.variables)
-        is_across = any(access.stride(last) is None for access in touches)
-        if (
-            len(names) > 1
-            and is_across
-            and not self.leaves
-            and last in self.statement.target.variables
-        ):
-            plan, rows = self._tile(self._reordered(start, names), names[-2], _SQUARE_TILE)
-            plan, columns = self._tile(plan, names[-1], _SQUARE_TILE)
-            yield self._reordered(plan, [*names[:-2], *rows, *columns, *names[-2:]])
-
-    def _marked(self, plan: Plan, choice: Choice) -> Plan:
-        _, vector, jam = choice.arrangement
-        outermost = plan.loops_around(self.statement)[0].index
-        promoted = plan.then(self.statement, "promote", outermost)
-        if len(promoted.node.statements) > len(plan.node.statements):
-            plan = promoted
-        for loop in vector:
-            about = self.statement if loop in self.band else loop.statements[0]
-            plan = plan.then(about, "vectorize", loop.index, self.lanes)
-            if choice.vectors > 1:
-                plan = plan.then(about, "unroll", loop.index, choice.vectors)
-        if jam:
-            plan = plan.then(self.statement, "unroll", jam.index, choice.copies)
-        if vector or jam:
-            check_execution(plan.node, self.outer)
-        return plan

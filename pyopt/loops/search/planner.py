@@ -21,6 +21,7 @@ _LEAST_GAIN = 0.97  # a more involved plan must be at least this much faster
 _LEAST_CYCLES = 200  # a nest that takes fewer is best left to LLVM
 _LEAST_TRIPS = 4
 _SOLVER_TILE = 24
+_SHARE_FOR_TILES = 0.8  # of the first cache
 _TILE_UNIT = 48  # a multiple of every unroll factor and vector length
 _MOST_TILE_UNITS = 10
 
@@ -166,7 +167,7 @@ class Planner:
             for array in (access.array for access in accesses):
                 row = array.shape[len(array.shape) - len(band_of(sweep)) + 1 :]
                 slices[array] = array.element_bytes * prod(map(self.model.sizes.of, row))
-        fitting = self.model.target.caches[0].size * 0.7 / max(sum(slices.values()), 1)
+        fitting = self.model.target.caches[0].size * _SHARE_FOR_TILES / max(sum(slices.values()), 1)
         size = 1 << min(max(int(fitting).bit_length() - 1, 2), 9)
         plan = Plan(loop, outer).then(deepest(loop), "fuse", loop.index, size)
         assert isinstance(plan.node, Loop)

@@ -1,0 +1,41 @@
+"""Reads the reductions of parallel loops."""
+
+from __future__ import annotations
+
+from pyopt.dialects import affine, arith, scf
+from pyopt.ir import (
+    FloatType,
+    Operation,
+)
+from pyopt.loops.ir import (
+    Constant,
+    Operator,
+)
+from pyopt.loops.reading.outside import UnsupportedError
+
+
+def identity_of(combiner: Operator) -> Constant:
+    identity = arith.identity_of(combiner.op, combiner.type)
+    assert identity is not None
+    return Constant(identity)
+
+
+def parallel_combiners(op: Operation) -> list[Operator]:
+    """The operators by which a parallel loop reduces, marked as free to reassociate."""
+    classes: list[type[Operation] | None] = []
+    if isinstance(op, affine.ParallelOp):
+        classes = [arith.RMW_OPS[kind] for kind in op.reductions]
+    elif isinstance(op, scf.ParallelOp):
+        for block in (region.entry for region in op.reduce_op.regions):
+            first, returned = block.ops[0], block.terminator.operands
+            is_plain = set(first.operands) == set(block.arguments) and first.results == returned
+            classes.append(type(first) if is_plain else None)
+    elif isinstance(op, scf.ForallOp) and op.mapping:
+        raise UnsupportedError(op, "is mapped to a device")
+    combiners = []
+    for cls, type_ in zip(classes, op.result_types, strict=False):
+        if cls is None or cls not in arith.RMW_OPS.values():
+            raise UnsupportedError(op, "reduces by an unknown operator")
+        flags = (("fastmath", arith.FastMathAttr(frozenset({"reassoc"}))),)
+        combiners.append(Operator(cls, type_, flags if isinstance(type_, FloatType) else ()))
+    return combiners
