@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
+from pyopt.dialects import arith
+from pyopt.ir import I1, I64, FloatType, IntegerType, bit_width, number_attr
 from pyopt.loops.analysis.ranges import ScheduleError, ceilings
 from pyopt.loops.ir import (
     ONE,
@@ -12,8 +14,11 @@ from pyopt.loops.ir import (
     Affine,
     Apply,
     Array,
+    Expr,
+    Guard,
     Loop,
     Node,
+    Operator,
     Path,
     Rewrite,
     Statement,
@@ -94,7 +99,9 @@ def _shared(loop: Loop, outer: Path, most_workers: int) -> Node:
         position = [Affine.of(element.index) for element in elements]
         whole, own = array[position], copies[-1][(worker, *position)]
         merge = Statement("merge", whole, reduction.operator(whole, own), update.loc)
-        merges.append(stack([replace(workers, is_threaded=False), *elements], [merge]))
+        # Elements that the loop leaves alone may be read-only, or in use by another thread.
+        if_changed = Guard(predicate=_differs(own, reduction.identity), body=(merge,))
+        merges.append(stack([replace(workers, is_threaded=False), *elements], [if_changed]))
         if array.shape:
             share = share.rewritten(Rewrite(arrays={array: (copies[-1], [worker], ())}))
         else:
@@ -104,3 +111,12 @@ def _shared(loop: Loop, outer: Path, most_workers: int) -> Node:
             own = registers[-1][()]
         setup.append(stack(elements, [Statement("start", own, reduction.identity, update.loc)]))
     return scope([workers.with_body([*setup, share, *finish], registers), *merges], copies)
+
+
+def _differs(first: Expr, second: Expr) -> Expr:
+    """Whether the two differ in any bit."""
+    if isinstance(first.type, FloatType):
+        bits_of = Operator(arith.BitcastOp, IntegerType(bit_width(first.type)))
+        first, second = bits_of(first), bits_of(second)
+    unequal = number_attr(I64, arith.CmpIOp.predicates.index("ne"))
+    return Operator(arith.CmpIOp, I1, (("predicate", unequal),))(first, second)

@@ -79,7 +79,7 @@ class Operator(NamedTuple):
         for place, operand in reversed(list(enumerate(operands))):
             if isinstance(operand, Apply) and operand.operator.op is arith.NegFOp:
                 positive = (*operands[:place], *operand.operands, *operands[place + 1 :])
-                if self.op is arith.MulFOp:
+                if self.op is arith.MulFOp and operand.operator.fastmath <= self.fastmath:
                     return Apply(operand.operator, (self(*positive),))
                 if self.op is arith.AddFOp and place == 1:
                     return Apply(self._replace(op=arith.SubFOp), positive)

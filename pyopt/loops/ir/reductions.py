@@ -24,6 +24,11 @@ class Reduction(NamedTuple):
     contribution: Expr
 
     @property
+    def rounds(self) -> bool:
+        """Whether the order of the contributions can change the result."""
+        return self.operator.op in _ROUNDING
+
+    @property
     def identity(self) -> Constant:
         value = arith.identity_of(self.operator.op, self.operator.type)
         assert value is not None

@@ -18,7 +18,6 @@ from pyopt.ir import (
     AffineMap,
     Block,
     Elementwise,
-    FloatType,
     LoadLike,
     MemRefType,
     NoEffect,
@@ -139,8 +138,8 @@ class _Body:
             return
         statement = Statement(f"S{self.context.num_statements}", target, value, origin.loc)
         self.context.num_statements += 1
-        if not isinstance(target.type, FloatType) and (reduction := reduction_of(statement)):
-            # In another order, a sum that was marked not to overflow might.
+        if (reduction := reduction_of(statement)) and not reduction.rounds:
+            # Flags that rule out overflow or NaN fail in another order, or from the identity.
             value = reduction.operator(target, reduction.contribution)
             statement = Statement(statement.name, target, value, origin.loc)
         self.nodes.append(statement)

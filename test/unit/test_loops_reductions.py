@@ -1,0 +1,64 @@
+"""Reductions keep their meaning when a schedule splits them into parts."""
+
+import numpy as np
+import pytest
+
+import pyopt
+
+EXTREMUM = """
+func.func @f(%x: memref<?xf64>, %start: f64, %n: index) -> f64 {{
+  %result = affine.for %i = 0 to %n iter_args(%best = %start) -> f64 {{
+    %value = affine.load %x[%i] : memref<?xf64>
+    %next = arith.{op} %value, %best fastmath<fast> : f64
+    affine.yield %next : f64
+  }} {{pyopt.schedule = "thread(i)"}}
+  return %result : f64
+}}
+"""
+
+GUARDED_SUMS = """
+memref.global "private" constant @frozen : memref<8xi32> = dense<7>
+
+func.func private @add_positive(%x: memref<?xi32>, %sums: memref<8xi32>, %n: index)
+    attributes {no_inline} {
+  %zero = arith.constant 0 : i32
+  affine.for %i = 0 to %n {
+    %value = affine.load %x[%i] : memref<?xi32>
+    %is_positive = arith.cmpi sgt, %value, %zero : i32
+    scf.if %is_positive {
+      %sum = affine.load %sums[%i mod 8] : memref<8xi32>
+      %next = arith.addi %sum, %value : i32
+      affine.store %next, %sums[%i mod 8] : memref<8xi32>
+    }
+  } {pyopt.schedule = "thread(i)"}
+  return
+}
+
+func.func @into(%x: memref<?xi32>, %sums: memref<8xi32>, %n: index) {
+  func.call @add_positive(%x, %sums, %n) : (memref<?xi32>, memref<8xi32>, index) -> ()
+  return
+}
+
+func.func @into_constant(%x: memref<?xi32>, %n: index) {
+  %frozen = memref.get_global @frozen : memref<8xi32>
+  func.call @add_positive(%x, %frozen, %n) : (memref<?xi32>, memref<8xi32>, index) -> ()
+  return
+}
+"""
+
+
+@pytest.mark.parametrize(("op", "reference"), [("maxnumf", np.max), ("minnumf", np.min)])
+def test_a_promise_of_no_nan_does_not_extend_to_the_identity(op, reference):
+    f = pyopt.compile(EXTREMUM.format(op=op), threads=2).f
+    for size in (1, 37, 200_000):
+        x = np.random.default_rng(size).normal(size=size)
+        assert f(x, 0.5, size) == reference([*x, 0.5])
+
+
+def test_threads_store_only_to_elements_that_the_loop_updates():
+    library = pyopt.compile(GUARDED_SUMS, threads=2)
+    x = np.random.default_rng(0).integers(-9, 9, 400_000, dtype=np.int32)
+    library.into_constant(-abs(x), len(x))  # a store to the constant would fault
+    sums = np.zeros(8, np.int32)
+    library.into(x, sums, len(x))
+    assert sums.tolist() == x.clip(0).reshape(-1, 8).sum(axis=0).tolist()
