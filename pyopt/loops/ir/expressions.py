@@ -22,6 +22,8 @@ from pyopt.ir import (
 )
 from pyopt.loops.ir.indices import Affine, Variable
 
+_MOST_CHARACTERS = 1000  # in the text of an expression, which a shared operand doubles
+
 
 @dataclass(frozen=True, eq=False)
 class Array:
@@ -201,8 +203,14 @@ class Apply(Expr):
     def with_operands(self, operands: tuple[Expr, ...]) -> Apply:
         return Apply(self.operator, operands)
 
+    @cached_property
+    def _text(self) -> str:
+        operands = ", ".join(map(repr, self.operands))
+        shown = operands if len(operands) <= _MOST_CHARACTERS else "..."
+        return f"{self.operator.op.name.partition('.')[2]}({shown})"
+
     def __repr__(self) -> str:
-        return f"{self.operator.op.name.partition('.')[2]}({', '.join(map(repr, self.operands))})"
+        return self._text
 
 
 class ReduceLanes(Expr):
