@@ -62,3 +62,27 @@ def test_threads_store_only_to_elements_that_the_loop_updates():
     sums = np.zeros(8, np.int32)
     library.into(x, sums, len(x))
     assert sums.tolist() == x.clip(0).reshape(-1, 8).sum(axis=0).tolist()
+
+
+def test_a_histogram_with_a_deeply_shared_hash_compiles():
+    rounds = 36
+    squares = "\n".join(f"%h{n + 1} = arith.muli %h{n}, %h{n} : i64" for n in range(rounds))
+    text = f"""
+    func.func @f(%x: memref<?xi64>, %counts: memref<?xi64>, %n: index) {{
+      affine.for %i = 0 to %n {{
+        %h0 = affine.load %x[%i] : memref<?xi64>
+        {squares}
+        %top = arith.constant 60 : i64
+        %bits = arith.shrui %h{rounds}, %top : i64
+        %bin = arith.index_cast %bits : i64 to index
+        %count = memref.load %counts[%bin] : memref<?xi64>
+        %next = arith.addi %count, %h0 : i64
+        memref.store %next, %counts[%bin] : memref<?xi64>
+      }}
+      return
+    }}"""
+    x, counts, expected = np.arange(99), np.zeros(16, np.int64), [0] * 16
+    pyopt.compile(text).f(x, counts, len(x))
+    for value in x.tolist():
+        expected[pow(value, 2**rounds, 2**64) >> 60] += value
+    assert counts.tolist() == expected
