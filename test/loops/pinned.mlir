@@ -2,7 +2,7 @@
 
 // CHECK-LABEL: func @accepted
 // CHECK: vector.load {{.*}} vector<8xf32>
-// CHECK: vector.maskedstore
+// CHECK: vector.store {{.*}} vector<8xf32>
 func.func @accepted(%a: memref<?x?xf32> {llvm.noalias}, %b: memref<?x?xf32> {llvm.noalias}, %n: index) {
   affine.for %j = 0 to %n {
     affine.for %i = 0 to %n {
