@@ -61,10 +61,14 @@ def shadow_lanes(
         raise CompileError(primal.loc, "a memref of memrefs cannot have a width")
     sizes = building.sizes_of(wide, start)[1:]
     kinds = (IndexedAccess, linalg.StructuredOp, memref.DimOp, memref.CopyOp)
+    takes_any_layout = all(
+        isinstance(user, kinds) and not any(map(building.is_table, user.operands))
+        for user in primal.users
+    )
     lanes = []
     for number in range(width):
         row = start.value(memref.SubViewOp(wide, *_lane_slice(number, sizes), dropped=[0]))
-        if all(isinstance(user, kinds) for user in primal.users):
+        if takes_any_layout:
             lanes.append(row)
             continue
         copy = memref.allocate(start, sizes, primal.type_as(MemRefType).element)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from pyopt.analysis.aliasing import underlying
+from pyopt.autodiff.building import is_memref
 from pyopt.autodiff.callees import Callees
 from pyopt.autodiff.context import SplitDerivative
 from pyopt.autodiff.finish import finish
@@ -32,6 +34,7 @@ class ModuleLibrary:
         self.created: list[func.FuncOp] = []
         self._module = module
         self._derivatives: dict[tuple[func.FuncOp, Request, bool], func.FuncOp] = {}
+        self._tangents: dict[tuple[func.FuncOp, Request], func.FuncOp] = {}
         self._splits: dict[tuple[func.FuncOp, Request], SplitDerivative] = {}
         self._shadows: dict[tuple[memref.GlobalOp, int], str] = {}
         self._helpers: dict[str, str] = {}
@@ -54,24 +57,36 @@ class ModuleLibrary:
                 Rewriter.before(op).replace(op, call)
 
     def derivative(self, primal: func.FuncOp, request: Request, user: Operation) -> func.FuncOp:
-        return self._derivative(primal, request, is_callee=False, user=user)
-
-    def tangent_of(self, callee: func.FuncOp, request: Request) -> str:
-        return self._derivative(callee, request, is_callee=True, user=callee).sym_name
-
-    def _derivative(
-        self, primal: func.FuncOp, request: Request, is_callee: bool, user: Operation
-    ) -> func.FuncOp:
-        key = primal, request, is_callee
+        # Arguments that are only read may overlap though marked noalias, but their shadows change.
+        overlaps = request.mode == "reverse" and _passes_a_buffer_twice(user)
+        key = primal, request, overlaps and primal.arg_attrs is not None
         if key not in self._derivatives:
             is_forward = request.mode == "forward"
-            prefix = "tangent_" if is_callee else "fwddiffe" if is_forward else "diffe"
-            function = self._copy(primal, request, prefix, user)
+            function = self._copy(primal, request, "fwddiffe" if is_forward else "diffe", user)
+            if overlaps:
+                function.arg_attrs = None
+            self._retire_shadows_used_by(primal)
             self._derivatives[key] = function
-            derivative = Derivative(function, request, self, is_callee)
+            derivative = Derivative(function, request, self, is_callee=False)
             (derivative.forward if is_forward else derivative.reverse)()
             finish(function, derivative.context)
         return self._derivatives[key]
+
+    def _retire_shadows_used_by(self, primal: func.FuncOp) -> None:
+        """To a higher derivative, the shadow globals of a lower one are primal memory."""
+        functions = (primal, *self.callees.reachable(primal))
+        used = {use.global_name for f in functions for use in f.find(memref.GetGlobalOp)}
+        if not used.isdisjoint(self._shadows.values()):
+            self._shadows, self._tangents, self._splits = {}, {}, {}
+
+    def tangent_of(self, callee: func.FuncOp, request: Request) -> str:
+        if (callee, request) not in self._tangents:
+            function = self._copy(callee, request, "tangent_", callee)
+            self._tangents[callee, request] = function
+            derivative = Derivative(function, request, self, is_callee=True)
+            derivative.forward()
+            finish(function, derivative.context)
+        return self._tangents[callee, request].sym_name
 
     def split(self, callee: func.FuncOp, request: Request) -> SplitDerivative:
         if (callee, request) not in self._splits:
@@ -129,3 +144,8 @@ class ModuleLibrary:
             self.callees.symbols.add(self._module, function.detach())
             self._helpers[source] = function.sym_name
         return self._helpers[source]
+
+
+def _passes_a_buffer_twice(op: Operation) -> bool:
+    buffers = [underlying(value) for value in op.operands if is_memref(value)]
+    return len(set(buffers)) < len(buffers)

@@ -89,7 +89,8 @@ class Term:
     def _scale(self, cls: type[arith.SameTypeOp], by: Term | float) -> Term:
         scaled = self.apply(cls, by)
         if self.emitter.strong_zero and self.is_linear and not _is_ordinary_constant(by):
-            return self.compare("oeq", 0).where(0, scaled)
+            # An ordinary product stays, since a higher derivative needs its slope at zero.
+            return (self.compare("oeq", 0) & scaled.is_nan()).where(0, scaled)
         return scaled
 
     def __mul__(self, other: Term | float) -> Term:
@@ -109,6 +110,9 @@ class Term:
 
     def __neg__(self) -> Term:
         return self.apply(arith.NegFOp)
+
+    def __and__(self, other: Term) -> Term:
+        return self.apply(arith.AndIOp, other)
 
     def __or__(self, other: Term) -> Term:
         return self.apply(arith.OrIOp, other)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from pyopt.analysis.aliasing import must_alias, underlying
 from pyopt.autodiff import building
 from pyopt.autodiff.reverse import AdjointLane, ReverseSweep
 from pyopt.autodiff.terms import add
@@ -43,7 +44,20 @@ def _is_sum(op: linalg.GenericOp, index: int) -> bool:
     return is_added or (isinstance(step, arith.SubFOp) and step.lhs is old)
 
 
+def _may_feed_itself(op: linalg.GenericOp, index: int) -> bool:
+    """Whether one point may see, through another operand, what a different one puts in this."""
+    output, map_ = op.operands[index], op.indexing_maps[index]
+    return building.is_memref(output) and any(
+        underlying(other) is underlying(output)
+        and not (must_alias(other, output) and other_map == map_ and _is_pointwise(op, index))
+        for at, (other, other_map) in enumerate(zip(op.operands, op.indexing_maps, strict=True))
+        if at != index
+    )
+
+
 def has_structured_adjoint(op: linalg.GenericOp) -> bool:
+    if any(_may_feed_itself(op, at) for at in op.destination_indices):
+        return False
     if not all(isinstance(inner, NoEffect) and not inner.regions for inner in op.body.ops):
         return False
     if any(building.is_tensor(v) and holds_floats(v.type) for v in building.captured_values(op)):
