@@ -9,6 +9,7 @@ from pyopt.autodiff import building, lanes
 from pyopt.autodiff.activity import Activity
 from pyopt.autodiff.building import is_memref
 from pyopt.autodiff.context import Context, Library
+from pyopt.autodiff.dropped import warn_of_dropped_derivatives
 from pyopt.autodiff.forward import ForwardSweep
 from pyopt.autodiff.frames import FRAME, pass_by_frame
 from pyopt.autodiff.prepare.function import prepare
@@ -67,12 +68,7 @@ class Derivative:
             return Activity(function, arguments, results, library.callees, self._is_callee)
 
         activity = prepare(function, request, library.callees, library.options, analyse)
-        for op in dict.fromkeys(activity.lost_stores):
-            warn(
-                op.loc,
-                "an active value is stored in enzyme_const memory and read back, which "
-                "drops its derivative; make that argument enzyme_dup",
-            )
+        warn_of_dropped_derivatives(function, activity, library.callees, request.mode)
         return activity
 
     @property

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from test_autodiff_features import B, compiled, gradient, request, slope
+from autodiff_support import B, compiled, differentiate, gradient, request, slope
 
 import pyopt
 
@@ -101,3 +101,45 @@ def test_one_buffer_for_two_noalias_arguments_that_are_only_read():
     }}"""
     pyopt.compile(text, opt_level=3, fast_math=True).gradient(np.ones(64), shadow := np.zeros(64))
     assert list(shadow) == [65] + [1] * 63
+
+
+UNSEEN_USES = f"""
+memref.global "private" @g : memref<f64> = dense<0.0>
+func.func private @clear(%m: {B}, %v: f64) attributes {{enzyme.inactive}} {{
+  affine.store %v, %m[0] : {B}
+  return
+}}
+func.func private @peek(%m: {B}) -> f64 attributes {{enzyme.inactive}} {{
+  %v = affine.load %m[0] : {B}
+  return %v : f64
+}}
+func.func private @fetch() -> f64 attributes {{enzyme.adjoint = @fetch_adjoint}} {{
+  %g = memref.get_global @g : memref<f64>
+  %v = affine.load %g[] : memref<f64>
+  return %v : f64
+}}
+func.func private @fetch_adjoint(f64)"""
+
+
+@pytest.mark.parametrize(
+    ("use", "warning"),
+    [
+        (f"call @clear(%m, %zero) : ({B}, f64) -> ()", "keeps the derivative"),
+        (
+            f"""%frozen = enzyme.ignore_derivatives %m : {B} -> {B}
+            affine.store %zero, %frozen[0] : {B}""",
+            "keeps the derivative",
+        ),
+        (
+            """%g = memref.get_global @g : memref<f64>
+            affine.store %r, %g[] : memref<f64>
+            %v = call @fetch() : () -> f64""",
+            "no derivative to @g",
+        ),
+        (f"%v = call @peek(%m) : ({B}) -> f64", None),
+        ("%v = call @fetch() : () -> f64", None),
+    ],
+)
+def test_warning_for_memory_that_is_used_out_of_sight(use, warning):
+    _, messages = differentiate(UNSEEN_USES + gradient(f"%r = affine.load %m[0] : {B}\n{use}"))
+    assert [warning in message for message in messages] == ([True] if warning else [])
