@@ -45,11 +45,7 @@ class Planner:
         best = Plan(node, outer)
         least = self.cycles(best)
         is_border = not node.inner_loops and node.most_trips < _LEAST_TRIPS
-        if (
-            is_border
-            or least < _LEAST_CYCLES
-            or not self.budget.spend(len(references(node)) ** 2 // 8)
-        ):
+        if is_border or least < _LEAST_CYCLES or not self.budget.spend(_units_to_analyze(node)):
             return best
         for plan in self._kernels(node, outer):
             if (cycles := self.cycles(plan)) < least:
@@ -193,3 +189,11 @@ class Planner:
 def _is_triangular(loop: Loop) -> bool:
     indices = {inner.index for inner in (loop, *loop.inner_loops)}
     return any(len(indices & c.variables) > 1 for o in loop.inner_loops for c in o.constraints)
+
+
+def _units_to_analyze(loop: Loop) -> int:
+    """Each pair of references is a question for isl, which conditions around them make harder."""
+    found = references(loop)
+    guards = (node for reference in found for node in reference.path if isinstance(node, Guard))
+    terms = sum(len(condition.terms) for guard in guards for condition in guard.conditions)
+    return (len(found) + terms) ** 2 // 8
