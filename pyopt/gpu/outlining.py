@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from pyopt.analysis.aliasing import Aliases
+from pyopt.analysis.aliasing import Aliases, underlying
 from pyopt.dialects import builtin, gpu, memref
 from pyopt.ir import (
     UNIT,
@@ -38,7 +38,7 @@ def gpu_kernel_outlining(root: Operation, options: CompileOptions) -> None:
         if launch.enclosing(gpu.DeviceCode) or launch.enclosing(gpu.ModuleOp):
             raise launch.error("cannot launch a kernel from device code")
         _hoist_mutable_globals(launch, symbols)
-        _sink_constants(launch)
+        _sink_constants(launch, symbols)
     aliases = Aliases()
     promises = [_argument_attributes(launch, aliases) for launch in launches]
     for launch, attributes in reversed(list(zip(launches, promises, strict=True))):
@@ -64,11 +64,23 @@ def _hoist_mutable_globals(launch: gpu.LaunchOp, symbols: Symbols) -> None:
             op.move_before(launch)
 
 
-def _sink_constants(launch: gpu.LaunchOp) -> None:
-    rewriter = Rewriter(launch.entry, launch.entry.first)
-    for value in captured_values(launch):
-        if constant := value.defined_by(ConstantLike):
-            copy = rewriter.clone(constant).result
+def _sink_constants(launch: gpu.LaunchOp, symbols: Symbols) -> None:
+    """Views of globals that the kernel has a copy of go too: the host's address is of no use."""
+
+    def can_sink(value: Value) -> bool:
+        if value.defining_op is None or value.defining_op.effects():
+            return False
+        if address := underlying(value).defined_by(memref.GetGlobalOp):
+            symbol = symbols.lookup(address, address.global_name)
+            is_defined = isinstance(symbol, memref.GlobalOp) and not symbol.is_declaration
+            return is_defined and not _is_mutable_global(symbol)
+        return value.defined_by(ConstantLike) is not None
+
+    while sinking := list(filter(can_sink, captured_values(launch))):
+        for value in reversed(sinking):
+            assert value.defining_op is not None
+            rewriter = Rewriter(launch.entry, launch.entry.first)  # ahead of all that may use it
+            copy = rewriter.clone(value.defining_op).result
             rewriter.replace_uses(value, copy, lambda user: launch in user.ancestors())
 
 

@@ -1,7 +1,7 @@
 """Rewrites kernels to the few gpu ops that each target implements.
 
-Those are the positions and sizes, `barrier`, `printf`, and an `idx` shuffle from a valid lane. The
-targets share this step, so they also reduce in the same order.
+Those are the positions and sizes, `barrier`, `printf`, and an `idx` shuffle from a valid lane that
+only its first `width` lanes run. The targets share this step, so they reduce in the same order.
 """
 
 from __future__ import annotations
@@ -70,9 +70,17 @@ def _expand(kernel: gpu.FuncOp) -> None:
         buffer.replace_uses_with(start.value(memref.AllocaOp(buffer.type)))
     kernel.entry.erase_arguments(buffer.index for buffer in private)
     kernel.private_attrib_attrs = kernel.workgroup_attrib_attrs = None
-    for cls in (gpu.AllReduceOp, gpu.ShuffleOp, gpu.LaneIdOp, gpu.GlobalIdOp):
+    _reject_workgroup_allocations(kernel)
+    for cls in (gpu.ShuffleOp, gpu.AllReduceOp, gpu.LaneIdOp, gpu.GlobalIdOp):
         for op in kernel.find(cls):
             _expansions.all(op)[0](op, Rewriter.before(op))
+
+
+def _reject_workgroup_allocations(kernel: gpu.FuncOp) -> None:
+    """Each thread would get a buffer of its own, where a barrier says that they mean to share."""
+    for op in kernel.find(memref.AllocLikeOp) if kernel.find(gpu.BarrierOp) else ():
+        if gpu.is_workgroup_memory(op.result.type):
+            raise op.error("cannot give shared memory; list the buffer in 'workgroup(...)'")
 
 
 def _functions_of_threads(module: Operation) -> list[func.FuncOp]:
@@ -117,13 +125,27 @@ def _lane_id(op: gpu.LaneIdOp, r: Rewriter) -> None:
 
 @_expansions(gpu.ShuffleOp)
 def _shuffle(op: gpu.ShuffleOp, r: Rewriter) -> None:
-    """A lane that has no source keeps its own value."""
-    lane, source = r.value(arith.IndexCastOp(r.value(gpu.LaneIdOp()), I32)), op.offset
-    if op.mode in _SOURCE_LANES:
-        source = r.value(_SOURCE_LANES[op.mode](lane, op.offset))
-    valid = compare(r, "ult", source, op.width)
-    source = r.value(arith.SelectOp(valid, source, lane))
-    r.replace(op, [r.value(gpu.ShuffleOp("idx", op.value, source, op.width)), valid])
+    """Lanes past the width may come here too, but must stay out of the exchange."""
+    width = r.folded(arith.MinUIOp(op.width, arith.constant(r, I32, gpu.WARP_SIZE)))
+    takes_part = compare(r, "ult", _lane(r), width)
+    choice = r.insert(scf.IfOp(takes_part, op.result_types, with_else=True))
+    inside, outside = r.at(choice.then_block), r.at(choice.else_region.entry)
+    inside.insert(scf.YieldOp(_exchange(inside, op.mode, op.value, op.offset, width)))
+    outside.insert(scf.YieldOp([op.value, takes_part]))
+    r.replace(op, choice.results)
+
+
+def _lane(b: Builder) -> Value:
+    return b.value(arith.IndexCastOp(b.value(gpu.LaneIdOp()), I32))
+
+
+def _exchange(b: Builder, mode: str, value: Value, offset: Value, width: Value) -> list[Value]:
+    """The results of a shuffle in a lane below `width`. One that has no source keeps its value."""
+    lane = _lane(b)
+    source = b.value(_SOURCE_LANES[mode](lane, offset)) if mode in _SOURCE_LANES else offset
+    valid = compare(b, "ult", source, width)
+    source = b.value(arith.SelectOp(valid, source, lane))
+    return [b.value(gpu.ShuffleOp("idx", value, source, width)), valid]
 
 
 @_expansions(gpu.AllReduceOp)
@@ -158,7 +180,7 @@ def _warp_total(op: gpu.AllReduceOp, r: Rewriter, width: Value) -> Value:
     total, distance = op.value, gpu.WARP_SIZE
     while distance := distance // 2:
         offset = arith.constant(r, I32, distance)
-        other, valid = r.insert(gpu.ShuffleOp("down", total, offset, width)).results
+        other, valid = _exchange(r, "down", total, offset, width)
         choice = r.insert(scf.IfOp(valid, [total.type], with_else=True))
         then = r.at(choice.then_block)
         then.insert(scf.YieldOp([_combine(op, then, total, other)]))

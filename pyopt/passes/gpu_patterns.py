@@ -6,6 +6,8 @@ from pyopt.analysis.aliasing import Aliases, Origin, must_alias, origin_of, unde
 from pyopt.dialects import gpu, memref
 from pyopt.ir import FREE, Effect, Operation, Rewriter, Value, canonicalizes
 
+_Free = gpu.DeallocOp | memref.DeallocOp
+
 
 @canonicalizes(gpu.MemcpyOp)
 def erase_copy_onto_itself(op: gpu.MemcpyOp, rewriter: Rewriter) -> bool:
@@ -24,14 +26,29 @@ def erase_unread_write(op: gpu.MemcpyOp | gpu.MemsetOp, rewriter: Rewriter) -> b
     return True
 
 
-@canonicalizes(gpu.AllocOp)
-def erase_unused_allocation(op: gpu.AllocOp, rewriter: Rewriter) -> bool:
-    frees = [user for user in op.memref.users if isinstance(user, gpu.DeallocOp)]
-    if len(frees) < len(op.memref.users):
+@canonicalizes(gpu.AllocOp, gpu.DeallocOp)
+def erase_unused_allocation(op: gpu.AllocOp | gpu.DeallocOp, rewriter: Rewriter) -> bool:
+    """One that is only freed, whether directly or through views."""
+    allocation = underlying(op.memref).defining_op
+    if not isinstance(allocation, gpu.AllocOp | memref.AllocOp):
         return False
-    for unused in (*frees, op):
-        unused.erase_keeping_order(rewriter)
+    unused: list[Operation] = [allocation]
+    for maker in unused:  # grows as it goes
+        if not isinstance(maker, _Free):
+            users = maker.result.users
+            if not all(isinstance(user, _Free) or _is_view(user, maker.result) for user in users):
+                return False
+            unused += users
+    for each in reversed(unused):
+        if isinstance(each, gpu.AsyncOp):
+            each.erase_keeping_order(rewriter)
+        else:
+            rewriter.erase(each)
     return True
+
+
+def _is_view(user: Operation, source: Value) -> bool:
+    return len(user.results) == 1 and viewed_value(user.result) is source and not user.effects()
 
 
 def _is_never_read(root: Value) -> bool:
@@ -49,6 +66,5 @@ def _ignores_contents(user: Operation, view: Value) -> bool:
         return True
     if isinstance(user, gpu.MemsetOp):
         return user.value is not view
-    is_view = bool(user.results) and viewed_value(user.result) is view and not user.effects()
     only_frees = isinstance(user, gpu.DeallocOp) or list(user.effects()) == [Effect(FREE, view)]
-    return is_view or only_frees
+    return only_frees or _is_view(user, view)

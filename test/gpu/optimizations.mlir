@@ -40,6 +40,24 @@ func.func @onto_itself(%p: !b, %v: i32) {
   return
 }
 
+// The allocation goes whichever dialect frees it, and through whichever view.
+// CANON-LABEL: func.func @only_freed(
+// CANON-NEXT: return
+func.func @only_freed(%p: !b) {
+  %device = gpu.alloc () : !b
+  %any = memref.cast %device : !b to memref<?xi32>
+  gpu.memcpy %any, %p : memref<?xi32>, !b
+  gpu.dealloc %any : memref<?xi32>
+  %shared = gpu.alloc host_shared () : !b
+  gpu.memcpy %shared, %p : !b, !b
+  memref.dealloc %shared : !b
+  %host = memref.alloc() : !b
+  %copied = gpu.memcpy async %host, %p : !b, !b
+  %freed = gpu.dealloc async [%copied] %host : !b
+  gpu.wait [%freed]
+  return
+}
+
 // CANON-LABEL: func.func @seen(
 // CANON-COUNT-2: gpu.memcpy
 // STORES-LABEL: func.func @seen(
@@ -110,6 +128,7 @@ func.func @main() {
   %eight = arith.constant 8 : i32
   call @dead_join(%p, %q, %seven) : (!b, !b, i32) -> ()
   call @onto_itself(%p, %eight) : (!b, i32) -> ()
+  call @only_freed(%p) : (!b) -> ()
   %x = call @seen(%bytes, %p) : (memref<16xi8>, !b) -> i32
   vector.print %x : i32
   call @read_after_wait(%q) : (!b) -> ()

@@ -53,6 +53,29 @@ def test_an_object_needs_only_the_driver(mock, tmp_path):
     assert printed.splitlines() == [register, "load", launch, register, register, launch]
 
 
+def test_work_follows_what_the_caller_left_on_the_default_stream(mock, tmp_path):
+    source = """func.func @fetch(%to: memref<i32>, %from: memref<i32>) {
+      %copied = gpu.memcpy async %to, %from : memref<i32>, memref<i32>
+      gpu.wait [%copied]
+      return
+    }"""
+    command(source, "--emit=obj", "-o", tmp_path / "fetch.o")
+    caller = INPUTS / "default_stream.c"
+    link = ["cc", caller, "fetch.o", f"-L{mock.parent}", "-lcuda", f"-Wl,-rpath,{mock.parent}"]
+    subprocess.run(link, cwd=tmp_path, check=True)
+    assert subprocess.check_output(tmp_path / "a.out", text=True) == "42\n"
+
+
+def test_a_kernel_that_gets_host_memory_is_warned_of():
+    done = subprocess.run(
+        [sys.executable, "-m", "pyopt", INPUTS.parent / "outlining.mlir", "--emit=llvm"],
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0
+    assert done.stderr.count("warning: the kernel uses host memory from 'memref.get_global'") == 1
+
+
 @pytest.mark.parametrize(
     ("failure", "message"),
     [

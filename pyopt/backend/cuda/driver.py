@@ -18,7 +18,8 @@ from pyopt.dialects import gpu
 from pyopt.ir import Operation
 
 _STREAMS = 8
-_STREAM_NON_BLOCKING = int32(1)
+# Such a stream follows the default one, where a caller's copy or kernel may still be running.
+_STREAM_DEFAULT = int32(0)
 _EVENT_DISABLE_TIMING = int32(2)
 _POOL_PROPERTIES = "[11 x i64]"  # CUmemPoolProps
 _ALLOCATION_PINNED, _NO_HANDLE, _LOCATION_DEVICE = int32(1), int32(0), int32(1)
@@ -140,7 +141,7 @@ class Driver:
         code, pool = self.code, self._variable("streams", f"[{_STREAMS} x ptr]")
         turn = code.value("i64", f"atomicrmw add {self._variable('turn', 'i64')}, i64 1 monotonic")
         slot = code.advance(pool, "ptr", code.binary("urem", turn, _STREAMS))
-        return self._once(slot, lambda: self.create("cuStreamCreate", _STREAM_NON_BLOCKING))
+        return self._once(slot, lambda: self.create("cuStreamCreate", _STREAM_DEFAULT))
 
     def _memory_pool(self) -> Val:
         def create() -> Val:

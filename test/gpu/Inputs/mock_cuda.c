@@ -28,7 +28,7 @@ typedef struct {
 enum {
   CU_MEM_ALLOCATION_TYPE_PINNED = 1, CU_MEM_LOCATION_TYPE_DEVICE = 1,
   CU_MEMPOOL_ATTR_RELEASE_THRESHOLD = 4, CU_MEM_ATTACH_GLOBAL = 1,
-  CU_MEMHOSTREGISTER_DEVICEMAP = 2, CU_STREAM_NON_BLOCKING = 1, CU_EVENT_DISABLE_TIMING = 2,
+  CU_MEMHOSTREGISTER_DEVICEMAP = 2, CU_STREAM_DEFAULT = 0, CU_EVENT_DISABLE_TIMING = 2,
 };
 #endif
 
@@ -44,7 +44,7 @@ enum { MOST = 4096 };
 typedef struct Stream Stream;
 typedef struct { Stream *stream; int count; } Event;
 typedef struct { enum { COPY, WAIT, FREE } kind; char *to, *from; size_t size; Event event; } Work;
-struct Stream { Work work[MOST]; int count, done; };
+struct Stream { Work work[MOST]; int count, done, follows_default; };
 typedef struct { char *start; size_t size; int is_managed, is_live; } Buffer;
 
 static char contexts[2];
@@ -98,7 +98,9 @@ static void drain(Stream *s, int count) {
 
 static CUresult enqueue(CUstream handle, Work work) {
   Stream *s = stream_of(handle);
-  REQUIRE(s->count < MOST);
+  REQUIRE(s->count + 1 < MOST);
+  if (s->follows_default)
+    s->work[s->count++] = (Work){WAIT, .event = {&default_stream, default_stream.count}};
   s->work[s->count++] = work;
   return 0;
 }
@@ -158,8 +160,8 @@ CUresult cuCtxGetDevice(CUdevice *result) {
 
 CUresult cuStreamCreate(CUstream *result, unsigned flags) {
   ENTER();
-  REQUIRE(flags == CU_STREAM_NON_BLOCKING);
   *result = calloc(1, sizeof(Stream));
+  stream_of(*result)->follows_default = flags == CU_STREAM_DEFAULT;
   return 0;
 }
 

@@ -17,8 +17,8 @@ from pyopt.backend.types import UnsupportedError, size_of, storage_type
 from pyopt.backend.unranked import Unranked
 from pyopt.backend.values import NULL, Val, index, int32
 from pyopt.backend.views import byte_count, store_element
-from pyopt.dialects import gpu
-from pyopt.ir import Symbols, element_type
+from pyopt.dialects import gpu, memref
+from pyopt.ir import Symbols, element_type, warn
 
 _MEM_ATTACH_GLOBAL = int32(1)
 _HOST_REGISTER_DEVICEMAP = int32(2)
@@ -121,6 +121,7 @@ def _launch(t: Translator, op: gpu.LaunchFuncOp) -> Parts:
         raise UnsupportedError(
             "can only be compiled for a 'gpu.func', and with no stream of its own"
         )
+    _warn_of_host_memory(op, kernel)
     slots = [
         t.spill([part if part.type == type_ else t.cast("zext", part, type_)])
         for value in op.kernel_operands
@@ -143,17 +144,34 @@ def _launch(t: Translator, op: gpu.LaunchFuncOp) -> Parts:
     return _in_order(t, op, launch)
 
 
+def _warn_of_host_memory(op: gpu.LaunchFuncOp, kernel: gpu.FuncOp) -> None:
+    """No error, since some systems let a device reach all memory, and C code may register it."""
+    *_, program = op.ancestors()
+    for value, argument in zip(op.kernel_operands, kernel.arguments, strict=True):
+        origin = underlying(value).defining_op
+        if (
+            isinstance(origin, memref.AllocLikeOp | memref.GetGlobalOp)
+            and not all(isinstance(user, memref.DimOp) for user in argument.users)
+            and not program.find(gpu.HostRegisterOp)
+        ):
+            warn(
+                op.loc,
+                f"the kernel uses host memory from '{origin.name}' at {origin.loc}; "
+                "a device needs 'gpu.alloc' or 'gpu.host_register'",
+            )
+
+
 def _memory_of(t: Translator, op: gpu.HostRegisterOp | gpu.HostUnregisterOp) -> tuple[Val, Val]:
     """The first address and the size in bytes of a buffer; 0 if it has no elements."""
-    memref, element = Unranked.of(t, op.value), element_type(op.value.type)
+    buffer, element = Unranked.of(t, op.value), element_type(op.value.type)
 
     def add_dimension(dim: Val, carried: Parts) -> Parts:
-        size = t.load("i64", memref.size_address(t, dim))
-        reach = t.multiply(t.subtract(size, index(1)), t.load("i64", memref.stride_address(t, dim)))
+        size = t.load("i64", buffer.size_address(t, dim))
+        reach = t.multiply(t.subtract(size, index(1)), t.load("i64", buffer.stride_address(t, dim)))
         return t.add(carried[0], reach), t.intrinsic("smin", carried[1], size)
 
-    span, factor = t.loop(Range(index(0), memref.rank), [index(1), index(1)], add_dimension)
-    _, base, offset = memref.header(t)
+    span, factor = t.loop(Range(index(0), buffer.rank), [index(1), index(1)], add_dimension)
+    _, base, offset = buffer.header(t)
     start = t.advance(base, storage_type(element), offset)
     return start, t.product([span, factor, index(size_of(element))])
 
