@@ -29,6 +29,7 @@ from pyopt.ir import (
     Operation,
     OpTable,
     Rewriter,
+    Type,
     Value,
 )
 from pyopt.passes import CompileOptions, register_pass, run_pipeline
@@ -71,6 +72,7 @@ def _expand(kernel: gpu.FuncOp) -> None:
     kernel.entry.erase_arguments(buffer.index for buffer in private)
     kernel.private_attrib_attrs = kernel.workgroup_attrib_attrs = None
     _reject_workgroup_allocations(kernel)
+    _localize_workgroup_globals(kernel)
     for cls in (gpu.ShuffleOp, gpu.AllReduceOp, gpu.LaneIdOp, gpu.GlobalIdOp):
         for op in kernel.find(cls):
             _expansions.all(op)[0](op, Rewriter.before(op))
@@ -83,11 +85,33 @@ def _reject_workgroup_allocations(kernel: gpu.FuncOp) -> None:
             raise op.error("cannot give shared memory; list the buffer in 'workgroup(...)'")
 
 
+def _localize_workgroup_globals(kernel: gpu.FuncOp) -> None:
+    """Each block has its own, also while the host runs several launches at once."""
+    buffers: dict[str, Value] = {}
+    for op in kernel.find(memref.GetGlobalOp):
+        if gpu.is_workgroup_memory(op.result.type):
+            if op.global_name not in buffers:
+                buffers[op.global_name] = _new_workgroup_buffer(kernel, op.result.type)
+            Rewriter.before(op).replace(op, buffers[op.global_name])
+
+
+def _new_workgroup_buffer(kernel: gpu.FuncOp, type_: Type) -> Value:
+    """For a kernel without private buffers, which would have to come after it."""
+    buffer = kernel.entry.add_argument(type_)
+    kernel.workgroup_count = len(kernel.entry.arguments) - kernel.first_attribution
+    return buffer
+
+
+def _depends_on_thread(op: Operation) -> bool:
+    if isinstance(op, memref.GetGlobalOp):
+        return gpu.is_workgroup_memory(op.result.type)
+    return isinstance(op, gpu.AxisOp | gpu.LaneIdOp | gpu.CollectiveOp)
+
+
 def _functions_of_threads(module: Operation) -> list[func.FuncOp]:
     """The functions that ask which thread runs them or meet other threads, and their callers."""
-    kinds = (gpu.AxisOp, gpu.LaneIdOp, gpu.CollectiveOp)
     functions = module.find(func.FuncOp)
-    found = [f for f in functions if any(isinstance(op, kinds) for op in f.walk())]
+    found = [f for f in functions if any(map(_depends_on_thread, f.walk()))]
     for callee in found:  # grows as it goes
         for caller in functions:
             calls = (call.callee for call in caller.find(func.CallOp))
@@ -154,10 +178,9 @@ def _all_reduce(op: gpu.AllReduceOp, r: Rewriter) -> None:
     kernel = op.enclosing(gpu.FuncOp)
     if kernel is None:
         raise op.error("cannot stand in the body of another")
-    totals = kernel.entry.add_argument(
-        MemRefType((_MOST_WARPS,), op.value.type, None, gpu.WORKGROUP)
+    totals = _new_workgroup_buffer(
+        kernel, MemRefType((_MOST_WARPS,), op.value.type, None, gpu.WORKGROUP)
     )
-    kernel.workgroup_count = len(kernel.entry.arguments) - kernel.first_attribution
     thread, threads = thread_number(r), product(r, [r.value(gpu.BlockDimOp(a)) for a in gpu.AXES])
     lane = compute(r, arith.RemUIOp, thread, gpu.WARP_SIZE)
     width = warp_width(r, compute(r, arith.SubIOp, thread, lane), threads)

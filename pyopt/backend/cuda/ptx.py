@@ -12,7 +12,7 @@ from pyopt.backend.types import UnsupportedError, alignment_of, part_types, stor
 from pyopt.backend.unit import Unit, global_ref
 from pyopt.backend.values import Val
 from pyopt.backend.views import dense_view
-from pyopt.dialects import func, gpu, memref
+from pyopt.dialects import func, gpu
 from pyopt.ir import (
     FunctionType,
     MemRefType,
@@ -78,15 +78,6 @@ class _DeviceProgram(Program):
 
     unit: _DeviceUnit
 
-    def __init__(self, module: gpu.ModuleOp, unit: _DeviceUnit) -> None:
-        super().__init__(module, unit)
-        self._shared = {
-            member: unit.workgroup_buffer(member.type)
-            for member in self.members
-            if isinstance(member, memref.GlobalOp) and gpu.is_workgroup_memory(member.type)
-        }
-        self.members = [member for member in self.members if member not in self._shared]
-
     def is_exported(self, symbol: Symbol) -> bool:
         return False
 
@@ -94,8 +85,6 @@ class _DeviceProgram(Program):
         return False
 
     def address(self, symbol: Symbol) -> Val:
-        if isinstance(symbol, memref.GlobalOp) and symbol in self._shared:
-            return self._shared[symbol]
         if self.imported_name(symbol) is not None:
             raise UnsupportedError(f"uses '@{symbol.sym_name}', which the device code lacks")
         return super().address(symbol)
