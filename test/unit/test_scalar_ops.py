@@ -161,7 +161,7 @@ def loop_over(number, build, columns, shape):
     operands = ", ".join(f"%x{i}" for i in range(len(columns)))
     globals_, body = [], []
     for i, column in enumerate(columns):
-        data = DenseElementsAttr(TensorType(sizes, element), column.data).literal()
+        data = DenseElementsAttr(TensorType(sizes, element), column.data).literal(hex_above=100)
         globals_.append(f"memref.global constant @table{number}_{i} : {table} = dense<{data}>")
         body.append(f"%t{i} = memref.get_global @table{number}_{i} : {table}")
         load = (

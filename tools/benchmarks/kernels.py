@@ -38,7 +38,7 @@ def parse_arguments() -> argparse.Namespace:
     if not (python := shutil.which(args.peers)):
         parser.error(f"cannot run {args.peers}")
     args.peers = os.path.abspath(python)
-    is_partial = args.names or args.kind or args.check or set(args.only) != set(CONTENDERS)
+    is_partial = args.names or args.kind or args.check or "pyopt" not in args.only
     if (args.publish and is_partial) or (args.also and not args.publish):
         parser.error("--publish needs a whole, timed run, and --also needs --publish")
     named = (name for name in kernel_names() if any(part in name for part in args.names or [""]))
