@@ -20,6 +20,7 @@ from pyopt.ir import (
     Value,
     find_op_class,
     is_known_dialect,
+    warn,
 )
 from pyopt.ir.fields import SEGMENT_SIZES
 from pyopt.syntax.errors import unknown_op
@@ -27,6 +28,7 @@ from pyopt.syntax.literals import integer_value
 from pyopt.syntax.printer import Printer
 from pyopt.syntax.reader import Argument, Reader
 from pyopt.syntax.registry import rule
+from pyopt.syntax.resources import REPRODUCER_GROUPS
 from pyopt.syntax.tokens import Token
 
 T = TypeVar("T")
@@ -106,6 +108,14 @@ def negative_integer(r: Reader, digits: Token) -> int:
 @rule
 def define_alias(r: Reader, _: None, name: Token, value: Attribute) -> None:
     r.define_alias(name, value)
+
+
+@rule
+def file_metadata(r: Reader, _: None, section: Token) -> None:
+    """Blobs are read where they are used, and reproducer settings by the driver."""
+    for group in r.resources.get("external_resources", {}):
+        if group not in REPRODUCER_GROUPS:
+            warn(r.location(section.offset), f"dropping the unknown external resources '{group}'")
 
 
 @rule

@@ -10,6 +10,8 @@ from pyopt.ir import CompileError, Location, Source, bare_or_quoted, unquote
 # By section, group and key.
 Resources = dict[str, dict[str, dict[str, str | bool]]]
 
+REPRODUCER_GROUPS = ("mlir_reproducer", "pyopt")
+
 _STRING = r'"(?:[^"\\\n]++|\\.)*+"'
 
 
