@@ -109,7 +109,7 @@ _SECTIONS = {
         _value("--verify-diagnostics", "", "Compare diagnostics with expected-error comments.",
                type=click.Choice(["all", "only-expected"]), bare="all"),
         _flag("--verify-each/--no-verify-each",
-              "Verify after every pass, or after none (default: after the named ones).",
+              "Verify after every pass, or none (default: at the end, and after a plug-in's).",
               default=None),
         _flag("--verify-roundtrip", "Check that the input reads back the same once printed."),
         _flag("--mlir-disable-threading", "Accepted; passes never use threads.",

@@ -55,12 +55,7 @@ class Instrumentation:
         finally:
             self._seconds[name] = self._seconds.get(name, 0) + time.perf_counter() - start
 
-    def run_and_verify(self, step: Step, root: Operation, options: CompileOptions) -> None:
-        self.run(step, root, options, verifies=True)
-
-    def run(
-        self, step: Step, root: Operation, options: CompileOptions, verifies: bool = False
-    ) -> None:
+    def run(self, step: Step, root: Operation, options: CompileOptions, verifies: bool) -> None:
         name, dumps = step.pass_.name, self._dumps
         shows_before, shows_after = (bool(at & {name, EVERY_PASS}) for at in dumps[:2])
         before = self._text(root) if shows_before or (shows_after and dumps.only_changes) else ""

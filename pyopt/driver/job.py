@@ -12,9 +12,10 @@ from pyopt.driver.files import write_output
 from pyopt.driver.instrumentation import Instrumentation, verify_output_of
 from pyopt.driver.pipelines import run_standard_pipeline
 from pyopt.driver.terminal import is_fancy, show_diagnostic, show_ir
-from pyopt.ir import CompileError, Diagnostic, Source, handling_diagnostics
+from pyopt.ir import CompileError, Diagnostic, Operation, Source, handling_diagnostics
 from pyopt.passes import CompileOptions, run_pipeline
-from pyopt.passes.pipeline import Pipeline
+from pyopt.passes.catalog import PASS_MODULES
+from pyopt.passes.pipeline import Pipeline, Step
 from pyopt.syntax import PrintOptions, parse_module, parse_source, print_op
 
 SPLIT_MARKER = "// -----"
@@ -30,7 +31,7 @@ class Job(NamedTuple):
     split_marker: str | None = None
     output_split_marker: str = SPLIT_MARKER
     verify_diagnostics: str | None = None
-    verify_each: bool | None = None  # None for the named passes only
+    verify_each: bool | None = None  # None for the end, and after a plug-in's passes
     verify_roundtrip: bool = False
     entry_point: str = "main"
     shared_libs: Sequence[str] = ()
@@ -102,7 +103,7 @@ def _verify_roundtrip(module: ModuleOp, allow_unregistered: bool) -> None:
 
 
 def _process(job: Job, module: ModuleOp, instrumentation: Instrumentation) -> _Outcome:
-    options, plain, verifying = job.options, instrumentation.run, instrumentation.run_and_verify
+    options = job.options
     if options.fast_math:
         run_pipeline(module, "stamp-fast-math", options)
     if job.action.startswith("check-"):
@@ -110,12 +111,19 @@ def _process(job: Job, module: ModuleOp, instrumentation: Instrumentation) -> _O
 
         instrumentation.activity = job.action
         return _Outcome(run_check(job, module))
-    run_pipeline(module, job.pipeline, options, plain if job.verify_each is False else verifying)
+
+    def run_step(step: Step, root: Operation, options: CompileOptions) -> None:
+        is_plugin = step.pass_.name not in PASS_MODULES
+        verifies = is_plugin if job.verify_each is None else job.verify_each
+        instrumentation.run(step, root, options, verifies)
+
+    run_pipeline(module, job.pipeline, options, run_step)
     is_native = job.action != "mlir"
     if is_native or options.opt_level:
-        run_standard_pipeline(module, options, is_native, verifying if job.verify_each else plain)
+        run_standard_pipeline(module, options, is_native, run_step)
+    if is_native or options.opt_level or (job.pipeline and job.verify_each is None):
         with instrumentation.phase("verifier"):
-            verify_output_of("the standard pipeline", module)
+            verify_output_of("the pipeline", module)
     if not is_native:
         with instrumentation.phase("printer"):
             text = print_op(module, job.printing) + "\n"

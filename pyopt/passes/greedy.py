@@ -21,10 +21,15 @@ from pyopt.ir import (
 
 # A bound on rewrites per op, against patterns that undo each other.
 _REWRITES_PER_OP = 100
+_FEW_USERS = 8
 
 
 def apply_patterns(root: Operation, *tables: OpTable[Pattern]) -> bool:
-    """One sweep over the ops inside `root`, and over those that changes touch. True if any did."""
+    """One sweep over the ops inside `root`, and over those that changes touch.
+
+    True if another sweep may find more: the worklist follows all that folds and erasures make
+    possible, but a pattern may change what a distant op matches.
+    """
     return _Driver(root, tables).run()
 
 
@@ -36,12 +41,16 @@ class _Driver(Listener):
         # Ops whose regions changed. They wait, since looking at one costs as much as it holds.
         self._owners: dict[Operation, None] = {}
         self._constants: dict[tuple[object, ...], Operation] = {}
+        self._has_applied_pattern = False
 
     def inserted(self, op: Operation) -> None:
         self._worklist.update(dict.fromkeys(reversed(op.walk())))
 
     def modified(self, op: Operation) -> None:
         self._worklist[op] = None
+        for result in op.results:  # their patterns may look through `op`
+            if len(result.users) <= _FEW_USERS:
+                self._revisit(result.users)
         if op.next is None and (owner := op.parent_op) is not None:  # a terminator feeds its owner
             self._owners[owner] = None
 
@@ -55,12 +64,12 @@ class _Driver(Listener):
         self._worklist.update((op, None) for op in ops if op is not None)
 
     def run(self) -> bool:
-        budget = total = _REWRITES_PER_OP * (len(self._worklist) + 10)
+        budget = _REWRITES_PER_OP * (len(self._worklist) + 10)
         while (self._worklist or self._owners) and budget:
             op, _ = (self._worklist or self._owners).popitem()
             if op.parent is not None and op is not self._root and self._root.contains(op):
                 budget -= self._simplify(op, Rewriter(op.parent, op, op.loc, self))
-        return budget < total
+        return self._has_applied_pattern or not budget
 
     def _simplify(self, op: Operation, rewriter: Rewriter) -> bool:
         if is_trivially_dead(op):
@@ -70,7 +79,12 @@ class _Driver(Listener):
             return self._pool_constant(op, rewriter)
         if self._fold(op, rewriter):
             return True
-        return any(pattern(op, rewriter) for table in self._tables for pattern in table.all(op))
+        for table in self._tables:
+            for pattern in table.all(op):
+                if pattern(op, rewriter):
+                    self._has_applied_pattern = True
+                    return True
+        return False
 
     def _fold(self, op: Operation, rewriter: Rewriter) -> bool:
         if isinstance(op, Commutative) and _has_constant_on_the_left(op):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from functools import cache
 
 from pyopt.dialects.affine.control import Bound, ForOp, ParallelOp
 from pyopt.dialects.affine.indices import ApplyOp
@@ -49,7 +50,7 @@ def _canonicalize(map_: AffineMap, known: Sequence[Mixed]) -> Bound:
     renumbered = _renumber(map_, known, is_symbol | dict.fromkeys(demoted, False))
     if demoted and not is_affine(renumbered.map.results):
         renumbered = _renumber(map_, known, is_symbol)
-    return _drop_unused(simplify_map(renumbered.map), renumbered.operands)
+    return _drop_unused(_simplified(renumbered.map), renumbered.operands)
 
 
 def compose_map(map_: AffineMap, operands: Sequence[Mixed]) -> Bound:
@@ -110,8 +111,23 @@ def _induction_range(counter: Value) -> Range:
     return Range(low, high, divisor)
 
 
-def _inputs(map_: AffineMap) -> list[AffineExpr]:
-    return [*map(AffineDim, range(map_.num_dims)), *map(AffineSymbol, range(map_.num_symbols))]
+# A program has many accesses but few distinct maps, so what depends on the map alone is kept.
+@cache
+def _inputs(map_: AffineMap) -> tuple[AffineExpr, ...]:
+    return (*map(AffineDim, range(map_.num_dims)), *map(AffineSymbol, range(map_.num_symbols)))
+
+
+@cache
+def _parts(map_: AffineMap) -> frozenset[AffineExpr]:
+    return frozenset(part for result in map_.results for part in result.walk())
+
+
+@cache
+def _substituted(map_: AffineMap, shell: AffineMap, *inputs: AffineExpr | int) -> AffineMap:
+    return shell.with_results(map_.apply(inputs))
+
+
+_simplified = cache(simplify_map)
 
 
 def _renumber(map_: AffineMap, operands: Sequence[Mixed], is_symbol: dict[Value, bool]) -> Bound:
@@ -121,11 +137,11 @@ def _renumber(map_: AffineMap, operands: Sequence[Mixed], is_symbol: dict[Value,
     shell = AffineMap(len(dims), len(symbols), ())
     leaves = dict(zip((*dims, *symbols), _inputs(shell), strict=True))
     inputs = [leaves.get(v, 0) if isinstance(v, Value) else v for v in operands]
-    return Bound(shell.with_results(map_.apply(inputs)), (*dims, *symbols))
+    return Bound(_substituted(map_, shell, *inputs), (*dims, *symbols))
 
 
 def _drop_unused(map_: AffineMap, operands: Sequence[Value]) -> Bound:
-    used = {part for result in map_.results for part in result.walk()}
+    used = _parts(map_)
     pairs = zip(_inputs(map_), operands, strict=True)
     kept = {value: isinstance(leaf, AffineSymbol) for leaf, value in pairs if leaf in used}
     return Bound(map_, operands) if len(kept) == len(operands) else _renumber(map_, operands, kept)
