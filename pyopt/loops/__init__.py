@@ -8,12 +8,12 @@ from pyopt.loops.building.nests import LoopNest, loop_nests
 from pyopt.loops.building.scalars import Scalar
 from pyopt.loops.codegen.emitter import emit
 from pyopt.loops.modeling.cost import CostModel
-from pyopt.loops.modeling.target import Target, target_of
 from pyopt.loops.parallelism import Parallelism, loop_parallelism
 from pyopt.loops.reading.outside import UnsupportedError
 from pyopt.loops.reading.reader import Nest, read_nest
 from pyopt.loops.regions import replace_nest
 from pyopt.loops.schedule import Schedule, Step
+from pyopt.passes.target import Target, target_of
 
 __all__ = [
     "Buffer",

@@ -11,7 +11,6 @@ from pyopt.loops.analysis.ranges import ScheduleError
 from pyopt.loops.analysis.sets import TooComplexError
 from pyopt.loops.ir import Loop
 from pyopt.loops.modeling.cost import CostModel
-from pyopt.loops.modeling.target import target_of
 from pyopt.loops.reading.reader import Nest
 from pyopt.loops.regions import find_nests, replace_nest
 from pyopt.loops.schedule import Schedule
@@ -20,6 +19,7 @@ from pyopt.loops.search.planner import Planner
 from pyopt.loops.search.threads import with_threads
 from pyopt.loops.transforms.normalization import normalize
 from pyopt.passes import CompileOptions, register_pass
+from pyopt.passes.target import target_of
 
 PINNED = "pyopt.schedule"
 _SEARCH_BUDGET = 150_000  # for one run of the pass

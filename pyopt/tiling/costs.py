@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Sequence
-from pathlib import Path
 from typing import NamedTuple
 
 from pyopt.analysis.symbolic import Index
@@ -20,7 +19,6 @@ from pyopt.ir import (
     element_type,
     has_no_effect,
 )
-from pyopt.passes import CompileOptions
 from pyopt.tiling.interface import (
     Refusal,
     Span,
@@ -38,14 +36,6 @@ _ASSUMED_SIZE = 1024
 _LEAST_TILE = 16
 # A longer chain is cut into several: one tensor in memory for so many ops costs little.
 _LONGEST_CHAIN = 24
-
-
-def l2_cache_size(options: CompileOptions) -> int:
-    """In bytes: this machine's if it is the target, else a common one."""
-    path = Path("/sys/devices/system/cpu/cpu0/cache/index2/size")
-    if options.target is None and options.cpu is None and path.exists():
-        return int(path.read_text().strip().removesuffix("K")) * 1024
-    return 1 << 20
 
 
 def _estimate(index: Index) -> int:

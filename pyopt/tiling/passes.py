@@ -10,9 +10,10 @@ from pyopt.dialects.tensor.building import cast_to
 from pyopt.ir import Builder, FunctionLike, Operation, Value, remark
 from pyopt.passes import CompileOptions, PipelineError, register_pass
 from pyopt.passes.dead_ops import erase_dead_ops
+from pyopt.passes.target import target_of
 from pyopt.tiling.arrays import empty_tile
 from pyopt.tiling.consumers import fuse_consumers
-from pyopt.tiling.costs import is_contraction, l2_cache_size, profitable_chain, sizes_for_cache
+from pyopt.tiling.costs import is_contraction, profitable_chain, sizes_for_cache
 from pyopt.tiling.interface import Refusal, is_tileable, tiler_of, whole
 from pyopt.tiling.nests import Loop
 from pyopt.tiling.producers import Report, fuse_producers
@@ -130,16 +131,19 @@ def tile_and_fuse(
         raise PipelineError(
             "pass 'tile-and-fuse': sizes cannot be negative, and 'interchange' names a loop once"
         )
-    cache = cache_size or l2_cache_size(options)
+
+    def cache() -> int:  # asking about the target loads LLVM
+        return cache_size or target_of(options).level2_bytes
+
     if only_profitable:
-        _fuse_profitable_chains(root, options, cache)
+        _fuse_profitable_chains(root, options, cache())
         return
     ops = root.walk()
     marked = [op for op in ops if op.attributes.pop(ROOT_MARK, None) is not None]
     roots = dict.fromkeys(marked or filter(is_contraction, ops))
     for op in roots:
         try:
-            wanted = tile_sizes or sizes_for_cache(op, cache // 2)
+            wanted = tile_sizes or sizes_for_cache(op, cache() // 2)
             sizes = _tileable_sizes(op, wanted, _reporter(options, "tiled"))
         except Refusal as refusal:
             if not is_tileable(op):

@@ -8,7 +8,7 @@ from math import prod
 from pyopt.loops.ir import Access
 from pyopt.loops.modeling.blocks import Block, Indices
 from pyopt.loops.modeling.levels import Level
-from pyopt.loops.modeling.target import Target
+from pyopt.passes.target import Target
 
 _CALL_CYCLES = 25
 _STALL_CYCLES = 12

@@ -9,9 +9,9 @@ from typing import NamedTuple
 from pyopt.loops.analysis.legality import check_execution
 from pyopt.loops.analysis.ranges import ScheduleError
 from pyopt.loops.ir import Access, Loop, Statement, band_of
-from pyopt.loops.modeling.target import Target
 from pyopt.loops.search.plan import Plan
 from pyopt.loops.transforms.tiling import tile_name
+from pyopt.passes.target import Target
 
 _SQUARE_TILE = 64
 

@@ -1,13 +1,11 @@
-"""The facts about a processor core that decide a schedule."""
+"""The facts about a processor core that decide tile sizes and schedules."""
 
 from __future__ import annotations
 
 from functools import cache
 from typing import NamedTuple
 
-import llvmlite.binding as llvm
-
-from pyopt.passes import CompileOptions
+from pyopt.passes.options import CompileOptions
 
 
 class Cache(NamedTuple):
@@ -65,6 +63,8 @@ def target_of(options: CompileOptions) -> Target:
 
 @cache
 def _target(triple: str | None, cpu: str | None) -> Target:
+    import llvmlite.binding as llvm
+
     if (triple or llvm.get_process_triple()).startswith(("aarch64", "arm64")):
         return NEON
     if cpu == "native" or (triple is None and cpu is None):
