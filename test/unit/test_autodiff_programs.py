@@ -30,6 +30,6 @@ def test_known_output(path):
     np.testing.assert_allclose(found, wanted, rtol=2e-5, atol=1e-9)
 
 
-@pytest.mark.parametrize("seed", [*range(30), 219, 221])
+@pytest.mark.parametrize("seed", [*range(30), 219, 221, 3254])
 def test_random_program(seed):
     assert check_program(seed) > 0

@@ -143,3 +143,17 @@ func.func private @fetch_adjoint(f64)"""
 def test_warning_for_memory_that_is_used_out_of_sight(use, warning):
     _, messages = differentiate(UNSEEN_USES + gradient(f"%r = affine.load %m[0] : {B}\n{use}"))
     assert [warning in message for message in messages] == ([True] if warning else [])
+
+
+def test_a_replay_writes_through_a_carried_memref_what_it_reads_by_name():
+    body = f"""
+      %other = memref.alloca(%n) : {B}
+      %last:2 = affine.for %i = 0 to 7 iter_args(%p = %m, %q = %other) -> ({B}, {B}) {{
+        %v = affine.load %m[0] : {B}
+        %square = arith.mulf %v, %v : f64
+        affine.store %square, %p[0] : {B}
+        affine.yield %q, %p : {B}, {B}
+      }} {{enzyme.enable_checkpointing = true, enzyme.checkpoint_period = 2}}
+      %r = affine.load %m[0] : {B}"""
+    compiled(gradient(body)).gradient(np.array([2.0]), shadow := np.zeros(1))
+    assert shadow[0] == 16 * 2**15

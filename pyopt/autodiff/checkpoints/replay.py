@@ -71,7 +71,8 @@ class _Replay:
         final = Snapshots(b, 1, (), seen)
         final.save(b, 0)
         stale.restore(b, 0)
-        yield self
+        with _escaping(self._loop):
+            yield self
         final.restore(b, 0)
         final.free(b)
         stale.free(b)
@@ -171,6 +172,21 @@ class _Replay:
         self._reverse(mirror, reached, lambda: self._iteration(b, step, reached))
         revolve.free(self._sweep.b)
         revolve.save_if_due(self._inside, self._axis.ordinal, trips + 1, carried)
+
+
+@contextmanager
+def _escaping(loop: SequentialLoop) -> Iterator[None]:
+    """Stores the memrefs that `loop` carries, for as long as its snapshots do not.
+
+    Alias analysis would otherwise take a restored memref for none of the function's own.
+    """
+    b, following = Builder.after(loop), loop.next
+    for buffer in filter(building.is_memref, (*loop.carried_inits, *loop.results)):
+        building.store(b, buffer, building.allocate(b, [], buffer.type))
+    stand_ins = building.ops_between(loop.block, loop, following)
+    yield
+    for op in reversed(stand_ins):
+        op.erase()
 
 
 def _square_root(b: Builder, count: Index) -> Index:
