@@ -234,8 +234,6 @@ def _replace_closed_streams() -> None:
 
 def main() -> NoReturn:
     _replace_closed_streams()
-    # The op graph is long-lived, and at the default threshold collections take a fifth of a run.
-    gc.set_threshold(1_000_000, 50, 100)
     allow_deep_recursion()
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 
 from pyopt.ir.affine import AffineConstant, AffineDim, AffineExpr, AffineSymbol, as_expr
 from pyopt.ir.base import Attribute, Speller
@@ -39,17 +40,17 @@ class AffineMap(Attribute):
     def num_inputs(self) -> int:
         return self.num_dims + self.num_symbols
 
-    @property
+    @cached_property
     def is_identity(self) -> bool:
         return self.results == tuple(map(AffineDim, range(self.num_dims)))
 
-    @property
+    @cached_property
     def dim_positions(self) -> tuple[int, ...] | None:
         """Which dimension each result is, if the results are distinct plain dimensions."""
         positions = tuple(e.position for e in self.results if isinstance(e, AffineDim))
         return positions if len(set(positions)) == len(self.results) else None
 
-    @property
+    @cached_property
     def constant_results(self) -> tuple[int, ...] | None:
         values = tuple(e.value for e in self.results if isinstance(e, AffineConstant))
         return values if len(values) == len(self.results) else None

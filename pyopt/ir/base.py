@@ -22,6 +22,8 @@ class _Interning(type):
         type.__setattr__(cls, "__match_args__", cls._fields)
 
     def __call__(cls, *args: object, **named: object) -> Any:
+        if not named and (instance := cls._instances.get(args)) is not None:
+            return instance
         fields = cls._fields
         if len(args) < len(fields):
             rest = fields[len(args) :]

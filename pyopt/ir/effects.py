@@ -37,7 +37,7 @@ def is_speculatable(op: Operation) -> bool:
 
 def is_removable(op: Operation) -> bool:
     """Whether nothing but its results shows that `op` ran."""
-    if isinstance(op, Terminator | Symbol | SymbolTable):
+    if isinstance(op, (Terminator, Symbol, SymbolTable)):
         return False
     return all(kind is READ or (kind is ALLOCATE and value) for kind, value in all_effects(op))
 

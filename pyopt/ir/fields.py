@@ -24,6 +24,8 @@ class EffectKind(enum.Enum):
     ALLOCATE = "allocate"
     FREE = "free"
 
+    __hash__ = object.__hash__  # Enum's own is written in Python
+
 
 READ, WRITE, ALLOCATE, FREE = EffectKind
 
@@ -116,7 +118,7 @@ class Operands(OperandGroup):
     arity = "many"
 
     def __get__(self, op: Operation, owner: type | None = None) -> tuple[Value, ...]:
-        return self.values(op)
+        return op.operands[self.fixed] if self.fixed else self.values(op)
 
     def __set__(self, op: Operation, values: Iterable[Value]) -> None:
         self.assign(op, tuple(values))
@@ -154,7 +156,7 @@ class RegionGroup(Group):
         self.blocks = blocks
 
     def values(self, op: Operation) -> tuple[Region, ...]:
-        return op.regions[self.span(op, len(op.regions))]
+        return op.regions[self.fixed or self.span(op, len(op.regions))]
 
 
 class NestedRegion(RegionGroup):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from operator import attrgetter
 from typing import Any, ClassVar, NamedTuple, Self, TypeVar
 
 from pyopt.ir.attributes import DenseArrayAttr
@@ -16,6 +17,7 @@ OpT = TypeVar("OpT", bound="Operation")
 TypeT = TypeVar("TypeT", bound=Type)
 
 OP_CLASSES: dict[str, type[Operation]] = {}
+_TYPE_OF = attrgetter("type")
 
 
 class Value:
@@ -221,8 +223,12 @@ class Operation:
     ) -> None:
         self.operands: tuple[Value, ...] = tuple(operands)
         for value in self.operands:
-            value.users[self] = value.users.get(self, 0) + 1
-        self.results = tuple([OpResult(t, self, i) for i, t in enumerate(result_types)])
+            users = value.users
+            users[self] = users[self] + 1 if self in users else 1
+        results: list[OpResult] = []
+        for type_ in result_types:
+            results.append(OpResult(type_, self, len(results)))
+        self.results = tuple(results)
         self.attributes: dict[str, Attribute] = {**self.schema.stored_defaults, **attributes}
         self.regions = tuple(regions)
         for region in self.regions:
@@ -261,11 +267,11 @@ class Operation:
 
     @property
     def operand_types(self) -> tuple[Type, ...]:
-        return tuple([value.type for value in self.operands])
+        return tuple(map(_TYPE_OF, self.operands))
 
     @property
     def result_types(self) -> tuple[Type, ...]:
-        return tuple([value.type for value in self.results])
+        return tuple(map(_TYPE_OF, self.results))
 
     @property
     def discardable_attributes(self) -> dict[str, Attribute]:
@@ -324,7 +330,10 @@ class Operation:
 
     def contains(self, other: Operation) -> bool:
         """Whether `other` is this op or is nested in it."""
-        return other is self or self in other.ancestors()
+        op: Operation | None = other
+        while op is not None and op is not self:
+            op = op.parent_op
+        return op is self
 
     def defines_inside(self, value: Value) -> bool:
         """Whether `value` is defined in one of this op's regions, at any depth."""
@@ -339,16 +348,9 @@ class Operation:
 
     def walk(self) -> list[Operation]:
         """This op and all nested ones, parents first. The list is safe to use while rewriting."""
-        found, pending = [], [self]
-        while pending:
-            op = pending.pop()
-            found.append(op)
-            for region in op.regions[::-1]:
-                for block in reversed(region.blocks):
-                    nested = block.last
-                    while nested is not None:
-                        pending.append(nested)
-                        nested = nested.prev
+        found: list[Operation] = [self]
+        for region in self.regions:
+            region._collect(found)
         return found
 
     def find(self, cls: type[OpT]) -> list[OpT]:
@@ -431,7 +433,9 @@ class Block:
     __slots__ = ("_is_ordered", "arguments", "first", "last", "parent")
 
     def __init__(self, argument_types: Iterable[Type] = ()) -> None:
-        self.arguments = [BlockArgument(t, self, i, None) for i, t in enumerate(argument_types)]
+        self.arguments: list[BlockArgument] = []
+        for type_ in argument_types:
+            self.add_argument(type_)
         self.first: Operation | None = None
         self.last: Operation | None = None
         self.parent: Region | None = None
@@ -457,7 +461,7 @@ class Block:
 
     @property
     def argument_types(self) -> tuple[Type, ...]:
-        return tuple([argument.type for argument in self.arguments])
+        return tuple(map(_TYPE_OF, self.arguments))
 
     @property
     def parent_op(self) -> Operation | None:
@@ -539,7 +543,18 @@ class Region:
         return Region(*blocks)
 
     def walk(self) -> list[Operation]:
-        return [nested for block in self.blocks for op in block.ops for nested in op.walk()]
+        found: list[Operation] = []
+        self._collect(found)
+        return found
+
+    def _collect(self, found: list[Operation]) -> None:
+        for block in self.blocks:
+            op = block.first
+            while op is not None:
+                found.append(op)
+                for region in op.regions:
+                    region._collect(found)
+                op = op.next
 
     def clone(self, mapping: dict[Value, Value] | None = None) -> Region:
         """A deep copy. `mapping` substitutes operands, and gains each value that is copied."""

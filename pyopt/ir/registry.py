@@ -113,8 +113,10 @@ class OpTable(Generic[Rule]):
         return self._resolved[cls]
 
     def all(self, op: Operation) -> tuple[Rule, ...]:
-        return self.for_class(type(op))
+        rules = self._resolved.get(type(op))
+        return self.for_class(type(op)) if rules is None else rules
 
     def get(self, op: Operation) -> Rule | None:
-        rules = self.for_class(type(op))
+        if (rules := self._resolved.get(type(op))) is None:
+            rules = self.for_class(type(op))
         return rules[0] if rules else None

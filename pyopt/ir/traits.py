@@ -119,6 +119,10 @@ class Elementwise(Operation):
             )
 
 
+# These look at types alone, so the verifier runs them on one op of each signature.
+SIGNATURE_CHECKS = frozenset([SameOperandsAndResultType.verify, Elementwise.verify])
+
+
 def constant_value(value: Value) -> Attribute | None:
     op = value.defining_op
     return op.attributes["value"] if isinstance(op, ConstantLike) else None

@@ -11,7 +11,13 @@ from pyopt.ir.dominance import Dominance
 from pyopt.ir.fields import SEGMENT_SIZES, Group, OperandGroup, ResultGroup
 from pyopt.ir.graph import Block, Operation, Region, UnregisteredOp, Value
 from pyopt.ir.symbols import Symbols, SymbolUser
-from pyopt.ir.traits import GraphRegions, IsolatedFromAbove, NoTerminator, Terminator
+from pyopt.ir.traits import (
+    SIGNATURE_CHECKS,
+    GraphRegions,
+    IsolatedFromAbove,
+    NoTerminator,
+    Terminator,
+)
 
 _answers: ContextVar[dict[Hashable, dict[Value, bool]] | None] = ContextVar("answers", default=None)
 
@@ -29,6 +35,7 @@ def verify(root: Operation) -> None:
     """
     ops = root.walk()
     conforming: set[tuple[object, ...]] = set()
+    firsts: set[Operation] = set()  # of their signatures
     for op in ops:
         if op.regions or op.successors:
             _check_regions(op)
@@ -37,28 +44,24 @@ def verify(root: Operation) -> None:
             type(op),
             len(op.regions),
             len(op.successors),
-            op.operand_types,
-            op.result_types,
+            len(op.operands),
+            *[value.type for value in op.operands + op.results],
             *op.attributes.items(),
         )
         if signature not in conforming:
             _check_declaration(op)
             conforming.add(signature)
-    dominance = Dominance()
-    for op in ops[1:]:
-        for value in op.operands:
-            definition = value.defining_op
-            if (
-                definition is None
-                or definition.parent is not op.parent
-                or not definition.is_before(op)
-            ):
-                _check_visible(op, value, dominance)
+            firsts.add(op)
+    _check_uses(root, set(), Dominance())
     verifiers = {cls: _verifiers(cls) for cls in set(map(type, ops))}
+    of_repeats = {
+        cls: [check for check in checks if check not in SIGNATURE_CHECKS]
+        for cls, checks in verifiers.items()
+    }
     previous = _answers.set({})
     try:
         for op in ops:
-            for check in verifiers[type(op)]:
+            for check in (verifiers if op in firsts else of_repeats)[type(op)]:
                 check(op)
     finally:
         _answers.reset(previous)
@@ -98,6 +101,8 @@ def _check_declaration(op: Operation) -> None:
 
 
 def _check_count(op: Operation, what: str, groups: Sequence[Group], found: int) -> None:
+    if found == len(groups):  # one for each suits every arity
+        return
     arities = [group.arity for group in groups]
     least = arities.count("one")
     variable = len(arities) - least
@@ -140,7 +145,9 @@ def _check_types(op: Operation, what: str, groups: Sequence[OperandGroup | Resul
 def _check_regions(op: Operation) -> None:
     if op.successors and op.next is not None:
         raise op.error("with block successors must terminate its parent block")
-    if any(successor.parent is not op.block.parent for successor in op.successors):
+    if op.successors and any(
+        successor.parent is not op.block.parent for successor in op.successors
+    ):
         raise op.error("branches to a block of another region")
     if not isinstance(op, UnregisteredOp):
         _check_count(op, "region", op.schema.regions, len(op.regions))
@@ -160,12 +167,31 @@ def _check_terminator(owner: Operation, region: Region, block: Block) -> None:
     for op in block.ops[:-1]:
         if isinstance(op, Terminator):
             raise op.error("must be the last operation in the parent block")
-    if isinstance(owner, NoTerminator | UnregisteredOp) and len(region.blocks) == 1:
+    if isinstance(owner, (NoTerminator, UnregisteredOp)) and len(region.blocks) == 1:
         return
     if block.last is None:
         raise CompileError(owner.loc, "empty block: expect at least a terminator")
-    if not isinstance(block.last, Terminator | UnregisteredOp):
+    if not isinstance(block.last, (Terminator, UnregisteredOp)):
         raise CompileError(block.last.loc, f"block with no terminator, has '{block.last.name}'")
+
+
+def _check_uses(owner: Operation, outer: set[Value], dominance: Dominance) -> None:
+    """`outer` holds values that are plainly visible. Only the others need a closer look."""
+    visible = set() if isinstance(owner, IsolatedFromAbove) else outer
+    for region in owner.regions:
+        for block in region.blocks:
+            visible.update(block.arguments)
+            defined: list[Value] = list(block.arguments)
+            for op in block.ops:
+                for value in op.operands:
+                    if value not in visible:
+                        _check_visible(op, value, dominance)
+                if op.regions:
+                    _check_uses(op, visible, dominance)
+                if op.results:
+                    visible.update(op.results)
+                    defined += op.results
+            visible.difference_update(defined)
 
 
 def _check_visible(op: Operation, value: Value, dominance: Dominance) -> None:

@@ -7,8 +7,10 @@ from pyopt.ir import (
     WRITE,
     Block,
     Commutative,
+    EffectKind,
     IsolatedFromAbove,
     Operation,
+    RecursiveEffects,
     Region,
     Terminator,
     UnregisteredOp,
@@ -21,6 +23,7 @@ from pyopt.passes.options import CompileOptions
 from pyopt.passes.registry import register_pass
 
 Key = tuple[object, ...]
+_READING = frozenset([READ])
 
 
 @register_pass("cse")
@@ -30,10 +33,17 @@ def cse(root: Operation, options: CompileOptions) -> None:
         _merge_in_region(region, {})
 
 
-def _merge_in_region(region: Region, available: dict[Key, Operation]) -> None:
-    """Walks the dominator tree; `available` holds the pure ops that dominate the current block."""
-    children = dominator_tree(region)
+def _merge_in_region(region: Region, available: dict[Key, Operation]) -> set[EffectKind]:
+    """Walks the dominator tree, and gives the kinds of effect that the region has.
+
+    `available` holds the pure ops that dominate the current block.
+    """
     outside = len(available)
+    if len(region.blocks) == 1:
+        kinds = _merge_in_block(region.entry, available)
+        _truncate(available, outside)
+        return kinds
+    children = dominator_tree(region)
     pending = [(block, outside) for block in region.blocks[:1]]
     while pending:
         block, inherited = pending.pop()
@@ -41,6 +51,7 @@ def _merge_in_region(region: Region, available: dict[Key, Operation]) -> None:
         _merge_in_block(block, available)
         pending += [(child, len(available)) for child in children[block]]
     _truncate(available, outside)
+    return {kind for block in region.blocks for op in block.ops for kind, _ in all_effects(op)}
 
 
 def _truncate(available: dict[Key, Operation], size: int) -> None:
@@ -48,27 +59,32 @@ def _truncate(available: dict[Key, Operation], size: int) -> None:
         available.popitem()
 
 
-def _merge_in_block(block: Block, available: dict[Key, Operation]) -> None:
+def _merge_in_block(block: Block, available: dict[Key, Operation]) -> set[EffectKind]:
+    all_kinds: set[EffectKind] = set()
     reads: dict[Key, Operation] = {}  # since the last write
     for op in block.ops:
         if is_trivially_dead(op):
             op.erase()
             continue
+        kinds = {effect.kind for effect in op.effects()}
         for region in op.regions:
             is_isolated = isinstance(op, IsolatedFromAbove | UnregisteredOp)
-            _merge_in_region(region, {} if is_isolated else available)
-        kinds = {effect.kind for effect in all_effects(op)}
+            nested = _merge_in_region(region, {} if is_isolated else available)
+            if isinstance(op, RecursiveEffects):
+                kinds |= nested
+        all_kinds |= kinds
         if WRITE in kinds:
             reads.clear()
-        if kinds - {READ} or not op.results or isinstance(op, Terminator):
+        if not kinds <= _READING or not op.results or isinstance(op, Terminator):
             continue
-        if any(len(region.blocks) > 1 for region in op.regions):
+        if op.regions and any(len(region.blocks) > 1 for region in op.regions):
             continue
         original = (reads if kinds else available).setdefault(structural_key(op), op)
         if original is not op:
             for duplicate, kept in zip(op.results, original.results, strict=True):
                 duplicate.replace_uses_with(kept)
             op.erase()
+    return all_kinds
 
 
 def structural_key(op: Operation, inner: dict[Value, int] | None = None) -> Key:

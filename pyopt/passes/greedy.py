@@ -89,12 +89,13 @@ class _Driver(Listener):
     def _fold(self, op: Operation, rewriter: Rewriter) -> bool:
         if isinstance(op, Commutative) and _has_constant_on_the_left(op):
             op.set_operands(reversed(op.operands))
-        former = [value.defining_op for value in op.operands]
+        former = op.operands
         outcome = fold(op)
         if outcome is None:
             return False
         if not outcome:
-            self._revisit([*former, *(user for result in op.results for user in result.users), op])
+            self._revisit(value.defining_op for value in former)
+            self._revisit([*(user for result in op.results for user in result.users), op])
         elif (values := rewriter.materialize(op, outcome)) is None:
             return False
         else:
@@ -130,5 +131,5 @@ class _Driver(Listener):
 
 
 def _has_constant_on_the_left(op: Operation) -> bool:
-    lhs, rhs = (isinstance(value.defining_op, ConstantLike) for value in op.operands)
-    return lhs and not rhs
+    lhs, rhs = op.operands[0].defining_op, op.operands[1].defining_op
+    return isinstance(lhs, ConstantLike) and not isinstance(rhs, ConstantLike)

@@ -38,9 +38,10 @@ Attrs = dict[str, Attribute]
 _OLD_SEGMENT_SIZES = "operand_segment_sizes"
 
 
-def with_attrs(op: OpT, attrs: Attrs) -> OpT:
+def with_attrs(op: OpT, attrs: Attrs | None) -> OpT:
     """Adds the attribute dictionary of a custom form to the op that was built from it."""
-    op.attributes.update(attrs)
+    if attrs:
+        op.attributes.update(attrs)
     return op
 
 
@@ -53,6 +54,11 @@ def expect_type(type_: Type, cls: type[T], description: str) -> T:
 @rule
 def start_list(r: Reader, item: T) -> list[T]:
     return [item]
+
+
+@rule
+def pair_list(r: Reader, first: T, second: T, rest: Sequence[T] = ()) -> list[T]:
+    return [first, second, *rest]
 
 
 @rule
@@ -195,8 +201,10 @@ def generic_op(
 
 
 @rule
-def yield_op(r: Reader, cls: type[Operation], attrs: Attrs, values: Sequence[Value]) -> Operation:
-    return cls.create(values, (), attrs)
+def yield_op(
+    r: Reader, cls: type[Operation], attrs: Attrs | None, values: Sequence[Value] | None
+) -> Operation:
+    return cls.create(values or (), (), attrs)
 
 
 def print_yield(op: Operation, p: Printer) -> str:

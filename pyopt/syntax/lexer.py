@@ -32,8 +32,18 @@ from pyopt.syntax.errors import unknown_op
 from pyopt.syntax.reader import Reader
 from pyopt.syntax.registry import shapes
 from pyopt.syntax.runtime import Grammar
-from pyopt.syntax.tokens import DIMENSIONS, EQUALS, OPENING, RESULT_LIST, TOKEN, Token, find_closing
+from pyopt.syntax.tokens import (
+    DIMENSIONS,
+    EQUALS,
+    OPENING,
+    PLAIN_HEAD,
+    RESULT_LIST,
+    TOKEN,
+    Token,
+    find_closing,
+)
 
+_KINDS = {number: kind for kind, number in TOKEN.groupindex.items()}
 _BRACKETED = {
     **dict.fromkeys(("memref", "tensor", "vector", "complex", "tuple"), "TYPE"),
     **dict.fromkeys(("affine_map", "affine_set", "strided", "array"), "ATTR"),
@@ -72,30 +82,41 @@ class Lexer:
     def tokens(self, at: int, end: int, expected: Callable[[], Container[str]]) -> Iterator[Token]:
         """The tokens from `at` to `end`, then `$END`. Each is fed before the next is made."""
         text, literals, known, next_match = self._text, self._literals, self._known, TOKEN.match
+        separators = {mark: Token(literals[mark], mark, at) for mark in ",:"}
         depth = 0
         while True:
             match = next_match(text, at, end)
             assert match is not None
-            kind: str = match.lastgroup  # type: ignore[assignment]  # every alternative is a group
-            spelling, at = match[kind], match.end()
-            start = at - len(spelling)
-            if kind == "mark":
-                yield Token(literals.get(spelling, spelling), spelling, start)
-            elif kind == "VALUE":
-                if "HEAD" in expected() and (head := RESULT_LIST.match(text, start, end)):
+            if separator := match[1]:
+                token = separators[separator]  # no builder keeps one, so it serves again
+                token.offset = match.start(1)
+                yield token
+            group: int = match.lastindex  # type: ignore[assignment]  # every alternative is one
+            kind, spelling = _KINDS[group], match[group]
+            start, at = match.span(group)
+            if kind == "VALUE":
+                if separator == "," or "HEAD" not in expected():
+                    yield Token("VALUE", spelling, start)
+                elif head := PLAIN_HEAD.match(text, start, end):
+                    start, at = head.span(2)
+                    yield Token("HEAD", head[1], start)
+                    yield self._op_name(head[2], start)
+                elif head := RESULT_LIST.match(text, start, end):
                     at = head.end()
                     yield Token("HEAD", head[1], at)
                 else:
                     yield Token("VALUE", spelling, start)
             elif kind == "word":
                 accepted = expected()
-                if literals.get(spelling, "") in accepted:
+                if spelling in known and "TYPE" in accepted:
+                    yield Token("TYPE", known[spelling], start)
+                elif literals.get(spelling, "") in accepted:
                     yield Token(literals[spelling], spelling, start)
                 elif "MODULE_OP" in accepted:
                     yield self._op_name(spelling, start)
-                elif spelling in known and "TYPE" in accepted:
-                    yield Token("TYPE", known[spelling], start)
-                elif (builtin := self._builtin(spelling, start, at, accepted)) is not None:
+                elif "." not in spelling and (
+                    builtin := self._builtin(spelling, start, at, accepted)
+                ):
                     token, at = builtin
                     yield token
                 elif "HEAD" in accepted:
@@ -108,6 +129,8 @@ class Lexer:
                     message = f"brackets are nested more than {MAX_BRACKET_NESTING} deep"
                     raise self._reader.error(start, message)
                 yield Token(literals[spelling], spelling, start)
+            elif kind == "mark":
+                yield Token(literals.get(spelling, spelling), spelling, start)
             elif kind == "angle":
                 yield Token(literals[spelling], spelling, start)
                 if "DIMS" in expected() and (dims := DIMENSIONS.match(text, at, end)):
@@ -118,7 +141,7 @@ class Lexer:
             elif kind == "end":
                 yield Token("$END", "", start)
                 return
-            else:
+            elif kind != "comment":
                 if kind == "STRING" and "HEAD" in expected() and OPENING.match(text, at):
                     yield Token("HEAD", "", start)
                 token, at = self._rarer_token(kind, start, at, expected())

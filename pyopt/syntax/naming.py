@@ -3,17 +3,21 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
 
 from pyopt.ir import Block, Operation, Region, Value
 from pyopt.syntax.registry import argument_names, result_names
+
+
+class _ValueNames(dict[Value, str]):
+    def __missing__(self, value: Value) -> str:
+        return "%<<UNKNOWN SSA VALUE>>"
 
 
 class Names:
     """Sibling regions reuse names unless they are `unique`. The generic form has numbers only."""
 
     def __init__(self, root: Operation, generic: bool, unique: bool) -> None:
-        self.values: dict[Value, str] = {}
+        self.values = _ValueNames()
         self.blocks: dict[Block, str] = {}
         # What stands before the `=` of an op.
         self.result_lists: dict[Operation, str] = {}
@@ -31,7 +35,8 @@ class Names:
         nested: list[Region] = []
         for number, block in enumerate(region.blocks):
             self.blocks[block] = f"^bb{number}"
-            self._name_arguments(block, is_entry=number == 0)
+            if block.arguments:
+                self._name_arguments(block, is_entry=number == 0)
             for op in block.ops:
                 if op.results:
                     self._name_results(op)
@@ -59,7 +64,7 @@ class Names:
     def _name_results(self, op: Operation) -> None:
         """A suggested name starts a group of results, and an empty one continues it."""
         suggest = None if self._generic else result_names.get(op)
-        suggested: Sequence[str] = (suggest(op) if suggest else ())[: len(op.results)] or [""]
+        suggested = (suggest and suggest(op)[: len(op.results)]) or ("",)
         if len(op.results) == 1:
             self.values[op.results[0]] = self.result_lists[op] = self._fresh(suggested[0])
             return

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from functools import cache
 
 from pyopt.ir import (
     AffineDim,
@@ -25,9 +26,10 @@ from pyopt.ir import (
     spell_entries,
     spell_result_types,
 )
+from pyopt.ir.fields import SEGMENT_SIZES
 from pyopt.syntax.aliases import Aliases
 from pyopt.syntax.naming import Names
-from pyopt.syntax.registry import needs_generic_form, shapes
+from pyopt.syntax.registry import Shape, needs_generic_form, shapes
 from pyopt.syntax.resources import print_blobs
 from pyopt.syntax.spellings import PrintOptions, Spellings
 
@@ -43,6 +45,12 @@ def print_op(op: Operation, options: PrintOptions | None = None) -> str:
     return f"{before}{text}\n{spellings.definitions(deferred=True)}{print_blobs(spellings.blobs)}"
 
 
+@cache
+def _name_within(default_dialect: str, name: str) -> str:
+    dialect, _, short = name.partition(".")
+    return short if dialect == default_dialect and "." not in short else name
+
+
 class Printer:
     """The pieces that custom forms are made of. Those that may be empty bring their own space.
 
@@ -56,10 +64,9 @@ class Printer:
         self.attribute = self.type = self.spellings.__getitem__
         self.newline = "\n"  # with the indentation of the op being printed
         self._names = Names(root, options.generic, options.generic or options.unique_names)
+        self.value = self._names.values.__getitem__
         self._default_dialect = "builtin"
-
-    def value(self, value: Value) -> str:
-        return self._names.values.get(value, "%<<UNKNOWN SSA VALUE>>")
+        self._forms: dict[type, tuple[Shape | None, Callable[[Operation], bool] | None]] = {}
 
     def values(self, values: Iterable[Value]) -> str:
         return ", ".join(map(self.value, values))
@@ -131,13 +138,13 @@ class Printer:
         if not op.attributes:
             return ""
         defaults = op.schema.defaults
-        shown = [
-            (key, value)
-            for key, value in op.attributes.items()
-            if key not in elided and defaults.get(key) is not value
-            if key != "operandSegmentSizes" or not op.schema.segmented
-        ]
-        return self.dictionary(sorted(shown), "attributes " if keyword else "")
+        if op.schema.segmented:
+            elided += (SEGMENT_SIZES,)
+        shown = []
+        for key, value in op.attributes.items():
+            if key not in elided and defaults.get(key) is not value:
+                shown.append((key, value))
+        return self.dictionary(sorted(shown), "attributes " if keyword else "") if shown else ""
 
     def region(
         self,
@@ -159,8 +166,8 @@ class Printer:
             if number or (entry_arguments and block.arguments) or (empty_block and not ops):
                 comment = self._predecessors(sources[block]) if number else ""
                 lines.append(f"{outer_newline}{self._block_header(block)}{comment}")
-            shown = ops if terminators or number else ops[:-1]
-            lines += [self.newline + self.op(op) for op in shown]
+            for op in ops if terminators or number else ops[:-1]:
+                lines += (self.newline, self.op(op))
         self.newline, self._default_dialect = outer_newline, outer_dialect
         return f"{''.join(lines)}{outer_newline}}}"
 
@@ -178,11 +185,13 @@ class Printer:
         loc = ""
         if self.options.debug_info:  # its alias is numbered before those inside the op
             loc = f" {self.spellings.of_op_location(op.loc.attribute)}"
-        shape = None if self.options.generic else shapes.get(op)
-        if shape is None or ((objects := needs_generic_form.get(op)) and objects(op)):
+        if (cls := type(op)) not in self._forms:
+            shape = None if self.options.generic else shapes.get(op)
+            self._forms[cls] = shape, needs_generic_form.get(op)
+        shape, objects = self._forms[cls]
+        if shape is None or (objects and objects(op)):
             return results + self._generic(op) + loc
-        dialect, _, short = op.name.partition(".")
-        name = short if dialect == self._default_dialect and "." not in short else op.name
+        name = _name_within(self._default_dialect, op.name) if self._default_dialect else op.name
         return f"{results}{name}{shape.print(op, self)}{loc}"
 
     def _generic(self, op: Operation) -> str:

@@ -28,7 +28,7 @@ from pyopt.ir import (
     did_you_mean,
 )
 from pyopt.syntax.resources import Resources, read_resources
-from pyopt.syntax.tokens import RESULT, SINGLE_RESULT, Token
+from pyopt.syntax.tokens import RESULT, Token
 
 
 class Argument(NamedTuple):
@@ -51,6 +51,8 @@ class DeferredLoc(LocationAttr):
 
 class _Scope:
     """An open region."""
+
+    __slots__ = ("block", "blocks", "names", "region", "undefined_blocks", "undefined_values")
 
     def __init__(self) -> None:
         self.region = Region()
@@ -169,12 +171,15 @@ class Reader:
         value.name = name[1:]
         scope = self._scopes[-1]
         scope.names.append(name)
-        for placeholder, use in scope.undefined_values.pop(name, ()):
+        if name not in scope.undefined_values:
+            return
+        for placeholder, use in scope.undefined_values.pop(name):
             if placeholder.type is not value.type:
                 raise self._type_mismatch(use, placeholder.type, value)
             placeholder.replace_uses_with(value)
 
     def add_op(self, head: Token, op: Operation, stated: LocationAttr | None) -> None:
+        """`head` holds nothing, one plain name, or a result list and its `=`."""
         op.loc = self.location(head.offset, stated)
         for region in op.regions:
             implied = region.blocks[-1].last if region.blocks else None
@@ -184,8 +189,8 @@ class Reader:
         if scope.block is None:
             scope.block = scope.region.add(Block())
         scope.block.insert(op)
-        if len(op.results) == 1 and (single := SINGLE_RESULT.fullmatch(head.value)):
-            self._define(single[1], op.results[0])
+        if len(op.results) == 1 and head.value and head.value[-1] != "=":
+            self._define(head.value, op.results[0])
         elif head.value:
             self._name_results(head, op)
 

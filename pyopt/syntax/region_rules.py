@@ -39,7 +39,8 @@ def loop_counter(r: Reader, name: Token, loc: LocationAttr | None) -> Argument:
 def loop_carried(
     r: Reader, pairs: list[tuple[Token, Token]] | None, types: Sequence[Type] | None
 ) -> Carried:
-    pairs, types = pairs or [], types or []
+    if pairs is None or types is None:
+        return Carried([], [])
     if len(pairs) != len(types):
         raise ValueError("mismatch in number of loop-carried values and defined values")
     arguments = [Argument(name, type_) for (name, _), type_ in zip(pairs, types, strict=True)]

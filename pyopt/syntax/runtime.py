@@ -125,20 +125,14 @@ class Automaton:
 
     def _bind(self, rule: Rule) -> Callback:
         build = RULES[rule.callback] if rule.is_alias else RULES.get(rule.callback, default_value)
-        reader, kept = self._reader, rule.kept
-        if kept == [None]:
-            return (lambda _: None) if build is default_value else lambda _: build(reader, None)
-        if None in kept:
-            return lambda parts: build(reader, *[None if i is None else parts[i] for i in kept])
-        if len(kept) == 1 and build is default_value:
-            return itemgetter(*kept)
-        # The common arities are spelled out, since a call with `*` is several times slower.
-        match kept:
-            case []:
-                return lambda parts: build(reader)
-            case [a]:
-                return lambda parts: build(reader, parts[a])
-            case [a, b]:
-                return lambda parts: build(reader, parts[a], parts[b])
-        children = itemgetter(*kept)
-        return lambda parts: build(reader, *children(parts))
+        if build is default_value and len(rule.kept) == 1 and rule.kept[0] is not None:
+            return itemgetter(rule.kept[0])
+        return _caller(rule.kept)(build, self._reader)
+
+
+@cache
+def _caller(kept: tuple[int | None, ...]) -> Callable[[Callable[..., object], object], Callback]:
+    """Passes a builder its children one by one, since a call with `*` is several times slower."""
+    children = "".join(", None" if i is None else f", parts[{i:d}]" for i in kept)
+    bind: Callable[..., Callback] = eval(f"lambda build, r: lambda parts: build(r{children})")
+    return bind

@@ -37,9 +37,9 @@ class Signature(NamedTuple):
 
 @rule
 def named_parameter(
-    r: Reader, name: Token, type_: Type, attrs: Attrs, loc: LocationAttr | None
+    r: Reader, name: Token, type_: Type, attrs: Attrs | None, loc: LocationAttr | None
 ) -> Parameter:
-    return Parameter(Argument(name, type_, loc), type_, attrs)
+    return Parameter(Argument(name, type_, loc), type_, attrs or {})
 
 
 @rule

@@ -18,7 +18,7 @@ import lark
 
 START_RULES = ("file", "bracketed")
 PREBUILT_NAME = "table.bin"
-_PACKING_VERSION = 2
+_PACKING_VERSION = 3
 
 
 class PackedTable(NamedTuple):
@@ -90,7 +90,7 @@ def _pack_rule(rule: Any) -> bytes:
             kept.append(position)
     origin = str(rule.origin.name)
     callback = str(rule.alias or rule.options.template_source or origin)
-    return marshal.dumps((origin, len(rule.expansion), callback, bool(rule.alias), kept))
+    return marshal.dumps((origin, len(rule.expansion), callback, bool(rule.alias), tuple(kept)))
 
 
 def _skip_unit_rules(states: list[dict[str, int]], rules: Sequence[Any]) -> None:
@@ -132,7 +132,7 @@ def build_table(text: str) -> PackedTable:
 
 def _stamp(text: str) -> str:
     """All that a stored table depends on."""
-    return f"{_PACKING_VERSION} {lark.__version__} {marshal.version}\n{text}"
+    return f"{_PACKING_VERSION} {marshal.version}\n{text}"
 
 
 def serialize(text: str, table: PackedTable) -> bytes:

@@ -17,25 +17,27 @@ class Token:
         self.offset = offset
 
 
-_SPACE = r"[\s\x00]*+(?://[^\n]*+[\s\x00]*+)*+"
+_BLANKS = r"[\s\x00]*+"
+_SPACE = rf"{_BLANKS}(?://[^\n]*+{_BLANKS})*+"
 _SUFFIX = r"(?:[0-9]+|[A-Za-z_$.-][\w$.-]*+)"
 _WORD = r"[A-Za-z_][\w$.]*+"
 _STRING = r'"(?:[^"\\\n]++|\\.)*+"'
 _RESULT = rf"%{_SUFFIX}(?:{_SPACE}:{_SPACE}[0-9]+)?{_SPACE}"
 
+# A match costs more than a token, so a comma or colon comes with the token after it.
 TOKEN = re.compile(
-    _SPACE
-    + "(?:"
+    rf"{_BLANKS}(?:(?P<separator>,|:(?!:)){_BLANKS}|)(?:"
     + "|".join(
         [
-            r"(?P<mark>[,=>+*?|]|::?|->?|\.\.\.)",
-            rf"(?P<VALUE>%{_SUFFIX}(?:#[0-9]+)?)",
+            rf"(?P<VALUE>%{_SUFFIX}(?:#[0-9]+|))",
             rf"(?P<word>{_WORD})",
             r"(?P<bracket>[()\[\]}]|\{(?!-#))",
+            r"(?P<mark>[,=>+*?|]|::?|->?|\.\.\.)",
             r"(?P<angle><)",
-            r"(?P<RESOURCES>\{-#)",
             r"(?P<FLOAT>[0-9]+\.[0-9]*(?:[eE][-+]?[0-9]+)?)",
             r"(?P<INT>0x[0-9A-Fa-f]+|[0-9]+)",
+            r"(?P<comment>//[^\n]*+)",
+            r"(?P<RESOURCES>\{-#)",
             rf"(?P<STRING>{_STRING})",
             rf"(?P<SYMBOL>@(?:{_WORD}|{_STRING}))",
             rf"(?P<BLOCK>\^{_SUFFIX})",
@@ -47,9 +49,10 @@ TOKEN = re.compile(
     + ")",
     re.ASCII,
 )
-RESULT_LIST = re.compile(rf"({_RESULT}(?:,{_SPACE}{_RESULT})*+)={_SPACE}", re.ASCII)
+# Most ops start so: `%name = dialect.op`.
+PLAIN_HEAD = re.compile(rf"(%{_SUFFIX}) = ({_WORD})", re.ASCII)
+RESULT_LIST = re.compile(rf"({_RESULT}(?:,{_SPACE}{_RESULT})*+=){_SPACE}", re.ASCII)
 RESULT = re.compile(rf"//.*|(%{_SUFFIX})(?:{_SPACE}:{_SPACE}([0-9]+))?", re.ASCII)
-SINGLE_RESULT = re.compile(rf"(%{_SUFFIX}) *", re.ASCII)
 DIMENSIONS = re.compile(rf"(?:{_SPACE}(?:[0-9]+|[?*]|\[\s*[0-9]+\s*\]){_SPACE}x)*", re.ASCII)
 EQUALS = re.compile(rf"{_SPACE}=")
 OPENING = re.compile(rf"{_SPACE}[<(]")

@@ -143,7 +143,7 @@ def test_a_plain_run_imports_nothing_heavy():
     imported = {
         line.split("'")[1] for line in done.stderr.splitlines() if line.startswith("import '")
     }
-    assert "lark" in imported
+    assert "lark.parsers.lalr_parser_state" in imported and "lark.load_grammar" not in imported
     assert not imported & {"llvmlite", "islpy", "numpy", "rich", "pyopt.dialects.linalg"}
 
 

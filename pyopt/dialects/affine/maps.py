@@ -36,6 +36,8 @@ def canonicalize_map(map_: AffineMap, operands: Sequence[Mixed]) -> Bound:
 
     Every valid symbol becomes a symbol, and every other valid dimension a dimension.
     """
+    if not operands:
+        return Bound(_simplified(map_), ())
     bound = _canonicalize(map_, [as_static(operand) for operand in operands])
     # A constant zero divisor stays an operand: no map can hold it, but the op may never run.
     return _canonicalize(map_, operands) if has_undefined_division(bound.map.results) else bound

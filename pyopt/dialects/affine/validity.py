@@ -64,6 +64,8 @@ def is_valid_symbol(value: Value, scope: Region | None = None) -> bool:
 
 def is_valid_dim(value: Value, scope: Region | None = None) -> bool:
     """Whether `value` is an affine function of the symbols and affine loops of `scope`."""
+    if is_induction_var(value):
+        return value.type is INDEX
     scope = scope or _scope_of(value)
 
     def requirements(value: Value) -> Sequence[Value] | None:
@@ -88,7 +90,7 @@ def check_dims_and_symbols(
     op: Operation, map_: AffineMap | IntegerSet, operands: Sequence[Value]
 ) -> None:
     check_operand_count(op, map_, operands)
-    scope = affine_scope(op)
+    scope = affine_scope(op) if operands else None
     for position, value in enumerate(operands):
         is_dim = position < map_.num_dims
         if not (is_valid_dim if is_dim else is_valid_symbol)(value, scope):

@@ -238,10 +238,17 @@ def _print_access(op: affine.AffineAccess, value: Value, p: Printer) -> str:
 
 @rule
 def affine_load_op(
-    r: Reader, cls: type[Operation], memref: Token, at: Position, attrs: Attrs, types: list[Type]
+    r: Reader,
+    cls: type[Operation],
+    memref: Token,
+    at: Position,
+    attrs: Attrs | None,
+    types: list[Type],
 ) -> Operation:
     memref_type, type_ = _access_types(cls, types)
-    return cls.create([r.use(memref, memref_type), *at[1]], [type_], {"map": at[0], **attrs})
+    return cls.create(
+        [r.use(memref, memref_type), *at[1]], [type_], {"map": at[0], **(attrs or {})}
+    )
 
 
 @shape("AFFINE_LOAD_OP", affine.LoadOp, affine.VectorLoadOp)
@@ -256,12 +263,12 @@ def affine_store_op(
     value: Token,
     memref: Token,
     at: Position,
-    attrs: Attrs,
+    attrs: Attrs | None,
     types: list[Type],
 ) -> Operation:
     memref_type, type_ = _access_types(cls, types)
     operands = [r.use(value, type_), r.use(memref, memref_type), *at[1]]
-    return cls.create(operands, (), {"map": at[0], **attrs})
+    return cls.create(operands, (), {"map": at[0], **(attrs or {})})
 
 
 @shape("AFFINE_STORE_OP", affine.StoreOp, affine.VectorStoreOp)

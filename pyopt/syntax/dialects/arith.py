@@ -34,6 +34,8 @@ def checked_flags(cls: type[Operation], flags: Attrs) -> Attrs:
 
 def print_flags_and_attrs(op: Operation, p: Printer, *elided: str) -> str:
     text, schema = "", op.schema
+    if op.attributes == schema.stored_defaults:
+        return text
     for key, flags in op.attributes.items():
         if key in _FLAG_KEYWORDS and key in schema.inherent:
             elided += (key,)
@@ -51,10 +53,15 @@ def checked_case(word: str, cases: Sequence[str]) -> str:
 
 @rule
 def same_type_op(
-    r: Reader, cls: type[Operation], operands: list[Token], flags: Attrs, attrs: Attrs, type_: Type
+    r: Reader,
+    cls: type[Operation],
+    operands: list[Token],
+    flags: Attrs | None,
+    attrs: Attrs | None,
+    type_: Type,
 ) -> Operation:
-    results = [type_] * len(cls.schema.results)
-    return cls.create(r.uses(operands, type_), results, attrs | checked_flags(cls, flags))
+    op = cls.create(r.uses(operands, type_), [type_] * len(cls.schema.results), attrs)
+    return with_attrs(op, checked_flags(cls, flags)) if flags else op
 
 
 @shape("SAME_TYPE_OP", arith.SameTypeOp)
@@ -150,10 +157,10 @@ result_names.add(arith.ExtendedProduct, lambda op: ["low", "high"])
 
 
 @rule
-def constant_op(r: Reader, _: type, attrs: Attrs, value: Attribute) -> Operation:
+def constant_op(r: Reader, _: type, attrs: Attrs | None, value: Attribute) -> Operation:
     if not isinstance(value, TypedAttr):
         raise ValueError(f"expected a number or elements with a type, but found '{value}'")
-    return with_attrs(arith.ConstantOp(value), attrs)
+    return with_attrs(arith.ConstantOp.create((), [value.type], {"value": value}), attrs)
 
 
 @shape("CONSTANT_OP", arith.ConstantOp)

@@ -239,7 +239,12 @@ def print_extract(op: Operation, p: Printer) -> str:
 
 @rule
 def memref_load_op(
-    r: Reader, cls: type[Operation], name: Token, indices: list[Value], attrs: Attrs, type_: Type
+    r: Reader,
+    cls: type[Operation],
+    name: Token,
+    indices: list[Value],
+    attrs: Attrs | None,
+    type_: Type,
 ) -> Operation:
     return cls.create([_ranked(r, name, type_), *indices], [element_type(type_)], attrs)
 
@@ -256,7 +261,7 @@ def memref_store_op(
     value: Token,
     name: Token,
     indices: list[Value],
-    attrs: Attrs,
+    attrs: Attrs | None,
     type_: Type,
 ) -> Operation:
     target = _ranked(r, name, type_)
