@@ -8,9 +8,9 @@ from pyopt.autodiff.context import Context
 from pyopt.autodiff.counters import ParallelLoop, SequentialLoop
 from pyopt.autodiff.dead_code import remove_dead_code
 from pyopt.autodiff.legalize import legalize_affine
-from pyopt.autodiff.marks import ATOMIC, CHECKPOINT_KEYS, RACY, SERIAL, ZEROED
-from pyopt.autodiff.prepare.loops import serialize
+from pyopt.autodiff.marks import ATOMIC, CHECKPOINT_KEYS, RACY, SERIAL, UNORDERED, ZEROED
 from pyopt.autodiff.reciprocals import share_reciprocals
+from pyopt.autodiff.rounds import separate_iterations
 from pyopt.dialects import func, memref
 from pyopt.ir import Builder, Operation, Value, ViewLike, is_speculatable
 from pyopt.passes import run_pipeline
@@ -18,16 +18,17 @@ from pyopt.passes import run_pipeline
 
 def finish(function: func.FuncOp, context: Context) -> None:
     remove_dead_code(function, context.expendable)
-    for op in function.walk():
+    for op in reversed(function.walk()):
         if isinstance(op, ParallelLoop) and SERIAL in op.attributes:
-            serialize(op, context.flags(op))
+            separate_iterations(op, context.flags(op))
     aliases = Aliases()
     for allocation in function.find(memref.AllocLikeOp):
         if allocation.attributes.pop(ZEROED, None):
             _finish_shadow(allocation, aliases)
     for allocation in function.find(memref.AllocOp):
         _hoist(allocation, Aliases())
-    spent = (ATOMIC, RACY, *(CHECKPOINT_KEYS if context.request.mode == "reverse" else ()))
+    is_reverse = context.request.mode == "reverse"
+    spent = (ATOMIC, RACY, UNORDERED, *(CHECKPOINT_KEYS if is_reverse else ()))
     for op in function.walk():
         for key in spent:
             op.attributes.pop(key, None)

@@ -230,6 +230,20 @@ def may_meet_across(first: Access, second: Access, loop: Operation) -> bool:
     return _may_meet(a, b, names, f"not ({_same_iteration(a, b, loop)})")
 
 
+def may_meet_apart(first: Access, second: Access, loop: ParallelLoop, distance: int) -> bool:
+    """Whether they may touch one element `distance` or more trips apart on the first axis."""
+    a, b, names = _pair(first, second, loop.block)
+    if (step := axes_of(loop)[0].step.static) is None:
+        return True
+    x, y, gap = a.counters[loop][0], b.counters[loop][0], distance * step
+    return _may_meet(a, b, names, f"{x} - {y} >= {gap} or {y} - {x} >= {gap}")
+
+
+def is_affine(access: Access, scope: Block) -> bool:
+    """Whether each of its indices is affine in the counters of the loops in `scope`."""
+    return None not in Footprint(access, scope, Names(), "x").subscripts
+
+
 def is_covered(read: Access, writes: Iterable[Access], scope: Block) -> bool:
     """Whether `read` sees only what `writes` have stored in the same execution of `scope`."""
     names = Names()

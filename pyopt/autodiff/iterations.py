@@ -10,7 +10,7 @@ from pyopt.autodiff import building
 from pyopt.autodiff.activity import Activity
 from pyopt.autodiff.counters import CountedLoop, ParallelLoop, SequentialLoop
 from pyopt.autodiff.footprints import Access
-from pyopt.autodiff.marks import CHECKPOINTING, RACY, SERIAL, copy_user_attributes
+from pyopt.autodiff.marks import CHECKPOINTING, RACY, SERIAL, UNORDERED, copy_user_attributes
 from pyopt.autodiff.memory import Memory, summed_load
 from pyopt.autodiff.reverse import ReverseSweep
 from pyopt.dialects import affine, memref, scf
@@ -19,7 +19,6 @@ from pyopt.ir import (
     FREE,
     INDEX,
     READ,
-    UNIT,
     Block,
     Builder,
     LoadLike,
@@ -105,7 +104,9 @@ def sum_adjoints(
 ) -> None:
     """Fills `mirror`, which must sum what each iteration adds to the adjoints from outside."""
     if RACY in loop.attributes:
-        mirror.attributes[SERIAL] = UNIT
+        mirror.attributes[SERIAL] = loop.attributes[RACY]
+    if UNORDERED in loop.attributes:
+        mirror.attributes[UNORDERED] = loop.attributes[UNORDERED]
     captured = sweep.captured_slots(loop)
     before = [lane.take(value) for lane, value in captured]
     seeds = [(lane, at, lane.take(loop.results[at])) for lane, at in sweep.positions(loop.results)]

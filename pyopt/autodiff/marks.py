@@ -17,9 +17,12 @@ CHECKPOINT_KEYS = (CHECKPOINTING, BINOMIAL, CHECKPOINTS)
 
 # These exist only while a derivative is being built.
 ZEROED = "enzyme.zeroed"  # on the allocation of a shadow: it starts out as zeros
-ATOMIC = "enzyme.atomic"  # on a load: another thread may add to the same element of the shadow
-RACY = "enzyme.racy"  # on a parallel loop: its iterations add to the same elements of a shadow
-SERIAL = "enzyme.serial"  # on the reverse of such a loop
+ATOMIC = "enzyme.atomic"  # on a read: another thread may add to the same element of the shadow
+UNORDERED = "enzyme.unordered"  # on a read or a loop: its adjoint's sums may go in any order
+# On a parallel loop: its iterations add to the same elements of a shadow. If it is a number, those
+# that are so far apart do not.
+RACY = "enzyme.racy"
+SERIAL = "enzyme.serial"  # the same on the reverse of such a loop
 
 
 def is_inactive(op: Operation) -> bool:
@@ -56,5 +59,7 @@ def lower_ignore_derivatives(op: enzyme.IgnoreDerivativesOp) -> None:
 
 def derivative_flags(op: Operation) -> frozenset[str]:
     """The fast-math flags of `op` that hold for its derivative, which need not be finite."""
+    if UNORDERED in op.attributes:
+        return frozenset(["reassoc"])
     flags = op.attributes.get("fastmath")
     return flags.flags - {"nnan", "ninf"} if isinstance(flags, arith.FastMathAttr) else frozenset()

@@ -9,13 +9,13 @@ from pyopt.autodiff.activity import Activity
 from pyopt.autodiff.building import is_memref
 from pyopt.autodiff.callees import Callees
 from pyopt.autodiff.checkpoints.loops import prepare_checkpoints
-from pyopt.autodiff.counters import CountedLoop
+from pyopt.autodiff.counters import CountedLoop, ParallelLoop
 from pyopt.autodiff.expansions import expands
 from pyopt.autodiff.legalize import legalize_affine
 from pyopt.autodiff.marks import INACTIVE, is_inactive, mark_inactive
 from pyopt.autodiff.prepare.branches import structure
 from pyopt.autodiff.prepare.loops import normalize_counters
-from pyopt.dialects import arith, func, memref, scf
+from pyopt.dialects import arith, func, linalg, memref, scf
 from pyopt.dialects.enzyme import Request, holds_floats
 from pyopt.ir import (
     MAX_REGION_NESTING,
@@ -45,6 +45,8 @@ def prepare(
     with _keeping_ties(function):
         run_pipeline(function, "canonicalize,convert-elementwise-to-linalg,cse", options)
     _flatten(function, request, callees)  # simplifying may have revealed callees
+    if request.mode == "reverse" and options.threads != 1:
+        _expose_shared_reads(function)
     while _expand_active_ops(function, request, activity := analyse()):
         pass
     _check_pointers(function, activity)
@@ -95,6 +97,16 @@ def _keeping_ties(function: func.FuncOp) -> Iterator[None]:
     for op in flipped:
         if op.parent is not None and op.rhs.defined_by(ConstantLike):
             op.set_operands(op.operands[::-1])
+
+
+def _expose_shared_reads(function: func.FuncOp) -> None:
+    """In a parallel loop, the adjoint of a structured op could not add to a shadow atomically."""
+    from pyopt.lowering.linalg_to_loops import lower_to_loops
+
+    for op in function.find(linalg.StructuredOp):
+        is_in_parallel = any(isinstance(o, ParallelLoop | scf.ForallOp) for o in op.ancestors())
+        if is_in_parallel and not op.is_on_tensors and not is_inactive(op):
+            lower_to_loops(op, prefer_affine=True)
 
 
 def _expand_active_ops(function: func.FuncOp, request: Request, activity: Activity) -> bool:

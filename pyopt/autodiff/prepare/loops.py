@@ -6,7 +6,13 @@ from collections.abc import Sequence
 
 from pyopt.analysis.symbolic import Index
 from pyopt.autodiff import building
-from pyopt.autodiff.counters import CountedLoop, ParallelLoop, affine_ranges, axes_of
+from pyopt.autodiff.counters import (
+    CountedLoop,
+    ParallelLoop,
+    SequentialLoop,
+    affine_ranges,
+    axes_of,
+)
 from pyopt.autodiff.marks import copy_user_attributes
 from pyopt.dialects import affine, arith, scf
 from pyopt.ir import INDEX, Builder, Rewriter, Value, constant_int
@@ -20,6 +26,14 @@ def reduction_init(b: Builder, loop: ParallelLoop, position: int) -> Value:
         arith.identity_of(combiner, type_) if combiner and combiner is not arith.AddFOp else None
     )
     return b.value(arith.ConstantOp(identity)) if identity else building.placeholder(b, type_)
+
+
+def is_sum(loop: ParallelLoop, position: int) -> bool:
+    if isinstance(loop, affine.ParallelOp):
+        return loop.reductions[position] == "addf"
+    block = loop.reduce_op.regions[position].entry
+    sum_ = block.terminator.operands[0].defined_by(arith.AddFOp)
+    return sum_ is not None and set(sum_.operands) == set(block.arguments)
 
 
 def combine(
@@ -37,8 +51,8 @@ def combine(
     return b.value(op)
 
 
-def serialize(loop: ParallelLoop, flags: frozenset[str] = frozenset()) -> None:
-    """Replaces a parallel loop by a nest of sequential ones. `flags` are for its reductions."""
+def serialize(loop: ParallelLoop, flags: frozenset[str] = frozenset()) -> Sequence[SequentialLoop]:
+    """Replaces a parallel loop by the nest that it gives. `flags` are for its reductions."""
     outside = r = Rewriter.before(loop)
     totals: Sequence[Value] = [reduction_init(r, loop, v.index) for v in loop.results]
     nest: list[affine.ForOp | scf.ForOp] = []
@@ -61,6 +75,7 @@ def serialize(loop: ParallelLoop, flags: frozenset[str] = frozenset()) -> None:
     for outermost in nest[:1]:
         copy_user_attributes(loop, outermost)
     outside.replace(loop, totals)
+    return nest
 
 
 def normalize_counters(loop: CountedLoop) -> None:

@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
-from pyopt.autodiff.building import is_memref, zeros_like
+from itertools import product
+
+from pyopt.analysis.symbolic import Index
+from pyopt.autodiff.building import if_then, index, is_memref, zeros_like
 from pyopt.autodiff.forward import TangentLane, linear_tangent, tangent_rule
 from pyopt.autodiff.marks import ATOMIC
 from pyopt.autodiff.memory import summed_load
 from pyopt.autodiff.reverse import AdjointLane, adjoint_rule, transpose_rule
 from pyopt.autodiff.terms import add
-from pyopt.dialects import affine, arith, memref
+from pyopt.dialects import affine, arith, memref, vector
 from pyopt.dialects.enzyme import holds_floats
-from pyopt.ir import LoadLike, StoreLike, Value, VectorType
+from pyopt.ir import IndexedAccess, LoadLike, StoreLike, Value, VectorType, element_type
 
 
 def load_and_store(load: type[LoadLike], store: type[StoreLike]) -> None:
@@ -26,7 +29,7 @@ def load_and_store(load: type[LoadLike], store: type[StoreLike]) -> None:
     def accumulate(op: LoadLike, lane: AdjointLane, d: Value) -> None:
         b, position = lane.b, [lane.shadows[op.accessed_memref], *op.operands[1:]]
         if ATOMIC in op.attributes:
-            _add_atomically(op, lane, d)
+            add_atomically(op, lane, d, mask=None)
             return
         total = add(b, b.value(op.recreate(position)), d, lane.sweep.flags)
         b.insert(store.create([total, *position], (), op.attributes))
@@ -50,8 +53,18 @@ def load_and_store(load: type[LoadLike], store: type[StoreLike]) -> None:
         lane.add(sum_.rhs if sum_.lhs is old.result else sum_.lhs, d)
 
 
-def _add_atomically(op: LoadLike, lane: AdjointLane, d: Value) -> None:
-    if isinstance(d.type, VectorType):
+def add_atomically(op: IndexedAccess, lane: AdjointLane, d: Value, mask: Value | None) -> None:
+    """The adjoint of a load, one number at a time."""
+    b, shadow = lane.b, lane.shadows[op.accessed_memref]
+    start = affine.expand_map(b, *op.access)
+    if not isinstance(d.type, VectorType):
+        b.insert(memref.AtomicRMWOp("addf", d, shadow, start))
+        return
+    if d.type.scalable_dims or isinstance(element_type(shadow.type), VectorType):
         raise op.error("reads a vector, whose shadow 'atomic_add' cannot update; load scalars")
-    indices = affine.expand_map(lane.b, *op.access)
-    lane.b.insert(memref.AtomicRMWOp("addf", d, lane.shadows[op.accessed_memref], indices))
+    for position in product(*map(range, d.type.shape)):
+        offsets = (*[0] * (len(start) - len(position)), *position)
+        indices = [index(b, Index.of(at) + n) for at, n in zip(start, offsets, strict=True)]
+        taken = b if mask is None else if_then(b, b.value(vector.ExtractOp(mask, position)))
+        term = taken.value(vector.ExtractOp(d, position))
+        taken.insert(memref.AtomicRMWOp("addf", term, shadow, indices))

@@ -9,7 +9,7 @@ from pyopt.autodiff.building import is_memref
 from pyopt.autodiff.context import AugmentedCall, Context
 from pyopt.autodiff.forward import ForwardSweep, TangentLane, tangent_rules
 from pyopt.autodiff.frames import FRAME
-from pyopt.autodiff.marks import CUSTOM_RULES, INACTIVE
+from pyopt.autodiff.marks import ATOMIC, CUSTOM_RULES, INACTIVE
 from pyopt.autodiff.reverse import AdjointLane, ReverseSweep, adjoint_rules
 from pyopt.dialects import func, memref
 from pyopt.dialects.enzyme import Request, holds_floats
@@ -72,7 +72,8 @@ def _request(call: func.CallOp, context: Context) -> Request:
         return "enzyme_dup" if is_dup else "enzyme_active"
 
     rows = (tuple(map(activity, values)) for values in (call.arguments, call.results))
-    return context.request._replace(activity=next(rows), ret_activity=next(rows))
+    request = context.request._replace(activity=next(rows), ret_activity=next(rows))
+    return request._replace(atomic_add=True) if ATOMIC in call.attributes else request
 
 
 def _redirect(call: func.CallOp, callee: str, context: Context) -> None:

@@ -8,12 +8,12 @@ from pyopt.autodiff.counters import ParallelLoop, axes_of
 from pyopt.autodiff.expansions import expands
 from pyopt.autodiff.forward import ForwardSweep, tangent_rules
 from pyopt.autodiff.iterations import empty_like, sum_adjoints
-from pyopt.autodiff.prepare.loops import combine, reduction_init, serialize
+from pyopt.autodiff.prepare.loops import combine, is_sum, reduction_init, serialize
 from pyopt.autodiff.reverse import ReverseSweep, adjoint_rules, root_strategies
 from pyopt.autodiff.strategies import fuse
 from pyopt.autodiff.tape import Mirror
 from pyopt.autodiff.terms import add
-from pyopt.dialects import affine, arith, memref, scf
+from pyopt.dialects import affine, memref, scf
 from pyopt.dialects.enzyme import Request, holds_floats
 from pyopt.ir import Builder, Rewriter, Value
 
@@ -45,18 +45,10 @@ def _adjoint(loop: ParallelLoop, sweep: ReverseSweep) -> None:
     sum_adjoints(sweep, loop, mirror, lambda: sweep.reverse_block(loop.body))
 
 
-def _is_sum(loop: ParallelLoop, position: int) -> bool:
-    if isinstance(loop, affine.ParallelOp):
-        return loop.reductions[position] == "addf"
-    block = loop.reduce_op.regions[position].entry
-    sum_ = block.terminator.operands[0].defined_by(arith.AddFOp)
-    return sum_ is not None and set(sum_.operands) == set(block.arguments)
-
-
 def _reduce_afterwards(loop: ParallelLoop, r: Rewriter, request: Request) -> bool:
     """The terms of a reduction other than a sum go to an array, which a plain loop reduces."""
     others = [
-        v for v in loop.results if v.users and holds_floats(v.type) and not _is_sum(loop, v.index)
+        v for v in loop.results if v.users and holds_floats(v.type) and not is_sum(loop, v.index)
     ]
     if any(building.is_tensor(v) or building.is_memref(v) for v in loop.results):
         serialize(loop)

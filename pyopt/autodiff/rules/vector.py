@@ -12,8 +12,9 @@ from pyopt.autodiff import building
 from pyopt.autodiff.building import zeros_like
 from pyopt.autodiff.expansions import expands
 from pyopt.autodiff.forward import linear_tangent, tangent_rule
+from pyopt.autodiff.marks import ATOMIC
 from pyopt.autodiff.reverse import AdjointLane, adjoint_rule, transpose_rule
-from pyopt.autodiff.rules.accesses import load_and_store
+from pyopt.autodiff.rules.accesses import add_atomically, load_and_store
 from pyopt.autodiff.rules.buffered import run_on_buffers
 from pyopt.autodiff.rules.elementwise import elementwise, same
 from pyopt.autodiff.terms import add
@@ -96,8 +97,9 @@ def _sum(op: vector.ReductionOp, lane: AdjointLane, d: Value) -> None:
 
 @transpose_rule(vector.MaskedLoadOp)
 def _masked_load(op: vector.MaskedLoadOp, lane: AdjointLane, d: Value) -> None:
-    if lane.context.request.atomic_add:
-        raise op.error("reads a vector, whose shadow 'atomic_add' cannot update; load scalars")
+    if ATOMIC in op.attributes:
+        add_atomically(op, lane, d, op.mask)
+        return
     b, place = lane.b, (lane.shadows[op.base], op.indices, op.mask)
     old = b.value(vector.MaskedLoadOp(*place, zeros_like(b, d)))
     b.insert(vector.MaskedStoreOp(*place, add(b, old, d, lane.sweep.flags)))
