@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-from pyopt.analysis.aliasing import viewed_value
 from pyopt.backend import quarantine
 from pyopt.backend.code import Code, Parts, Range
+from pyopt.backend.extents import reinterpreted_buffer
 from pyopt.backend.printing import printf
 from pyopt.backend.translator import Translator
 from pyopt.backend.types import size_of
 from pyopt.backend.values import NULL, Val, index, int32
 from pyopt.backend.views import View, byte_count
-from pyopt.dialects import memref
 from pyopt.ir import MemRefType, Operation, Value, row_major_strides
 
 _STDERR = int32(2)
@@ -100,7 +99,7 @@ def check_bytes(t: Translator, op: Operation, accessed: Value, start: Val, count
     if not t.options.sanitize:
         return
     check_live(t, op, t.view(accessed).allocated)
-    buffer = _reinterpreted_buffer(accessed)
+    buffer = reinterpreted_buffer(accessed)
     if buffer is not None and buffer in t.values:  # an outlined loop may not have received it
         whole = t.view(buffer)
         first = t.subtract(*(t.cast("ptrtoint", at, "i64") for at in (start, whole.base(t))))
@@ -108,18 +107,6 @@ def check_bytes(t: Translator, op: Operation, accessed: Value, start: Val, count
         fits = t.binary("and", t.compare("ule", first, end), t.compare("ule", end, size))
         message = f"'{op.name}' bytes %lld to %lld are out of bounds for a buffer of size %lld"
         require(t, op, t.binary("or", fits, t.compare("eq", count, 0)), message, first, end, size)
-
-
-def _reinterpreted_buffer(value: Value) -> Value | None:
-    """The allocation that `value` views, if a cast in between may have made up its sizes."""
-    is_reinterpreted = False
-    while (source := viewed_value(value)) is not None:
-        is_reinterpreted |= isinstance(value.defining_op, memref.ReinterpretCastOp)
-        value = source
-    allocates = isinstance(
-        value.defining_op, memref.AllocLikeOp | memref.ReallocOp | memref.GetGlobalOp
-    )
-    return value if is_reinterpreted and allocates else None
 
 
 def check_live(t: Translator, op: Operation, allocated: Val) -> None:

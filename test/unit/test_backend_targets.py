@@ -175,6 +175,31 @@ def test_failed_checks_name_the_line(op, message):
     assert re.fullmatch(rf".*:7:\d+: error: {message}\n", done.stderr)
 
 
+@pytest.mark.parametrize(("passed", "status", "printed"), [("%whole", 1, ""), ("%part", 0, "7\n")])
+def test_a_cast_is_held_to_an_argument_only_if_that_is_a_whole_buffer(passed, status, printed):
+    text = f"""
+    memref.global @eight : memref<8xi32> = dense<7>
+    func.func private @fifth(%m: memref<4xi32>) {{
+      %v = memref.reinterpret_cast %m to offset: [0], sizes: [5], strides: [1]
+        : memref<4xi32> to memref<5xi32>
+      %x = affine.load %v[4] : memref<5xi32>
+      vector.print %x : i32
+      return
+    }}
+    func.func @main() {{
+      %whole = memref.alloca() : memref<4xi32>
+      %eight = memref.get_global @eight : memref<8xi32>
+      %start = memref.subview %eight[0] [4] [1] : memref<8xi32> to memref<4xi32, strided<[1]>>
+      %part = memref.cast %start : memref<4xi32, strided<[1]>> to memref<4xi32>
+      call @fifth({passed}) : (memref<4xi32>) -> ()
+      return
+    }}"""
+    command = [sys.executable, "-m", "pyopt", "--run", "--sanitize"]
+    done = subprocess.run(command, input=text, capture_output=True, text=True, timeout=300)
+    assert (done.returncode, done.stdout) == (status, printed)
+    assert ("for a buffer of size 16" in done.stderr) == bool(status)
+
+
 def test_a_signal_stops_an_endless_program():
     text = """
       func.func private @never_called()
