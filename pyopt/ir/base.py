@@ -54,7 +54,11 @@ class Uniqued(_Record):
         raise AttributeError(f"{type(self).__name__} is immutable")
 
     def __reduce__(self) -> tuple[object, ...]:
-        return type(self), tuple(getattr(self, field) for field in type(self)._fields)
+        return type(self), self.field_values
+
+    @property
+    def field_values(self) -> tuple[object, ...]:
+        return tuple(getattr(self, field) for field in type(self)._fields)
 
 
 class Attribute(Uniqued):

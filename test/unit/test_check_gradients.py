@@ -110,5 +110,32 @@ def test_a_slope_that_is_only_rounding_is_zero(check):
     assert check(summed(body, "f64", start=1)) == (0, ["ok, but zero"])
 
 
-def test_differences_that_drown_in_rounding_confirm_nothing(check):
-    assert check(summed(SINE, start=2e5, excess=0.1), "--size", "1") == (1, ["UNCERTAIN"])
+@pytest.mark.parametrize(
+    ("excess", "outcome"), [(0.0, (0, ["ok (in f64)"])), (0.1, (1, ["MISMATCH (in f64)"]))]
+)
+def test_differences_that_drown_in_rounding_are_taken_in_f64(check, excess, outcome):
+    body = """%halves = arith.constant dense<[0.5, 0.25]> : vector<2xT>
+    %half = vector.extract %halves[0] : T from vector<2xT>
+    %p = arith.extf %v : T to f64
+    %q = math.sin %p : f64
+    %s = arith.truncf %q : f64 to T
+    %t = arith.divf %s, %half : T
+    %r = arith.mulf %t, %half : T"""
+    assert check(summed(body, start=4e5, excess=excess), "--size", "1") == outcome
+
+
+def test_drowned_differences_confirm_nothing_if_the_width_matters(check):
+    body = f"%bits = arith.bitcast %k : T to i32\n{SINE}"
+    assert check(summed(body, start=2e5, excess=0.1), "--size", "1") == (1, ["UNCERTAIN"])
+
+
+def test_a_cast_that_reaches_past_an_argument_is_reported(tmp_path, capsys):
+    (path := tmp_path / "f.mlir").write_text("""
+    func.func @f(%x: memref<4xf32>) -> f32 {
+      %v = memref.reinterpret_cast %x to offset: [0], sizes: [5], strides: [1]
+        : memref<4xf32> to memref<5xf32>
+      %last = affine.load %v[4] : memref<5xf32>
+      return %last : f32
+    }""")
+    assert command.main([str(path), "--check-gradients"], standalone_mode=False) == 1
+    assert "bytes 16 to 20 are out of bounds for a buffer of size 16" in capsys.readouterr().err

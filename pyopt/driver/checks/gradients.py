@@ -13,6 +13,7 @@ from pyopt.driver.checks.comparison import Comparison, Finding
 from pyopt.driver.checks.inputs import InputMaker
 from pyopt.driver.checks.isolation import RunFailed, run_isolated
 from pyopt.driver.checks.linearization import Linearization, Subject
+from pyopt.driver.checks.widening import widened
 from pyopt.driver.job import Job
 from pyopt.driver.progress import showing_progress
 from pyopt.driver.python.library import defined_functions
@@ -35,6 +36,7 @@ def check_gradients(job: Job, module: ModuleOp, inputs: InputMaker) -> bool:
         try:
             with showing_progress(f"checking @{subject.name}"):
                 findings = _findings(job, module, subject, inputs)
+                findings = _settled_in_f64(findings, job, module, subject, inputs)
         except (TypeError, RunFailed) as error:
             place = defined_functions(module)[subject.name].loc
             problem = CompileError(place, f"cannot check @{subject.name}: {error}")
@@ -74,6 +76,25 @@ def _findings(job: Job, module: ModuleOp, subject: Subject, inputs: InputMaker) 
         with suppress(RunFailed):  # the function need not be defined there
             more = run_isolated(compare, job.check_timeout).value
             return list(map(_more_telling, findings, more))
+    return findings
+
+
+def _settled_in_f64(
+    findings: list[Finding], job: Job, module: ModuleOp, subject: Subject, inputs: InputMaker
+) -> list[Finding]:
+    """Rounding in a narrow type may drown a slope, but the rules are the same for every type."""
+    if all(finding.verdict != "UNCERTAIN" for finding in findings):
+        return findings
+    if _epsilon(module.walk()) > _epsilon(()) and (wide := widened(module)):
+        with suppress(CompileError, RunFailed):
+            return [
+                second._replace(verdict=f"{second.verdict} (in f64)")
+                if first.verdict == "UNCERTAIN" != second.verdict
+                else first
+                for first, second in zip(
+                    findings, _findings(job, wide, subject, inputs), strict=True
+                )
+            ]
     return findings
 
 

@@ -1,0 +1,68 @@
+"""A program with f64 for each narrower float, in which differences can resolve small slopes."""
+
+from __future__ import annotations
+
+from functools import cache
+from typing import Any
+
+from pyopt.dialects import arith, memref
+from pyopt.dialects.builtin import ModuleOp
+from pyopt.ir import (
+    F64,
+    Attribute,
+    CompileError,
+    DenseElementsAttr,
+    DenseResourceAttr,
+    FloatAttr,
+    FloatType,
+    FunctionLike,
+    Operation,
+    verify,
+)
+
+
+def widened(source: ModuleOp) -> ModuleOp | None:
+    """None if the program depends on the width of its floats."""
+    module = source.clone()
+    if any(map(_depends_on_width, module.walk())):
+        return None
+    for op in module.walk():
+        blocks = (block for region in op.regions for block in region.blocks)
+        for value in (*op.results, *(a for block in blocks for a in block.arguments)):
+            value.type = _wide(value.type)
+        op.attributes = {key: _wide(attribute) for key, attribute in op.attributes.items()}
+    for op in module.walk():
+        if isinstance(op, arith.ExtFOp | arith.TruncFOp):
+            op.result.replace_uses_with(op.source)
+            op.erase()
+    try:
+        verify(module)
+    except CompileError:
+        return None
+    return module
+
+
+def _depends_on_width(op: Operation) -> bool:
+    if isinstance(op, FunctionLike) and op.is_declaration:
+        return _wide(op.function_type) is not op.function_type
+    has_raw_data = any(isinstance(a, DenseResourceAttr) for a in op.attributes.values())
+    return has_raw_data or isinstance(op, arith.BitcastOp | memref.ViewOp)
+
+
+@cache
+def _wide(attribute: Attribute) -> Any:
+    match attribute:
+        case FloatType(width=width) if width < F64.width:
+            return F64
+        case FloatAttr(type_) if _wide(type_) is not type_:
+            return FloatAttr.of(F64, attribute.value)
+        case DenseElementsAttr(type_, data) if attribute.is_numeric:
+            stored = map(attribute.element_at, range(len(data)))
+            return DenseElementsAttr.of(_wide(type_), map(_wide, stored))
+    return type(attribute)(*_wide_parts(attribute.field_values))
+
+
+def _wide_parts(part: Any) -> Any:
+    if isinstance(part, tuple):
+        return tuple(map(_wide_parts, part))
+    return _wide(part) if isinstance(part, Attribute) else part
