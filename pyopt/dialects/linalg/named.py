@@ -16,6 +16,7 @@ from pyopt.dialects.linalg.structured import (
 from pyopt.ir import (
     AffineMap,
     Attribute,
+    Block,
     Builder,
     EnumAttr,
     Operation,
@@ -76,6 +77,16 @@ class NamedOp(VariadicOp):
     def compute(self, b: Builder, *elements: Value) -> Value:
         """The new element of the output, from the current element of each operand."""
         raise NotImplementedError
+
+    @property
+    def implies_a_body(self) -> bool:
+        """The generic form may give a body for element types that `compute` does not know."""
+        scratch = Block(self.body.argument_types)
+        try:
+            self.compute(Builder(scratch), *scratch.arguments)
+        except ValueError:
+            return False
+        return True
 
     def _complete(self) -> None:
         b = Builder(self.body)

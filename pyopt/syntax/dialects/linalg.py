@@ -37,6 +37,7 @@ from pyopt.syntax import (
     with_attrs,
 )
 from pyopt.syntax.errors import unknown_op
+from pyopt.syntax.registry import needs_generic_form
 
 # The inputs, the outputs, the list of dimensions and the other attributes.
 Operands = tuple[list[Value], list[Value], Attrs, Attrs]
@@ -140,6 +141,9 @@ def print_named(op: linalg.NamedOp, p: Printer) -> str:
             text += f" indexing_maps = {p.attribute(op.attributes['indexing_maps'])}"
         elided.append("indexing_maps")
     return text + p.attrs(op, *elided) + _ins_and_outs(op, p) + p.arrow_types(op.result_types)
+
+
+needs_generic_form.add(linalg.NamedOp, lambda op: not op.implies_a_body)
 
 
 @rule
