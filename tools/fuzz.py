@@ -35,7 +35,8 @@ from shrink import shrink_list, shrink_program
 from pyopt import backend
 from pyopt.driver.checks.isolation import RunFailed, run_isolated
 from pyopt.driver.pipelines import run_standard_pipeline
-from pyopt.ir import CompileError, Operation, allow_deep_recursion, handling_diagnostics, verify
+from pyopt.driver.steps import run_and_verify, verify_output_of
+from pyopt.ir import CompileError, Operation, allow_deep_recursion, handling_diagnostics
 from pyopt.passes import CompileOptions, run_pipeline
 from pyopt.passes.registry import find_pass, pass_names
 from pyopt.syntax import parse_module, print_op
@@ -60,16 +61,21 @@ PASSES = """
     linalg-fuse-elementwise-ops tile-and-fuse{tile-sizes=2,3} convert-linalg-to-loops
     affine-loop-tile{tile-size=3} affine-loop-unroll affine-loop-unroll-jam affine-loop-fusion
     affine-parallelize schedule-loops offload-to-gpu,convert-gpu-to-host"""
+# It has no --arith-expand, whose `maximumf` takes -0 and +0 for equal.
 UPSTREAM_LOWERING = """
     --convert-elementwise-to-linalg --empty-tensor-to-alloc-tensor
     --one-shot-bufferize=bufferize-function-boundaries --convert-bufferization-to-memref
     --convert-linalg-to-loops --scf-forall-to-for --lower-vector-multi-reduction
     --affine-expand-index-ops --convert-vector-to-scf --expand-strided-metadata --lower-affine
-    --arith-expand --convert-scf-to-cf --convert-vector-to-llvm --convert-math-to-llvm
-    --convert-math-to-libm --convert-to-llvm --reconcile-unrealized-casts"""
-# mlir-runner 22 packs vectors of sub-byte integers in memory, though its scalar accesses do not,
-# and miscomputes some remainders of integers wider than 64 bits.
-UPSTREAM_IS_UNRELIABLE = re.compile(r"vector\..*memref<[^>]*xi[1-7]\b|\bi70\b")
+    --convert-scf-to-cf --convert-vector-to-llvm --convert-math-to-llvm
+    --convert-math-to-libm --convert-arith-to-llvm --convert-to-llvm --reconcile-unrealized-casts"""
+# What MLIR 22 itself gets wrong.
+UPSTREAM_FAULTS = (
+    r"vector\..*memref<[^>]*xi[1-7]\b",  # vectors of sub-byte integers are packed, scalars are not
+    r"\bi70\b",  # some remainders of integers wider than 64 bits
+    r"collapse_shape.* : memref<[^>]*x\?x[^>]*strided",  # the stride of a dynamic size of 1 counts
+    r"\^bb\d+\(.*tensor<.*// \d+ preds",  # a tensor is overwritten though a later block reads it
+)
 MLIR_OPT = shutil.which("mlir-opt-22")
 SECONDS_PER_RUN = 120
 
@@ -97,20 +103,12 @@ def printed_by_pyopt(module: Operation, variant: Variant) -> str:
         )
         with handling_diagnostics(lambda _: None):
             for pass_ in variant.passes:
-                run_pipeline(module, pass_, options)
-                _verify_after(pass_, module)
+                run_pipeline(module, pass_, options, run_and_verify)
             run_standard_pipeline(module, options, native=True)
-            _verify_after("the standard pipeline", module)
+            verify_output_of("the standard pipeline", module)
         backend.run_entry_point(module, options)
 
     return run_isolated(compile_and_run, SECONDS_PER_RUN).printed
-
-
-def _verify_after(what: str, module: Operation) -> None:
-    try:
-        verify(module)
-    except CompileError as error:
-        raise AssertionError(f"invalid IR after {what}: {error}") from None
 
 
 def printed_by_upstream(module: Operation) -> str | None:
@@ -121,7 +119,7 @@ def printed_by_upstream(module: Operation) -> str | None:
     main = next(op for op in module.body.ops if getattr(op, "sym_name", "") == "main")
     result = "".join(map(str, main.function_type.results)) or "void"
     text = print_op(module)
-    if UPSTREAM_IS_UNRELIABLE.search(text):
+    if any(re.search(fault, text) for fault in UPSTREAM_FAULTS):
         return None
     for command in (
         [MLIR_OPT, "--mlir-disable-threading", *UPSTREAM_LOWERING.split()],

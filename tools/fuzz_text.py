@@ -47,7 +47,8 @@ def read_samples(paths: Sequence[Path]) -> list[str]:
             if len(sample) <= LONGEST_SAMPLE:
                 samples.append(sample)
                 try:
-                    module = parse_module(sample, allow_unregistered=True)
+                    with handling_diagnostics(lambda _: None):
+                        module = parse_module(sample, allow_unregistered=True)
                 except CompileError:
                     continue
                 samples.append(print_op(module, PrintOptions(generic=True)))

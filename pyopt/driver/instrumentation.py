@@ -9,17 +9,14 @@ from contextlib import contextmanager
 from typing import NamedTuple
 
 from pyopt.driver.progress import showing_progress
+from pyopt.driver.steps import verify_output_of
 from pyopt.driver.terminal import is_fancy, show_diff, show_ir, show_table
-from pyopt.ir import CompileError, Operation, verify
+from pyopt.ir import CompileError, Operation
 from pyopt.passes import CompileOptions
 from pyopt.passes.pipeline import Step
 from pyopt.syntax import PrintOptions, print_op
 
 EVERY_PASS = "*"
-
-
-class InvalidPassOutput(Exception):
-    """A pass turned valid IR into invalid IR."""
 
 
 class Dumps(NamedTuple):
@@ -30,13 +27,6 @@ class Dumps(NamedTuple):
     only_changes: bool = False
     after_failure: bool = False
     module_scope: bool = False
-
-
-def verify_output_of(what: str, root: Operation) -> None:
-    try:
-        verify(root)
-    except CompileError as error:
-        raise InvalidPassOutput(f"{what} left invalid IR: {error.diagnostic.headline}") from error
 
 
 class Instrumentation:
@@ -70,7 +60,7 @@ class Instrumentation:
             raise
         if verifies or shows_after:
             with self.phase("verifier"):
-                verify_output_of(f"pass '{name}'", root)
+                verify_output_of(step, root)
         if not shows_after:
             return
         after = self._text(root)

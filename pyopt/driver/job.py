@@ -9,8 +9,9 @@ from typing import NamedTuple
 
 from pyopt.dialects.builtin import ModuleOp
 from pyopt.driver.files import write_output
-from pyopt.driver.instrumentation import Instrumentation, verify_output_of
+from pyopt.driver.instrumentation import Instrumentation
 from pyopt.driver.pipelines import run_standard_pipeline
+from pyopt.driver.steps import prepare, verify_output_of
 from pyopt.driver.terminal import is_fancy, show_diagnostic, show_ir
 from pyopt.ir import CompileError, Diagnostic, Operation, Source, handling_diagnostics
 from pyopt.passes import CompileOptions, run_pipeline
@@ -104,8 +105,7 @@ def _verify_roundtrip(module: ModuleOp, allow_unregistered: bool) -> None:
 
 def _process(job: Job, module: ModuleOp, instrumentation: Instrumentation) -> _Outcome:
     options = job.options
-    if options.fast_math:
-        run_pipeline(module, "stamp-fast-math", options)
+    prepare(module, options)
     if job.action.startswith("check-"):
         from pyopt.driver.checks import run_check
 

@@ -81,13 +81,7 @@ class LoadOp(AffineAccess, LoadLike, name="affine.load"):
         self.check_element(self.result.type)
 
 
-class StoreOp(AffineAccess, StoreLike, name="affine.store"):
-    """Writes an element at an affine position."""
-
-    value = Operand()
-    memref = Operand(MEMREF, WRITE)
-    indices = Operands(INDEX)
-
+class _Store(AffineAccess, StoreLike):
     def __init__(
         self,
         value: Value,
@@ -96,6 +90,14 @@ class StoreOp(AffineAccess, StoreLike, name="affine.store"):
         map_: AffineMap | None = None,
     ) -> None:
         super().__init__(memref, indices, map_, value=value)
+
+
+class StoreOp(_Store, name="affine.store"):
+    """Writes an element at an affine position."""
+
+    value = Operand()
+    memref = Operand(MEMREF, WRITE)
+    indices = Operands(INDEX)
 
     def verify(self) -> None:
         self.check_element(self.value.type)
@@ -121,21 +123,12 @@ class VectorLoadOp(AffineAccess, LoadLike, name="affine.vector_load"):
         self.check_element(element_type(self.result.type))
 
 
-class VectorStoreOp(AffineAccess, StoreLike, name="affine.vector_store"):
+class VectorStoreOp(_Store, name="affine.vector_store"):
     """Writes a vector from an affine position on."""
 
     value = Operand(_VECTOR)
     memref = Operand(MEMREF, WRITE)
     indices = Operands(INDEX)
-
-    def __init__(
-        self,
-        value: Value,
-        memref: Value,
-        indices: Sequence[Value] = (),
-        map_: AffineMap | None = None,
-    ) -> None:
-        super().__init__(memref, indices, map_, value=value)
 
     def verify(self) -> None:
         self.check_element(element_type(self.value.type))

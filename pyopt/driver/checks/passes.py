@@ -18,12 +18,12 @@ from pyopt.dialects.enzyme import holds_floats
 from pyopt.dialects.func import FuncOp
 from pyopt.driver.checks.inputs import InputMaker, copied
 from pyopt.driver.checks.isolation import RunFailed, run_isolated
-from pyopt.driver.instrumentation import verify_output_of
 from pyopt.driver.job import Job
 from pyopt.driver.pipelines import run_standard_pipeline
 from pyopt.driver.progress import showing_progress
 from pyopt.driver.python.descriptors import Array, c_type
 from pyopt.driver.python.library import Library, defined_functions
+from pyopt.driver.steps import run_and_verify
 from pyopt.driver.terminal import inert, show_diagnostic, show_table
 from pyopt.ir import (
     CompileError,
@@ -134,8 +134,7 @@ class _Checker:
         return outputs | {"the printed text": re.sub(r"base@ = \w+", "", printed)}
 
     def run(self, step: Step, root: Operation, options: CompileOptions) -> None:
-        step.run(root, options)
-        verify_output_of(f"pass '{step.pass_.name}'", root)
+        run_and_verify(step, root, options)
         previous, self._text = self._text, print_op(self._module)
         if self._text == previous:
             self._rows.append((str(step), "IR unchanged"))

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING
 
 from pyopt.dialects.builtin import ModuleOp
 from pyopt.driver.files import read_source, text_source
-from pyopt.driver.instrumentation import verify_output_of
 from pyopt.driver.pipelines import run_standard_pipeline
-from pyopt.ir import Operation, allow_deep_recursion, verify
+from pyopt.driver.steps import prepare, run_and_verify, verify_output_of
+from pyopt.ir import allow_deep_recursion, verify
 from pyopt.passes import CompileOptions, run_pipeline
-from pyopt.passes.pipeline import Step, parse_module_pipeline
+from pyopt.passes.pipeline import parse_module_pipeline
 from pyopt.syntax import parse_source, print_op
 
 if TYPE_CHECKING:
@@ -94,10 +94,6 @@ def _options(opt_level: int, fast_math: bool, threads: int) -> CompileOptions:
 
 
 def _after_passes(program: Program, passes: str, options: CompileOptions) -> ModuleOp:
-    def run_and_verify(step: Step, root: Operation, options: CompileOptions) -> None:
-        step.run(root, options)
-        verify_output_of(f"pass '{step.pass_.name}'", root)
-
     pipeline = parse_module_pipeline(passes)
     if isinstance(program, Module | ModuleOp):
         allow_deep_recursion()
@@ -105,7 +101,6 @@ def _after_passes(program: Program, passes: str, options: CompileOptions) -> Mod
         verify(module)
     else:
         module = parse(program).op
-    if options.fast_math:
-        run_pipeline(module, "stamp-fast-math", options)
+    prepare(module, options)
     run_pipeline(module, pipeline, options, run_and_verify)
     return module

@@ -7,7 +7,7 @@ import weakref
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import combinations
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -21,8 +21,8 @@ from pyopt.driver.python.descriptors import (
 )
 from pyopt.ir import I1, ShapedType, Type
 
-if TYPE_CHECKING:
-    from pyopt.driver.python.library import Library
+# Parameters, by position or by name.
+Choice = int | str | Sequence[int | str]
 
 # What a global has for its allocated pointer, so that nobody frees it.
 _NOT_ALLOCATED = 0xDEADBEEF
@@ -80,16 +80,18 @@ class Function:
 
     def __init__(
         self,
-        library: Library,
+        library: object,
         name: str,
         parameters: Sequence[Parameter],
         result_types: Sequence[Type],
         address: int,
+        differentiate: Callable[[Choice], Callable[..., Any]],
     ) -> None:
         for parameter in parameters:
             if parameter.is_freed:
                 raise TypeError(f"it frees '{parameter.name}', whose memory would be Python's")
         self._library = library  # owns the code
+        self._differentiate = differentiate
         self.name = name
         self._parameters = parameters
         self._result_types = result_types
@@ -134,16 +136,14 @@ class Function:
         values = [self._wrap(*pair, owners) for pair in zip(raw, self._result_types, strict=True)]
         return tuple(values) if len(values) > 1 else values[0] if values else None
 
-    def value_and_grad(self, wrt: int | str | Sequence[int | str] = 0) -> Callable[..., Any]:
+    def value_and_grad(self, wrt: Choice = 0) -> Callable[..., Any]:
         """A function of the same arguments that gives the result and its gradient.
 
         `wrt` is a parameter's position or name; a sequence of them gives a tuple of gradients.
         The function must return one float, or else write it to its last parameter, a memref of
         rank 0, which the new function does not take. No argument is modified.
         """
-        from pyopt.driver.python.gradient import value_and_grad
-
-        return value_and_grad(self._library, self.name, wrt)
+        return self._differentiate(wrt)
 
     def _refuse_overlap(self, arrays: Mapping[Parameter, Array]) -> None:
         for a, b in combinations(arrays, 2):

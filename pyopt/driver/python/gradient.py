@@ -8,30 +8,36 @@ from typing import Any
 import numpy as np
 
 from pyopt.dialects import enzyme
+from pyopt.dialects.builtin import ModuleOp
 from pyopt.driver.python.derivatives import add_derivative
 from pyopt.driver.python.descriptors import as_array, dtype_of, laid_out
-from pyopt.driver.python.function import Parameter, bind, blaming
+from pyopt.driver.python.function import Choice, Parameter, bind, blaming
 from pyopt.driver.python.library import Library, defined_functions
 from pyopt.ir import FloatType, MemRefType, ShapedType, Type, did_you_mean, element_type
+from pyopt.passes import CompileOptions
 
 
 def value_and_grad(
-    library: Library, name: str, wrt: int | str | Sequence[int | str]
+    source: ModuleOp,
+    options: CompileOptions,
+    name: str,
+    parameters: Sequence[Parameter],
+    result_types: Sequence[Type],
+    wrt: Choice,
 ) -> Callable[..., Any]:
-    parameters, result_types = library._signatures[name]
     has_output = _has_scalar_output(name, parameters, result_types)
     taken = parameters[: len(parameters) - has_output]
     is_single = np.ndim(wrt) == 0
     chosen = [_choose(name, taken, key) for key in np.array(wrt, object, ndmin=1)]
     activities = [_activity(parameter, parameter in chosen) for parameter in parameters]
 
-    module = library._source.clone()
+    module = source.clone()
     functions = defined_functions(module)
     for function in functions.values():
         function.sym_visibility = "private"
     request = enzyme.Request("reverse", tuple(activities), () if has_output else ("enzyme_active",))
     derivative_name = add_derivative(module, functions[name], request)
-    derivative = Library(module, library._options)[derivative_name]
+    derivative = Library(module, options)[derivative_name]
 
     def call(*arguments: Any, **named: Any) -> tuple[float, Any]:
         given, values = bind(f"the gradient of {name}", taken, arguments, named), []

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
 
 from pyopt import backend
 from pyopt.analysis.arguments import freed_arguments, written_arguments
 from pyopt.dialects.builtin import ModuleOp
 from pyopt.dialects.func import FuncOp
-from pyopt.driver.instrumentation import verify_output_of
 from pyopt.driver.pipelines import run_standard_pipeline
-from pyopt.driver.python.function import Function, Parameter
+from pyopt.driver.python.function import Choice, Function, Parameter
+from pyopt.driver.steps import verify_output_of
 from pyopt.ir import UNIT, IntegerAttr, TensorType, Type, did_you_mean
 from pyopt.passes import CompileOptions
 
@@ -70,8 +71,15 @@ class Library:
         if name not in self._signatures:
             raise KeyError(f"no public function '{name}'{did_you_mean(name, self._signatures)}")
         address = self._code.address(f"_mlir_ciface_{name}")
+        signature = self._signatures[name]
+
+        def differentiate(wrt: Choice) -> Callable[..., Any]:
+            from pyopt.driver.python.gradient import value_and_grad
+
+            return value_and_grad(self._source, self._options, name, *signature, wrt)
+
         try:
-            return Function(self, name, *self._signatures[name], address)
+            return Function(self, name, *signature, address, differentiate)
         except TypeError as error:
             raise TypeError(f"{name}() cannot be called from Python: {error}") from None
 
