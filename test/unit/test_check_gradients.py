@@ -114,14 +114,14 @@ def test_a_slope_that_is_only_rounding_is_zero(check):
     ("excess", "outcome"), [(0.0, (0, ["ok (in f64)"])), (0.1, (1, ["MISMATCH (in f64)"]))]
 )
 def test_differences_that_drown_in_rounding_are_taken_in_f64(check, excess, outcome):
-    body = """%halves = arith.constant dense<[0.5, 0.25]> : vector<2xT>
-    %half = vector.extract %halves[0] : T from vector<2xT>
-    %p = arith.extf %v : T to f64
+    body = """%rates = arith.constant dense<[0.5, 30.0]> : vector<2xT>
+    %rate = vector.extract %rates[1] : T from vector<2xT>
+    %fast = arith.mulf %v, %rate : T
+    %p = arith.extf %fast : T to f64
     %q = math.sin %p : f64
     %s = arith.truncf %q : f64 to T
-    %t = arith.divf %s, %half : T
-    %r = arith.mulf %t, %half : T"""
-    assert check(summed(body, start=4e5, excess=excess), "--size", "1") == outcome
+    %r = arith.divf %s, %rate : T"""
+    assert check(summed(body, start=2e4, excess=excess), "--size", "1") == outcome
 
 
 def test_drowned_differences_confirm_nothing_if_the_width_matters(check):
