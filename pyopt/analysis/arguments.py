@@ -20,7 +20,7 @@ from pyopt.ir import (
 
 def written_arguments(function: FunctionLike) -> set[int]:
     """The positions of the memrefs that may be changed through the argument itself."""
-    return _Writes().arguments(function)
+    return Writes().arguments(function)
 
 
 def freed_arguments(function: FunctionLike) -> set[int]:
@@ -30,7 +30,9 @@ def freed_arguments(function: FunctionLike) -> set[int]:
     return {argument.index for argument in function.arguments if argument in roots}
 
 
-class _Writes:
+class Writes:
+    """Looks into callees, and keeps what it has found out about each."""
+
     def __init__(self) -> None:
         self._aliases = Aliases()
         self._symbols = Symbols()
@@ -40,7 +42,12 @@ class _Writes:
         if function not in self._known:
             types = enumerate(function.function_type.inputs)
             # All that is known of a declaration, and of a function while it calls itself.
-            self._known[function] = {i for i, type_ in types if isinstance(type_, ANY_MEMREF)}
+            self._known[function] = {
+                i
+                for i, type_ in types
+                if isinstance(type_, ANY_MEMREF)
+                and function.argument_attributes(i).get("llvm.readonly") is None
+            }
             if not function.is_declaration:
                 self._known[function] &= self._search(function)
         return self._known[function]
@@ -48,7 +55,7 @@ class _Writes:
     def _search(self, function: FunctionLike) -> set[int]:
         roots: dict[Value, Origin] = {}
         for op in function.body.walk():
-            for value in self._written_by(op):
+            for value in self.by(op):
                 roots |= self._aliases.roots(value)
         writes_unknown = Origin.UNKNOWN in roots.values()
         return {
@@ -57,7 +64,8 @@ class _Writes:
             if argument in roots or (writes_unknown and self._aliases.escapes(argument))
         }
 
-    def _written_by(self, op: Operation) -> Iterator[Value]:
+    def by(self, op: Operation) -> Iterator[Value]:
+        """The memrefs that `op` itself, or its callee, may change or free."""
         if isinstance(op, CallLike) and isinstance(op.called, SymbolRefAttr):
             callee = self._symbols.lookup(op, op.called)
             if isinstance(callee, FunctionLike):

@@ -22,6 +22,7 @@ from pyopt.ir import (
     READ,
     WRITE,
     CallLike,
+    CompileError,
     Effect,
     EffectKind,
     ForwardsValues,
@@ -62,19 +63,25 @@ class Activity:
         if is_callee:
             shared += graph.mutable_globals
         memory: list[Node] = [*shared, *filter(is_memref, (*inputs, *outputs))]
-        constant = graph.classes_of_only(
-            [a for a in function.arguments if is_memref(a) and a not in inputs], memory
-        )
+        unchosen = (a for a in function.arguments if is_memref(a) and a not in inputs)
+        constant = graph.classes_of_only([*unchosen, *graph.inactive_memrefs], memory)
         varied = graph.reach([*inputs, *memory], graph.forward, constant)
         useful = graph.reach([*outputs, *memory], graph.backward, set())
         needed = (varied & useful & graph.float_nodes()) | set(map(graph.find, memory))
+        for value in graph.inactive_memrefs:
+            if graph.find(value) in needed:
+                raise CompileError(
+                    value.loc,
+                    "this memref comes from an inactive op and has no shadow, but is mixed with "
+                    "active memory; copy it to a buffer that active code allocates",
+                )
         names = dict.fromkeys([*shared, *graph.mutable_globals])
         self.written_globals = [name for name in names if graph.find(name) in needed]
         candidates = (v for v in graph.values if is_memref(v) or holds_floats(v.type))
         nodes: list[Node] = [*candidates, *names]
         self._values = {v for v in nodes if graph.find(v) in needed}
         self.lost_stores = [
-            writer
+            (writer, target)
             for source, target, writer in graph.edges
             if graph.find(target) in constant
             and graph.find(target) in useful
@@ -136,6 +143,7 @@ class _Graph:
         self.values: list[Value] = []
         self.edges: list[tuple[Node, Node, Operation]] = []
         self.mutable_globals: list[str] = []
+        self.inactive_memrefs: list[Value] = []
         self._origins: list[Node] = []  # of memory other than the arguments'
 
     def find(self, node: Node) -> Node:
@@ -159,7 +167,9 @@ class _Graph:
             for block in region.blocks:
                 self.values += block.arguments
                 for nested in block.ops:
-                    if not is_inactive(nested):
+                    if is_inactive(nested):
+                        self.inactive_memrefs += filter(is_memref, nested.results)
+                    else:
                         self._add(nested)
 
     def _add(self, op: Operation) -> None:

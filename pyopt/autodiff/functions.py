@@ -9,7 +9,7 @@ from pyopt.autodiff import building, lanes
 from pyopt.autodiff.activity import Activity
 from pyopt.autodiff.building import is_memref
 from pyopt.autodiff.context import Context, Library
-from pyopt.autodiff.dropped import warn_of_dropped_derivatives
+from pyopt.autodiff.dropped import warn_of_dropped_derivatives, warn_of_hidden_globals
 from pyopt.autodiff.forward import ForwardSweep
 from pyopt.autodiff.frames import FRAME, pass_by_frame
 from pyopt.autodiff.prepare.function import prepare
@@ -68,7 +68,9 @@ class Derivative:
             return Activity(function, arguments, results, library.callees, self._is_callee)
 
         activity = prepare(function, request, library.callees, library.options, analyse)
-        warn_of_dropped_derivatives(function, activity, library.callees, request.mode)
+        warn_of_dropped_derivatives(function, activity, library.callees)
+        if not self._is_callee:
+            warn_of_hidden_globals(function, library.callees, request.mode)
         return activity
 
     @property

@@ -6,6 +6,7 @@ from pyopt.analysis.aliasing import underlying
 from pyopt.autodiff.building import is_memref
 from pyopt.autodiff.callees import Callees
 from pyopt.autodiff.context import SplitDerivative
+from pyopt.autodiff.dropped import warn_of_second_names
 from pyopt.autodiff.finish import finish
 from pyopt.autodiff.functions import Derivative
 from pyopt.autodiff.marks import lower_ignore_derivatives
@@ -51,7 +52,9 @@ class ModuleLibrary:
                 if op in self._expanding:
                     raise op.error("asks for the derivative of a function that leads back to it")
                 self._expanding.append(op)
-                derivative = self.derivative(self.callees.function(op.fn, op), op.request, op)
+                primal = self.callees.function(op.fn, op)
+                derivative = self.derivative(primal, op.request, op)
+                warn_of_second_names(op, primal, self.callees)
                 self._expanding.pop()
                 call = func.CallOp(derivative.sym_name, op.operands, op.result_types)
                 Rewriter.before(op).replace(op, call)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from pyopt.dialects import arith, enzyme, math, memref
-from pyopt.ir import UNIT, MemRefType, Operation, Rewriter, UnrankedType
+from pyopt.ir import UNIT, MemRefType, Operation, Rewriter, StringAttr, UnrankedType
 
 # On an op, or on a function for all its calls: no derivative passes through it.
 INACTIVE = "enzyme.inactive"
@@ -31,6 +31,15 @@ def is_inactive(op: Operation) -> bool:
 
 def mark_inactive(op: Operation) -> None:
     op.attributes[INACTIVE] = UNIT
+
+
+def mark_undone(op: Operation) -> None:
+    """Marks it as inactive, and as followed by code that takes back all its stores."""
+    op.attributes[INACTIVE] = StringAttr("undone")
+
+
+def is_undone(op: Operation) -> bool:
+    return op.attributes.get(INACTIVE) is StringAttr("undone")
 
 
 def copy_user_attributes(source: Operation, target: Operation) -> None:

@@ -118,7 +118,32 @@ func.func private @fetch() -> f64 attributes {{enzyme.adjoint = @fetch_adjoint}}
   %v = affine.load %g[] : memref<f64>
   return %v : f64
 }}
-func.func private @fetch_adjoint(f64)"""
+func.func private @fetch_adjoint(f64)
+func.func private @clear_deep(%m: {B}, %v: f64) attributes {{enzyme.inactive}} {{
+  call @clear(%m, %v) : ({B}, f64) -> ()
+  return
+}}
+func.func private @external({B}) attributes {{enzyme.inactive}}
+func.func private @show({B} {{llvm.readonly}}) attributes {{enzyme.inactive}}
+func.func private @same(%m: {B}) -> {B} attributes {{enzyme.inactive}} {{
+  return %m : {B}
+}}
+func.func private @put(%v: f64) attributes {{no_inline}} {{
+  %g = memref.get_global @g : memref<f64>
+  affine.store %v, %g[] : memref<f64>
+  return
+}}
+func.func private @put_by_rule(%v: f64) attributes {{enzyme.adjoint = @put_adjoint}} {{
+  call @put(%v) : (f64) -> ()
+  return
+}}
+func.func private @put_adjoint(f64) -> f64
+func.func private @read_both(%a: {B}, %b: {B}) -> f64 attributes {{no_inline}} {{
+  %p = affine.load %a[0] : {B}
+  %q = affine.load %b[0] : {B}
+  %r = arith.mulf %p, %q : f64
+  return %r : f64
+}}"""
 
 
 @pytest.mark.parametrize(
@@ -138,11 +163,97 @@ func.func private @fetch_adjoint(f64)"""
         ),
         (f"%v = call @peek(%m) : ({B}) -> f64", None),
         ("%v = call @fetch() : () -> f64", None),
+        (f"call @clear_deep(%m, %zero) : ({B}, f64) -> ()", "keeps the derivative"),
+        (f"call @external(%m) : ({B}) -> ()", "'llvm.readonly'"),
+        (f"call @show(%m) : ({B}) -> ()", None),
+        (f"affine.store %zero, %m[0] {{enzyme.inactive}} : {B}", "keeps the derivative"),
+        (
+            f"%same = call @same(%m) : ({B}) -> {B}  affine.store %zero, %same[0] : {B}",
+            "keeps the derivative",
+        ),
+        ("call @put(%r) : (f64) -> ()  %v = call @fetch() : () -> f64", "no derivative to @g"),
+        ("call @put_by_rule(%r) : (f64) -> ()", None),
+        (
+            f"""call @put_by_rule(%r) : (f64) -> ()
+            %g = memref.get_global @g : memref<f64>
+            %v = affine.load %g[] : memref<f64>
+            affine.store %v, %m[0] : {B}""",
+            "no derivative to @g",
+        ),
+        (
+            "call @put(%r) : (f64) -> ()  call @put(%zero) {enzyme.inactive} : (f64) -> ()",
+            "keeps the derivative",
+        ),
+        (
+            f"""%frozen = enzyme.ignore_derivatives %m : {B} -> {B}
+            %v = call @read_both(%m, %frozen) : ({B}, {B}) -> f64
+            affine.store %v, %m[0] : {B}""",
+            None,
+        ),
     ],
 )
 def test_warning_for_memory_that_is_used_out_of_sight(use, warning):
     _, messages = differentiate(UNSEEN_USES + gradient(f"%r = affine.load %m[0] : {B}\n{use}"))
     assert [warning in message for message in messages] == ([True] if warning else [])
+
+
+def test_memory_from_an_inactive_call_is_constant():
+    made = f"func.func private @make() -> {B} attributes {{enzyme.inactive}}"
+    body = f"%v = affine.load %m[0] : {B}  %w = call @make() : () -> {B}"
+    kept = f"affine.store %v, %w[0] : {B}  %r = affine.load %w[0] : {B}"
+    (message,) = differentiate(made + gradient(body + kept))[1]
+    assert "drops its derivative" in message
+    mixed = f"""%is_low = arith.cmpf olt, %v, %zero : f64
+      %either = arith.select %is_low, %w, %m : {B}
+      %r = affine.load %either[0] : {B}"""
+    with pytest.raises(pyopt.CompileError, match="has no shadow"):
+        differentiate(made + gradient(body + mixed))
+
+
+@pytest.mark.parametrize(
+    ("operands", "kinds", "warning"),
+    [
+        ("%m, %dm, %m, %dm", "dup dup", None),
+        ("%m, %dm, %m", "dup const", "are one buffer"),
+        ("%m, %dm, %m, %other", "dup dup", "are one buffer"),
+        ("%m, %dm, %g, %other", "dup dup", "use it through the argument alone"),
+    ],
+)
+def test_warning_for_a_buffer_with_two_shadows(operands, kinds, warning):
+    cell = "memref<f64>"
+    types = ", ".join([cell] * len(operands.split()))
+    _, messages = differentiate(f"""
+    memref.global "private" @g : {cell} = dense<1.0>
+    func.func @f(%a: {cell}, %b: {cell}) {{
+      %g = memref.get_global @g : {cell}
+      %p = affine.load %g[] : {cell}
+      %q = affine.load %b[] : {cell}
+      %r = arith.mulf %p, %q : f64
+      affine.store %r, %a[] : {cell}
+      return
+    }}
+    func.func @gradient(%m: {cell}, %dm: {cell}, %other: {cell}) {{
+      %g = memref.get_global @g : {cell}
+      {request("autodiff", "f", operands, types, "", kinds, "")}
+      return
+    }}""")
+    assert [warning in message for message in messages] == ([True] if warning else [])
+
+
+def test_a_structured_op_works_in_place_through_two_arguments():
+    signature = ", ".join([B] * 4), "", "dup dup", ""
+    library = compiled(f"""
+    func.func @f(%a: {B}, %b: {B}) {{
+      linalg.mul ins(%a, %a : {B}, {B}) outs(%b : {B})
+      return
+    }}
+    func.func @gradient(%a: {B}, %da: {B}, %b: {B}, %db: {B}) {{
+      {request("autodiff", "f", "%a, %da, %b, %db", *signature)}
+      return
+    }}""")
+    values, shadow = np.array([2.0, 3.0]), np.ones(2)
+    library.gradient(values, shadow, values, shadow)
+    assert (list(values), list(shadow)) == ([4, 9], [4, 6])
 
 
 def test_a_replay_writes_through_a_carried_memref_what_it_reads_by_name():

@@ -15,7 +15,7 @@ from pyopt.autodiff.checkpoints.state import (
     loop_state,
 )
 from pyopt.autodiff.counters import ParallelLoop, SequentialLoop, axes_of
-from pyopt.autodiff.marks import BINOMIAL, CHECKPOINTING, CHECKPOINTS, mark_inactive
+from pyopt.autodiff.marks import BINOMIAL, CHECKPOINTING, CHECKPOINTS, mark_undone
 from pyopt.autodiff.memory import Memory
 from pyopt.autodiff.prepare.loops import run_iteration, serialize
 from pyopt.autodiff.tape.storage import count_trips
@@ -92,7 +92,7 @@ def _counted(loop: scf.WhileOp, written: list[Value], callees: Callees) -> Seque
     saved.free(r)
     for op in building.ops_between(loop.block, previous, loop):
         if op.regions:
-            mark_inactive(op)
+            mark_undone(op)
     counted = building.counted_loop(r, trips, loop.inits)
     counted.attributes |= loop.discardable_attributes
     b = building.before_end(counted.body)
