@@ -36,3 +36,6 @@ if not TYPE_CHECKING:
         if name not in __all__:
             raise AttributeError(f"module 'pyopt' has no attribute '{name}'")
         return getattr(import_module(f"pyopt.{_HOMES.get(name, 'driver.python.api')}"), name)
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__all__})

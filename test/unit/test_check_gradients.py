@@ -105,6 +105,11 @@ def test_a_custom_rule_for_one_mode_is_checked(check, factor, outcome):
     assert check(text) == outcome
 
 
+def test_a_function_without_a_derivative_does_not_stop_the_others(check):
+    endless = "func.func @g(%x: f64) -> f64 {\n cf.br ^again\n ^again: cf.br ^again }"
+    assert check(endless + summed(SINE)) == (1, ["ok"])
+
+
 def test_a_slope_that_is_only_rounding_is_zero(check):
     body = "%p = math.exp %v : T\n%q = math.log %p : T\n%r = arith.subf %q, %v : T"
     assert check(summed(body, "f64", start=1)) == (0, ["ok, but zero"])

@@ -37,6 +37,9 @@ def check_gradients(job: Job, module: ModuleOp, inputs: InputMaker) -> bool:
             with showing_progress(f"checking @{subject.name}"):
                 findings = _findings(job, module, subject, inputs)
                 findings = _settled_in_f64(findings, job, module, subject, inputs)
+        except CompileError as error:  # the other functions can still be checked
+            show_diagnostic(error.diagnostic)
+            verdicts.append(False)
         except (TypeError, RunFailed) as error:
             place = defined_functions(module)[subject.name].loc
             problem = CompileError(place, f"cannot check @{subject.name}: {error}")
