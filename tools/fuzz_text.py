@@ -62,13 +62,17 @@ def mutate(text: str, other: str, rng: random.Random) -> str:
     start, end = (token := rng.choice(tokens)).span()
     lines = text.splitlines(keepends=True)
     line = rng.randrange(len(lines))
-    alike = [t for t in TOKEN.findall(text + other) if _kind(t) == _kind(token[0])]
+
+    def alike() -> str:
+        kind = _kind(token[0])
+        return rng.choice([t for t in TOKEN.findall(text + other) if _kind(t) == kind] or ODDITIES)
+
     edits = [
         lambda: text[:start] + text[end:],
         lambda: text[:start] + rng.choice(ODDITIES) + text[end:],
         lambda: text[:start] + rng.choice(ODDITIES) + " " + text[start:],
-        lambda: text[:start] + rng.choice(alike or ODDITIES) + text[end:],
-        lambda: text[:start] + rng.choice(alike or ODDITIES) + text[end:],
+        lambda: text[:start] + alike() + text[end:],
+        lambda: text[:start] + alike() + text[end:],
         lambda: text[:end] + ", " + text[start:],
         lambda: _replace_one(r", [^,()\[\]{}<>:\n]+", text, [""], rng),
         lambda: _replace_one(r"\b\d+", text, ["0", "1", "-1", "3", "?", str(2**62)], rng),

@@ -11,6 +11,12 @@ from pyopt.ir.interfaces import Flow, ForwardsValues, ReturnLike
 from pyopt.ir.traits import RecursiveEffects
 
 
+def yields_of(op: Operation) -> list[Operation]:
+    """The terminators that leave the regions of `op`."""
+    ends = (block.terminator for region in op.regions for block in region.blocks)
+    return [end for end in ends if isinstance(end, ReturnLike)]
+
+
 class SelectsRegion(ForwardsValues, RecursiveEffects):
     """Runs at most one of its regions, once, and gives what that yields."""
 
@@ -18,8 +24,7 @@ class SelectsRegion(ForwardsValues, RecursiveEffects):
 
     @property
     def yields(self) -> list[Operation]:
-        ends = (block.terminator for region in self.regions for block in region.blocks)
-        return [end for end in ends if isinstance(end, ReturnLike)]
+        return yields_of(self)
 
     def flows(self) -> Iterator[Flow]:
         for end in self.yields:

@@ -2,35 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Sequence
-from typing import TypeVar
+from collections.abc import Collection, Sequence
 
 from pyopt.dialects import cf, memref
+from pyopt.dialects.region_patterns import without
 from pyopt.ir import (
     Block,
     BranchLike,
     Builder,
     LoopLike,
     Operation,
-    ReturnLike,
     Value,
 )
-from pyopt.ir.structured import SelectsRegion
-
-T = TypeVar("T")
+from pyopt.ir.structured import SelectsRegion, yields_of
 
 # The ops that run a region at most once, and give what that yields.
 RUNS_ONCE = (SelectsRegion, memref.AllocaScopeOp)
-
-
-def yields_of(op: Operation) -> list[Operation]:
-    """The terminators that leave the regions of `op`."""
-    ends = (block.terminator for region in op.regions for block in region.blocks)
-    return [end for end in ends if isinstance(end, ReturnLike)]
-
-
-def without(items: Iterable[T], dropped: Collection[int]) -> list[T]:
-    return [item for index, item in enumerate(items) if index not in dropped]
 
 
 def inits_of(loop: Operation) -> Sequence[Value]:

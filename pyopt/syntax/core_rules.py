@@ -212,6 +212,11 @@ def print_yield(op: Operation, p: Printer) -> str:
     return p.attrs(op) + (f" {p.typed_values(op.operands)}" if op.operands else "")
 
 
+def print_typed_operands(op: Operation, p: Printer) -> str:
+    """` %a, %b {...} : f32, f32`"""
+    return f" {p.values(op.operands)}{p.attrs(op)} : {p.types_of(op.operands)}"
+
+
 @rule
 def cast_op(
     r: Reader, cls: type[Operation], value: Token, attrs: Attrs, source: Type, target: Type

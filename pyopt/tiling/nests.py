@@ -7,9 +7,11 @@ from typing import NamedTuple
 
 from pyopt.analysis.symbolic import Size
 from pyopt.dialects import scf, tensor
+from pyopt.dialects.region_patterns import without
 from pyopt.dialects.slices import Slice
 from pyopt.dialects.tensor.building import cast_to
 from pyopt.ir import BlockArgument, Builder, OpResult, Rewriter, Value
+from pyopt.memory.carried import set_inits
 from pyopt.tiling.arrays import cut, emit_slice, tile_of
 from pyopt.tiling.interface import Refusal, Tile
 
@@ -83,22 +85,15 @@ def assembly_of(loop: Loop, number: int) -> Assembly:
     raise Refusal("the loop does not make the tensor by inserting one tile in each iteration")
 
 
-def _set_inits(loop: Loop, inits: Sequence[Value]) -> None:
-    if isinstance(loop, scf.ForOp):
-        loop.init_args = inits
-    else:
-        loop.outputs = inits
-
-
 def set_init(loop: Loop, number: int, init: Value) -> None:
-    _set_inits(loop, [init if n == number else old for n, old in enumerate(loop.carried_inits)])
+    set_inits(loop, [init if n == number else old for n, old in enumerate(loop.carried_inits)])
 
 
 def carry(loops: Sequence[Loop], init: Value) -> Value:
     """Gives each loop one more result, and returns the tensor as the innermost one carries it."""
     loop, *inner = loops
-    _set_inits(loop, [*loop.carried_inits, init])
-    loop.results += (OpResult(init.type, loop, len(loop.results)),)
+    set_inits(loop, [*loop.carried_inits, init])
+    loop.add_result(init.type)
     accumulator: Value = loop.body.add_argument(init.type)
     innermost = carry(inner, accumulator) if inner else accumulator
     if isinstance(loop, scf.ForOp):
@@ -174,13 +169,7 @@ def _remove_carried(loop: Loop, number: int, replacement: Value) -> None:
     accumulator.replace_uses_with(replacement)
     loop.results[number].replace_uses_with(replacement)
     loop.body.erase_arguments([accumulator.index])
-    _set_inits(loop, _without(loop.carried_inits, number))
-    loop.results = (*loop.results[:number], *loop.results[number + 1 :])
-    for index, result in enumerate(loop.results):
-        result.index = index
+    set_inits(loop, without(loop.carried_inits, [number]))
+    loop.erase_results([number])
     if isinstance(loop, scf.ForOp):
-        loop.body.terminator.set_operands(_without(loop.body.terminator.operands, number))
-
-
-def _without(values: Sequence[Value], number: int) -> list[Value]:
-    return [*values[:number], *values[number + 1 :]]
+        loop.body.terminator.set_operands(without(loop.body.terminator.operands, [number]))

@@ -6,9 +6,8 @@ from collections.abc import Sequence
 
 from pyopt.dialects.affine.indices import AFFINE_MAP
 from pyopt.dialects.affine.validity import check_dims_and_symbols
+from pyopt.dialects.prefetching import Prefetching
 from pyopt.ir import (
-    BOOL_ATTR,
-    I32_ATTR,
     INDEX,
     MEMREF,
     READ,
@@ -134,14 +133,11 @@ class VectorStoreOp(_Store, name="affine.vector_store"):
         self.check_element(element_type(self.value.type))
 
 
-class PrefetchOp(AffineAccess, name="affine.prefetch"):
+class PrefetchOp(Prefetching, AffineAccess, name="affine.prefetch"):
     """Hints that the element at an affine position is about to be used."""
 
     memref = Operand(MEMREF)
     indices = Operands(INDEX)
-    is_write = Attr(BOOL_ATTR, "isWrite")
-    locality_hint = Attr(I32_ATTR, "localityHint")
-    is_data_cache = Attr(BOOL_ATTR, "isDataCache")
 
     def __init__(
         self,
@@ -160,7 +156,3 @@ class PrefetchOp(AffineAccess, name="affine.prefetch"):
             locality_hint=locality_hint,
             is_data_cache=is_data_cache,
         )
-
-    def verify(self) -> None:
-        if not 0 <= self.locality_hint <= 3:
-            raise self.error("attribute 'localityHint' must be from 0 to 3")

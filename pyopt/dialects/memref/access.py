@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 
 from pyopt.dialects import arith
+from pyopt.dialects.prefetching import Prefetching
 from pyopt.ir import (
     ALIGNMENT,
     BOOL_ATTR,
     FLOAT,
-    I32_ATTR,
     INDEX,
     INTEGER,
     MEMREF,
@@ -174,15 +174,12 @@ class AtomicYieldOp(ReturnLike, Pure, HasParent, name="memref.atomic_yield"):
             )
 
 
-class PrefetchOp(ElementAccessOp, name="memref.prefetch"):
+class PrefetchOp(Prefetching, ElementAccessOp, name="memref.prefetch"):
     """Asks the cache for an element."""
 
     # It changes nothing, but an op that only read would be erased as dead.
     memref = Operand(MEMREF, READ, WRITE)
     indices = Operands(INDEX)
-    is_write = Attr(BOOL_ATTR, "isWrite")
-    locality_hint = Attr(I32_ATTR, "localityHint")
-    is_data_cache = Attr(BOOL_ATTR, "isDataCache")
 
     def __init__(
         self,
@@ -199,10 +196,6 @@ class PrefetchOp(ElementAccessOp, name="memref.prefetch"):
             locality_hint=locality_hint,
             is_data_cache=is_data_cache,
         )
-
-    def verify(self) -> None:
-        if not 0 <= self.locality_hint <= 3:
-            raise self.error("locality hint must be between 0 and 3")
 
 
 class CopyOp(Overwrites, name="memref.copy"):

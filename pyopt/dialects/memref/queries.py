@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from pyopt.dialects.dimensions import DimLike
 from pyopt.dialects.memref.layouts import base_type
 from pyopt.dialects.memref.views import STRIDED
 from pyopt.ir import (
@@ -9,36 +10,19 @@ from pyopt.ir import (
     MEMREF,
     MEMREF_OF_ANY_RANK,
     MemRefType,
-    NoEffect,
     Operand,
     Pure,
     Result,
     Results,
     Value,
     ViewLike,
-    constant_int,
 )
 
 
-class DimOp(NoEffect, name="memref.dim"):
+class DimOp(DimLike, name="memref.dim"):
     """The size of a dimension."""
 
     source = Operand(MEMREF_OF_ANY_RANK)
-    index = Operand(INDEX)
-    result = Result(INDEX)
-
-    def __init__(self, source: Value, index: Value) -> None:
-        super().__init__(source=source, index=index, result=INDEX)
-
-    @property
-    def dimension(self) -> int | None:
-        """The index, if it is a constant within the rank."""
-        type_, index = self.source.type, constant_int(self.index)
-        return index if isinstance(type_, MemRefType) and index in range(type_.rank) else None
-
-    @property
-    def is_speculatable(self) -> bool:
-        return self.dimension is not None
 
     def verify(self) -> None:
         if isinstance(self.source.type, MemRefType) and not self.source.type.rank:

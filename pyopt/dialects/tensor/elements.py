@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 
+from pyopt.dialects.dimensions import DimLike
 from pyopt.ir import (
     INDEX,
     TENSOR,
@@ -27,7 +28,6 @@ from pyopt.ir import (
     TypeConstraint,
     UnrankedTensorType,
     Value,
-    constant_int,
     join_mixed,
     split_mixed,
 )
@@ -174,26 +174,10 @@ class InsertOp(DestinationStyle, NoEffect, name="tensor.insert"):
         _check_indices(self, self.dest, self.indices)
 
 
-class DimOp(NoEffect, name="tensor.dim"):
+class DimOp(DimLike, name="tensor.dim"):
     """The size of one dimension."""
 
     source = Operand(_TENSOR_WITH_DIMENSIONS)
-    index = Operand(INDEX)
-    result = Result(INDEX)
-
-    def __init__(self, source: Value, index: Value) -> None:
-        super().__init__(source=source, index=index, result=INDEX)
-
-    @property
-    def dimension(self) -> int | None:
-        """The dimension asked for, if it is known to exist."""
-        type_, dim = self.source.type, constant_int(self.index)
-        is_known = isinstance(type_, TensorType) and dim is not None and 0 <= dim < type_.rank
-        return dim if is_known else None
-
-    @property
-    def is_speculatable(self) -> bool:
-        return self.dimension is not None
 
 
 class RankOp(Pure, name="tensor.rank"):

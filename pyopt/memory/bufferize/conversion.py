@@ -26,6 +26,7 @@ from pyopt.ir import (
     predecessors,
     reverse_postorder,
 )
+from pyopt.ir.structured import yields_of
 from pyopt.memory import carried
 from pyopt.memory.bufferize.order import loop_headers
 from pyopt.memory.bufferize.planning import Plan
@@ -191,7 +192,7 @@ class Converter:
 
     def _convert_branches(self, op: Operation) -> None:
         self._convert_regions(op)
-        ends, known = carried.yields_of(op), []
+        ends, known = yields_of(op), []
         for result in [result for result in op.results if is_tensor(result)]:
             yielded = [end.operands[result.index] for end in ends]
             result.type = common_type([v.type for v in yielded] or [buffer_type(result.type)])

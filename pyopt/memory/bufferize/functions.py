@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 from pyopt.analysis.aliasing import underlying
 from pyopt.dialects import func, memref
+from pyopt.dialects.region_patterns import without
 from pyopt.ir import ANY_TENSOR, Builder, FunctionType, Operation, Type, Value
-from pyopt.memory import carried
+from pyopt.ir.structured import yields_of
 from pyopt.memory.bufferize.calls import CallGraph
 from pyopt.memory.bufferize.conversion import Converter, fit_operands
 from pyopt.memory.bufferize.empties import eliminate_empty_tensors
@@ -88,14 +89,14 @@ def _convert_function(
 ) -> list[int]:
     """Gives the numbers of the results that are new buffers."""
     dropped = graph.contracts[function].returned_in
-    old_results = carried.without(function.function_type.results, dropped)
+    old_results = without(function.function_type.results, dropped)
     function.function_type = FunctionType(tuple(inputs), tuple(map(buffer_type, old_results)))
     if function.res_attrs:
-        function.res_attrs = tuple(carried.without(function.res_attrs, dropped)) or None
+        function.res_attrs = tuple(without(function.res_attrs, dropped)) or None
     if not function.is_declaration:
         converter.convert_body(function, inputs)
-    for end in carried.yields_of(function):
-        end.set_operands(carried.without(end.operands, dropped))
+    for end in yields_of(function):
+        end.set_operands(without(end.operands, dropped))
         fit_operands(end, function.function_type.results)
     return [index for index, type_ in enumerate(old_results) if isinstance(type_, ANY_TENSOR)]
 

@@ -30,6 +30,7 @@ from pyopt.ir import (
     remark,
     reverse_postorder,
 )
+from pyopt.ir.structured import yields_of
 from pyopt.memory.bufferize.calls import CallGraph
 from pyopt.memory.bufferize.conflicts import Tenants
 from pyopt.memory.bufferize.order import loop_headers
@@ -37,7 +38,7 @@ from pyopt.memory.bufferize.places import Buffer, Place
 from pyopt.memory.bufferize.rules import Use, bufferizers, is_tensor, use_of
 from pyopt.memory.bufferize.rules.bufferization import lends_buffer
 from pyopt.memory.bufferize.settings import Settings
-from pyopt.memory.carried import RUNS_ONCE, yields_of
+from pyopt.memory.carried import RUNS_ONCE
 
 
 class Plan:

@@ -27,6 +27,7 @@ from pyopt.ir import (
     predecessors,
     reverse_postorder,
 )
+from pyopt.ir.structured import yields_of
 from pyopt.memory import carried
 from pyopt.memory.deallocate import flags
 from pyopt.memory.deallocate.flags import Flag
@@ -76,7 +77,7 @@ class Deallocator:
         elif leaving and isinstance(op, LoopLike) and isinstance(op.body.terminator, ReturnLike):
             self._flag_arguments(op, op.body, op.body.terminator, -len(op.induction_vars))
         elif isinstance(op, carried.RUNS_ONCE):
-            self._flagged.update((end, leaving) for end in carried.yields_of(op))
+            self._flagged.update((end, leaving) for end in yields_of(op))
         elif leaving:
             raise op.error("gives a buffer that is allocated inside it, which cannot be freed")
         owners.update((op.results[index], op.add_result(I1)) for index in leaving)

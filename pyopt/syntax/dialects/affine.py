@@ -37,6 +37,7 @@ from pyopt.syntax import (
     with_attrs,
 )
 from pyopt.syntax.affine_rules import affine_indices
+from pyopt.syntax.dialects.prefetching import Hints, print_hints
 from pyopt.syntax.region_rules import (
     Carried,
     print_body,
@@ -278,30 +279,14 @@ def print_store(op: affine.StoreOp | affine.VectorStoreOp, p: Printer) -> str:
 
 @rule
 def affine_prefetch_op(
-    r: Reader,
-    _: type,
-    memref: Token,
-    at: Position,
-    intent: str,
-    locality: int,
-    cache: str,
-    attrs: Attrs,
-    type_: Type,
+    r: Reader, _: type, memref: Token, at: Position, hints: Hints, attrs: Attrs, type_: Type
 ) -> Operation:
-    if intent not in ("read", "write"):
-        raise ValueError("rw specifier has to be 'read' or 'write'")
-    if cache not in ("data", "instr"):
-        raise ValueError("cache type has to be 'data' or 'instr'")
-    source = r.use(memref, type_)
-    op = affine.PrefetchOp(source, at[1], at[0], intent == "write", locality, cache == "data")
-    return with_attrs(op, attrs)
+    return with_attrs(affine.PrefetchOp(r.use(memref, type_), at[1], at[0], *hints), attrs)
 
 
 @shape("AFFINE_PREFETCH_OP", affine.PrefetchOp)
 def print_prefetch(op: affine.PrefetchOp, p: Printer) -> str:
-    text = f" {_print_position(op, p)}, {'write' if op.is_write else 'read'}"
-    text += f", locality<{op.locality_hint}>, {'data' if op.is_data_cache else 'instr'}"
-    return f"{text}{p.attrs(op, *op.schema.inherent)} : {p.type_of(op.memref)}"
+    return f" {_print_position(op, p)}, {print_hints(op, p)} : {p.type_of(op.memref)}"
 
 
 @rule

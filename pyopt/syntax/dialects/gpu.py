@@ -35,6 +35,7 @@ from pyopt.syntax import (
     shape,
     with_attrs,
 )
+from pyopt.syntax.core_rules import print_typed_operands
 from pyopt.syntax.region_rules import with_regions
 from pyopt.syntax.signatures import Parameter
 
@@ -137,9 +138,7 @@ def gpu_register_op(
     return cls.create([r.use(memref, type_)], (), attrs)
 
 
-@shape("GPU_REGISTER_OP", gpu.HostRegisterOp, gpu.HostUnregisterOp)
-def print_register(op: gpu.HostRegisterOp, p: Printer) -> str:
-    return f" {p.value(op.value)}{p.attrs(op)} : {p.type_of(op.value)}"
+shape("GPU_REGISTER_OP", gpu.HostRegisterOp, gpu.HostUnregisterOp)(print_typed_operands)
 
 
 @rule

@@ -40,6 +40,8 @@ from pyopt.syntax import (
     with_attrs,
 )
 from pyopt.syntax.attribute_rules import dense_attr, dense_resource_attr, sparse_attr
+from pyopt.syntax.core_rules import print_typed_operands
+from pyopt.syntax.dialects.prefetching import Hints, print_hints
 from pyopt.syntax.dialects.slices import SLICE_ATTRS, print_dim, print_reshape_op, print_slice_op
 
 Initializer = Callable[[Type], Attribute]
@@ -214,15 +216,13 @@ def memref_typed_op(
     return cls.create(r.uses(names, types), results.get(cls, ()), attrs)
 
 
-@shape(
+shape(
     "MEMREF_TYPED_OP",
     memref.AtomicYieldOp,
     memref.DeallocOp,
     memref.DistinctObjectsOp,
     memref.RankOp,
-)
-def print_typed(op: Operation, p: Printer) -> str:
-    return f" {p.values(op.operands)}{p.attrs(op)} : {p.types_of(op.operands)}"
+)(print_typed_operands)
 
 
 @rule
@@ -288,31 +288,14 @@ def print_copy(op: memref.CopyOp, p: Printer) -> str:
 
 @rule
 def memref_prefetch_op(
-    r: Reader,
-    _: type,
-    name: Token,
-    indices: list[Value],
-    access: str,
-    locality: int,
-    cache: str,
-    attrs: Attrs,
-    type_: Type,
+    r: Reader, _: type, name: Token, indices: list[Value], hints: Hints, attrs: Attrs, type_: Type
 ) -> Operation:
-    if access not in ("read", "write"):
-        raise ValueError("rw specifier has to be 'read' or 'write'")
-    if cache not in ("data", "instr"):
-        raise ValueError("cache type has to be 'data' or 'instr'")
-    source = _ranked(r, name, type_)
-    op = memref.PrefetchOp(source, indices, access == "write", locality, cache == "data")
-    return with_attrs(op, attrs)
+    return with_attrs(memref.PrefetchOp(_ranked(r, name, type_), indices, *hints), attrs)
 
 
 @shape("MEMREF_PREFETCH_OP", memref.PrefetchOp)
 def print_prefetch(op: memref.PrefetchOp, p: Printer) -> str:
-    access, cache = "write" if op.is_write else "read", "data" if op.is_data_cache else "instr"
-    attrs = p.attrs(op, "isWrite", "localityHint", "isDataCache")
-    hints = f"{access}, locality<{op.locality_hint}>, {cache}"
-    return f" {_element(op, p)}, {hints}{attrs} : {p.type_of(op.memref)}"
+    return f" {_element(op, p)}, {print_hints(op, p)} : {p.type_of(op.memref)}"
 
 
 @rule

@@ -17,6 +17,7 @@ from pyopt.syntax import (
     shape,
     with_attrs,
 )
+from pyopt.syntax.core_rules import print_typed_operands
 from pyopt.syntax.region_rules import (
     Carried,
     print_body,
@@ -220,9 +221,7 @@ def scf_reduce_return_op(r: Reader, _: type, value: Token, attrs: Attrs, type_: 
     return with_attrs(scf.ReduceReturnOp(r.use(value, type_)), attrs)
 
 
-@shape("SCF_REDUCE_RETURN_OP", scf.ReduceReturnOp)
-def print_reduce_return(op: scf.ReduceReturnOp, p: Printer) -> str:
-    return f" {p.value(op.value)}{p.attrs(op)} : {p.type_of(op.value)}"
+shape("SCF_REDUCE_RETURN_OP", scf.ReduceReturnOp)(print_typed_operands)
 
 
 @rule

@@ -27,6 +27,7 @@ from pyopt.syntax import (
     shape,
     with_attrs,
 )
+from pyopt.syntax.core_rules import print_typed_operands
 from pyopt.syntax.dialects.slices import print_dim, print_reshape_op, print_slice, print_slice_op
 
 _RESULT_NAMES: dict[type[Operation], str] = {
@@ -118,9 +119,7 @@ def tensor_unary_op(
     return with_attrs(cls(r.use(value, type_)), attrs)
 
 
-@shape("TENSOR_UNARY_OP", tensor.YieldOp, tensor.RankOp)
-def print_unary(op: Operation, p: Printer) -> str:
-    return f" {p.values(op.operands)}{p.attrs(op)} : {p.types_of(op.operands)}"
+shape("TENSOR_UNARY_OP", tensor.YieldOp, tensor.RankOp)(print_typed_operands)
 
 
 @rule
