@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from pyopt.autodiff.marks import CUSTOM_RULES, is_inactive
+from pyopt.autodiff.marks import CHECKPOINTING, CUSTOM_RULES, is_inactive
 from pyopt.dialects import enzyme, func, memref
 from pyopt.ir import FREE, WRITE, Operation, SymbolRefAttr, Symbols, SymbolTable
 
@@ -54,10 +54,15 @@ class Callees:
         is_marked = is_inactive(function) or self.custom_rule(function, mode) is not None
         return is_marked or function.is_declaration
 
-    def is_opaque(self, function: func.FuncOp, mode: enzyme.Mode) -> bool:
-        """Whether its calls have to stay calls."""
-        is_recursive = function in self.reachable(function)
-        return is_recursive or function.no_inline or self.has_own_rule(function, mode)
+    def is_opaque(self, call: func.CallOp, mode: enzyme.Mode) -> bool:
+        """Whether it has to stay a call."""
+        function = self.callee(call)
+        if function in self.reachable(function) or self.has_own_rule(function, mode):
+            return True
+        # A loop can be replayed only in the function that sees what becomes of its memory.
+        return (call.no_inline or function.no_inline) and not (
+            mode == "reverse" and any(CHECKPOINTING in o.attributes for o in self.ops_run_by(call))
+        )
 
     def mutable_globals(self, op: Operation) -> list[memref.GlobalOp]:
         """Those that the functions called by `op` mention."""

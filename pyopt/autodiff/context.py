@@ -9,7 +9,7 @@ from pyopt.autodiff.activity import Activity
 from pyopt.autodiff.callees import Callees
 from pyopt.autodiff.marks import INACTIVE, derivative_flags
 from pyopt.dialects import func, memref
-from pyopt.dialects.enzyme import Request, holds_floats
+from pyopt.dialects.enzyme import Mode, Request, holds_floats
 from pyopt.ir import CompileError, Operation, Value
 from pyopt.passes import CompileOptions
 
@@ -29,7 +29,7 @@ class Library(Protocol):
 
     def tangent_of(self, callee: func.FuncOp, request: Request) -> str: ...
     def split(self, callee: func.FuncOp, request: Request) -> SplitDerivative: ...
-    def shadow_global(self, primal: memref.GlobalOp, lane: int) -> str: ...
+    def shadow_global(self, primal: memref.GlobalOp, lane: int, mode: Mode) -> str: ...
     def helper(self, source: str) -> str: ...
 
 

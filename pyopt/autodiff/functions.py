@@ -158,7 +158,7 @@ class Derivative:
         for name in () if self._is_callee else context.activity.written_globals:
             primal = context.callees.global_named(name)
             for number in range(self._request.width):
-                shadow = context.library.shadow_global(primal, number)
+                shadow = context.library.shadow_global(primal, number, self._request.mode)
                 building.fill_with_zeros(b, b.value(memref.GetGlobalOp(shadow, primal.type)))
 
     def _tangent_arguments(self, primal: BlockArgument) -> Sequence[Value]:

@@ -37,7 +37,7 @@ class ModuleLibrary:
         self._derivatives: dict[tuple[func.FuncOp, Request, bool], func.FuncOp] = {}
         self._tangents: dict[tuple[func.FuncOp, Request], func.FuncOp] = {}
         self._splits: dict[tuple[func.FuncOp, Request], SplitDerivative] = {}
-        self._shadows: dict[tuple[memref.GlobalOp, int], str] = {}
+        self._shadows: dict[tuple[memref.GlobalOp, int, enzyme.Mode | None], str] = {}
         self._helpers: dict[str, str] = {}
         self._expanding: list[Operation] = []
 
@@ -127,8 +127,10 @@ class ModuleLibrary:
         self.callees.symbols.add(self._module, function)
         self.created.append(function)
 
-    def shadow_global(self, primal: memref.GlobalOp, lane: int) -> str:
-        if (primal, lane) not in self._shadows:
+    def shadow_global(self, primal: memref.GlobalOp, lane: int, mode: enzyme.Mode) -> str:
+        # Nothing clears that of a constant: reverse mode only adds to it, and forward mode reads 0.
+        key = primal, lane, mode if primal.constant else None
+        if key not in self._shadows:
             type_ = primal.type
             is_number = not isinstance(type_.element, (*ANY_MEMREF, VectorType))
             zeros = number_attr(TensorType(type_.shape, type_.element), 0) if is_number else UNIT
@@ -137,8 +139,8 @@ class ModuleLibrary:
             )
             shadow.loc = primal.loc
             self.callees.symbols.add(self._module, shadow, primal.next)
-            self._shadows[primal, lane] = shadow.sym_name
-        return self._shadows[primal, lane]
+            self._shadows[key] = shadow.sym_name
+        return self._shadows[key]
 
     def helper(self, source: str) -> str:
         """The name of the function that `source` defines."""

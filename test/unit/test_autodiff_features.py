@@ -173,6 +173,40 @@ def test_binomial_checkpointing_is_optimal(slots):
         assert counting.take_steps() <= trips + fewest_steps(trips, slots)
 
 
+def test_a_loop_is_checkpointed_in_a_callee_that_is_not_to_be_inlined():
+    text = gradient(f"%r = call @power(%m) : ({B}) -> f64  affine.store %r, %m[1] : {B}")
+    text += f"""
+    func.func private @power(%m: {B}) -> f64 attributes {{no_inline}} {{
+      affine.for %i = 0 to 3 {{
+        %v = affine.load %m[0] : {B}
+        %square = arith.mulf %v, %v : f64
+        affine.store %square, %m[0] : {B}
+      }} {BINOMIAL % 2}
+      %r = affine.load %m[0] : {B}
+      return %r : f64
+    }}"""
+    compiled(text).gradient(np.array([2.0, 0.0]), shadow := np.zeros(2))
+    assert (differentiate(text)[1], shadow[0]) == ([], 8 * 2**7)
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        f"""%t = bufferization.to_tensor %m restrict : {B} to tensor<?xf64>
+        %s = arith.addf %t, %t : tensor<?xf64>
+        %r = tensor.extract %s[%c0] : tensor<?xf64>""",
+        f"""%v = vector.load %m[%c0] : {B}, vector<2xf64>
+        %s = arith.addf %v, %v : vector<2xf64>
+        %r = vector.extract %s[0] : f64 from vector<2xf64>""",
+    ],
+)
+def test_atomic_add_covers_tensors_and_vectors(body):
+    text = gradient(body, extra=", atomic_add = true")
+    compiled(text).gradient(np.ones(2), shadow := np.ones(2))
+    assert list(shadow) == [3, 1]
+    assert differentiate(text)[0].find(memref.AtomicRMWOp)
+
+
 def test_a_replay_prints_nothing():
     text = iterated("{enzyme.enable_checkpointing = true}", "vector.print %q : f64")
     module, warnings = differentiate(text + slope("d", "f"))

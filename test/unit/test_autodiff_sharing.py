@@ -268,3 +268,21 @@ def test_a_replay_writes_through_a_carried_memref_what_it_reads_by_name():
       %r = affine.load %m[0] : {B}"""
     compiled(gradient(body)).gradient(np.array([2.0]), shadow := np.zeros(1))
     assert shadow[0] == 16 * 2**15
+
+
+def test_reverse_mode_leaves_forward_mode_no_derivative_in_a_constant_global():
+    text = """
+    memref.global "private" constant @k : memref<f64> = dense<2.5>
+    func.func @f(%x: f64) -> f64 {
+      %zero = arith.constant 0.0 : f64
+      %k = memref.get_global @k : memref<f64>
+      %own = memref.alloca() : memref<f64>
+      affine.store %x, %own[] : memref<f64>
+      %is_negative = arith.cmpf olt, %x, %zero : f64
+      %either = arith.select %is_negative, %own, %k : memref<f64>
+      %v = affine.load %either[] : memref<f64>
+      %r = arith.mulf %v, %x : f64
+      return %r : f64
+    }"""
+    library = compiled(text + slope("reverse", "f") + slope("forward", "f", "fwddiff"))
+    assert (library.reverse(3.0), library.forward(3.0)) == (2.5, 2.5)

@@ -70,9 +70,9 @@ def _flatten(function: func.FuncOp, request: Request, callees: Callees) -> None:
         if is_inactive(callee):
             mark_inactive(call)
         is_deep = len(list(call.ancestors())) > MAX_REGION_NESTING // 4
-        if is_inactive(call) or call.no_inline or is_deep or size > _LARGEST_FUNCTION:
+        if is_inactive(call) or is_deep or size > _LARGEST_FUNCTION:
             continue
-        if not callees.is_opaque(callee, request.mode):
+        if not callees.is_opaque(call, request.mode):
             body = callee.clone()
             _structure_all(body)
             pending += body.find(func.CallOp)

@@ -6,6 +6,7 @@ from pyopt.analysis.aliasing import Aliases
 from pyopt.autodiff import building
 from pyopt.autodiff.expansions import expands
 from pyopt.autodiff.forward import linear_tangent, tangent_rule
+from pyopt.autodiff.marks import ATOMIC
 from pyopt.autodiff.reverse import AdjointLane, adjoint_rule, transpose_rule
 from pyopt.autodiff.terms import add
 from pyopt.dialects import bufferization, memref, tensor
@@ -40,10 +41,13 @@ def _materialize(op: bufferization.MaterializeInDestinationOp, lane: AdjointLane
 def _to_tensor(op: bufferization.ToTensorOp, lane: AdjointLane, d: Value) -> None:
     shadow = lane.shadows[op.buffer]
     b, at = building.loop_nest(lane.b, building.sizes_of(op.buffer))
-    total = add(
-        b, building.load(b, shadow, *at), b.value(tensor.ExtractOp(d, at)), lane.sweep.flags
-    )
-    building.store(b, total, shadow, *at)
+    term = b.value(tensor.ExtractOp(d, at))
+    if ATOMIC in op.attributes:
+        b.insert(memref.AtomicRMWOp("addf", term, shadow, at))
+    else:
+        building.store(
+            b, add(b, building.load(b, shadow, *at), term, lane.sweep.flags), shadow, *at
+        )
 
 
 @expands(bufferization.ToBufferOp)

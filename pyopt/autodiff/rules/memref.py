@@ -53,7 +53,7 @@ def _distinct_shadows(op: memref.DistinctObjectsOp, lane: TangentLane) -> None:
 @tangent_rule(memref.GetGlobalOp)
 def _global_shadow(op: memref.GetGlobalOp, lane: TangentLane) -> None:
     primal = lane.context.callees.global_named(op.global_name)
-    name = lane.context.library.shadow_global(primal, lane.number)
+    name = lane.context.library.shadow_global(primal, lane.number, lane.context.request.mode)
     lane.tangents[op.result] = lane.b.value(memref.GetGlobalOp(name, op.result.type))
 
 
