@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from pyopt.analysis.aliasing import Aliases, Origin, underlying
+from pyopt.dialects import memref
 from pyopt.ir import (
     ANY_MEMREF,
     FREE,
@@ -66,6 +67,8 @@ class Writes:
 
     def by(self, op: Operation) -> Iterator[Value]:
         """The memrefs that `op` itself, or its callee, may change or free."""
+        if isinstance(op, memref.PrefetchOp):  # which claims to write only so that it is kept
+            return
         if isinstance(op, CallLike) and isinstance(op.called, SymbolRefAttr):
             callee = self._symbols.lookup(op, op.called)
             if isinstance(callee, FunctionLike):

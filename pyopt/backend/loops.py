@@ -60,8 +60,11 @@ def translate_for(t: Translator, loop: LoopLike) -> Parts:
 
 
 def translate_if(t: Translator, op: IfLike, condition: Val) -> Parts:
-    return t.choose(
+    results = t.choose(
         condition,
         lambda: t.inline(op.then_block),
         lambda: t.inline(op.else_block) if op.else_block else (),
     )
+    if op.then_block in t.blocks_after_wide_loop:
+        t.blocks_after_wide_loop.add(op.block)
+    return results

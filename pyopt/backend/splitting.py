@@ -52,4 +52,4 @@ def call_split_off(t: Translator, nest: Operation) -> Parts:
     symbol = t.unit.local_symbol(name)
     callee.finish(symbol, f"internal {struct_of(types)}", parameters, "noinline")
     t.holds_vector_code = callee.holds_vector_code
-    return t.unpack(t.call(struct_of(types), symbol, *captures.registers), types)
+    return t.unpack(t.call(struct_of(types), t.unit.shared(symbol), *captures.registers), types)

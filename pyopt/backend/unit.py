@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+import re
+
 from pyopt.backend.target import Target
 from pyopt.backend.values import Val, spell_bytes
 from pyopt.ir import Operation, to_bytes
 from pyopt.passes.options import CompileOptions
+
+_LOOP_ID = re.compile(r"(?<=!llvm\.loop )!\d+")
 
 
 def global_ref(name: str) -> Val:
@@ -26,12 +30,20 @@ class Unit:
         self._nodes: list[str] = []
         self._node_numbers: dict[str, str] = {}
         self._strings: dict[str, Val] = {}
+        self._functions: dict[str, Val] = {}
         self._taken: dict[str, int] = {}
 
     def local_symbol(self, stem: str) -> Val:
         """A fresh name that no symbol of C or of LLVM has."""
         count = self._taken[stem] = self._taken.get(stem, 0) + 1
         return global_ref(f"local.{stem}" if count == 1 else f"local{count}.{stem}")
+
+    def shared(self, symbol: Val) -> Val:
+        """The local function `symbol`, or in its place an earlier one with the same code."""
+        code = _LOOP_ID.sub("", self.definitions[symbol].replace(symbol.ref, "", 1))
+        if (first := self._functions.setdefault(code, symbol)) != symbol:
+            del self.definitions[symbol]
+        return first
 
     def library_function(self, name: str, result: str, parameters: str, traits: str = "") -> Val:
         """Declares a function of the C, math or OpenMP library."""

@@ -16,6 +16,7 @@ from pyopt.loops.regions import find_nests, replace_nest
 from pyopt.loops.schedule import Schedule
 from pyopt.loops.search.plan import Budget, Plan
 from pyopt.loops.search.planner import Planner
+from pyopt.loops.search.prefetches import with_prefetches
 from pyopt.loops.search.threads import with_threads
 from pyopt.loops.transforms.normalization import normalize
 from pyopt.passes import CompileOptions, register_pass
@@ -72,7 +73,7 @@ def _plans(
         elif len(node.statements) > _MOST_STATEMENTS:
             plan = Plan(node, (root,))
         else:
-            plan = planner.plan(node, (root,))
+            plan = with_prefetches(planner.plan(node, (root,)))
             plan = plan if options.threads == 1 else with_threads(plan, model.sizes)
         if options.print_schedule and isinstance(node, Loop):
             print(_report(node, plan, model), file=sys.stderr)

@@ -56,6 +56,8 @@ def random_call(rng, node, may_mark):
         ("split", name),
         ("gather", name),
         ("fuse", name, rng.choice([1, 4, 16])),
+        ("merge", name),
+        ("skew", name, rng.choice([1, 2])),
         ("distribute", name, "rows"),
         ("distribute", name, "columns"),
         ("pack", name, read.array, rng.choice(loops).index),
@@ -65,6 +67,7 @@ def random_call(rng, node, may_mark):
         ("vectorize", name, rng.choice([2, 4, 8])),
         ("unroll", name, rng.choice([2, 3])),
         ("thread", name),
+        ("prefetch", name, read.array),
     ]
     return statement, *rng.choice(marks if may_mark else calls)
 

@@ -126,7 +126,7 @@ class _Threaded:
         t.emit("ret void")
         symbol = t.unit.local_symbol(name)
         t.finish(symbol, "internal void", [number, count, totals, *parameters], "noinline")
-        return symbol
+        return t.unit.shared(symbol)
 
     def _share(self, code: Code, whole: Range, number: Val, count: Val) -> Range:
         """Neighboring trips; or every `count`-th, where that evens out the work."""
@@ -153,7 +153,7 @@ class _Threaded:
         code.emit("ret void")
         symbol = code.unit.local_symbol(f"{self.t.name}.worker")
         code.define(symbol, "internal void", [block])
-        return symbol
+        return code.unit.shared(symbol)
 
 
 def _without_inits(loop: ParallelLoop) -> ParallelLoop:

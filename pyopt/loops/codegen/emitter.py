@@ -10,6 +10,7 @@ from pyopt.ir import I1, Block, Builder, Value
 from pyopt.loops.codegen.buffers import allocate, phases_of
 from pyopt.loops.codegen.lockstep import expand_lockstep
 from pyopt.loops.codegen.memory import Memory
+from pyopt.loops.codegen.regrouping import regroup
 from pyopt.loops.codegen.threads import expand_threads
 from pyopt.loops.codegen.values import Values, lane_of, lanes_of, vector_type
 from pyopt.loops.ir import (
@@ -30,6 +31,7 @@ from pyopt.loops.ir import (
     Statement,
     scope,
 )
+from pyopt.loops.ir.expressions import Shuffle
 
 
 def emit(
@@ -38,7 +40,7 @@ def emit(
     """Inserts scf and vector ops that run a scheduled nest, and gives the last `results`."""
     values = Values(builder.at(builder.block, builder.anchor))
     emitter = _Emitter(values, Memory(values, {}), {}, {})
-    emitter.run_with_buffers(scope([expand_lockstep(expand_threads(nest, threads))]))
+    emitter.run_with_buffers(regroup(scope([expand_lockstep(expand_threads(nest, threads))])))
     return [emitter.register(result.array) for result in results]
 
 
@@ -123,6 +125,9 @@ class _Emitter:
                     return self.values.constant(expr.value)
                 case ReduceLanes():
                     return self._across_lanes(expr, evaluate(expr.operands[0]))
+                case Shuffle():
+                    first, second = map(evaluate, expr.operands)
+                    return self.values.shuffled(first, second, expr.picks)
             assert isinstance(expr, Invariant)
             return expr.value
 
@@ -161,6 +166,11 @@ class _Emitter:
         op.induction_var.name = loop.index.name
         inner.values.bind(loop.index, op.induction_var)
         inner.registers.update(zip(carried, op.iter_args, strict=True))
+        for node in loop.body if loop.prefetched else ():
+            if isinstance(node, Statement):
+                inner.memory.prefetch(
+                    a for a in (*node.reads, node.target) if a.array.name in loop.prefetched
+                )
         inner._run(loop)
         inner.builder.insert(scf.YieldOp([inner.register(array) for array in carried]))
         self.registers.update(zip(carried, op.results, strict=True))

@@ -7,18 +7,22 @@ from dataclasses import replace
 from typing import TypeVar
 
 from pyopt.loops.analysis.dependences import references_to
+from pyopt.loops.analysis.windows import is_read_only_at_ends, windows_of
 from pyopt.loops.codegen.remainders import (
     can_mask,
     can_pad,
+    interior_of,
     is_cheap_in_scalars,
     iterations_to_align,
     moves_with,
 )
+from pyopt.loops.codegen.sliding import slide
 from pyopt.loops.ir import (
     ZERO,
     Access,
     Affine,
     Array,
+    Container,
     Expr,
     Guard,
     Loop,
@@ -36,22 +40,25 @@ from pyopt.loops.ir import (
 )
 
 Header = TypeVar("Header", Loop, Guard)
+_NOTHING = Guard()
 
 
-def expand_lockstep(node: Node) -> Node:
+def expand_lockstep(node: Node, parent: Container = _NOTHING) -> Node:
     """A nest without marks for lanes or unrolling, in which a lane variable makes vectors."""
     if isinstance(node, Statement):
         return node
     if isinstance(node, Loop) and node.block_size > 1:
-        node = _Lockstep(node).expanded()
-    return node.with_body(map(expand_lockstep, node.body))
+        node = _Lockstep(node, parent).expanded()
+    return node.with_body(expand_lockstep(child, node) for child in node.body)
 
 
 class _Lockstep:
     """Runs a block of iterations statement by statement, each copy with locals of its own."""
 
-    def __init__(self, loop: Loop) -> None:
-        self.loop = loop
+    def __init__(self, whole: Loop, parent: Container) -> None:
+        self.whole = whole
+        self.parent = parent
+        self.loop = loop = interior_of(whole) if whole.lanes > 1 else whole
         self.lanes = loop.lanes
         self.lane = Variable("lane", "lane", lanes=loop.lanes)
         self.offset = Affine.of(self.lane) if loop.lanes > 1 else ZERO
@@ -127,37 +134,68 @@ class _Lockstep:
             before += (Statement("start", part, reduction.identity, loc) for part in parts)
             total = self._across_lanes(operator.join(parts), reduction)
             after.append(Statement("total", array[()], operator(array[()], total), loc))
-        loops = [part for part in self._loops() if part.most_trips > 0]
+        loops = [p for p in self._loops() if not isinstance(p, Loop) or p.most_trips > 0]
         partials = [part.array for _, parts in self.sums.values() for part in parts]
         return scope([*before, *loops, *after], partials)
 
-    def _loops(self) -> Iterator[Loop]:
+    def _loops(self) -> Iterator[Node]:
         """Loops over successive parts of the range, each of which starts where the last stops."""
-        loop, plain = self.loop, replace(self.loop, lanes=1, unroll=1)
-
-        def in_blocks(copies: int) -> Loop:
-            return replace(self._body(plain, range(copies)), step=Affine.of(copies * self.lanes))
-
+        loop, whole, size = self.loop, self.whole, self.loop.block_size
+        scalars = replace(whole, lanes=1, unroll=1)
         if self.is_padded:
-            yield in_blocks(loop.unroll)
+            yield self._in_blocks(loop.unroll, loop.lower, loop.upper)
             return
-        start = loop.lower
-        if self.lanes > 1 and (gap := iterations_to_align(loop)):
-            yield plain.between([start], [start + gap, *loop.uppers])
-            start += gap
-        is_masked = self.lanes > 1 and can_mask(loop) and not is_cheap_in_scalars(loop)
-        has_single_vectors = loop.unroll > 1 and self.lanes > 1 and is_cheap_in_scalars(loop)
+        is_masked = (
+            self.lanes > 1 and loop is whole and can_mask(loop) and not is_cheap_in_scalars(loop)
+        )
+        if is_masked and loop.most_trips <= size:
+            yield from self._full_or_partial()
+            return
+        start = loop.lower + (iterations_to_align(loop) if self.lanes > 1 else 0)
+        yield scalars.between(whole.lowers, [start, *whole.uppers])
+        has_single_vectors = (
+            loop.unroll > 1 and self.lanes > 1 and (loop is not whole or is_cheap_in_scalars(loop))
+        )
         first, count = start, greatest([loop.upper - start, ZERO])
         for copies in (loop.unroll, 1) if has_single_vectors else (loop.unroll,):
             stop = first + count // (copies * self.lanes) * (copies * self.lanes)
-            yield in_blocks(copies).between([start], [stop])
+            yield self._in_blocks(copies, start, stop)
             start = stop
-        rest = plain.between([start], loop.uppers)
-        if is_masked:
-            active = (loop.upper - self.offset - loop.index - 1,)
-            masked = self._body(Guard(active, body=loop.body, locals=loop.locals), [0])
-            rest = replace(rest, step=Affine.of(self.lanes)).with_body([masked], ())
-        yield rest
+        yield self._masked(start) if is_masked else scalars.between([start], whole.uppers)
+
+    def _full_or_partial(self) -> Iterator[Node]:
+        """For a loop of one block at most. A branch costs LLVM far less time than a loop does."""
+        loop = self.loop
+        surplus = loop.upper - loop.lower - loop.block_size
+        if loop.most_trips == loop.block_size:
+            full = Guard((surplus,), body=loop.body, locals=loop.locals)
+            yield self._body(full, range(loop.unroll)).rewritten(Rewrite({loop.index: loop.lower}))
+        if surplus != ZERO:
+            yield Guard((-surplus - 1,)).with_body([self._masked(loop.lower)])
+
+    def _in_blocks(self, copies: int, start: Affine, stop: Affine) -> Node:
+        plain = replace(self.loop, lanes=1, unroll=1, step=Affine.of(copies * self.lanes))
+        blocks = self._body(plain, range(copies)).between([start], [stop])
+        if self.lanes == 1 or self.loop.unroll > 1 or blocks.most_trips <= 0:
+            return blocks
+        others = scope(node for node in self.parent.body if node is not self.whole)
+        expendable = [
+            array
+            for array, window in windows_of(self.loop).items()
+            if array in self.parent.locals and is_read_only_at_ends(window, self.loop, others)
+        ]
+        return slide(blocks, self.lanes, expendable)
+
+    def _masked(self, start: Affine) -> Node:
+        """The iterations from `start` on, which fill no whole block, one vector at a time."""
+        loop = self.loop
+        active = (loop.upper - self.offset - loop.index - 1,)
+        masked = self._body(Guard(active, body=loop.body, locals=loop.locals), [0])
+        rest = replace(loop, lanes=1, unroll=1, step=Affine.of(self.lanes))
+        rest = rest.between([start], loop.uppers).with_body([masked], ())
+        if rest.most_trips > 0 and min(rest.most_trips, loop.block_size) <= self.lanes:
+            return masked.rewritten(Rewrite({loop.index: start}))
+        return rest
 
     def _across_lanes(self, value: Expr, reduction: Reduction) -> Expr:
         return ReduceLanes(reduction.operator, value, self.lanes) if self.lanes > 1 else value

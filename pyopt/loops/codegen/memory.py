@@ -8,9 +8,12 @@ from typing import Self
 from pyopt.dialects import memref, scf, vector
 from pyopt.ir import Builder, Value
 from pyopt.loops.codegen.values import Values, lane_of, vector_type
-from pyopt.loops.ir import Access, Affine, Array, Expr, Position, Rewrite
+from pyopt.loops.ir import ZERO, Access, Affine, Array, Expr, Position, Rewrite
 
 Evaluate = Callable[[Expr], Value]
+
+_LINE_BYTES = 64
+_PREFETCH_BYTES = 4096
 
 
 class Memory:
@@ -21,6 +24,7 @@ class Memory:
         self.buffers = buffers  # of the nest's own arrays
         self.mask: Value | None = None
         self._held: dict[Array, dict[Access, Value]] = {}
+        self._prefetched: set[Access] = set()
 
     def nested(self, values: Values) -> Self:
         inner = type(self)(values, self.buffers)
@@ -78,6 +82,20 @@ class Memory:
         if None not in access.indices and (lanes == 1 or self._direction(access)):
             self._held[access.array][access] = value
 
+    def prefetch(self, accesses: Iterable[Access]) -> None:
+        """Asks once for each cache line that lies a fixed distance beyond one of the vectors."""
+        for access in accesses:
+            if self._direction(access) == 1 and (lane := lane_of(access.variables)):
+                *rows, column = (
+                    index.substitute({lane: ZERO}) for index in access.indices if index
+                )
+                width = access.array.element_bytes
+                column += _PREFETCH_BYTES // width - column.constant % (_LINE_BYTES // width)
+                if (line := access.array[(*rows, column)]) not in self._prefetched:
+                    self._prefetched.add(line)
+                    position = [self.values.index(index) for index in (*rows, column)]
+                    self.values.builder.insert(memref.PrefetchOp(self._buffer(access), position))
+
     def _direction(self, access: Access) -> int:
         """1 or -1 if the lanes can be moved as one piece of memory, else 0."""
         lane = lane_of(access.variables)
@@ -87,7 +105,7 @@ class Memory:
     def _oriented(self, value: Value, direction: int, lanes: int) -> Value:
         if direction > 0:
             return value
-        return self.values.builder.value(vector.ShuffleOp(value, value, reversed(range(lanes))))
+        return self.values.shuffled(value, value, tuple(reversed(range(lanes))))
 
     def _position(self, access: Access, lane: int, evaluate: Evaluate) -> list[Value]:
         variable = lane_of(access.variables)

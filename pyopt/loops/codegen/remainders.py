@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Collection
+from dataclasses import replace
 
 from pyopt.loops.analysis.dependences import references
 from pyopt.loops.ir import (
     Access,
+    Affine,
     Apply,
     Expr,
     Guard,
@@ -21,6 +23,7 @@ from pyopt.loops.ir import (
 _MOST_SCALAR_LANES = 8
 _OPERATIONS_IN_A_MASKED_STORE = 80
 _LEAST_TRIPS_TO_ALIGN = 64
+_WIDEST_BORDER = 16
 
 
 def _expressions(loop: Loop) -> list[Expr]:
@@ -48,6 +51,31 @@ def is_cheap_in_scalars(loop: Loop) -> bool:
         return False
     stores = len({s.target for s in loop.statements if s.target.array.shape})
     return len(exprs) * (loop.lanes - 1) <= stores * _OPERATIONS_IN_A_MASKED_STORE
+
+
+def interior_of(loop: Loop) -> Loop:
+    """An innermost loop, less the few iterations at its ends in which some guard fails."""
+    if loop.inner_loops:
+        return loop
+    lowers, uppers, body = list(loop.lowers), list(loop.uppers), list(loop.body)
+    for place, guard in enumerate(body):
+        if isinstance(guard, Guard):
+            kept = []
+            for condition in guard.conditions:
+                if _is_near(condition, -loop.lower + loop.index):
+                    lowers.append(-condition + loop.index)
+                elif _is_near(condition, loop.upper - loop.index):
+                    uppers.append(condition + loop.index + 1)
+                else:
+                    kept.append(condition)
+            body[place] = replace(guard, conditions=tuple(kept))
+    if len(lowers) + len(uppers) == len(loop.lowers) + len(loop.uppers):
+        return loop
+    return loop.between(lowers, uppers).with_body(body)
+
+
+def _is_near(first: Affine, second: Affine) -> bool:
+    return first.terms == second.terms and abs(first.constant - second.constant) <= _WIDEST_BORDER
 
 
 def iterations_to_align(loop: Loop) -> int:

@@ -32,6 +32,7 @@ from pyopt.loops.ir import (
     subexpressions,
     walk,
 )
+from pyopt.loops.ir.indices import Ratio
 from pyopt.loops.transforms.marking import reduced_arrays
 
 WORK_FOR_A_THREAD = 100_000  # operations; with fewer, waking a thread costs more than it saves
@@ -76,16 +77,11 @@ def _operations(statement: Statement, loops: Sequence[Loop]) -> int:
 
 
 def _shared(loop: Loop, outer: Path, most_workers: int) -> Node:
-    is_even = all(loop.index not in c.variables for o in loop.inner_loops for c in o.constraints)
-    pieces = most_workers * (1 if is_even else _PIECES_FOR_UNEVEN_WORK)
     affordable = greatest([work_of(loop) // WORK_FOR_A_THREAD, ONE])
     count = least([affordable, Affine.of(most_workers)])
     workers = Loop(Variable("worker"), (ZERO,), (count,), is_threaded=True, loc=loop.loc)
-    worker, piece = Affine.of(workers.index), Variable("piece")
-    length = (loop.upper - loop.lower).ceildiv(pieces * loop.block_size) * loop.block_size
-    start = loop.lower + Affine.of(piece) * greatest([length, ZERO])
-    part = replace(loop, is_threaded=False).between([start], [start + length, *loop.uppers])
-    share = Loop(piece, (worker,), (Affine.of(pieces),), step=count, body=(part,))
+    worker = Affine.of(workers.index)
+    share = _share(replace(loop, is_threaded=False), worker, count, most_workers)
 
     setup, finish, merges, copies, registers = [], [], [], [], []
     for array in reduced_arrays(loop, outer):
@@ -111,6 +107,21 @@ def _shared(loop: Loop, outer: Path, most_workers: int) -> Node:
             own = registers[-1][()]
         setup.append(stack(elements, [Statement("start", own, reduction.identity, update.loc)]))
     return scope([workers.with_body([*setup, share, *finish], registers), *merges], copies)
+
+
+def _share(loop: Loop, worker: Affine, count: Affine, most_workers: int) -> Loop:
+    """One piece of the range or, if the iterations differ in their work, several from all over."""
+    blocks = greatest([loop.upper - loop.lower, ZERO]).ceildiv(loop.block_size)
+
+    def piece(number: Affine, size: Affine) -> Loop:
+        start = loop.lower + number * size * loop.block_size
+        return loop.between([start], [start + size * loop.block_size, *loop.uppers])
+
+    if all(loop.index not in c.variables for o in loop.inner_loops for c in o.constraints):
+        return piece(worker, Affine.of(Ratio(blocks + count - 1, count)))
+    number, pieces = Variable("piece"), most_workers * _PIECES_FOR_UNEVEN_WORK
+    part = piece(Affine.of(number), blocks.ceildiv(pieces))
+    return Loop(number, (worker,), (Affine.of(pieces),), step=count, body=(part,))
 
 
 def _differs(first: Expr, second: Expr) -> Expr:

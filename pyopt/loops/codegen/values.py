@@ -20,6 +20,7 @@ from pyopt.ir import (
     number_attr,
 )
 from pyopt.loops.ir import Affine, Atom, Extremum, Operator, Product, Quotient, Variable
+from pyopt.loops.ir.indices import Ratio
 
 
 def lanes_of(value: Value) -> int:
@@ -71,6 +72,10 @@ class Values:
         if lanes_of(value) == 1:
             return value
         return self.once((value, "lane", lane), lambda: vector.ExtractOp(value, [lane]))
+
+    def shuffled(self, first: Value, second: Value, picks: tuple[int, ...]) -> Value:
+        lhs, rhs = (self.widened(value, len(picks)) for value in (first, second))
+        return self.once((lhs, rhs, picks), lambda: vector.ShuffleOp(lhs, rhs, picks))
 
     def apply(self, operator: Operator, *operands: Value) -> Value:
         lanes = max(map(lanes_of, operands))
@@ -135,6 +140,8 @@ class Values:
                 return reduce(lambda a, b: self._on_indices(op, a, b), map(self.index, operands))
             case Product(lhs, rhs):
                 return self._on_indices(arith.MulIOp, self.index(lhs), self.index(rhs))
+            case Ratio(dividend, divisor):
+                return self._on_indices(arith.DivUIOp, self.index(dividend), self.index(divisor))
         if atom.kind == "lane":
             return vector.StepOp(vector_type(INDEX, atom.lanes))
         if isinstance(atom.source, tuple):

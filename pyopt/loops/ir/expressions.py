@@ -229,6 +229,21 @@ class ReduceLanes(Expr):
         return f"reduce({self.operands[0]})"
 
 
+class Shuffle(Expr):
+    """The lanes `picks` of two vectors, which are numbered through."""
+
+    def __init__(self, first: Expr, second: Expr, picks: tuple[int, ...]) -> None:
+        super().__init__(first.type, (first, second))
+        self.picks = picks
+        self.lanes = len(picks)
+
+    def with_operands(self, operands: tuple[Expr, ...]) -> Shuffle:
+        return Shuffle(operands[0], operands[1], self.picks)
+
+    def __repr__(self) -> str:
+        return f"shuffle({self.operands[0]}, {self.operands[1]}, {list(self.picks)})"
+
+
 def subexpressions(roots: Iterable[Expr]) -> list[Expr]:
     """Each expression under `roots` once, operands first."""
     found: dict[Expr, None] = {}

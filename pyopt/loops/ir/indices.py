@@ -41,7 +41,15 @@ class Product(NamedTuple):
     rhs: Affine
 
 
-Atom = Variable | Quotient | Extremum | Product
+@dataclass(frozen=True)
+class Ratio:
+    """Rounds down, and neither part is negative. Like a product, it comes after all analysis."""
+
+    dividend: Affine
+    divisor: Affine
+
+
+Atom = Variable | Quotient | Extremum | Product | Ratio
 
 
 class Affine:
@@ -124,7 +132,7 @@ class Affine:
         for atom, factor in self.terms.items():
             if variable not in _variables_of(atom):
                 continue
-            if isinstance(atom, Product):
+            if isinstance(atom, Product | Ratio):
                 return None
             for trend in [part.trend(variable) for part in _parts_of(atom)] or [1]:
                 if trend is None:
@@ -148,6 +156,8 @@ class Affine:
                     term = _extremum(atom.function, parts)
                 case Product():
                     term = parts[0] * parts[1]
+                case Ratio():
+                    term = Affine.of(Ratio(*parts))
             total += term * factor
         return total
 
@@ -164,6 +174,8 @@ class Affine:
                     total += factor * (min(parts) if atom.function == "min" else max(parts))
                 case Product():
                     total += factor * parts[0] * parts[1]
+                case Ratio():
+                    total += factor * (parts[0] // parts[1])
         return total
 
     def alternatives(self, function: Literal["min", "max"]) -> tuple[Affine, ...]:
@@ -188,6 +200,8 @@ class Affine:
                     term = f"{atom.function}({', '.join(parts)})"
                 case Product():
                     term = f"({parts[0]}) * ({parts[1]})"
+                case Ratio():
+                    term = f"floor(({parts[0]}) / ({parts[1]}))"
             text += " - " if factor < 0 else " + "
             text += term if abs(factor) == 1 else f"{abs(factor)} * {term}"
         if self.constant or not text:
@@ -208,6 +222,8 @@ def _parts_of(atom: Atom) -> tuple[Affine, ...]:
             return atom.operands
         case Product():
             return tuple(atom)
+        case Ratio():
+            return atom.dividend, atom.divisor
 
 
 def _variables_of(atom: Atom) -> Iterable[Variable]:

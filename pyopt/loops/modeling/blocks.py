@@ -7,9 +7,12 @@ from typing import NamedTuple
 
 from pyopt.dialects import arith, math
 from pyopt.ir import FloatType, Operation
+from pyopt.loops.analysis.windows import windows_of
+from pyopt.loops.codegen.remainders import interior_of
 from pyopt.loops.ir import (
     Access,
     Apply,
+    Array,
     Expr,
     Loop,
     Node,
@@ -90,13 +93,24 @@ class Recurrence(NamedTuple):
     is_reduction: bool
 
 
+class Sliding(NamedTuple):
+    """What changes if the innermost loop passes values from vector to vector in registers."""
+
+    reach: int = 0  # the lanes that it takes
+    shuffles: int = 0
+    registers: int = 0
+    spared: frozenset[tuple[Access, bool]] = frozenset()  # each access, and whether it writes
+    arrays: frozenset[Array] = frozenset()
+
+
 class Block(NamedTuple):
     loops: tuple[Loop, ...]
     statements: tuple[Statement, ...]
     work: dict[Indices, Work]  # by the indices that it varies with
     touches: list[Touch]
     recurrences: list[Recurrence]
-    stalls: int  # loads that overlap in part with a recent store, if the last loop is vectorized
+    stalls: list[Access]  # loads that overlap in part with a recent store, if they are vectors
+    sliding: Sliding
     size: float  # of the code, in instructions
 
     @property
@@ -149,9 +163,24 @@ def _block(members: Sequence[tuple[Statement, Path]]) -> Block:
         for s in statements
         if s.target in s.value.reads
     ]
-    stalls = sum(any(are_staggered(write, read) for write in writes) for read in reads)
+    stalls = [read for read in reads if any(are_staggered(write, read) for write in writes)]
+    sliding = _sliding(loops, private) if len(statements) > 1 else Sliding()
     size = len(touches) + sum(part.operations + 8 * part.calls for part in work.values())
-    return Block(loops, statements, work, touches, recurrences, stalls, size)
+    return Block(loops, statements, work, touches, recurrences, stalls, sliding, size)
+
+
+def _sliding(loops: Sequence[Loop], private: dict[Array, Indices]) -> Sliding:
+    windows = {} if loops[-1].inner_loops else windows_of(interior_of(loops[-1]))
+    around = frozenset(loop.index for loop in loops[:-1])
+    spared: set[tuple[Access, bool]] = set()
+    lagging: set[tuple[Statement, int]] = set()
+    for array, window in windows.items():
+        stores = {store.target for store in window.stores}
+        stores -= set() if private.get(array) == around else {window.stores[-1].target}
+        spared |= {(store, True) for store in stores} | {(r, False) for _, r in window.sources}
+        lagging.update(source for source in window.sources.values() if source[1])
+    reach = max((window.reach for window in windows.values()), default=0)
+    return Sliding(reach, len(lagging), len(dict(lagging)), frozenset(spared), frozenset(windows))
 
 
 def _dimensions(

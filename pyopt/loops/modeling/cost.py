@@ -55,9 +55,10 @@ class CostModel:
 
         `fetched` records the refills that are paid for, which blocks in the same loop then share.
         """
-        cycles = Body(block, levels, self.target).total_cycles(packed)
+        body = Body(block, levels, self.target)
+        cycles = body.total_cycles(packed)
         if with_caches:
-            touches = (t for t in block.touches if t.dimensions and t.access not in packed)
+            touches = (t for t in body.touches if t.dimensions and t.access not in packed)
             waiting = dict.fromkeys(self.target.caches, 0.0)
             found = {
                 refill: (block.loops[refill.depth], refill.cache, refill.array)

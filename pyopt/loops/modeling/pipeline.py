@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Sequence
-from math import prod
+from math import log2, prod
 
+from pyopt.loops.codegen.regrouping import MOST_FIELDS
 from pyopt.loops.ir import Access
-from pyopt.loops.modeling.blocks import Block, Indices
+from pyopt.loops.modeling.blocks import Block, Indices, Sliding, Touch
 from pyopt.loops.modeling.levels import Level
 from pyopt.passes.target import Target
 
@@ -15,6 +16,8 @@ _STALL_CYCLES = 12
 _BRANCH_CYCLES = 0.25
 _ENTRY_CYCLES = 8
 _LANE_SUM_OPERATIONS = 8
+_SHUFFLE_OPERATIONS = 1.5  # one that crosses the halves of a vector may take two
+_UNALIGNED = 1.4  # memory operations for a vector, since some straddle two cache lines
 _CHAINS_IN_FLIGHT = 2.5  # long ones of successive iterations, which the core runs side by side
 _SHARE_OF_IDLE_UNITS = 0.15  # of the work beside the bottleneck, this much is not hidden by it
 
@@ -35,12 +38,19 @@ class Body:
         self.vector = next((level for level in levels if level.lanes > 1), None)
         self.unrolled = [level for level in levels if level.unroll > 1]
         self.all_copies = prod([level.unroll for level in self.unrolled])
+        slides = self.vector is self.inner and self.all_copies == 1
+        fits = block.sliding.reach <= self.inner.lanes
+        self.sliding = block.sliding if slides and fits else Sliding()
+        self.touches = block.touches
+        if spared := self.sliding.spared:
+            self.touches = [t for t in block.touches if (t.access, t.is_write) not in spared]
 
     def total_cycles(self, packed: Collection[Access]) -> float:
         """For all iterations, as if the `packed` reads were in order."""
         cycles = overlapped(self._throughput(packed), self._latency()) + _BRANCH_CYCLES
         if self.vector is self.inner:
-            cycles += self.block.stalls * self.all_copies * _STALL_CYCLES
+            stalls = sum(read.array not in self.sliding.arrays for read in self.block.stalls)
+            cycles += stalls * self.all_copies * _STALL_CYCLES
         entries = prod([level.iterations for level in self.levels[:-1]])
         return entries * (self.inner.iterations * cycles + self._entry_cycles())
 
@@ -71,20 +81,21 @@ class Body:
 
     def _throughput(self, packed: Collection[Access]) -> float:
         target, vector = self.target, self.vector
-        operations = divisions = calls = streamed = 0.0
+        operations = _SHUFFLE_OPERATIONS * self.sliding.shuffles
+        divisions = calls = streamed = 0.0
         for indices, work in self.block.work.items():
             rate = self._rate(indices)
             operations += rate * work.operations
             divisions += rate * work.divisions
             calls += rate * work.calls * (vector.lanes if vector and vector.index in indices else 1)
         loads = stores = 2.0 * self._spills()
-        for touch in self.block.touches:
+        for touch in self.touches:
             rate, pieces = self._rate(touch.varies_with), 1.0
             if vector and vector.index not in touch.varies_with:
                 operations += _LANE_SUM_OPERATIONS * rate * touch.is_write
             elif vector and vector.index not in touch.private_to and touch.access not in packed:
-                pieces = _pieces(touch.access, vector)
-                operations += rate * (pieces - 1) * (pieces > 2)
+                pieces, shuffles = self._moves(touch, vector)
+                operations += rate * shuffles
             if touch.access in packed:
                 streamed += rate * target.vector_bytes
             if touch.access.array.is_register:
@@ -114,6 +125,7 @@ class Body:
             elif not touch.is_write and copies < self.all_copies:
                 shared.append(copies)
         needed = sum(held.values()) + 1 + (min(shared) if len(shared) > 1 else 1)
+        needed += self.sliding.registers
         return max(needed - self.target.registers, 0)
 
     def _latency(self) -> float:
@@ -128,11 +140,21 @@ class Body:
                 longest = max(longest, (1 if is_reduction else in_turn) * latency)
         return longest * self.target.float_latency
 
-
-def _pieces(access: Access, vector: Level) -> float:
-    """How many memory operations move one vector."""
-    stride = access.stride(vector.index)
-    if stride == 1:
-        row = access.array.shape[-1].as_int if access.array.source is None else None
-        return 1 if row and row % vector.lanes == 0 else 1.4  # some straddle two cache lines
-    return 2 if stride == -1 else 1.25 * vector.lanes
+    def _moves(self, touch: Touch, vector: Level) -> tuple[float, float]:
+        """How many memory operations and how many shuffles move one vector."""
+        access, lanes = touch.access, vector.lanes
+        stride = access.stride(vector.index)
+        if stride == 1:
+            row = access.array.shape[-1].as_int if access.array.source is None else None
+            return 1 if row and row % lanes == 0 else _UNALIGNED, 0
+        if stride == -1:
+            return 2, 0
+        if stride and 1 < stride <= MOST_FIELDS:
+            alike = (t for t in self.touches if t.is_write == touch.is_write)
+            if sum(other.stream == touch.stream for other in alike) >= stride:
+                return _UNALIGNED, _SHUFFLE_OPERATIONS * (stride - 1)
+        if stride is None and any(
+            level.unroll % lanes == 0 and access.stride(level.index) == 1 for level in self.unrolled
+        ):
+            return _UNALIGNED, log2(lanes)
+        return 1.25 * lanes, 1.25 * lanes - 1

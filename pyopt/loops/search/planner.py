@@ -4,16 +4,29 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import partial
 from math import prod
 
 from pyopt.loops.analysis.dependences import references
 from pyopt.loops.analysis.legality import carried_by
 from pyopt.loops.analysis.ranges import ScheduleError
-from pyopt.loops.ir import Array, Guard, Loop, Node, Path, Statement, band_of, loops_of, walk
+from pyopt.loops.ir import (
+    Array,
+    Guard,
+    Loop,
+    Node,
+    Path,
+    Statement,
+    Variable,
+    band_of,
+    loops_of,
+    walk,
+)
 from pyopt.loops.modeling.blocks import blocks_of
 from pyopt.loops.modeling.cost import CostModel
 from pyopt.loops.search.kernels import KernelSearch
 from pyopt.loops.search.plan import Budget, Plan, deepest
+from pyopt.loops.search.sweeps import fused_sweeps, merged_sweeps
 from pyopt.loops.transforms.tiling import tile_range
 from pyopt.passes import CompileOptions
 
@@ -21,7 +34,6 @@ _LEAST_GAIN = 0.97  # a more involved plan must be at least this much faster
 _LEAST_CYCLES = 200  # a nest that takes fewer is best left to LLVM
 _LEAST_TRIPS = 4
 _SOLVER_TILE = 24
-_SHARE_FOR_TILES = 0.8  # of the first cache
 _TILE_UNIT = 48  # a multiple of every unroll factor and vector length
 _MOST_TILE_UNITS = 10
 
@@ -47,6 +59,10 @@ class Planner:
         is_border = not node.inner_loops and node.most_trips < _LEAST_TRIPS
         if is_border or least < _LEAST_CYCLES or not self.budget.spend(_units_to_analyze(node)):
             return best
+        if self.is_threaded and node.inner_loops:
+            # Threads can share out the rows of a gather, but not those of a scatter.
+            with suppress(ScheduleError):
+                return self._pieces(best.then(deepest(node), "gather", node.index))
         for plan in self._kernels(node, outer):
             if (cycles := self.cycles(plan)) < least:
                 best, least = plan, cycles
@@ -93,8 +109,11 @@ class Planner:
                 yield plan._replace(node=loop.with_body([plan.node]), outer=outer)
         elif loop.inner_loops:
             yield self._within(loop, outer, self.plan)
-            with suppress(ScheduleError):
-                yield self._fused(loop, outer)
+            fused = partial(fused_sweeps, model=self.model, is_threaded=self.is_threaded)
+            for join in (merged_sweeps, fused):
+                with suppress(ScheduleError):
+                    joined = join(Plan(loop, outer))
+                    yield joined.followed_by(self._inside(joined.node, outer, loop.index))
         elif any(block.stalls for block in blocks_of(loop, outer)):
             with suppress(ScheduleError):
                 yield self._pieces(Plan(loop, outer).then(deepest(loop), "gather", loop.index))
@@ -152,25 +171,13 @@ class Planner:
         size = _TILE_UNIT * min(max(units, 1), _MOST_TILE_UNITS)
         return None if loop.most_trips <= size else size
 
-    def _fused(self, loop: Loop, outer: Path) -> Plan:
-        """Fuses sweeps over arrays. Shifted tiles run in sequence, so threads forgo it."""
-        sweeps = [child for child in loop.body if isinstance(child, Loop)]
-        slices: dict[Array, float] = {}
-        for sweep in sweeps:
-            accesses = [a for s in sweep.statements for a in (s.target, *s.reads) if a.array.shape]
-            if self.is_threaded or any(sweep.index not in a.variables for a in accesses):
-                raise ScheduleError("it is no sweep")
-            for array in (access.array for access in accesses):
-                row = array.shape[len(array.shape) - len(band_of(sweep)) + 1 :]
-                slices[array] = array.element_bytes * prod(map(self.model.sizes.of, row))
-        fitting = self.model.target.caches[0].size * _SHARE_FOR_TILES / max(sum(slices.values()), 1)
-        size = 1 << min(max(int(fitting).bit_length() - 1, 2), 9)
-        plan = Plan(loop, outer).then(deepest(loop), "fuse", loop.index, size)
-        assert isinstance(plan.node, Loop)
-        return plan.followed_by(self._within(plan.node, outer, self._inside_tiles))
-
-    def _inside_tiles(self, node: Node, outer: Path) -> Plan:
-        return self._within(node, outer, self.plan) if isinstance(node, Loop) else Plan(node, outer)
+    def _inside(self, node: Node, outer: Path, kept: Variable) -> Plan:
+        """Plans the loops within the loop over `kept` and those over tiles, which stay."""
+        if isinstance(node, Statement):
+            return Plan(node, outer)
+        if isinstance(node, Loop) and node.index is not kept and node.index.kind != "tile":
+            return self.plan(node, outer, may_distribute=bool(node.inner_loops))
+        return self._within(node, outer, lambda child, path: self._inside(child, path, kept))
 
     def _blocked(self, loop: Loop, outer: Path) -> Plan:
         """Tiles a loop that carries a dependence, and parts what lies beyond the tile's edge."""

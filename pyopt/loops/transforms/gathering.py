@@ -4,7 +4,18 @@ from __future__ import annotations
 
 from pyopt.loops.analysis.dependences import dependences
 from pyopt.loops.analysis.ranges import ScheduleError
-from pyopt.loops.ir import Affine, Guard, Loop, Path, Rewrite, Statement, constraints_of, scope
+from pyopt.loops.ir import (
+    Affine,
+    Guard,
+    Loop,
+    Path,
+    Rewrite,
+    Statement,
+    band_of,
+    constraints_of,
+    scope,
+    stack,
+)
 
 
 def gather(loop: Loop, outer: Path) -> Guard:
@@ -14,31 +25,41 @@ def gather(loop: Loop, outer: Path) -> Guard:
       b[j - 1] += a[j]    ->    for j in [2, n - 1): b[j] += a[j + 1]; b[j] += a[j - 1]
       b[j + 1] += a[j]          ...; b[n] += a[n - 1]
     """
-    if loop.body != loop.statements or loop.locals:
+    band = band_of(loop)
+    if band[-1].body != loop.statements or loop.all_locals:
         raise ScheduleError("the loop holds more than plain statements")
+    if any(loop.index in c.variables for c in constraints_of(band[1:])):
+        raise ScheduleError("the range of a loop inside moves with it")
     for dependence in dependences(loop, constraints_of(outer)):
         if not dependence.is_reduction:
             raise ScheduleError(f"it could reverse {dependence}")
-    offsets = {statement: _offset(statement, loop) for statement in loop.statements}
-    first, last = min(offsets.values()), max(offsets.values())
-    if first == last:
+    by_offset: dict[int, list[Statement]] = {}
+    for statement in loop.statements:
+        by_offset.setdefault(_offset(statement, loop), []).append(statement)
+    if len(by_offset) == 1:
         raise ScheduleError("the statements store at one offset already")
-    start, stop = loop.lower + last, loop.upper + first
-    moved, heads, tails = [], [], []
-    for statement, offset in offsets.items():
-        rewrite = Rewrite({loop.index: Affine.of(loop.index) - offset})
-        moved.append(statement.rewritten(rewrite))
+
+    def shifted(statements: list[Statement], suffix: str = "") -> list[Statement]:
+        index = Affine.of(loop.index)
+        return [
+            s.rewritten(Rewrite({loop.index: index - _offset(s, loop)}), suffix) for s in statements
+        ]
+
+    start, stop = loop.lower + max(by_offset), loop.upper + min(by_offset)
+    heads, tails = [], []
+    for offset, statements in by_offset.items():
         head = loop.between([loop.lower + offset], [start, loop.upper + offset])
         tail = loop.between([stop, start], [loop.upper + offset])
-        heads.append(head.with_body([statement.rewritten(rewrite, ".first")]))
-        tails.append(tail.with_body([statement.rewritten(rewrite, ".last")]))
+        heads.append((head, shifted(statements, ".first")))
+        tails.append((tail, shifted(statements, ".last")))
     # Updates of one element stand together, so that only the last of them is stored.
+    moved = shifted(list(loop.statements))
     targets = list(dict.fromkeys(statement.target for statement in moved))
     moved.sort(key=lambda statement: targets.index(statement.target))
-    parts = [*heads, loop.between([start], [stop]).with_body(moved), *tails]
-    return scope(part for part in parts if part.most_trips > 0)
+    parts = [*heads, (loop.between([start], [stop]), moved), *tails]
+    return scope(stack([part, *band[1:]], body) for part, body in parts if part.most_trips > 0)
 
 
 def _offset(statement: Statement, loop: Loop) -> int:
-    column = statement.target.indices[-1] if statement.target.indices else None
-    return column.constant if column and column.terms == {loop.index: 1} else 0
+    along = (i for i in reversed(statement.target.indices) if i and i.terms == {loop.index: 1})
+    return next((index.constant for index in along), 0)

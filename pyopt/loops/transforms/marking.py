@@ -73,6 +73,13 @@ def thread(loop: Loop, outer: Path) -> Loop:
     return replace(loop, is_threaded=True)
 
 
+def prefetch(loop: Loop, outer: Path, array: str) -> Loop:
+    """Asks for `array` some way ahead of each vector that the loop's own statements move."""
+    if not any(other.name == array and other.shape for other in loop.arrays):
+        raise ScheduleError(f"loop {loop.index} has no array {array}")
+    return replace(loop, prefetched=(*loop.prefetched, array))
+
+
 def reduced_arrays(loop: Loop, outer: Path) -> list[Array]:
     """The arrays that different iterations accumulate into. Nothing else may tie them together."""
     arrays: dict[Array, None] = {}

@@ -16,6 +16,7 @@ from pyopt.loops.ir import (
     Rewrite,
     band_of,
     constraints_of,
+    scope,
     stack,
 )
 
@@ -48,6 +49,20 @@ def reverse(loop: Loop, outer: Path) -> Node:
     check_order(loop, constraints_of(outer), lambda d: (opposite(d.signs[0]), *d.signs[1:]))
     negated = loop.rewritten(Rewrite({loop.index: -Affine.of(loop.index)}))
     return negated.between([-end + 1 for end in loop.uppers], [-end + 1 for end in loop.lowers])
+
+
+def skew(loop: Loop, outer: Path, factor: int) -> Node:
+    """Adds a multiple of the index to that of the one loop inside, so that the two can swap.
+
+    The iterations then share the locals of `loop`.
+
+    for t: for i in [0, n): S(i)  ->  for t: for i in [2 * t, n + 2 * t): S(i - 2 * t)
+    """
+    inner, *others = loop.body
+    if others or not isinstance(inner, Loop):
+        raise ScheduleError("its body is not a single loop")
+    moved = shifted(inner, Affine.of(loop.index) * factor)
+    return scope([loop.with_body([moved], ())], loop.locals)
 
 
 def shifted(loop: Loop, distance: Affine) -> Loop:

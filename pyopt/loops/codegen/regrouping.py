@@ -1,0 +1,172 @@
+"""Moves vectors whose lanes lie apart as whole runs of memory, and shuffles those in registers.
+
+It takes several accesses that together cover the runs: the columns of a square, which are then
+transposed, or the fields of interleaved records.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from pyopt.loops.codegen.values import lane_of
+from pyopt.loops.ir import (
+    ZERO,
+    Access,
+    Affine,
+    Array,
+    Expr,
+    Guard,
+    Node,
+    Rewrite,
+    Statement,
+    Variable,
+    scope,
+)
+from pyopt.loops.ir.expressions import Shuffle
+from pyopt.loops.ir.nest import Parent
+
+MOST_FIELDS = 4  # of a record
+
+
+class _Group(NamedTuple):
+    members: Sequence[Access]  # each one element further along the row than the last
+    runs: Sequence[Access]
+    is_square: bool
+
+    def from_runs(self) -> list[Expr]:
+        if self.is_square:
+            return _transposed(self.runs)
+        count, lanes = len(self.runs), self.runs[0].lanes
+        places = [[count * lane + field for lane in range(lanes)] for field in range(count)]
+        return [_picked(self.runs, row) for row in places]
+
+    def to_runs(self, values: Sequence[Expr]) -> list[Expr]:
+        if self.is_square:
+            return _transposed(values)
+        count, lanes = len(self.runs), self.runs[0].lanes
+        places = [place % count * lanes + place // count for place in range(count * lanes)]
+        return [_picked(values, places[run * lanes :][:lanes]) for run in range(count)]
+
+
+def regroup(node: Parent) -> Parent:
+    """For a nest in which lane variables make the vectors. Masked code stays as it is."""
+    if isinstance(node, Guard) and _is_mask(node):
+        return node
+    body: list[Node] = []
+    run: list[Statement] = []
+    for child in node.body:
+        if isinstance(child, Statement):
+            run.append(child)
+        else:
+            body += (_regrouped(scope(run)), regroup(child))
+            run = []
+    return node.with_body([*body, _regrouped(scope(run))])
+
+
+def _is_mask(guard: Guard) -> bool:
+    is_by_lane = any(lane_of(condition.variables) for condition in guard.conditions)
+    return is_by_lane or (guard.predicate is not None and guard.predicate.lanes > 1)
+
+
+def _regrouped(run: Guard) -> Guard:
+    """The members of a group live in registers throughout a run of statements."""
+    accesses = dict.fromkeys(a for s in run.statements for a in (*s.reads, s.target))
+    targets = {statement.target for statement in run.statements}
+    reads = {read for statement in run.statements for read in statement.reads}
+    for group in _groups([access for access in accesses if access.lanes > 1]):
+        array, like = group.members[0].array, run.statements[0]
+        is_written = array in run.written
+        others = (a for a in accesses if a.array is array and a not in group.members)
+        if is_written and not (
+            targets.issuperset(group.members) and all(_is_beside(a, group) for a in others)
+        ):
+            continue
+        held = [Array(array.name, m.type, lanes=m.lanes)[()] for m in group.members]
+        loads = zip(held, group.from_runs(), strict=True)
+        stores = zip(group.runs, group.to_runs(held), strict=True)
+        before = [] if reads.isdisjoint(group.members) else [*loads]
+        after = [*stores] if is_written else []
+        inside = run.rewritten(Rewrite(expressions=dict(zip(group.members, held, strict=True))))
+        first, last = (
+            [replace(like, target=target, value=value) for target, value in moves]
+            for moves in (before, after)
+        )
+        run = scope([*first, inside, *last], [register.array for register in held])
+    return run
+
+
+def _is_beside(access: Access, group: _Group) -> bool:
+    """Whether it surely touches none of the group's elements."""
+    first = group.members[0]
+    lane = lane_of(first.variables)
+    assert lane is not None
+    for dim, offset in enumerate(access.offset_from(first) or ()):
+        index, is_last = first.indices[dim], dim == len(first.indices) - 1
+        slope = index.coefficient(lane) if index else None
+        width = len(group.members) if is_last else 1
+        if slope is not None and abs(offset) >= abs(slope) * (lane.lanes - 1) + width:
+            return True
+    return False
+
+
+def _groups(accesses: Sequence[Access]) -> Iterator[_Group]:
+    rows: dict[Access, dict[int, Access]] = {}
+    for access in accesses:
+        if access.array.has_dense_rows and None not in access.indices:
+            column = access.indices[-1] or ZERO
+            rows.setdefault(_along(access, -Affine.of(column.constant)), {})[column.constant] = (
+                access
+            )
+    for start, row in rows.items():
+        lane = lane_of(start.variables)
+        assert lane is not None
+        is_square = lane not in start.operands[-1].variables
+        count = lane.lanes if is_square else start.stride(lane) or 0
+        if not (count.bit_count() == 1 if is_square else 1 < count <= MOST_FIELDS):
+            continue
+        for first in sorted(row):
+            if all(first + step in row for step in range(count)):
+                members = [row.pop(first + step) for step in range(count)]
+                yield _Group(members, _runs(members[0], lane, count, is_square), is_square)
+
+
+def _runs(first: Access, lane: Variable, count: int, is_square: bool) -> list[Access]:
+    def of_lane(number: int) -> Access:
+        return Rewrite({lane: Affine.of(number)}).access(first)
+
+    if is_square:
+        return [_along(of_lane(number), Affine.of(lane)) for number in range(count)]
+    return [_along(of_lane(0), Affine.of(lane) + run * lane.lanes) for run in range(count)]
+
+
+def _along(access: Access, distance: Affine) -> Access:
+    return access.array[(*access.operands[:-1], (access.indices[-1] or ZERO) + distance)]
+
+
+def _transposed(rows: Sequence[Expr]) -> list[Expr]:
+    """Swaps the corners of the square, then those of each quarter, and so on."""
+    result, size = list(rows), len(rows)
+    half = size // 2
+    while half:
+        low = tuple(size + lane - half if lane & half else lane for lane in range(size))
+        high = tuple(pick + half for pick in low)
+        for row in (row for row in range(size) if not row & half):
+            pair = result[row], result[row + half]
+            result[row], result[row + half] = Shuffle(*pair, low), Shuffle(*pair, high)
+        half //= 2
+    return result
+
+
+def _picked(vectors: Sequence[Expr], places: Sequence[int]) -> Expr:
+    """The lanes at `places` in the vectors, which are numbered through."""
+    lanes, result = len(places), vectors[0]
+    kept = [place % lanes for place in places]
+    for number, vector in enumerate(vectors[1:], 1):
+        picks = [
+            lanes + place % lanes if place // lanes == number else own
+            for place, own in zip(places, kept, strict=True)
+        ]
+        result, kept = Shuffle(result, vector, tuple(picks)), list(range(lanes))
+    return result
