@@ -30,7 +30,7 @@ from generators import (
     vector_programs,
     views,
 )
-from shrink import shrink_list, shrink_program
+from shrink import shrink_list, shrink_program, with_filled_buffers
 
 from pyopt import backend
 from pyopt.driver.checks.isolation import RunFailed, run_isolated
@@ -177,7 +177,10 @@ def shrunk(text: str, failure: Failure) -> tuple[str, Failure]:
         module = parse_module(program)
         try:
             expected = printed_by_pyopt(module, Variant(sanitize=True))
+            filled = printed_by_pyopt(parse_module(with_filled_buffers(program)), Variant())
         except (RunFailed, CompileError):
+            return False
+        if difference(expected, filled):
             return False
         if variant is None:
             return difference(printed_by_upstream(module) or expected, expected) is not None

@@ -2,7 +2,17 @@
 
 from collections.abc import Callable
 
-from pyopt.ir import CompileError, Operation, Terminator, verify
+from pyopt.dialects import arith, linalg, memref, tensor
+from pyopt.ir import (
+    Builder,
+    CompileError,
+    FloatType,
+    IndexType,
+    IntegerType,
+    Operation,
+    Terminator,
+    verify,
+)
 from pyopt.syntax import parse_module, print_op
 
 
@@ -25,6 +35,20 @@ def shrink_program(text: str, fails: Callable[[str], bool]) -> str:
                 is_valid = _remove(trial.walk()[module.walk().index(op)]) and _verifies(trial)
                 if is_valid and fails(print_op(trial)):
                     _remove(op)
+    return print_op(module)
+
+
+def with_filled_buffers(text: str) -> str:
+    """It prints what `text` does, unless shrinking has made that read uninitialized memory."""
+    module = parse_module(text)
+    for op in module.walk():
+        if isinstance(op, memref.AllocLikeOp | tensor.EmptyOp):
+            b, users = Builder(op.block, op.next), list(op.result.users)
+            element = op.result.type.element
+            if isinstance(element, FloatType | IntegerType | IndexType):
+                fill = b.insert(linalg.FillOp(arith.constant(b, element, 1), op.result))
+                for user in users if fill.results else ():
+                    user.replace_operand(op.result, fill.result)
     return print_op(module)
 
 

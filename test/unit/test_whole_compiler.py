@@ -6,6 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import fuzz
 import pytest
 
 ROOT = Path(__file__).parents[2]
@@ -39,3 +40,18 @@ def test_random_programs_agree_across_pipelines(tmp_path):
     command = [sys.executable, ROOT / "tools/fuzz.py", "--count=18", "--no-shrink"]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert "18 programs, 0 failed" in done.stdout, done.stdout + done.stderr
+
+
+def test_shrinking_keeps_the_store_that_a_load_needs(monkeypatch):
+    text = """func.func @main() {
+      %m = memref.alloc() : memref<i32>
+      %seven = arith.constant 7 : i32
+      memref.store %seven, %m[] : memref<i32>
+      %x = memref.load %m[] : memref<i32>
+      %unused = arith.addi %x, %x : i32
+      vector.print %x : i32
+      return
+    }"""
+    monkeypatch.setattr(fuzz, "printed_by_upstream", lambda m: "-1" * ("print" in fuzz.print_op(m)))
+    small, _ = fuzz.shrunk(text, fuzz.Failure(None, "wrong result"))
+    assert "memref.store" in small and "addi" not in small
