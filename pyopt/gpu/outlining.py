@@ -24,6 +24,7 @@ from pyopt.ir import (
     constant_int,
     symbol_references,
 )
+from pyopt.ir.nesting import captured_values
 from pyopt.passes import CompileOptions, register_pass
 
 # In the order of a launch's arguments.
@@ -43,12 +44,6 @@ def gpu_kernel_outlining(root: Operation, options: CompileOptions) -> None:
     promises = [_argument_attributes(launch, aliases) for launch in launches]
     for launch, attributes in reversed(list(zip(launches, promises, strict=True))):
         _outline(launch, attributes, symbols)
-
-
-def captured_values(op: Operation) -> list[Value]:
-    """What the regions of `op` use from outside, in the order of first use."""
-    used = (value for region in op.regions for nested in region.walk() for value in nested.operands)
-    return [value for value in dict.fromkeys(used) if not op.defines_inside(value)]
 
 
 def _is_mutable_global(symbol: Operation | None) -> bool:

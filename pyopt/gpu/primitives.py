@@ -33,7 +33,7 @@ from pyopt.ir import (
     Value,
 )
 from pyopt.passes import CompileOptions, register_pass, run_pipeline
-from pyopt.passes.inline import inline_call
+from pyopt.passes.inline import bound_copy, inline_call
 from pyopt.passes.symbol_dce import unreachable_symbols
 
 _MOST_WARPS = gpu.MOST_THREADS // gpu.WARP_SIZE
@@ -219,10 +219,7 @@ def _combine(op: gpu.AllReduceOp, r: Rewriter, lhs: Value, rhs: Value) -> Value:
         combiner = arith.RMW_OPS.get(kind) or arith.RMW_OPS[kind + suffix]
         assert combiner is not None
         return r.value(combiner(lhs, rhs))
-    body = op.body.clone()
-    for argument, value in zip(body.entry.arguments, (lhs, rhs), strict=True):
-        argument.replace_uses_with(value)
-    body.entry.erase_arguments((0, 1))
+    body = bound_copy(op.body, (lhs, rhs))
     for end in (block.terminator for block in body.blocks):
         if isinstance(end, gpu.YieldOp):
             r.replace(end, scf.YieldOp(end.operands))

@@ -6,19 +6,16 @@ from collections.abc import Iterator
 
 from pyopt.ir.fields import ALLOCATE, READ
 from pyopt.ir.graph import Effect, Operation
+from pyopt.ir.nesting import nested_ops
 from pyopt.ir.symbols import Symbol, SymbolTable
 from pyopt.ir.traits import NoEffect, RecursiveEffects, Terminator
-
-
-def _nested_ops(op: Operation) -> Iterator[Operation]:
-    return (nested for region in op.regions for block in region.blocks for nested in block.ops)
 
 
 def all_effects(op: Operation) -> Iterator[Effect]:
     """The effects of running `op`, with those of the ops that it runs."""
     yield from op.effects()
     if isinstance(op, RecursiveEffects):
-        for nested in _nested_ops(op):
+        for nested in nested_ops(op):
             yield from all_effects(nested)
 
 
@@ -32,7 +29,7 @@ def is_speculatable(op: Operation) -> bool:
     """Whether `op` may run where the program would not have run it."""
     if not isinstance(op, NoEffect | RecursiveEffects) or not op.is_speculatable or op.effects():
         return False
-    return not isinstance(op, RecursiveEffects) or all(map(is_speculatable, _nested_ops(op)))
+    return not isinstance(op, RecursiveEffects) or all(map(is_speculatable, nested_ops(op)))
 
 
 def is_removable(op: Operation) -> bool:

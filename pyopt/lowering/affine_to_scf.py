@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from pyopt.dialects import affine, arith, memref, scf, vector
@@ -50,18 +50,22 @@ _lowerings.add(affine.YieldOp, lambda op, r: scf.YieldOp(op.operands))
 
 @_lowerings(affine.AffineAccess)
 def _lower_access(op: affine.AffineAccess, r: Rewriter) -> Operation:
-    at = affine.expand_map(r, op.map, op.indices)
+    return plain_access(op, op.memref, affine.expand_map(r, op.map, op.indices))
+
+
+def plain_access(op: affine.AffineAccess, target: Value, at: Sequence[Value]) -> Operation:
+    """The memref or vector op that does to `target` what `op` does to its own memref."""
     match op:
         case affine.LoadOp():
-            return memref.LoadOp(op.memref, at)
+            return memref.LoadOp(target, at)
         case affine.StoreOp():
-            return memref.StoreOp(op.value, op.memref, at)
+            return memref.StoreOp(op.value, target, at)
         case affine.VectorLoadOp():
-            return vector.LoadOp(op.result.type, op.memref, at)
+            return vector.LoadOp(op.result.type, target, at)
         case affine.VectorStoreOp():
-            return vector.StoreOp(op.value, op.memref, at)
+            return vector.StoreOp(op.value, target, at)
     assert isinstance(op, affine.PrefetchOp)
-    return memref.PrefetchOp(op.memref, at, op.is_write, op.locality_hint, op.is_data_cache)
+    return memref.PrefetchOp(target, at, op.is_write, op.locality_hint, op.is_data_cache)
 
 
 @_lowerings(affine.ForOp)

@@ -26,6 +26,7 @@ from pyopt.ir import (
     symbol_references,
     verify,
 )
+from pyopt.ir.nesting import nested_ops
 from pyopt.passes.options import CompileOptions
 from pyopt.passes.pipeline import Nested, Pipeline, parse_pipeline, run_pipeline
 from pyopt.passes.registry import register_pass
@@ -185,7 +186,7 @@ def _copy_body(
         return builder.clone_body(
             callee.body.entry, dict(zip(callee.arguments, arguments, strict=True))
         )
-    body = _bound_copy(callee, arguments)
+    body = bound_copy(callee.body, arguments)
     for end in _returns(body):
         Rewriter.before(end).replace(end, scf.YieldOp(end.operands))
     return builder.insert(scf.ExecuteRegionOp.create((), result_types, regions=[body])).results
@@ -194,7 +195,7 @@ def _copy_body(
 def _inline_blocks(call: func.CallOp, callee: func.FuncOp) -> None:
     head, region = call.block, call.block.parent
     assert region is not None
-    body = _bound_copy(callee, call.arguments)
+    body = bound_copy(callee.body, call.arguments)
     tail = Rewriter.before(call).split_block(call)
     for end in _returns(body):
         Rewriter.before(end).replace(end, cf.BranchOp(tail, end.operands))
@@ -204,8 +205,9 @@ def _inline_blocks(call: func.CallOp, callee: func.FuncOp) -> None:
     Rewriter.before(call).replace(call, [tail.add_argument(t) for t in call.result_types])
 
 
-def _bound_copy(callee: func.FuncOp, arguments: Sequence[Value]) -> Region:
-    body = callee.body.clone()
+def bound_copy(region: Region, arguments: Sequence[Value]) -> Region:
+    """A copy in which `arguments` stand for those of the entry block."""
+    body = region.clone()
     for parameter, argument in zip(body.entry.arguments, arguments, strict=True):
         parameter.replace_uses_with(argument)
     body.entry.erase_arguments(range(len(arguments)))
@@ -228,5 +230,4 @@ def _are_valid(ops: Sequence[Operation]) -> bool:
 
 
 def _depth(op: Operation) -> int:
-    nested = (inner for region in op.regions for block in region.blocks for inner in block.ops)
-    return 1 + max((_depth(inner) for inner in nested if inner.regions), default=0)
+    return 1 + max((_depth(inner) for inner in nested_ops(op) if inner.regions), default=0)

@@ -14,6 +14,7 @@ from pyopt.ir import (
     find_op_class,
     is_known_dialect,
 )
+from pyopt.ir.nesting import nested_ops
 from pyopt.passes.options import CompileOptions
 from pyopt.passes.registry import Pass, PipelineError, find_pass
 
@@ -117,7 +118,7 @@ def run_pipeline(
         if isinstance(step, Step):
             run(step, root, options)
             continue
-        for op in [op for region in root.regions for block in region.blocks for op in block.ops]:
+        for op in nested_ops(root):
             if op.name == step.anchor or (
                 step.anchor == "any" and isinstance(op, IsolatedFromAbove)
             ):

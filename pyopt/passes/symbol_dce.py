@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 
 from pyopt.ir import Operation, StringAttr, Symbols, SymbolTable, symbol_name, symbol_references
+from pyopt.ir.nesting import nested_ops
 from pyopt.passes.options import CompileOptions
 from pyopt.passes.registry import register_pass
 
@@ -25,7 +26,7 @@ def unreachable_symbols(
     while pending:
         op = pending.pop()
         reached = list(_referenced(op, symbols))
-        for nested in (n for region in op.regions for block in region.blocks for n in block.ops):
+        for nested in nested_ops(op):
             if isinstance(op, SymbolTable) and _is_discardable(nested, root) and among(nested):
                 candidates.append(nested)
             else:

@@ -19,6 +19,7 @@ from pyopt.ir import (
     Operation,
     verify,
 )
+from pyopt.ir.nesting import defined_values
 
 
 def widened(source: ModuleOp) -> ModuleOp | None:
@@ -27,8 +28,7 @@ def widened(source: ModuleOp) -> ModuleOp | None:
     if any(map(_depends_on_width, module.walk())):
         return None
     for op in module.walk():
-        blocks = (block for region in op.regions for block in region.blocks)
-        for value in (*op.results, *(a for block in blocks for a in block.arguments)):
+        for value in defined_values(op):
             value.type = _wide(value.type)
         op.attributes = {key: _wide(attribute) for key, attribute in op.attributes.items()}
     for op in module.walk():

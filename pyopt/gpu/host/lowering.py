@@ -18,6 +18,7 @@ from pyopt.ir import (
     Type,
     Value,
 )
+from pyopt.ir.nesting import defined_values
 from pyopt.passes import CompileOptions, register_pass, run_pipeline
 
 
@@ -105,8 +106,7 @@ def _retype_tokens(root: Operation) -> None:
         return INDEX if type_ is gpu.TOKEN else type_
 
     for op in root.walk():
-        arguments = (a for region in op.regions for block in region.blocks for a in block.arguments)
-        for value in (*op.results, *arguments):
+        for value in defined_values(op):
             value.type = retyped(value.type)
         if isinstance(op, FunctionLike):
             op.attributes["function_type"] = retyped(op.function_type)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from pyopt.dialects import arith, bufferization, func, memref, scf, tensor
+from pyopt.dialects import arith, bufferization, func, memref, scf
 from pyopt.ir import (
     ANY_TENSOR,
     Attribute,
@@ -28,6 +28,7 @@ from pyopt.ir import (
 )
 from pyopt.ir.structured import yields_of
 from pyopt.memory import carried
+from pyopt.memory.bufferize.empties import statement_of
 from pyopt.memory.bufferize.order import loop_headers
 from pyopt.memory.bufferize.planning import Plan
 from pyopt.memory.bufferize.rules import bufferizers, is_tensor
@@ -116,8 +117,7 @@ class Converter:
             self._convert_call(op)
         elif (rule := bufferizers.get(op)) is not None:
             self._convert_regions(op)
-            is_nested = isinstance(op, tensor.ParallelInsertSliceOp)
-            rule(op, Rewriter.before(next(op.ancestors()) if is_nested else op))
+            rule(op, Rewriter.before(statement_of(op)))
         elif not (isinstance(op, func.ReturnOp) and crosses_functions):
             self._leave_on_tensors(op)
 

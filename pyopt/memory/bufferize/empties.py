@@ -49,12 +49,12 @@ def _give_each_use_its_own(empty: tensor.EmptyOp) -> list[tensor.EmptyOp]:
             rewriter.replace(user, view)
             views += filter(None, [view.defined_by(tensor.EmptyOp)])
         else:
-            user.set_operand(index, Builder.before(_statement_of(user)).clone(empty).result)
+            user.set_operand(index, Builder.before(statement_of(user)).clone(empty).result)
     empty.erase()
     return views
 
 
-def _statement_of(op: Operation) -> Operation:
+def statement_of(op: Operation) -> Operation:
     """The op before which others can be inserted to run before `op`."""
     return next(op.ancestors()) if isinstance(op, tensor.ParallelInsertSliceOp) else op
 
@@ -77,7 +77,7 @@ def _origin(tile: Value, end: Operation) -> tensor.EmptyOp | None:
 
 
 def _compute_in_slice(op: tensor.SliceInsertion) -> None:
-    empty = _origin(op.source, _statement_of(op))
+    empty = _origin(op.source, statement_of(op))
     if empty is None or empty.result is op.source:
         return
     whole, indices, place = op.dest, op.operands[2:], Place.fresh()

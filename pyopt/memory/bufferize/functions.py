@@ -9,6 +9,7 @@ from pyopt.analysis.aliasing import underlying
 from pyopt.dialects import func, memref
 from pyopt.dialects.region_patterns import without
 from pyopt.ir import ANY_TENSOR, Builder, FunctionType, Operation, Type, Value
+from pyopt.ir.nesting import defined_values
 from pyopt.ir.structured import yields_of
 from pyopt.memory.bufferize.calls import CallGraph
 from pyopt.memory.bufferize.conversion import Converter, fit_operands
@@ -66,8 +67,7 @@ def bufferize(root: Operation, settings: Settings) -> Handovers:
 
 def _convert_function_values(root: Operation) -> None:
     for op in root.walk():
-        blocks = (block for region in op.regions for block in region.blocks)
-        for value in (*op.results, *(argument for block in blocks for argument in block.arguments)):
+        for value in defined_values(op):
             if isinstance(value.type, FunctionType):
                 value.type = buffer_type(value.type)
 

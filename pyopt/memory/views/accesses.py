@@ -18,6 +18,7 @@ from pyopt.ir import (
     VectorType,
 )
 from pyopt.ir.affine_simplify import is_affine
+from pyopt.lowering.affine_to_scf import plain_access
 from pyopt.memory.views.indices import ZERO, Indices
 
 Access = (
@@ -97,22 +98,12 @@ def redirect(
     if not is_needless_vector_op and retarget(op, math, target, position, lanes):
         return
     indices = list(map(math.value, position))
-    new: Operation
-    match op:
-        case affine.LoadOp() | vector.LoadOp():
-            new = memref.LoadOp(target, indices)
-        case affine.StoreOp():
-            new = memref.StoreOp(op.value, target, indices)
-        case vector.StoreOp():
-            new = memref.StoreOp(op.value_to_store, target, indices)
-        case affine.VectorLoadOp():
-            new = vector.LoadOp(op.result.type, target, indices)
-        case affine.VectorStoreOp():
-            new = vector.StoreOp(op.value, target, indices)
-        case _:
-            assert isinstance(op, affine.PrefetchOp)
-            hints = op.is_write, op.locality_hint, op.is_data_cache
-            new = memref.PrefetchOp(target, indices, *hints)
+    if isinstance(op, affine.AffineAccess):
+        new = plain_access(op, target, indices)
+    elif isinstance(op, vector.StoreOp):
+        new = memref.StoreOp(op.value_to_store, target, indices)
+    else:
+        new = memref.LoadOp(target, indices)
     Rewriter.before(op).replace(op, new)
 
 

@@ -29,6 +29,7 @@ from pyopt.ir import (
     join_mixed,
 )
 from pyopt.ir.fields import Operands
+from pyopt.ir.nesting import defined_values
 from pyopt.memory.views.algebra import Layout, reinterpret
 from pyopt.memory.views.descriptors import has_offset
 
@@ -95,7 +96,7 @@ def split_views_at_boundaries(root: Operation) -> None:
         is_exit = isinstance(op, Terminator) and _hands_on(op.parent_op)
         if isinstance(op, func.FuncOp | func.CallOp | func.CallIndirectOp):
             _split_signature(op)
-        for value in (*op.results, *(a for r in op.regions for b in r.blocks for a in b.arguments)):
+        for value in defined_values(op):
             if isinstance(value.type, FunctionType):
                 (value.type,) = part_types(value.type)
         if isinstance(op, memref.DistinctObjectsOp):

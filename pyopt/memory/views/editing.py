@@ -51,10 +51,3 @@ def definitions_first(root: Operation) -> Iterator[Operation]:
             for op in block.ops:
                 yield op
                 yield from definitions_first(op)
-
-
-def defined_values(op: Operation) -> Iterator[Value]:
-    yield from op.results
-    for region in op.regions:
-        for block in region.blocks:
-            yield from block.arguments

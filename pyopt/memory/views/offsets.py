@@ -17,12 +17,12 @@ from pyopt.ir import (
     ViewLike,
     warn,
 )
+from pyopt.ir.nesting import defined_values
 from pyopt.memory.views import accesses
 from pyopt.memory.views.accesses import Access
 from pyopt.memory.views.algebra import Layout, reinterpret
 from pyopt.memory.views.boundaries import split_views_at_boundaries
 from pyopt.memory.views.descriptors import has_offset, is_strided, ranked_origin
-from pyopt.memory.views.editing import defined_values
 from pyopt.memory.views.flattening import Flattener, WholeAccess
 from pyopt.memory.views.indices import Indices
 from pyopt.memory.views.packing import pack_stored_views, pack_unranked_views

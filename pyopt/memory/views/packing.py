@@ -21,9 +21,10 @@ from pyopt.ir import (
     UnrankedMemRefType,
     Value,
 )
+from pyopt.ir.nesting import defined_values
 from pyopt.memory.views.algebra import Layout, reinterpret
 from pyopt.memory.views.descriptors import has_offset, is_strided
-from pyopt.memory.views.editing import Editor, defined_values
+from pyopt.memory.views.editing import Editor
 from pyopt.memory.views.indices import Indices
 from pyopt.memory.views.places import Place, linked_groups, only_hands_on, sees_all_calls
 

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 from pyopt.dialects import linalg, scf, transform
 from pyopt.ir import IsolatedFromAbove, LoopLike, Operation
+from pyopt.ir.nesting import nested_ops
 from pyopt.tiling.interface import is_tileable
 from pyopt.tiling.scripts.interpreter import Failure, Interpreter, Ops, only, steps
 
@@ -18,9 +19,8 @@ _INTERFACES: dict[str, Callable[[Operation], bool]] = {
 
 def _inner_ops_first(op: Operation) -> Iterator[Operation]:
     if op.dialect != "transform":
-        for block in (block for region in op.regions for block in region.blocks):
-            for nested in block.ops:
-                yield from _inner_ops_first(nested)
+        for nested in nested_ops(op):
+            yield from _inner_ops_first(nested)
         yield op
 
 

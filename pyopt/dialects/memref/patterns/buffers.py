@@ -15,6 +15,7 @@ from pyopt.ir import (
     join_mixed,
     split_mixed,
 )
+from pyopt.ir.nesting import nested_ops
 from pyopt.ir.structured import SelectsRegion
 
 
@@ -66,7 +67,7 @@ def erase_idle_copy(op: memref.CopyOp, b: Rewriter) -> bool:
 def _stack_users(scope: Operation) -> list[Operation]:
     """The ops that may put something on the stack which lasts until `scope` ends."""
     found = []
-    for op in (op for region in scope.regions for block in region.blocks for op in block.ops):
+    for op in nested_ops(scope):
         if isinstance(op, memref.AllocaOp) or any(e.value is None for e in op.effects()):
             found.append(op)
         elif isinstance(op, RecursiveEffects) and not isinstance(op, AllocationScope):

@@ -1,0 +1,28 @@
+"""What an op holds in its regions."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from pyopt.ir.graph import Operation, Value
+
+
+def nested_ops(op: Operation) -> list[Operation]:
+    """The ops directly in the regions of `op`."""
+    return [nested for region in op.regions for block in region.blocks for nested in block.ops]
+
+
+def defined_values(op: Operation) -> Iterator[Value]:
+    """Its results, and then the arguments of its blocks."""
+    yield from op.results
+    for region in op.regions:
+        for block in region.blocks:
+            yield from block.arguments
+
+
+def captured_values(op: Operation) -> list[Value]:
+    """What the regions of `op` use from outside, in the order of first use."""
+    ops = op.walk()
+    inside = {block for owner in ops for region in owner.regions for block in region.blocks}
+    used = (value for user in ops[1:] for value in user.operands)
+    return list(dict.fromkeys(value for value in used if value.block not in inside))
