@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from pyopt.dialects import affine, scf
 from pyopt.ir import Operation, StringAttr
 from pyopt.loops.analysis.ranges import ScheduleError
 from pyopt.loops.analysis.sets import TooComplexError
-from pyopt.loops.ir import Loop
+from pyopt.loops.ir import Loop, Node
 from pyopt.loops.modeling.cost import CostModel
 from pyopt.loops.reading.reader import Nest
 from pyopt.loops.regions import find_nests, replace_nest
@@ -18,12 +18,14 @@ from pyopt.loops.search.plan import Budget, Plan
 from pyopt.loops.search.planner import Planner
 from pyopt.loops.search.prefetches import with_prefetches
 from pyopt.loops.search.threads import with_threads
+from pyopt.loops.transforms.neighbours import join_neighbours
 from pyopt.loops.transforms.normalization import normalize
 from pyopt.passes import CompileOptions, register_pass
 from pyopt.passes.target import target_of
 
 PINNED = "pyopt.schedule"
-_SEARCH_BUDGET = 150_000  # for one run of the pass
+_SEARCH_BUDGET = 300_000  # for one run of the pass
+_MOST_FOR_A_NEST = 100_000
 _MOST_STATEMENTS = 150  # in one outermost loop
 
 
@@ -35,9 +37,14 @@ def schedule_loops(root: Operation, options: CompileOptions) -> None:
     for ops, nest in find_nests(root):
         if budget.units <= 0 and not unheeded:
             break
+        pinned = {index: op for index, op in nest.origins.items() if op in unheeded}
         try:
-            plans = list(_plans(nest, options, budget, unheeded))
+            with budget.at_most(_MOST_FOR_A_NEST):
+                joined = nest._replace(root=join_neighbours(normalize(nest.root), pinned))
+                plans = _plans(joined, options, budget, unheeded)
         except TooComplexError:
+            for op in pinned.values():
+                raise op.error(f"has a {PINNED}, but its nest is too complex to check") from None
             continue
         steps = [step for plan in plans for step in plan.steps]
         is_threaded = any(step.action == "thread" for step in steps)
@@ -49,8 +56,8 @@ def schedule_loops(root: Operation, options: CompileOptions) -> None:
 
 
 def plans_of(nest: Nest, options: CompileOptions) -> list[Plan]:
-    """What the pass would do with each node of the normalized nest."""
-    return list(_plans(nest, options, Budget(_SEARCH_BUDGET), {}))
+    """What the pass would do with each node of the normalized nest, if it stood alone."""
+    return _plans(nest._replace(root=normalize(nest.root)), options, Budget(_MOST_FOR_A_NEST), {})
 
 
 def _has_parallel_loop(ops: Sequence[Operation]) -> bool:
@@ -61,23 +68,28 @@ def _has_parallel_loop(ops: Sequence[Operation]) -> bool:
 
 def _plans(
     nest: Nest, options: CompileOptions, budget: Budget, unheeded: dict[Operation, None]
-) -> Iterator[Plan]:
-    root = normalize(nest.root)
+) -> list[Plan]:
+    root = nest.root
     model = CostModel(target_of(options), root)
     planner = Planner(model, budget, options)
+    plans: dict[Node, Plan] = {}
+    searched = []
     for node in root.body:
         origin = nest.origins.get(node.index) if isinstance(node, Loop) else None
+        plans[node] = Plan(node, (root,))
         if origin and PINNED in origin.attributes:
             unheeded.pop(origin, None)
-            plan = _pinned(origin, Plan(node, (root,)))
-        elif len(node.statements) > _MOST_STATEMENTS:
-            plan = Plan(node, (root,))
-        else:
-            plan = with_prefetches(planner.plan(node, (root,)))
-            plan = plan if options.threads == 1 else with_threads(plan, model.sizes)
+            plans[node] = _pinned(origin, plans[node])
+        elif len(node.statements) <= _MOST_STATEMENTS:
+            plans[node] = with_prefetches(planner.plan(node, (root,)))
+            searched.append(node)
+    if options.threads != 1:
+        total = sum(map(planner.cycles, plans.values()))
+        plans |= {node: with_threads(plans[node], model, total) for node in searched}
+    for node, plan in plans.items():
         if options.print_schedule and isinstance(node, Loop):
             print(_report(node, plan, model), file=sys.stderr)
-        yield plan
+    return list(plans.values())
 
 
 def _pinned(op: Operation, start: Plan) -> Plan:

@@ -1,4 +1,4 @@
-"""Merged sweeps, skewed time steps, transposes and interleaved records compute what -O0 does."""
+"""Joined sweeps, skewed time steps, transposes and interleaved records compute what -O0 does."""
 
 from random import Random
 
@@ -7,6 +7,7 @@ import pytest
 
 import pyopt
 from pyopt.loops import KernelBuilder, Schedule, ScheduleError, loop_nests
+from pyopt.passes import CompileOptions, run_pipeline
 
 
 def scheduled_text(build, schedule):
@@ -166,3 +167,26 @@ def test_interleaved_records(fields, skipped):
     schedule = "vectorize(i, 4); unroll(i, 2)"
     assert "vector.shuffle" in scheduled_text(build, schedule)
     assert_same_results(build, schedule, lambda n: [n] * 3, [1, 16, 107])
+
+
+def passes_over(shift):
+    kernel = KernelBuilder("kernel")
+    a, b, total = (kernel.array(name, "i32", [None], noalias=True) for name in "abt")
+    n = a.shape[0] - 1
+    squares = kernel.scratch("squares", "i32", [n + 1])
+    squares[n] = 5
+    with kernel.loop("i", n) as i:
+        squares[i] = a[i] * a[i]
+        total[0] += a[i]
+    total[1] = total[0] * 2
+    with kernel.loop("j", n) as j:
+        b[j] += squares[j + shift] - a[j]
+    return kernel.finish()
+
+
+@pytest.mark.parametrize(("shift", "nests"), [(0, 1), (1, 2)])
+def test_neighbours_are_joined_unless_one_reads_ahead(shift, nests, capfd):
+    shapes = lambda n: [n, n, 2]  # noqa: E731
+    assert_same_results(lambda: passes_over(shift), None, shapes, [1, 2, 50])
+    run_pipeline(passes_over(shift), "schedule-loops", CompileOptions(print_schedule=True))
+    assert capfd.readouterr().err.count("loop nest") == nests

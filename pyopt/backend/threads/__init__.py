@@ -14,6 +14,7 @@ from pyopt.backend.parallel import ParallelLoop
 from pyopt.backend.threads.workload import estimate_work
 from pyopt.backend.translator import Translator
 from pyopt.backend.values import FALSE, NULL, TRUE, Val, index, int32, poison, struct_of
+from pyopt.dialects import scf
 from pyopt.ir import INDEX, LoopLike, Value
 
 _LEAST_WORK = 20_000.0  # operations: a few times what it costs to start and join the threads
@@ -23,7 +24,8 @@ def run_on_threads(t: Translator, loop: ParallelLoop) -> Parts:
     dim = _dimension_to_split(t, loop)
     if dim is None or _combiners_use_the_trip(loop.op):
         return loop.run_serially(t)
-    work = estimate_work(t, loop.op)
+    is_weighed = scf.ParallelOp.WORKERS in loop.op.attributes
+    work = _LEAST_WORK if is_weighed else estimate_work(t, loop.op)
     if not isinstance(work, Val) and work < _LEAST_WORK:
         return loop.run_serially(t)
     threads = index(t.options.threads)

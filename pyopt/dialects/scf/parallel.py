@@ -76,6 +76,8 @@ class ReduceOp(Terminator, RecursiveEffects, HasParent, name="scf.reduce"):
 class ParallelOp(LoopLike, RecursiveEffects, AllocationScope, name="scf.parallel"):
     """A nest of loops whose iterations may run in any order, with reductions."""
 
+    WORKERS = "pyopt.workers"  # marks one whose every iteration is known to be worth a thread
+
     lower_bound = Operands(INDEX)
     upper_bound = Operands(INDEX)
     step = Operands(INDEX)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from functools import reduce
 
 from pyopt.dialects import arith, memref, scf
-from pyopt.ir import I1, Block, Builder, Value
+from pyopt.ir import I1, UNIT, Block, Builder, Value
 from pyopt.loops.codegen.buffers import allocate, phases_of
 from pyopt.loops.codegen.lockstep import expand_lockstep
 from pyopt.loops.codegen.memory import Memory
@@ -178,6 +178,7 @@ class _Emitter:
     def _workers(self, loop: Loop) -> None:
         lower, upper, step = ([self.values.index(b)] for b in (loop.lower, loop.upper, loop.step))
         op = self.builder.insert(scf.ParallelOp(lower, upper, step))
+        op.attributes[op.WORKERS] = UNIT
         self.memory.forget(loop.written)
         inner = self._inside(op.body)
         inner.values.bind(loop.index, op.induction_vars[0])

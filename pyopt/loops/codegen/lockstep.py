@@ -63,6 +63,12 @@ class _Lockstep:
         self.lane = Variable("lane", "lane", lanes=loop.lanes)
         self.offset = Affine.of(self.lane) if loop.lanes > 1 else ZERO
         self.varying = self._varying_locals()
+        # The lanes of all copies lie side by side in these, so that one pointer serves them.
+        self.interleaved = {
+            array: replace(array, shape=(*array.shape, Affine.of(loop.block_size)))
+            for array in self.varying
+            if array.shape and loop.lanes > 1
+        }
         self.sums = self._scalar_sums()
         is_divisible = (loop.upper - loop.lower) % loop.block_size == ZERO
         self.is_padded = not is_divisible and can_pad(loop)
@@ -106,17 +112,13 @@ class _Lockstep:
         return sums
 
     def _widened(self, array: Array) -> Array:
-        if self.lanes > 1 and array.shape:
-            return replace(array, shape=(*array.shape, Affine.of(self.lanes)))
         return replace(array, lanes=max(array.lanes, self.lanes))
 
     def _copy(self, number: int) -> Rewrite:
         arrays = {
-            array: (
-                self._widened(array),
-                (),
-                [self.offset] * (self.lanes > 1 and bool(array.shape)),
-            )
+            array: (self.interleaved[array], (), [self.offset + number * self.lanes])
+            if array in self.interleaved
+            else (self._widened(array), (), [])
             for array in self.loop.all_locals
             if array in self.varying
         }
@@ -207,7 +209,7 @@ class _Lockstep:
             for number in (copies if array in self.varying else copies[:1])
         ]
         body = (new for child in node.body for new in self._spread(child, copies))
-        return node.with_body(body, declared)
+        return node.with_body(body, dict.fromkeys(declared))
 
     def _spread(self, node: Node, copies: Sequence[int]) -> Iterator[Node]:
         if isinstance(node, Statement):

@@ -55,13 +55,19 @@ Atom = Variable | Quotient | Extremum | Product | Ratio
 class Affine:
     """A constant plus integer multiples of atoms."""
 
-    __slots__ = ("_hash", "constant", "terms", "variables")
+    __slots__ = ("_hash", "_variables", "constant", "terms")
 
     def __init__(self, terms: Mapping[Atom, int], constant: int = 0) -> None:
         self.terms = {atom: factor for atom, factor in terms.items() if factor}
         self.constant = constant
-        self.variables: frozenset[Variable] = frozenset().union(*map(_variables_of, self.terms))
-        self._hash = hash((frozenset(self.terms.items()), constant))
+        self._variables: frozenset[Variable] | None = None
+        self._hash: int | None = None
+
+    @property
+    def variables(self) -> frozenset[Variable]:
+        if self._variables is None:
+            self._variables = frozenset().union(*map(_variables_of, self.terms))
+        return self._variables
 
     @staticmethod
     def of(value: Affine | Atom | int) -> Affine:
@@ -70,6 +76,8 @@ class Affine:
         return Affine({}, value) if isinstance(value, int) else Affine({value: 1})
 
     def __hash__(self) -> int:
+        if self._hash is None:
+            self._hash = hash((frozenset(self.terms.items()), self.constant))
         return self._hash
 
     def __eq__(self, other: object) -> bool:
@@ -229,7 +237,7 @@ def _parts_of(atom: Atom) -> tuple[Affine, ...]:
 def _variables_of(atom: Atom) -> Iterable[Variable]:
     if isinstance(atom, Variable):
         return (atom,)
-    return (variable for part in _parts_of(atom) for variable in part.variables)
+    return frozenset().union(*[part.variables for part in _parts_of(atom)])
 
 
 def _extremum(function: Literal["min", "max"], operands: Iterable[Affine]) -> Affine:

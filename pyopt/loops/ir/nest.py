@@ -100,7 +100,8 @@ class Container:
                 declared += node.locals
             elif node.statements:
                 body.append(node)
-        used = tuple(a for a in declared if any(a in node.arrays for node in body))
+        arrays = set[Array]().union(*[node.arrays for node in body]) if declared else ()
+        used = tuple([array for array in declared if array in arrays])
         if tuple(body) == self.body and used == self.locals:
             return self  # with all that is known about it
         return replace(self, body=tuple(body), locals=used)

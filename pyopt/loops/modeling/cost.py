@@ -16,6 +16,7 @@ from pyopt.passes.target import Target
 
 # Unrolling costs compile time. Each instruction must save this share of the unscheduled time.
 _PRICE_OF_CODE = 6e-6
+_NEGLIGIBLE_SHARE = 1e-3
 _SHARE_OF_WAITING = 0.35  # computing and fetching hide only the rest of each other
 
 
@@ -25,8 +26,12 @@ class CostModel:
     def __init__(self, target: Target, nest: Node) -> None:
         self.target = target
         self.sizes = Sizes(nest)
-        self._instruction_cycles = 0.0
-        self._instruction_cycles = _PRICE_OF_CODE * self.cycles(nest)
+        self._unscheduled = 0.0
+        self._unscheduled = self.cycles(nest)
+
+    def is_negligible(self, cycles: float) -> bool:
+        """Whether a part that takes so long is not worth a longer search."""
+        return cycles < _NEGLIGIBLE_SHARE * self._unscheduled
 
     def levels(self, loops: Sequence[Loop]) -> list[Level]:
         levels = []
@@ -70,4 +75,4 @@ class CostModel:
                 fetched.update(found.values())
             cycles = overlapped(cycles, overlapped(*waiting.values()), share=_SHARE_OF_WAITING)
         added = block.size * (prod([level.unroll for level in levels]) - 1)
-        return cycles + added * self._instruction_cycles
+        return cycles + added * _PRICE_OF_CODE * self._unscheduled

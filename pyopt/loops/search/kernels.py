@@ -9,7 +9,6 @@ from functools import cache
 from itertools import islice
 from math import prod
 
-from pyopt.ir import INDEX, bit_width
 from pyopt.loops.analysis.dependences import dependences
 from pyopt.loops.analysis.legality import check_arrangement
 from pyopt.loops.analysis.ranges import ScheduleError
@@ -19,7 +18,7 @@ from pyopt.loops.modeling.blocks import blocks_of
 from pyopt.loops.modeling.cost import CostModel
 from pyopt.loops.search.choices import Arrangement, Choice, Realizer
 from pyopt.loops.search.plan import Budget, Plan, Refusal
-from pyopt.loops.transforms.marking import check_vectorizable
+from pyopt.loops.transforms.marking import check_vectorizable, widest_element
 
 _MOST_INSTRUCTIONS = 1000  # in an unrolled body
 _MOST_ATTEMPTS = 4
@@ -49,8 +48,7 @@ class KernelSearch:
         self._can_mask = cache(can_mask)
 
     def _lanes(self) -> int:
-        types = {access.type for s in self.loop.statements for access in (s.target, *s.reads)}
-        widest = max((bit_width(type_) for type_ in types - {INDEX}), default=64)
+        widest = widest_element(self.loop)
         return self.model.target.vector_bytes * 8 // max(1 << (widest - 1).bit_length(), 16)
 
     def plans(self) -> list[Plan]:

@@ -67,6 +67,8 @@ class Planner:
             if (cycles := self.cycles(plan)) < least:
                 best, least = plan, cycles
             best = best._replace(refusals=plan.refusals)
+        if self.model.is_negligible(least) and best.steps:
+            return best
         for plan in self._restructured(node, outer, may_distribute):
             if (cycles := self.cycles(plan)) < _LEAST_GAIN * least:
                 best, least = plan, cycles

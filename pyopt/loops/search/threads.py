@@ -8,33 +8,36 @@ from math import prod
 from pyopt.loops.analysis.ranges import ScheduleError
 from pyopt.loops.codegen.threads import WORK_FOR_A_THREAD, work_of
 from pyopt.loops.ir import Loop, Node, Path, Statement, loops_of
+from pyopt.loops.modeling.cost import CostModel
 from pyopt.loops.modeling.sizes import Sizes
 from pyopt.loops.search.plan import Plan, deepest
 from pyopt.loops.transforms.marking import reduced_arrays
 
 _WORK_FOR_A_PRIVATE_ELEMENT = 100
 _LEAST_BLOCKS = 4
+_LEAST_SHARE = 0.005  # of the time, for a loop to be worth the code that threads take
 
 
-def with_threads(plan: Plan, sizes: Sizes) -> Plan:
+def with_threads(plan: Plan, model: CostModel, total_cycles: float) -> Plan:
     """Threads the outermost loops that may hold enough work, which is tested as they run."""
-    for loop in list(_parallel_loops(plan.node, plan.outer, sizes)):
-        plan = plan.then(deepest(loop), "thread", loop.index)
+    for loop, outer in list(_parallel_loops(plan.node, plan.outer, model.sizes)):
+        if model.cycles(loop, outer) >= _LEAST_SHARE * total_cycles:
+            plan = plan.then(deepest(loop), "thread", loop.index)
     return plan
 
 
-def _parallel_loops(node: Node, outer: Path, sizes: Sizes) -> Iterator[Loop]:
+def _parallel_loops(node: Node, outer: Path, sizes: Sizes) -> Iterator[tuple[Loop, Path]]:
     if isinstance(node, Statement):
         return
-    if isinstance(node, Loop) and node.index.kind != "tile" and _is_worthwhile(node, outer, sizes):
-        yield node
+    if isinstance(node, Loop) and _is_worthwhile(node, outer, sizes):
+        yield node, outer
     elif not isinstance(node, Loop) or node.block_size == 1:
         for child in node.body:
             yield from _parallel_loops(child, (*outer, node), sizes)
 
 
 def _is_worthwhile(loop: Loop, outer: Path, sizes: Sizes) -> bool:
-    if loop.most_trips < _LEAST_BLOCKS * loop.block_size:
+    if loop.index.kind == "tile" or loop.most_trips < _LEAST_BLOCKS * loop.block_size:
         return False
     work = work_of(loop)
     if work.as_int is not None and work.constant < 2 * WORK_FOR_A_THREAD:

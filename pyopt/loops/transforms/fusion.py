@@ -42,7 +42,7 @@ def fuse(loop: Loop, outer: Path, size: int) -> Loop:
         raise ScheduleError("a tile holds at least one iteration")
     loops = [child for child in loop.body if isinstance(child, Loop)]
     known = constraints_of((*outer, loop))
-    before, after = _set_aside(loop, loops, known)
+    before, after = set_aside(loop, loops, known)
     shifts: dict[Loop, int] = {}
     for part in loops:
         lags = (lag + _distance(_conflicts(o, part, known), known, 0) for o, lag in shifts.items())
@@ -70,7 +70,7 @@ def merge(loop: Loop | Guard, outer: Path) -> Loop | Guard:
     """
     loops = [child for child in loop.body if isinstance(child, Loop) and not child.inner_loops]
     known = constraints_of((*outer, loop))
-    before, after = _set_aside(loop, loops, known)
+    before, after = set_aside(loop, loops, known)
     shifts = _tight_shifts(loops, known)
     whole = loops[0].between(
         [least(part.lower + shift for part, shift in shifts.items())],
@@ -105,7 +105,7 @@ def _tight_shifts(loops: Sequence[Loop], known: Facts) -> dict[Loop, int]:
     return {loop: shifts[loop] - min(shifts.values()) for loop in loops}
 
 
-def _set_aside(
+def set_aside(
     parent: Loop | Guard, loops: Sequence[Loop], known: Facts
 ) -> tuple[list[Node], list[Node]]:
     """The other nodes of the body: those that can run before the `loops`, and those after."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from pyopt.ir import FloatType, bit_width
+from pyopt.ir import INDEX, FloatType, bit_width
 from pyopt.loops.analysis.dependences import references_to
 from pyopt.loops.analysis.legality import carried_by
 from pyopt.loops.analysis.ranges import ScheduleError
@@ -45,6 +45,12 @@ def check_vectorizable(loop: Loop) -> None:
     for inner in loop.inner_loops:
         if any(end.trend(loop.index) is None for end in (inner.lower, inner.upper)):
             raise ScheduleError(f"the range of {inner.index} is irregular in {loop.index}")
+
+
+def widest_element(loop: Loop) -> int:
+    """In bits. It decides how many iterations fit in a vector."""
+    types = {access.type for s in loop.statements for access in (s.target, *s.reads)}
+    return max((bit_width(type_) for type_ in types - {INDEX}), default=64)
 
 
 def unroll(loop: Loop, outer: Path, copies: int) -> Loop:
