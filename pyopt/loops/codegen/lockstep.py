@@ -2,44 +2,33 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from typing import TypeVar
 
-from pyopt.loops.analysis.dependences import references_to
 from pyopt.loops.analysis.windows import is_read_only_at_ends, windows_of
+from pyopt.loops.codegen.copies import Copies
 from pyopt.loops.codegen.remainders import (
     can_mask,
-    can_pad,
+    can_repeat,
     interior_of,
     is_cheap_in_scalars,
     iterations_to_align,
-    moves_with,
 )
 from pyopt.loops.codegen.sliding import slide
 from pyopt.loops.ir import (
     ZERO,
-    Access,
     Affine,
-    Array,
     Container,
-    Expr,
     Guard,
     Loop,
     Node,
-    ReduceLanes,
-    Reduction,
     Rewrite,
     Statement,
-    Variable,
     greatest,
     least,
-    reduction_of,
     scope,
-    walk,
 )
 
-Header = TypeVar("Header", Loop, Guard)
 _NOTHING = Guard()
 
 
@@ -48,137 +37,84 @@ def expand_lockstep(node: Node, parent: Container = _NOTHING) -> Node:
     if isinstance(node, Statement):
         return node
     if isinstance(node, Loop) and node.block_size > 1:
-        node = _Lockstep(node, parent).expanded()
+        node = _Range(node, parent).expanded()
     return node.with_body(expand_lockstep(child, node) for child in node.body)
 
 
-class _Lockstep:
-    """Runs a block of iterations statement by statement, each copy with locals of its own."""
+class _Range:
+    """Cuts the range of a loop into blocks, and the ends that fill no block."""
 
     def __init__(self, whole: Loop, parent: Container) -> None:
         self.whole = whole
         self.parent = parent
-        self.loop = loop = interior_of(whole) if whole.lanes > 1 else whole
-        self.lanes = loop.lanes
-        self.lane = Variable("lane", "lane", lanes=loop.lanes)
-        self.offset = Affine.of(self.lane) if loop.lanes > 1 else ZERO
-        self.varying = self._varying_locals()
-        # The lanes of all copies lie side by side in these, so that one pointer serves them.
-        self.interleaved = {
-            array: replace(array, shape=(*array.shape, Affine.of(loop.block_size)))
-            for array in self.varying
-            if array.shape and loop.lanes > 1
-        }
-        self.sums = self._scalar_sums()
-        is_divisible = (loop.upper - loop.lower) % loop.block_size == ZERO
-        self.is_padded = not is_divisible and can_pad(loop)
-        self.copies = [self._copy(number) for number in range(loop.unroll)]
-
-    def _varying_locals(self) -> set[Array]:
-        """The locals whose contents differ between iterations; the copies share the others."""
-        varying: set[Array] = set()
-        pending = [(s, p) for s, p in walk(self.loop) if s.target.array in self.loop.all_locals]
-        while (
-            found := {
-                statement.target.array
-                for statement, path in pending
-                if self._varies(statement.target, varying)
-                or self._varies(statement.value, varying)
-                or any(self._header_varies(around, varying) for around in path[1:])
-            }
-            - varying
-        ):
-            varying |= found
-        return varying
-
-    def _varies(self, expr: Expr, varying: set[Array]) -> bool:
-        return self.loop.index in expr.variables or any(r.array in varying for r in expr.reads)
-
-    def _header_varies(self, node: Loop | Guard, varying: set[Array]) -> bool:
-        if isinstance(node, Guard) and node.predicate and self._varies(node.predicate, varying):
-            return True
-        return moves_with(node, self.loop.index)
-
-    def _scalar_sums(self) -> dict[Array, tuple[Reduction, list[Access]]]:
-        """The partial results that stand in for each outer scalar that is only accumulated into."""
-        count = 1 if self.loop.inner_loops else self.loop.unroll
-        sums = {}
-        for statement in self.loop.statements if count * self.lanes > 1 else ():
-            array, reduction = statement.target.array, reduction_of(statement)
-            if reduction and array.is_register and array not in self.loop.all_locals:
-                uses = {r.combiner for r in references_to(array, self.loop)}
-                if len(uses) == 1:
-                    sums[array] = reduction, [self._widened(array)[()] for _ in range(count)]
-        return sums
-
-    def _widened(self, array: Array) -> Array:
-        return replace(array, lanes=max(array.lanes, self.lanes))
-
-    def _copy(self, number: int) -> Rewrite:
-        arrays = {
-            array: (self.interleaved[array], (), [self.offset + number * self.lanes])
-            if array in self.interleaved
-            else (self._widened(array), (), [])
-            for array in self.loop.all_locals
-            if array in self.varying
-        }
-        index = self.loop.index
-        position = self.offset + index + number * self.lanes
-        if self.is_padded and number:
-            position = least([position, self.loop.upper - 1])
-        return Rewrite({index: position}, arrays=arrays)
+        self.loop = interior_of(whole) if whole.lanes > 1 else whole
+        self.lanes = whole.lanes
+        self.copies = Copies(self.loop)
 
     def expanded(self) -> Guard:
-        before: list[Statement] = []
-        after, loc = [], self.loop.loc
-        for array, (reduction, parts) in self.sums.items():
-            operator = reduction.operator
-            before += (Statement("start", part, reduction.identity, loc) for part in parts)
-            total = self._across_lanes(operator.join(parts), reduction)
-            after.append(Statement("total", array[()], operator(array[()], total), loc))
-        loops = [p for p in self._loops() if not isinstance(p, Loop) or p.most_trips > 0]
-        partials = [part.array for _, parts in self.sums.values() for part in parts]
-        return scope([*before, *loops, *after], partials)
-
-    def _loops(self) -> Iterator[Node]:
-        """Loops over successive parts of the range, each of which starts where the last stops."""
-        loop, whole, size = self.loop, self.whole, self.loop.block_size
-        scalars = replace(whole, lanes=1, unroll=1)
-        if self.is_padded:
-            yield self._in_blocks(loop.unroll, loop.lower, loop.upper)
-            return
-        is_masked = (
-            self.lanes > 1 and loop is whole and can_mask(loop) and not is_cheap_in_scalars(loop)
-        )
-        if is_masked and loop.most_trips <= size:
-            yield from self._full_or_partial()
-            return
-        start = loop.lower + (iterations_to_align(loop) if self.lanes > 1 else 0)
-        yield scalars.between(whole.lowers, [start, *whole.uppers])
-        has_single_vectors = (
-            loop.unroll > 1 and self.lanes > 1 and (loop is not whole or is_cheap_in_scalars(loop))
-        )
-        first, count = start, greatest([loop.upper - start, ZERO])
-        for copies in (loop.unroll, 1) if has_single_vectors else (loop.unroll,):
-            stop = first + count // (copies * self.lanes) * (copies * self.lanes)
-            yield self._in_blocks(copies, start, stop)
-            start = stop
-        yield self._masked(start) if is_masked else scalars.between([start], whole.uppers)
-
-    def _full_or_partial(self) -> Iterator[Node]:
-        """For a loop of one block at most. A branch costs LLVM far less time than a loop does."""
         loop = self.loop
+        parts: Iterable[Node]
+        if self.copies.is_padded:
+            parts = [self._in_blocks(loop.unroll, loop.lower, loop.upper)]
+        elif self.lanes == 1 or loop is not self.whole or not can_mask(loop):
+            parts = self._with_scalar_ends()
+        elif not is_cheap_in_scalars(loop):
+            parts = self._with_masked_end()
+        else:
+            parts = self._with_repeats() if can_repeat(loop) else self._with_scalar_ends()
+        return self.copies.with_partial_sums(parts)
+
+    def _with_scalar_ends(self) -> Iterator[Node]:
+        loop, whole = self.loop, self.whole
+        start = loop.lower + iterations_to_align(loop)
+        if start != whole.lower:
+            yield self._in_scalars(whole.lower, least([start, whole.upper]))
+        has_single_vectors = self.lanes > 1 and (loop is not whole or is_cheap_in_scalars(loop))
+        blocks, stop = self._blocks_from(start, has_single_vectors)
+        yield from blocks
+        yield self._in_scalars(stop, whole.upper)
+
+    def _with_masked_end(self) -> Iterator[Node]:
+        loop = self.loop
+        if loop.most_trips > loop.block_size:
+            blocks, stop = self._blocks_from(loop.lower, has_single_vectors=False)
+            yield from (*blocks, self._masked(stop))
+            return
+        # There is one block at most, and a branch costs LLVM far less time than a loop does.
         surplus = loop.upper - loop.lower - loop.block_size
         if loop.most_trips == loop.block_size:
-            full = Guard((surplus,), body=loop.body, locals=loop.locals)
-            yield self._body(full, range(loop.unroll)).rewritten(Rewrite({loop.index: loop.lower}))
+            yield self._once(loop.lower, loop.unroll, surplus)
         if surplus != ZERO:
             yield Guard((-surplus - 1,)).with_body([self._masked(loop.lower)])
 
+    def _with_repeats(self) -> Iterator[Node]:
+        """The first and the last vector overlap their neighbours."""
+        loop, lanes = self.loop, self.lanes
+        surplus, gap = loop.upper - loop.lower - lanes, iterations_to_align(loop)
+        blocks, stop = self._blocks_from(loop.lower + gap, has_single_vectors=True)
+        if gap:
+            yield self._once(loop.lower, 1, surplus)
+        yield from blocks
+        yield self._once(loop.upper - lanes, 1, surplus, loop.upper - stop - 1)
+        few = self._in_scalars(loop.lower, least([loop.upper, loop.lower + (lanes - 1)]))
+        yield _guarded(Guard((-surplus - 1,)).with_body([few]))
+
+    def _blocks_from(self, start: Affine, has_single_vectors: bool) -> tuple[list[Node], Affine]:
+        """Whole blocks and then perhaps whole vectors, with the index at which they stop."""
+        count, unroll = greatest([self.loop.upper - start, ZERO]), self.loop.unroll
+        parts, first = [], start
+        for copies in (unroll, 1) if has_single_vectors and unroll > 1 else (unroll,):
+            stop = first + count // (copies * self.lanes) * (copies * self.lanes)
+            parts.append(self._in_blocks(copies, start, stop))
+            start = stop
+        return parts, start
+
     def _in_blocks(self, copies: int, start: Affine, stop: Affine) -> Node:
         plain = replace(self.loop, lanes=1, unroll=1, step=Affine.of(copies * self.lanes))
-        blocks = self._body(plain, range(copies)).between([start], [stop])
-        if self.lanes == 1 or self.loop.unroll > 1 or blocks.most_trips <= 0:
+        blocks = self.copies.body(plain, range(copies)).between([start], [stop])
+        if blocks.most_trips <= 0:
+            return _NOTHING
+        if self.lanes == 1 or self.loop.unroll > 1:
             return blocks
         others = scope(node for node in self.parent.body if node is not self.whole)
         expendable = [
@@ -188,93 +124,28 @@ class _Lockstep:
         ]
         return slide(blocks, self.lanes, expendable)
 
+    def _once(self, start: Affine, copies: int, *conditions: Affine) -> Node:
+        block = Guard(conditions, body=self.loop.body, locals=self.loop.locals)
+        copied = self.copies.body(block, range(copies))
+        return _guarded(copied.rewritten(Rewrite({self.loop.index: start})))
+
+    def _in_scalars(self, start: Affine, stop: Affine) -> Node:
+        scalars = replace(self.whole, lanes=1, unroll=1).between([start], [stop])
+        return scalars if scalars.most_trips > 0 else _NOTHING
+
     def _masked(self, start: Affine) -> Node:
         """The iterations from `start` on, which fill no whole block, one vector at a time."""
         loop = self.loop
-        active = (loop.upper - self.offset - loop.index - 1,)
-        masked = self._body(Guard(active, body=loop.body, locals=loop.locals), [0])
+        is_active = loop.upper - self.copies.offset - loop.index - 1
         rest = replace(loop, lanes=1, unroll=1, step=Affine.of(self.lanes))
-        rest = rest.between([start], loop.uppers).with_body([masked], ())
-        if rest.most_trips > 0 and min(rest.most_trips, loop.block_size) <= self.lanes:
-            return masked.rewritten(Rewrite({loop.index: start}))
-        return rest
+        rest = rest.between([start], loop.uppers)
+        if rest.most_trips <= 0:
+            return _NOTHING
+        if min(rest.most_trips, loop.block_size) <= self.lanes:
+            return self._once(start, 1, is_active)
+        return rest.with_body([self._once(Affine.of(loop.index), 1, is_active)], ())
 
-    def _across_lanes(self, value: Expr, reduction: Reduction) -> Expr:
-        return ReduceLanes(reduction.operator, value, self.lanes) if self.lanes > 1 else value
 
-    def _body(self, node: Header, copies: Sequence[int]) -> Header:
-        declared = [
-            self.copies[number].arrays[array][0] if array in self.varying else array
-            for array in node.locals
-            for number in (copies if array in self.varying else copies[:1])
-        ]
-        body = (new for child in node.body for new in self._spread(child, copies))
-        return node.with_body(body, dict.fromkeys(declared))
-
-    def _spread(self, node: Node, copies: Sequence[int]) -> Iterator[Node]:
-        if isinstance(node, Statement):
-            yield from self._statements(node, copies)
-        elif isinstance(node, Loop):
-            yield from self._staggered(node, copies)
-        elif not self._header_varies(node, self.varying):
-            yield self._body(node, copies)
-        else:
-            yield from (self._body(node, [n]).with_header(self.copies[n]) for n in copies)
-
-    def _statements(self, statement: Statement, copies: Sequence[int]) -> Iterator[Node]:
-        target, reduction = statement.target, reduction_of(statement)
-        if target.array in self.loop.all_locals and target.array not in self.varying:
-            yield statement
-        elif self.is_padded and target.array not in self.loop.all_locals:
-            for number in copies:
-                is_real = (self.loop.upper - self.loop.index - (number + 1),) if number else ()
-                yield Guard(is_real, body=(statement.rewritten(self.copies[number]),))
-        elif not reduction or self._varies(target, self.varying) or self._feeds_itself(statement):
-            yield from (statement.rewritten(self.copies[number]) for number in copies)
-        else:
-            operator = reduction.operator
-            terms = [self.copies[number](reduction.contribution) for number in copies]
-            updates: list[tuple[Access, Expr]]
-            if target.array in self.sums:
-                parts = self.sums[target.array][1]
-                terms = terms if len(parts) > 1 else [operator.join(terms)]
-                updates = [
-                    (part, operator(part, term)) for part, term in zip(parts, terms, strict=False)
-                ]
-            elif self.lanes > 1 or target.array.is_register:
-                updates = [
-                    (target, operator(target, self._across_lanes(operator.join(terms), reduction)))
-                ]
-            else:
-                updates = [(target, operator.join([target, *terms]))]
-            yield from (replace(statement, target=part, value=value) for part, value in updates)
-
-    def _feeds_itself(self, statement: Statement) -> bool:
-        """Whether one copy may read, under other subscripts, what the copy before has stored."""
-        target = statement.target
-        return self.lanes == 1 and any(
-            read.array is target.array and read is not target for read in statement.reads
-        )
-
-    def _staggered(self, loop: Loop, copies: Sequence[int]) -> Iterator[Node]:
-        """The range that all copies share runs jointly, and the ends one copy at a time."""
-        ends = [{self.lane: Affine.of(lane)} for lane in sorted({0, self.lanes - 1})]
-        headers = [loop.with_header(self.copies[number]) for number in copies]
-        lowers = [[header.lower.substitute(end) for end in ends] for header in headers]
-        uppers = [[header.upper.substitute(end) for end in ends] for header in headers]
-        start = greatest(end for choices in lowers for end in choices)
-        stop = least(end for choices in uppers for end in choices)
-
-        def ragged(number: int, header: Loop, lower: Affine, upper: Affine) -> Loop:
-            masks = tuple(c for c in header.constraints if self.lane in c.variables)
-            inside = self._body(Guard(masks, body=loop.body, locals=loop.locals), [number])
-            return replace(header, unroll=1).between([lower], [upper]).with_body([inside], ())
-
-        parts = list(zip(copies, headers, map(least, lowers), map(greatest, uppers), strict=True))
-        for number, header, lower, upper in parts:
-            if lower != start:
-                yield ragged(number, header, lower, least([start, upper]))
-        yield self._body(loop, copies).between([start], [stop])
-        for number, header, _, upper in parts:
-            if upper != stop:
-                yield ragged(number, header, greatest([start, stop]), upper)
+def _guarded(guard: Guard) -> Guard:
+    """Nothing, if a condition is known to fail."""
+    return _NOTHING if any((c.as_int or 0) < 0 for c in guard.conditions) else guard

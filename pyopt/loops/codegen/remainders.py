@@ -53,6 +53,17 @@ def is_cheap_in_scalars(loop: Loop) -> bool:
     return len(exprs) * (loop.lanes - 1) <= stores * _OPERATIONS_IN_A_MASKED_STORE
 
 
+def can_repeat(loop: Loop) -> bool:
+    """Whether an iteration may run twice: each stores its own elements, and none reads them."""
+    targets = {s.target for s in loop.statements if s.target.array not in loop.all_locals}
+    arrays = {target.array for target in targets}
+    return len(arrays) == len(targets) and not any(
+        reference.access.array in arrays
+        and (reference.is_read or reference.access.stride(loop.index) != 1)
+        for reference in references(loop)
+    )
+
+
 def interior_of(loop: Loop) -> Loop:
     """An innermost loop, less the few iterations at its ends in which some guard fails."""
     if loop.inner_loops:
@@ -81,7 +92,7 @@ def _is_near(first: Affine, second: Affine) -> bool:
 def iterations_to_align(loop: Loop) -> int:
     """After how many the most stores start at a multiple of the vector length in their rows."""
     is_long = loop.most_trips >= _LEAST_TRIPS_TO_ALIGN
-    if loop.lower.as_int is None or not is_long or not is_cheap_in_scalars(loop):
+    if loop.lanes == 1 or loop.lower.as_int is None or not is_long or not is_cheap_in_scalars(loop):
         return 0
     gaps: Counter[int] = Counter()
     for target in (statement.target for statement in loop.statements):
