@@ -15,6 +15,7 @@ from pyopt.ir import (
     Shape,
     ShapedType,
     as_static,
+    constant_int,
     join_mixed,
     split_mixed,
 )
@@ -25,6 +26,22 @@ T = TypeVar("T")
 def static_part(entries: Iterable[Mixed]) -> Shape:
     """The numbers among `entries`, with None for each value."""
     return split_mixed(entries)[0]
+
+
+def with_constants(sizes: Iterable[Mixed]) -> list[Mixed]:
+    """With numbers in place of constant operands, except for those that no size can be."""
+    known = [(constant_int(size), size) for size in sizes]
+    return [size if number is None or number < 0 else number for number, size in known]
+
+
+def row_major_position(indices: Iterable[int | None], shape: Shape) -> int | None:
+    """The number of an element, if it is known and in bounds."""
+    position = 0
+    for index, size in zip(indices, shape, strict=True):
+        if index is None or size is None or not 0 <= index < size:
+            return None
+        position = position * size + index
+    return position
 
 
 class Slice(NamedTuple):

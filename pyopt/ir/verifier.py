@@ -53,7 +53,7 @@ def verify(root: Operation) -> None:
             conforming.add(signature)
             firsts.add(op)
     _check_uses(root, set(), Dominance())
-    verifiers = {cls: _verifiers(cls) for cls in set(map(type, ops))}
+    verifiers = {cls: verifiers_of(cls) for cls in set(map(type, ops))}
     of_repeats = {
         cls: [check for check in checks if check not in SIGNATURE_CHECKS]
         for cls, checks in verifiers.items()
@@ -71,7 +71,7 @@ def verify(root: Operation) -> None:
             op.verify_symbol_uses(symbols)
 
 
-def _verifiers(cls: type) -> list[Callable[[Operation], None]]:
+def verifiers_of(cls: type) -> list[Callable[[Operation], None]]:
     bases = [base for base in reversed(cls.__mro__) if base is not Operation]
     return [vars(base)["verify"] for base in bases if "verify" in vars(base)]
 

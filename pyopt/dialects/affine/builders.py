@@ -2,12 +2,22 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 
 from pyopt.dialects.affine.expansion import expand_max, expand_min
 from pyopt.dialects.affine.indices import ApplyOp, MaxOp, MinOp
 from pyopt.dialects.affine.maps import compose_map, is_legal
-from pyopt.ir import AffineConstant, AffineDim, AffineExpr, AffineMap, AffineSymbol, Builder, Mixed
+from pyopt.ir import (
+    AffineConstant,
+    AffineDim,
+    AffineExpr,
+    AffineMap,
+    AffineSymbol,
+    Builder,
+    Mixed,
+    as_expr,
+)
 from pyopt.ir.affine_simplify import Ranges, range_of, simplify_expr
 
 
@@ -24,6 +34,11 @@ def composed_apply(
         num_symbols = max(symbols, default=0)
         function = AffineMap(len(operands) - num_symbols, num_symbols, (function,))
     return _extremum(b, MinOp, function, operands)
+
+
+def composed_product(b: Builder, factors: Sequence[Mixed]) -> Mixed:
+    symbols = map(AffineSymbol, range(len(factors)))
+    return composed_apply(b, math.prod(symbols, start=as_expr(1)), factors)
 
 
 def composed_min(b: Builder, map_: AffineMap, operands: Sequence[Mixed]) -> Mixed:

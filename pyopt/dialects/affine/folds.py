@@ -5,6 +5,7 @@ from __future__ import annotations
 from pyopt.dialects import affine, memref
 from pyopt.dialects.affine.indices import MapOp
 from pyopt.dialects.memref.folds import better_typed_source
+from pyopt.dialects.slices import row_major_position
 from pyopt.ir import (
     CHANGED_IN_PLACE,
     INDEX,
@@ -58,12 +59,8 @@ def fold_load_of_constant(op: affine.LoadOp) -> FoldResult:
         return data.element_at(0)
     if (position := op.map.constant_results) is None:
         return None
-    flat = 0
-    for index, size in zip(position, data.type.static_shape, strict=True):
-        if not 0 <= index < size:
-            return None
-        flat = flat * size + index
-    return data.element_at(flat)
+    flat = row_major_position(position, data.type.shape)
+    return None if flat is None else data.element_at(flat)
 
 
 @folds(affine.DelinearizeIndexOp, affine.LinearizeIndexOp)

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from pyopt.dialects import bufferization, memref, tensor
-from pyopt.dialects.tensor.patterns.common import replace_with_cast, with_constants
+from pyopt.dialects.slices import with_constants
+from pyopt.dialects.tensor.patterns.common import replace_with_cast
 from pyopt.ir import Rewriter, TensorType, canonicalizes, join_mixed, split_mixed
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from pyopt.dialects import tensor
-from pyopt.dialects.slices import SliceOp
+from pyopt.dialects.slices import SliceOp, row_major_position
 from pyopt.dialects.tensor.building import destination_of, stated_sizes
 from pyopt.dialects.tensor.shapes import preserves_static_information
 from pyopt.ir import (
@@ -76,20 +76,10 @@ def known_dim(op: tensor.DimOp) -> FoldResult:
     return CHANGED_IN_PLACE
 
 
-def _row_major_position(op: tensor.ExtractOp) -> int | None:
-    position = 0
-    for index, size in zip(
-        map(constant_int, op.indices), op.tensor.type_as(TensorType).shape, strict=True
-    ):
-        if index is None or size is None or not 0 <= index < size:
-            return None
-        position = position * size + index
-    return position
-
-
 @folds(tensor.ExtractOp)
 def known_element(op: tensor.ExtractOp) -> FoldResult:
-    constant, position = constant_value(op.tensor), _row_major_position(op)
+    constant, shape = constant_value(op.tensor), op.tensor.type_as(TensorType).shape
+    position = row_major_position(map(constant_int, op.indices), shape)
     if isinstance(constant, DenseElementsAttr) and constant.is_numeric:
         is_known = constant.is_splat or position is not None
         return constant.element_at(position or 0) if is_known else None

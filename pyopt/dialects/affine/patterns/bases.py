@@ -2,19 +2,17 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 
 from pyopt.dialects import affine, arith
 from pyopt.dialects.affine import DelinearizeIndexOp, LinearizeIndexOp
+from pyopt.dialects.affine.builders import composed_product
 from pyopt.dialects.region_patterns import without
 from pyopt.ir import (
-    AffineSymbol,
     Mixed,
     OpResult,
     Rewriter,
     Value,
-    as_expr,
     canonicalizes,
     constant_int,
 )
@@ -153,8 +151,5 @@ def _merge_digits(
 
 def _merged_basis(r: Rewriter, basis: Basis, start: int, length: int) -> Basis:
     factors = [radix for radix in basis[start : start + length] if radix is not None]
-    size = None
-    if len(factors) == length:
-        product = math.prod(map(AffineSymbol, range(length)), start=as_expr(1))
-        size = affine.composed_apply(r, product, factors)
+    size = composed_product(r, factors) if len(factors) == length else None
     return [*basis[:start], size, *basis[start + length :]]

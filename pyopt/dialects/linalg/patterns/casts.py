@@ -21,6 +21,7 @@ from pyopt.ir import (
     canonicalizes,
     split_mixed,
 )
+from pyopt.ir.verifier import verifiers_of
 
 _ARRAY_OPS = (linalg.StructuredOp, linalg.RelayoutOp, linalg.SoftmaxOp)
 
@@ -40,9 +41,8 @@ def _stays_valid(op: DestinationStyle, types: Sequence[Type]) -> bool:
     pairs = zip(op.operands, types, strict=True)
     copy = _copy_on(op, [old if old.type is type_ else Value(type_) for old, type_ in pairs])
     try:
-        for base in reversed(type(copy).__mro__[:-1]):
-            if "verify" in vars(base):
-                vars(base)["verify"](copy)
+        for check in verifiers_of(type(copy)):
+            check(copy)
     except CompileError:
         return False
     finally:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from pyopt.dialects import memref
+from pyopt.dialects.slices import with_constants
 from pyopt.ir import (
     AllocationScope,
     MemRefType,
@@ -11,7 +12,6 @@ from pyopt.ir import (
     Rewriter,
     Terminator,
     canonicalizes,
-    constant_int,
     join_mixed,
     split_mixed,
 )
@@ -23,10 +23,7 @@ from pyopt.ir.structured import SelectsRegion
 def move_constant_sizes_into_type(op: memref.AllocLikeOp | memref.ViewOp, b: Rewriter) -> bool:
     type_ = op.result.type_as(MemRefType)
     given = op.sizes if isinstance(op, memref.ViewOp) else op.dynamic_sizes
-    shape, dynamic = split_mixed(
-        known if (known := constant_int(size)) is not None and known >= 0 else size
-        for size in join_mixed(type_.shape, given)
-    )
+    shape, dynamic = split_mixed(with_constants(join_mixed(type_.shape, given)))
     if shape == type_.shape:
         return False
     new = op.recreate(op.operands, [type_.replace(shape=shape)])

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from itertools import islice
 
 from pyopt.dialects import arith, cf, scf
+from pyopt.dialects.arith.folds.integers import complemented
 from pyopt.dialects.region_patterns import (
     append_results,
     drop_empty_else,
@@ -67,15 +68,9 @@ canonicalizes(scf.IfOp, scf.IndexSwitchOp, scf.ExecuteRegionOp)(drop_needless_re
 canonicalizes(scf.IfOp)(drop_empty_else)
 
 
-def _negated(condition: Value) -> Value | None:
-    """`x`, if `condition` is `not x`."""
-    op = condition.defined_by(arith.XOrIOp)
-    return op.lhs if op is not None and constant_int(op.rhs) == 1 else None
-
-
 @canonicalizes(scf.IfOp)
 def swap_negated_branches(op: scf.IfOp, r: Rewriter) -> bool:
-    if op.else_block is None or (condition := _negated(op.condition)) is None:
+    if op.else_block is None or (condition := complemented(op.condition)) is None:
         return False
     with r.modifying(op):
         op.condition = condition
@@ -121,7 +116,9 @@ def merge_with_previous(op: scf.IfOp, r: Rewriter) -> bool:
     if not isinstance(first := op.prev, scf.IfOp):
         return False
     second_blocks = [op.then_block, op.else_block]
-    if first.condition is _negated(op.condition) or op.condition is _negated(first.condition):
+    if first.condition is complemented(op.condition) or op.condition is complemented(
+        first.condition
+    ):
         second_blocks.reverse()
     elif first.condition is not op.condition:
         return False

@@ -2,23 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-
 from pyopt.dialects.tensor.building import cast_to
 from pyopt.dialects.tensor.shapes import may_have_same_shape
 from pyopt.ir import (
-    Mixed,
     Operation,
     Rewriter,
     Value,
-    constant_int,
 )
-
-
-def with_constants(sizes: Iterable[Mixed]) -> list[Mixed]:
-    """With numbers in place of constant operands, except for those that no size can be."""
-    known = [(constant_int(size), size) for size in sizes]
-    return [size if number is None or number < 0 else number for number, size in known]
 
 
 def replace_with_cast(op: Operation, new: Operation | Value, rewriter: Rewriter) -> bool:

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from pyopt.dialects import arith, tensor
+from pyopt.dialects.slices import with_constants
 from pyopt.dialects.tensor.elements import SizedByOperands
 from pyopt.dialects.tensor.folds import before_cast
-from pyopt.dialects.tensor.patterns.common import replace_with_cast, with_constants
+from pyopt.dialects.tensor.patterns.common import replace_with_cast
 from pyopt.dialects.tensor.shapes import may_have_same_shape, preserves_static_information
 from pyopt.ir import (
     INDEX,

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from pyopt.dialects import tensor
-from pyopt.dialects.slices import static_part
+from pyopt.dialects.slices import static_part, with_constants
 from pyopt.dialects.tensor.building import sum_of
 from pyopt.dialects.tensor.folds import before_cast
-from pyopt.dialects.tensor.patterns.common import replace_with_cast, with_constants
+from pyopt.dialects.tensor.patterns.common import replace_with_cast
 from pyopt.dialects.tensor.shapes import joined_shape, padded_shape, preserves_static_information
 from pyopt.ir import (
     Mixed,

@@ -5,7 +5,8 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Sequence
 
-from pyopt.dialects import affine, tensor
+from pyopt.dialects import tensor
+from pyopt.dialects.affine.builders import composed_product
 from pyopt.dialects.reshapes import (
     Reassociation,
     ReassociativeOp,
@@ -13,18 +14,16 @@ from pyopt.dialects.reshapes import (
     compose_groups,
     infer_groups,
 )
-from pyopt.dialects.slices import static_part
+from pyopt.dialects.slices import static_part, with_constants
 from pyopt.dialects.tensor.building import cast_to
 from pyopt.dialects.tensor.folds import before_cast
-from pyopt.dialects.tensor.patterns.common import replace_with_cast, with_constants
+from pyopt.dialects.tensor.patterns.common import replace_with_cast
 from pyopt.ir import (
-    AffineSymbol,
     Mixed,
     Rewriter,
     Shape,
     TensorType,
     Value,
-    as_expr,
     canonicalizes,
     shapes_are_compatible,
 )
@@ -95,12 +94,9 @@ def reshape_in_one_step(op: ReassociativeOp, rewriter: Rewriter) -> bool:
         return _expand(op, rewriter, inner.src, groups, op.mixed_output_shape)
     assert isinstance(inner, tensor.ExpandShapeOp)
     factors = ([inner.mixed_output_shape[dim] for dim in group] for group in op.reassociation)
-    return _expand(op, rewriter, inner.src, groups, [_product(rewriter, f) for f in factors])
-
-
-def _product(rewriter: Rewriter, factors: Sequence[Mixed]) -> Mixed:
-    product = math.prod(map(AffineSymbol, range(len(factors))), start=as_expr(1))
-    return affine.composed_apply(rewriter, product, factors)
+    return _expand(
+        op, rewriter, inner.src, groups, [composed_product(rewriter, f) for f in factors]
+    )
 
 
 def _runs(first: ReassociativeOp, second: ReassociativeOp) -> Iterator[_Run]:
