@@ -54,11 +54,11 @@ def mark_races(context: Context) -> None:
 
 
 def _races(loop: Operation, memory: Memory, context: Context) -> list[Race]:
-    """Enough of them to name each read that is in one, or all if they may be weighed."""
+    """All pairs of reads that meet; or, if their distance is of no use, a pair for each read."""
     adding = [a for a, how in shadow_uses(loop, memory, context.activity) if how == "adds"]
-    races, known = [], set[Operation]()
+    races, known, wants_all = [], set[Operation](), _has_threads(loop, context)
     for first, second in combinations_with_replacement(adding, 2):
-        is_skipped = not _has_threads(loop, context) and {first.op, second.op} <= known
+        is_skipped = not wants_all and {first.op, second.op} <= known
         if not is_skipped and memory.meet_across(loop, first, second):
             races.append((first, second))
             known |= {first.op, second.op}
