@@ -117,7 +117,7 @@ class _Threaded:
     def _define_chunk(self) -> Val:
         name = f"{self.t.name}.chunk"
         t = Translator(self.t.program, self.loop.op, name)
-        t.may_use_threads = False
+        t.may_use_threads, t.special_rules = False, self.t.special_rules
         number, count, totals = t.register("i64"), t.register("i64"), t.register("ptr")
         parameters, received = self.captures.receive(t)
         ranges = [counter.map(lambda b: received.get(b, b)) for counter in self.loop.ranges]

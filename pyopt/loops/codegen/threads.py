@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import takewhile
 
 from pyopt.dialects import arith
 from pyopt.ir import I1, I64, FloatType, IntegerType, bit_width, number_attr
+from pyopt.loops.analysis.dependences import may_meet, references
 from pyopt.loops.analysis.ranges import ScheduleError, ceilings
 from pyopt.loops.ir import (
     ONE,
@@ -23,6 +25,7 @@ from pyopt.loops.ir import (
     Rewrite,
     Statement,
     Variable,
+    constraints_of,
     greatest,
     least,
     loops_of,
@@ -50,7 +53,33 @@ def expand_threads(node: Node, threads: int, outer: Path = ()) -> Node:
         if threads == 1:
             return replace(node, is_threaded=False)
         return _shared(node, outer, threads or _WORKERS_FOR_ANY_MACHINE)
-    return node.with_body(expand_threads(child, threads, (*outer, node)) for child in node.body)
+    path = (*outer, node)
+    loops = (o for o in node.body if isinstance(o, Loop) and o.is_threaded and threads != 1)
+    moved = [copy for loop in loops for copy in private_copies(loop, path)]
+    body = (expand_threads(child, threads, path) for child in node.body if child not in moved)
+    return node.with_body(body, (a for a in node.locals if a not in scope(moved).written))
+
+
+def private_copies(loop: Loop, outer: Path) -> list[Node]:
+    """The nests that pack just before `loop`, which each thread runs for itself.
+
+    That takes no longer than to wait for one, and leaves the data in the thread's own cache.
+    """
+    siblings = outer[-1].body if outer and loop in outer[-1].body else (loop,)
+    known = constraints_of(outer)
+    writes = [reference for reference in references(loop) if reference.is_write]
+
+    def is_private(node: Node) -> bool:
+        others = scope(sibling for sibling in siblings if sibling not in (node, loop))
+        return (
+            not isinstance(node, Statement)
+            and not any(o.is_threaded for o in scope([node]).inner_loops)
+            and all(array.is_packed for array in node.written)
+            and all(a in outer[-1].locals and a not in others.arrays for a in node.written)
+            and not any(may_meet(use, write, known) for use in references(node) for write in writes)
+        )
+
+    return list(takewhile(is_private, reversed(siblings[: siblings.index(loop)])))[::-1]
 
 
 def work_of(loop: Loop) -> Affine:
@@ -106,7 +135,9 @@ def _shared(loop: Loop, outer: Path, most_workers: int) -> Node:
             finish.append(Statement("finish", own, registers[-1][()], update.loc))
             own = registers[-1][()]
         setup.append(stack(elements, [Statement("start", own, reduction.identity, update.loc)]))
-    return scope([workers.with_body([*setup, share, *finish], registers), *merges], copies)
+    own_data = scope(private_copies(loop, outer))
+    work = workers.with_body([*setup, own_data, share, *finish], [*registers, *own_data.written])
+    return scope([work, *merges], copies)
 
 
 def _share(loop: Loop, worker: Affine, count: Affine, most_workers: int) -> Loop:

@@ -34,6 +34,7 @@ class Array:
     shape: tuple[Affine, ...] = ()
     source: Value | None = None
     lanes: int = 1  # above 1, the array is a scalar that holds a vector
+    is_packed: bool = False  # whether it only holds part of another, in a better order
 
     @property
     def is_register(self) -> bool:

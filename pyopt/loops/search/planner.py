@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from functools import partial
 from math import prod
@@ -34,8 +34,10 @@ _LEAST_GAIN = 0.97  # a more involved plan must be at least this much faster
 _LEAST_CYCLES = 200  # a nest that takes fewer is best left to LLVM
 _LEAST_TRIPS = 4
 _SOLVER_TILE = 24
+_SOLVER_TILE_FOR_THREADS = 32  # which then have enough jammed rows to share
 _TILE_UNIT = 48  # a multiple of every unroll factor and vector length
 _MOST_TILE_UNITS = 10
+_FEWEST_SLICES = 8
 
 
 class Planner:
@@ -67,7 +69,7 @@ class Planner:
             if (cycles := self.cycles(plan)) < least:
                 best, least = plan, cycles
             best = best._replace(refusals=plan.refusals)
-        if self.model.is_negligible(least) and best.steps:
+        if self.model.is_negligible(least) and (best.steps or node.most_trips < _LEAST_TRIPS):
             return best
         for plan in self._restructured(node, outer, may_distribute):
             if (cycles := self.cycles(plan)) < _LEAST_GAIN * least:
@@ -94,8 +96,21 @@ class Planner:
         if isinstance(node, Statement) or (isinstance(node, Loop) and node.block_size > 1):
             return Plan(node, outer)
         if isinstance(node, Loop) and names.isdisjoint(s.name for s in node.statements):
+            with suppress(ScheduleError):
+                return self._row_by_row(node, outer)
             return self.plan(node, outer)
         return self._within(node, outer, lambda child, path: self._copies(child, path, names))
+
+    def _row_by_row(self, copy: Loop, outer: Path) -> Plan:
+        """A copy that transposes nothing is fastest in the order of its source."""
+        about, (*around, row) = deepest(copy), band_of(copy)
+        if any(read.stride(row.index) != 1 for read in about.reads):
+            raise ScheduleError("it transposes")
+        order = [loop.index for loop in sorted(around, key=lambda loop: loop.index.kind == "tile")]
+        plan = Plan(copy, outer)
+        if order != [loop.index for loop in around]:
+            plan = plan.then(about, "reorder", *order)
+        return plan.followed_by(self._inside(plan.node, outer, order))
 
     def _restructured(self, loop: Loop, outer: Path, may_distribute: bool) -> Iterator[Plan]:
         distributed = list(self._distributed(loop, outer)) if may_distribute else []
@@ -115,7 +130,7 @@ class Planner:
             for join in (merged_sweeps, fused):
                 with suppress(ScheduleError):
                     joined = join(Plan(loop, outer))
-                    yield joined.followed_by(self._inside(joined.node, outer, loop.index))
+                    yield joined.followed_by(self._inside(joined.node, outer, [loop.index]))
         elif any(block.stalls for block in blocks_of(loop, outer)):
             with suppress(ScheduleError):
                 yield self._pieces(Plan(loop, outer).then(deepest(loop), "gather", loop.index))
@@ -130,7 +145,11 @@ class Planner:
             expanded = self._expanded(plan, loop)
             if not all(self._is_affordable(array, loop) for array in expanded):
                 return
-            if expanded and (size := self._tile_size(loop, expanded)):
+            slices = self._slices_in_cache(expanded)
+            if slices < _FEWEST_SLICES and len(band_of(loop)) > 1:
+                return  # the next loop of the band makes smaller ones
+            size = _TILE_UNIT * min(max(slices // _TILE_UNIT, 1), _MOST_TILE_UNITS)
+            if expanded and loop.most_trips > size:
                 start = start.then(about, "tile", loop.index, size)
                 plan = start.then(about, "distribute", loop.index)
         except ScheduleError:
@@ -162,22 +181,20 @@ class Planner:
         ranks = (sum(bool(size.terms) for size in other.shape) for other in loop.arrays)
         return sum(bool(size.terms) for size in array.shape[1:]) <= max(ranks)
 
-    def _tile_size(self, loop: Loop, expanded: list[Array]) -> int | None:
-        """How many slices of the new arrays stay in cache; None if all do."""
-        slices = sum(
+    def _slices_in_cache(self, expanded: list[Array]) -> int:
+        """For how many iterations of the distributed loop the new arrays stay in cache."""
+        size = sum(
             array.element_bytes
             * prod(max(self.model.sizes.of(size), 1) for size in array.shape[1:])
             for array in expanded
         )
-        units = int(self.model.target.level2_bytes / 2 / slices / _TILE_UNIT)
-        size = _TILE_UNIT * min(max(units, 1), _MOST_TILE_UNITS)
-        return None if loop.most_trips <= size else size
+        return int(self.model.target.level2_bytes / 2 / max(size, 1))
 
-    def _inside(self, node: Node, outer: Path, kept: Variable) -> Plan:
-        """Plans the loops within the loop over `kept` and those over tiles, which stay."""
+    def _inside(self, node: Node, outer: Path, kept: Collection[Variable]) -> Plan:
+        """Plans the loops within those over `kept` and those over tiles, which stay."""
         if isinstance(node, Statement):
             return Plan(node, outer)
-        if isinstance(node, Loop) and node.index is not kept and node.index.kind != "tile":
+        if isinstance(node, Loop) and node.index not in kept and node.index.kind != "tile":
             return self.plan(node, outer, may_distribute=bool(node.inner_loops))
         return self._within(node, outer, lambda child, path: self._inside(child, path, kept))
 
@@ -189,8 +206,8 @@ class Planner:
             raise ScheduleError("no range moves with the loop")
         if all(dependence.is_reduction for dependence in carried_by(loop, outer)):
             raise ScheduleError("the loop is parallel")
-        about = deepest(loop)
-        plan = Plan(loop, outer).then(about, "tile", loop.index, _SOLVER_TILE)
+        about, size = deepest(loop), _SOLVER_TILE_FOR_THREADS if self.is_threaded else _SOLVER_TILE
+        plan = Plan(loop, outer).then(about, "tile", loop.index, size)
         plan = plan.then(about, "split", loop.index)
         return self._pieces(plan.then(deepest(plan.node), "distribute", loop.index))
 

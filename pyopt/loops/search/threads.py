@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from math import prod
 
 from pyopt.loops.analysis.ranges import ScheduleError
-from pyopt.loops.codegen.threads import WORK_FOR_A_THREAD, work_of
-from pyopt.loops.ir import Loop, Node, Path, Statement, loops_of
+from pyopt.loops.codegen.threads import WORK_FOR_A_THREAD, private_copies, work_of
+from pyopt.loops.ir import Loop, Node, Path, Statement, loops_of, scope
 from pyopt.loops.modeling.cost import CostModel
 from pyopt.loops.modeling.sizes import Sizes
 from pyopt.loops.search.plan import Plan, deepest
@@ -20,8 +20,14 @@ _LEAST_SHARE = 0.005  # of the time, for a loop to be worth the code that thread
 
 def with_threads(plan: Plan, model: CostModel, total_cycles: float) -> Plan:
     """Threads the outermost loops that may hold enough work, which is tested as they run."""
-    for loop, outer in list(_parallel_loops(plan.node, plan.outer, model.sizes)):
-        if model.cycles(loop, outer) >= _LEAST_SHARE * total_cycles:
+    chosen = [
+        (loop, outer)
+        for loop, outer in _parallel_loops(plan.node, plan.outer, model.sizes)
+        if model.cycles(loop, outer) >= _LEAST_SHARE * total_cycles
+    ]
+    copies = scope(copy for pair in chosen for copy in private_copies(*pair))
+    for loop, _ in chosen:
+        if loop not in copies.inner_loops:
             plan = plan.then(deepest(loop), "thread", loop.index)
     return plan
 

@@ -47,11 +47,12 @@ def gather(loop: Loop, outer: Path) -> Guard:
 
     start, stop = loop.lower + max(by_offset), loop.upper + min(by_offset)
     heads, tails = [], []
+    level = f".{loop.index}" if loop.inner_loops else ""  # so that each gather gives new names
     for offset, statements in by_offset.items():
         head = loop.between([loop.lower + offset], [start, loop.upper + offset])
         tail = loop.between([stop, start], [loop.upper + offset])
-        heads.append((head, shifted(statements, ".first")))
-        tails.append((tail, shifted(statements, ".last")))
+        heads.append((head, shifted(statements, f"{level}.first")))
+        tails.append((tail, shifted(statements, f"{level}.last")))
     # Updates of one element stand together, so that only the last of them is stored.
     moved = shifted(list(loop.statements))
     targets = list(dict.fromkeys(statement.target for statement in moved))

@@ -83,6 +83,6 @@ def _copy_of(
         subscripts.append(-origin + header.index)
         sizes.append(extent_of(header, origin, [*loops_of(outer), *headers[:depth]], depth == 0))
     name = f"{read.array}.packed{number or ''}"
-    element = Array(name, read.type, tuple(sizes))[subscripts]
+    element = Array(name, read.type, tuple(sizes), is_packed=True)[subscripts]
     copy = stack(headers, [Statement(f"{user.name}.{name}", element, read, user.loc)])
     return Guard(tuple(essential(conditions, known))).with_body([copy]), element
