@@ -40,6 +40,7 @@ class Unit:
 
     def shared(self, symbol: Val) -> Val:
         """The local function `symbol`, or in its place an earlier one with the same code."""
+        # Each loop's hints have a number of their own. They never change what a function computes.
         code = _LOOP_ID.sub("", self.definitions[symbol].replace(symbol.ref, "", 1))
         if (first := self._functions.setdefault(code, symbol)) != symbol:
             del self.definitions[symbol]

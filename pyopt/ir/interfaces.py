@@ -82,6 +82,9 @@ class ForwardsValues(Operation):
         raise NotImplementedError
 
 
+PINNED = "pyopt.schedule"  # the attribute by which a loop states its schedule
+
+
 class LoopLike(ForwardsValues):
     """Runs its one block once for each value of its induction variables."""
 

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 from pyopt.dialects import affine, scf
 from pyopt.ir import Operation, StringAttr
+from pyopt.ir.interfaces import PINNED
 from pyopt.loops.analysis.ranges import ScheduleError
 from pyopt.loops.analysis.sets import TooComplexError
-from pyopt.loops.ir import Loop, Node
+from pyopt.loops.ir import Loop
 from pyopt.loops.modeling.cost import CostModel
 from pyopt.loops.reading.reader import Nest
 from pyopt.loops.regions import find_nests, replace_nest
@@ -23,7 +25,6 @@ from pyopt.loops.transforms.normalization import normalize
 from pyopt.passes import CompileOptions, register_pass
 from pyopt.passes.target import target_of
 
-PINNED = "pyopt.schedule"
 _SEARCH_BUDGET = 300_000  # for one run of the pass
 _MOST_FOR_A_NEST = 100_000
 _MOST_STATEMENTS = 150  # in one outermost loop
@@ -37,13 +38,12 @@ def schedule_loops(root: Operation, options: CompileOptions) -> None:
     for ops, nest in find_nests(root):
         if budget.units <= 0 and not unheeded:
             break
-        pinned = {index: op for index, op in nest.origins.items() if op in unheeded}
+        pinned = [op for op in nest.origins.values() if op in unheeded]
         try:
             with budget.at_most(_MOST_FOR_A_NEST):
-                joined = nest._replace(root=join_neighbours(normalize(nest.root), pinned))
-                plans = _plans(joined, options, budget, unheeded)
+                plans = _plans(nest, options, budget, unheeded, may_join=True)
         except TooComplexError:
-            for op in pinned.values():
+            for op in pinned:
                 raise op.error(f"has a {PINNED}, but its nest is too complex to check") from None
             continue
         steps = [step for plan in plans for step in plan.steps]
@@ -57,7 +57,7 @@ def schedule_loops(root: Operation, options: CompileOptions) -> None:
 
 def plans_of(nest: Nest, options: CompileOptions) -> list[Plan]:
     """What the pass would do with each node of the normalized nest, if it stood alone."""
-    return _plans(nest._replace(root=normalize(nest.root)), options, Budget(_MOST_FOR_A_NEST), {})
+    return _plans(nest, options, Budget(_MOST_FOR_A_NEST), {}, may_join=False)
 
 
 def _has_parallel_loop(ops: Sequence[Operation]) -> bool:
@@ -67,21 +67,33 @@ def _has_parallel_loop(ops: Sequence[Operation]) -> bool:
 
 
 def _plans(
-    nest: Nest, options: CompileOptions, budget: Budget, unheeded: dict[Operation, None]
+    nest: Nest,
+    options: CompileOptions,
+    budget: Budget,
+    unheeded: dict[Operation, None],
+    may_join: bool,
 ) -> list[Plan]:
-    root = nest.root
+    root = normalize(nest.root)
+    alone = {node.index: len(node.statements) for node in root.body if isinstance(node, Loop)}
+    origins = {index: nest.origins[index] for index in alone if index in nest.origins}
+    pinned = {index: _pinned_to(op) for index, op in origins.items() if PINNED in op.attributes}
+    if may_join:
+        joining = [i for i, steps in pinned.items() if any(s.action == "join" for s in steps)]
+        root = join_neighbours(root, pinned, joining)
     model = CostModel(target_of(options), root)
     planner = Planner(model, budget, options)
-    plans: dict[Node, Plan] = {}
+    plans = {node: Plan(node, (root,)) for node in root.body}
     searched = []
-    for node in root.body:
-        origin = nest.origins.get(node.index) if isinstance(node, Loop) else None
-        plans[node] = Plan(node, (root,))
-        if origin and PINNED in origin.attributes:
-            unheeded.pop(origin, None)
-            plans[node] = _pinned(origin, plans[node])
+    for node, start in plans.items():
+        if isinstance(node, Loop) and node.index in pinned:
+            unheeded.pop(origins[node.index], None)
+            with _refusing(origins[node.index]):
+                steps = pinned[node.index]
+                plans[node] = start._replace(node=steps.apply(node, start.outer), steps=steps)
         elif len(node.statements) <= _MOST_STATEMENTS:
-            plans[node] = with_prefetches(planner.plan(node, (root,)))
+            if isinstance(node, Loop) and len(node.statements) > alone[node.index]:
+                start = start.then(node.statements[0], "join", node.index)
+            plans[node] = start.followed_by(with_prefetches(planner.plan(node, (root,))))
             searched.append(node)
     if options.threads != 1:
         total = sum(map(planner.cycles, plans.values()))
@@ -92,13 +104,18 @@ def _plans(
     return list(plans.values())
 
 
-def _pinned(op: Operation, start: Plan) -> Plan:
+def _pinned_to(op: Operation) -> Schedule:
     text = op.attributes[PINNED]
     if not isinstance(text, StringAttr):
         raise op.error(f"expects a string for {PINNED}")
+    with _refusing(op):
+        return Schedule.parse(text.value)
+
+
+@contextmanager
+def _refusing(op: Operation) -> Iterator[None]:
     try:
-        schedule = Schedule.parse(text.value)
-        return start._replace(node=schedule.apply(start.node, start.outer), steps=schedule)
+        yield
     except ScheduleError as error:
         raise op.error(f"has a schedule that is refused: {error}") from None
 

@@ -15,13 +15,27 @@ from pyopt.loops.transforms.distribution import distribute
 from pyopt.loops.transforms.fusion import fuse, merge
 from pyopt.loops.transforms.gathering import gather
 from pyopt.loops.transforms.marking import prefetch, thread, unroll, vectorize
+from pyopt.loops.transforms.neighbours import join
 from pyopt.loops.transforms.order import reorder, reverse, skew
 from pyopt.loops.transforms.packing import pack
 from pyopt.loops.transforms.promotion import promote
 from pyopt.loops.transforms.tiling import split, tile
 
 _MARKS = (vectorize, unroll, thread, prefetch)
-_TRANSFORMS = (distribute, fuse, merge, gather, reorder, reverse, skew, tile, split, pack, promote)
+_TRANSFORMS = (
+    join,
+    distribute,
+    fuse,
+    merge,
+    gather,
+    reorder,
+    reverse,
+    skew,
+    tile,
+    split,
+    pack,
+    promote,
+)
 ACTIONS: dict[str, Callable[..., Node]] = {step.__name__: step for step in (*_TRANSFORMS, *_MARKS)}
 _STEP = re.compile(r"(?:([\w.]+)\s*:\s*)?(\w+)\s*\(([^()]*)\)")
 

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import re
 
-from pyopt.ir import Block, Operation, Region, Value
+from pyopt.ir import Block, FunctionLike, Operation, Region, Value
+from pyopt.ir.interfaces import PINNED
 from pyopt.syntax.registry import argument_names, result_names
 
 
@@ -23,6 +24,7 @@ class Names:
         self.result_lists: dict[Operation, str] = {}
         self._generic = generic
         self._unique = unique
+        self._keeps_names = False  # those of the source, to which a pinned schedule refers
         self._next_value = self._next_argument = self._next_suffix = 0
         self._taken: dict[str, None] = {}
         self._name_results(root)
@@ -30,6 +32,9 @@ class Names:
             self._name_region(region)
 
     def _name_region(self, region: Region) -> None:
+        kept_names = self._keeps_names
+        if not self._generic and isinstance(region.parent, FunctionLike):
+            self._keeps_names = any(PINNED in op.attributes for op in region.walk())
         counters = self._next_value, self._next_argument, self._next_suffix
         taken_outside = len(self._taken)
         nested: list[Region] = []
@@ -43,6 +48,7 @@ class Names:
                 nested += op.regions
         for inner in reversed(nested):
             self._name_region(inner)
+        self._keeps_names = kept_names
         if not self._unique:
             self._next_value, self._next_argument, self._next_suffix = counters
             while len(self._taken) > taken_outside:
@@ -53,7 +59,9 @@ class Names:
         suggest = None if self._generic or owner is None else argument_names.get(owner)
         suggested = suggest(owner, block) if suggest else ()
         for argument in block.arguments:
-            if argument.index < len(suggested):
+            if self._keeps_names and argument.name and argument.name[0].isalpha():
+                self.values[argument] = self._fresh(argument.name)
+            elif argument.index < len(suggested):
                 self.values[argument] = self._fresh(suggested[argument.index])
             elif is_entry:
                 self.values[argument] = self._fresh(f"arg{self._next_argument}")
@@ -66,6 +74,8 @@ class Names:
         suggest = None if self._generic else result_names.get(op)
         suggested = (suggest and suggest(op)[: len(op.results)]) or ("",)
         if len(op.results) == 1:
+            if self._keeps_names and (name := op.result.name) and name[0].isalpha():
+                suggested = (name,)
             self.values[op.results[0]] = self.result_lists[op] = self._fresh(suggested[0])
             return
         starts = [index for index, name in enumerate(suggested) if name or not index]

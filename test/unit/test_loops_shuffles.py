@@ -1,11 +1,14 @@
 """Joined sweeps, skewed time steps, transposes and interleaved records compute what -O0 does."""
 
+import re
 from random import Random
 
 import numpy as np
 import pytest
 
 import pyopt
+from pyopt.dialects import affine
+from pyopt.ir import StringAttr
 from pyopt.loops import KernelBuilder, Schedule, ScheduleError, loop_nests
 from pyopt.passes import CompileOptions, run_pipeline
 
@@ -190,3 +193,38 @@ def test_neighbours_are_joined_unless_one_reads_ahead(shift, nests, capfd):
     assert_same_results(lambda: passes_over(shift), None, shapes, [1, 2, 50])
     run_pipeline(passes_over(shift), "schedule-loops", CompileOptions(print_schedule=True))
     assert capfd.readouterr().err.count("loop nest") == nests
+
+
+def test_a_printed_join_can_be_pinned_and_stored(capfd):
+    options = CompileOptions(print_schedule=True)
+    run_pipeline(chosen := passes_over(0), "schedule-loops", options)
+    steps = re.findall(r"(?m)^    (S\d+: \w+\(.*)", capfd.readouterr().err)
+    module = passes_over(0)
+    module.find(affine.ForOp)[0].attributes["pyopt.schedule"] = StringAttr("; ".join(steps))
+    stored = str(pyopt.Module(module))
+    assert "join(i)" in stored and "affine.for %i" in stored
+    again = pyopt.run_passes(stored, "schedule-loops")
+    assert str(again) == str(pyopt.Module(chosen))
+
+
+def rows_in_two_phases():
+    """Blocking this leaves a piece whose range is empty, which only a reordering reveals."""
+    kernel = KernelBuilder("kernel")
+    a, b = (kernel.array(name, "i32", [None, None], noalias=True) for name in "ab")
+    n = a.shape[0] - 2
+    with (
+        kernel.loop("phase", 2) as phase,
+        kernel.loop("block", (n - 4 * phase + 7) // 8) as block,
+        kernel.loop("i", (n - 8 * block - 4 * phase).minimum(4)) as i,
+        kernel.loop("j", 1, a.shape[1] - 1) as j,
+    ):
+        row = 8 * block + 4 * phase + i
+        old = b[row + 1, j]
+        b[row + 1, j] = 0
+        a[row + 2, j] = a[row + 2, j] * 3 + old
+        a[row, j] = a[row, j] * 3 + old
+    return kernel.finish()
+
+
+def test_a_piece_that_never_runs():
+    assert_same_results(rows_in_two_phases, None, lambda n: [(n, 9)] * 2, [2, 7, 30])

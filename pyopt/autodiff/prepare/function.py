@@ -15,6 +15,7 @@ from pyopt.autodiff.legalize import legalize_affine
 from pyopt.autodiff.marks import INACTIVE, is_inactive, mark_inactive
 from pyopt.autodiff.prepare.branches import structure
 from pyopt.autodiff.prepare.loops import normalize_counters
+from pyopt.autodiff.prepare.scalars import promote_scalars
 from pyopt.dialects import arith, func, linalg, memref, scf
 from pyopt.dialects.enzyme import Request, holds_floats
 from pyopt.ir import (
@@ -42,6 +43,8 @@ def prepare(
     """Gives the activity of the function as it is afterwards."""
     _flatten(function, request, callees)
     legalize_affine(function)
+    if options.opt_level > 1:
+        promote_scalars(function)
     with _keeping_ties(function):
         run_pipeline(function, "canonicalize,convert-elementwise-to-linalg,cse", options)
     _flatten(function, request, callees)  # simplifying may have revealed callees

@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from pyopt.ir import Operation, StringAttr
+from pyopt.ir.interfaces import PINNED
 from pyopt.loops.analysis.dependences import Dependence, dependences
 from pyopt.loops.ir import Loop
-from pyopt.loops.passes import PINNED, plans_of
+from pyopt.loops.passes import plans_of
 from pyopt.loops.reading.reader import Nest
 from pyopt.loops.regions import find_nests
 from pyopt.loops.schedule import Schedule, Step
@@ -34,7 +35,7 @@ class LoopNest:
         return dependences(self.loop)
 
     def schedule(self, threads: int = 1) -> Schedule:
-        """The pinned schedule, or else the one that the cost model picks for this machine."""
+        """The pinned schedule, or else the one that the cost model picks here for it alone."""
         options = CompileOptions(opt_level=3, threads=threads)
         return Schedule(plans_of(self._nest, options)[self._position].steps)
 

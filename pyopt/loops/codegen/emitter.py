@@ -166,11 +166,8 @@ class _Emitter:
         op.induction_var.name = loop.index.name
         inner.values.bind(loop.index, op.induction_var)
         inner.registers.update(zip(carried, op.iter_args, strict=True))
-        for node in loop.body if loop.prefetched else ():
-            if isinstance(node, Statement):
-                inner.memory.prefetch(
-                    a for a in (*node.reads, node.target) if a.array.name in loop.prefetched
-                )
+        own = (a for s in loop.body if isinstance(s, Statement) for a in (*s.reads, s.target))
+        inner.memory.prefetch((a for a in own if a.array.name in loop.prefetched), inner._evaluate)
         inner._run(loop)
         inner.builder.insert(scf.YieldOp([inner.register(array) for array in carried]))
         self.registers.update(zip(carried, op.results, strict=True))

@@ -82,19 +82,17 @@ class Memory:
         if None not in access.indices and (lanes == 1 or self._direction(access)):
             self._held[access.array][access] = value
 
-    def prefetch(self, accesses: Iterable[Access]) -> None:
+    def prefetch(self, accesses: Iterable[Access], evaluate: Evaluate) -> None:
         """Asks once for each cache line that lies a fixed distance beyond one of the vectors."""
         for access in accesses:
             if self._direction(access) == 1 and (lane := lane_of(access.variables)):
-                *rows, column = (
-                    index.substitute({lane: ZERO}) for index in access.indices if index
-                )
-                width = access.array.element_bytes
+                first = Rewrite({lane: ZERO}).access(access)
+                width, column = access.array.element_bytes, first.indices[-1] or ZERO
                 column += _PREFETCH_BYTES // width - column.constant % (_LINE_BYTES // width)
-                if (line := access.array[(*rows, column)]) not in self._prefetched:
+                if (line := access.array[(*first.operands[:-1], column)]) not in self._prefetched:
                     self._prefetched.add(line)
-                    position = [self.values.index(index) for index in (*rows, column)]
-                    self.values.builder.insert(memref.PrefetchOp(self._buffer(access), position))
+                    position = map(evaluate, line.operands)
+                    self.values.builder.insert(memref.PrefetchOp(self._buffer(access), [*position]))
 
     def _direction(self, access: Access) -> int:
         """1 or -1 if the lanes can be moved as one piece of memory, else 0."""

@@ -5,7 +5,7 @@ A vector load that overlaps a recent store in part waits until the store has rea
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 
 from pyopt.loops.analysis.windows import windows_of
@@ -29,37 +29,44 @@ def slide(loop: Loop, lanes: int, expendable: Collection[Array]) -> Node:
         return loop
     stores = [store for window in windows for store in window.stores]
     old, new = ({store: _register(store.target, lanes) for store in stores} for _ in range(2))
-    reads: dict[Node, dict[Access, Expr]] = {node: {} for node in loop.body}
-    lags = dict.fromkeys(stores, 0)
-    for window in windows:
-        for (user, read), (store, lag) in window.sources.items():
-            reads[user][read] = _lagging(old[store], new[store], lag, lanes)
-            lags[store] = max(lags[store], lag)
-
+    kept = [w.stores[-1] for w in windows if w.stores[-1].target.array not in expendable]
+    sources = {use: source for window in windows for use, source in window.sources.items()}
     body: list[Node] = []
-    final = [window.stores[-1] for window in windows]
-    kept = [store for store in final if store.target.array not in expendable]
     for node in loop.body:
-        rewrite = Rewrite(expressions=reads[node])
+        reads = {
+            read: _lagging(old[store], new[store], lag, lanes)
+            for (user, read), (store, lag) in sources.items()
+            if user is node
+        }
         if isinstance(node, Statement) and node in new:
-            body.append(replace(node, target=new[node], value=rewrite(node.value)))
+            value = Rewrite(expressions=reads)(node.value)
+            body.append(replace(node, target=new[node], value=value))
             body += [replace(node, value=new[node])] if node in kept else []
         else:
-            body.append(node.rewritten(rewrite))
+            body.append(node.rewritten(Rewrite(expressions=reads)))
     body += (replace(store, target=old[store], value=new[store]) for store in stores)
-
-    before, after = [], []
-    for store, lag in lags.items():
-        if lag:
-            first = Rewrite({loop.index: loop.lower - lag})(store.target)
-            start = _lagging(first, first, lanes - lag, lanes)
-            before.append(replace(store, target=old[store], value=start))
-        # To repeat the stores of the last iteration, in their order, brings memory up to date.
-        last = Rewrite({loop.index: loop.upper - lanes}).access(store.target)
-        after.append(replace(store, target=last, value=old[store]))
-    loop = loop.with_body(body, [*loop.locals, *(register.array for register in new.values())])
+    sliding = loop.with_body(body, [*loop.locals, *(register.array for register in new.values())])
+    nodes: list[Node] = [*_before(loop, old, sources.values()), sliding, *_after(loop, old)]
     if_it_runs = Guard((loop.upper - loop.lower - 1,))
-    return if_it_runs.with_body([*before, loop, *after], [r.array for r in old.values()])
+    return if_it_runs.with_body(nodes, [register.array for register in old.values()])
+
+
+def _before(
+    loop: Loop, old: dict[Statement, Access], sources: Collection[tuple[Statement, int]]
+) -> Iterator[Statement]:
+    """Loads the lanes that the first iteration takes from before the loop."""
+    for store, register in old.items():
+        if lag := max((lag for source, lag in sources if source is store), default=0):
+            first = Rewrite({loop.index: loop.lower - lag})(store.target)
+            value = _lagging(first, first, register.lanes - lag, register.lanes)
+            yield replace(store, target=register, value=value)
+
+
+def _after(loop: Loop, old: dict[Statement, Access]) -> Iterator[Statement]:
+    """To repeat the stores of the last iteration, in their order, brings memory up to date."""
+    last = Rewrite({loop.index: loop.upper - loop.step})
+    for store, register in old.items():
+        yield replace(store, target=last.access(store.target), value=register)
 
 
 def _register(element: Access, lanes: int) -> Access:

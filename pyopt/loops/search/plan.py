@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
+from pyopt.loops.analysis.ranges import ScheduleError
 from pyopt.loops.ir import Loop, Node, Path, Statement, loops_of, walk
 from pyopt.loops.schedule import Step
 
@@ -51,7 +52,10 @@ class Plan(NamedTuple):
         return self._replace(node=step.apply(self.node, self.outer), steps=(*self.steps, step))
 
     def loops_around(self, about: Statement) -> tuple[Loop, ...]:
-        return next(loops_of(path) for s, path in walk(self.node) if s.name == about.name)
+        for statement, path in walk(self.node):
+            if statement.name == about.name:
+                return loops_of(path)
+        raise ScheduleError(f"{about.name} turns out never to run")
 
     def followed_by(self, later: Plan) -> Plan:
         """This plan and then `later`, which starts from this one's nest."""

@@ -64,7 +64,8 @@ class Planner:
         if self.is_threaded and node.inner_loops:
             # Threads can share out the rows of a gather, but not those of a scatter.
             with suppress(ScheduleError):
-                return self._pieces(best.then(deepest(node), "gather", node.index))
+                gathered = best.then(deepest(node), "gather", node.index)
+                return self._pieces(gathered, may_distribute)
         for plan in self._kernels(node, outer):
             if (cycles := self.cycles(plan)) < least:
                 best, least = plan, cycles
@@ -166,10 +167,12 @@ class Planner:
             bool(carried) or loop.inner_loops != () or any(b.stalls for b in blocks_of(loop, outer))
         )
 
-    def _pieces(self, plan: Plan) -> Plan:
+    def _pieces(self, plan: Plan, may_distribute: bool = False) -> Plan:
         """Goes on with each of the nests that the last step has made."""
         assert not isinstance(plan.node, Statement)
-        pieces = self._within(plan.node, plan.outer, lambda n, path: self.plan(n, path, False))
+        pieces = self._within(
+            plan.node, plan.outer, partial(self.plan, may_distribute=may_distribute)
+        )
         return plan.followed_by(pieces)
 
     def _expanded(self, plan: Plan, loop: Loop) -> list[Array]:

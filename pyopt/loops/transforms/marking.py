@@ -81,6 +81,8 @@ def thread(loop: Loop, outer: Path) -> Loop:
 
 def prefetch(loop: Loop, outer: Path, array: str) -> Loop:
     """Asks for `array` some way ahead of each vector that the loop's own statements move."""
+    if all(other.lanes == 1 for other in (*loops_of(outer), loop)):
+        raise ScheduleError("it takes a vectorized loop")
     if not any(other.name == array and other.shape for other in loop.arrays):
         raise ScheduleError(f"loop {loop.index} has no array {array}")
     return replace(loop, prefetched=(*loop.prefetched, array))

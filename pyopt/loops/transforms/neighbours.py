@@ -7,7 +7,19 @@ from contextlib import suppress
 
 from pyopt.loops.analysis.dependences import dependences, references
 from pyopt.loops.analysis.ranges import ScheduleError
-from pyopt.loops.ir import Affine, Guard, Loop, Node, Rewrite, Variable, band_of, scope, stack
+from pyopt.loops.ir import (
+    Affine,
+    Guard,
+    Loop,
+    Node,
+    Path,
+    Rewrite,
+    Variable,
+    band_of,
+    loops_of,
+    scope,
+    stack,
+)
 from pyopt.loops.transforms.fusion import set_aside
 from pyopt.loops.transforms.marking import check_vectorizable, widest_element
 from pyopt.loops.transforms.privatization import privatize
@@ -15,8 +27,20 @@ from pyopt.loops.transforms.privatization import privatize
 _MOST_ARRAYS = 10  # more streams than this outrun the prefetchers and the registers
 
 
-def join_neighbours(root: Guard, kept: Collection[Variable] = ()) -> Guard:
-    """Joins elementwise nests, but for those over `kept`. An array between two becomes a scalar.
+def join(loop: Loop, outer: Path) -> Loop:
+    """Says that the schedule is for `loop` together with the neighbours that it can take in.
+
+    They are not part of its nest, so `join_neighbours` has done the work beforehand.
+    """
+    if loops_of(outer):
+        raise ScheduleError("it is not an outermost loop")
+    return loop
+
+
+def join_neighbours(
+    root: Guard, pinned: Collection[Variable] = (), joining: Collection[Variable] = ()
+) -> Guard:
+    """Joins elementwise nests. A `pinned` one stays alone, or takes in others if it is `joining`.
 
     for i: t[i] = a[i] * b[i]
     for i: s += t[i] * a[i]    ->  for i: t = a[i] * b[i]; s += t * a[i]
@@ -24,16 +48,15 @@ def join_neighbours(root: Guard, kept: Collection[Variable] = ()) -> Guard:
     body: list[Node] = []
     last: Loop | None = None
     for node in root.body:
-        if isinstance(node, Loop) and node.index not in kept and _is_elementwise(node):
-            with suppress(ScheduleError):
-                if last:
-                    between = body[body.index(last) :]
-                    joined = _joined(last, node)
+        if isinstance(node, Loop) and _is_elementwise(node):
+            if last and node.index not in pinned and (joined := _joined(last, node)):
+                between = body[body.index(last) :]
+                with suppress(ScheduleError):
                     before, after = set_aside(scope([*between, node]), [last, node], ())
-                    body[-len(between) :] = (*before, joined, *after)
-                    last = joined
+                    body[-len(between) :] = (*before, last := joined, *after)
                     continue
-            last = node
+            if node.index not in pinned or node.index in joining:
+                last = node
         body.append(node)
     if len(body) == len(root.body):
         return root
@@ -50,22 +73,25 @@ def _is_elementwise(loop: Loop) -> bool:
     )
 
 
-def _joined(first: Loop, second: Loop) -> Loop:
+def _joined(first: Loop, second: Loop) -> Loop | None:
+    """If they have one range and share an array, and all iterations stay independent."""
     ours, theirs = band_of(first), band_of(second)
     if len(ours) != len(theirs) or widest_element(first) != widest_element(second):
-        raise ScheduleError("they differ in depth, or in the width of their elements")
+        return None
     rewrite = Rewrite({b.index: Affine.of(a.index) for a, b in zip(ours, theirs, strict=True)})
     theirs = band_of(second.rewritten(rewrite))
     if any((a.lower, a.upper) != (b.lower, b.upper) for a, b in zip(ours, theirs, strict=True)):
-        raise ScheduleError("their ranges differ")
+        return None
     arrays = [{array for array in loop.arrays if array.shape} for loop in (first, second)]
     if arrays[0].isdisjoint(arrays[1]) or len(arrays[0] | arrays[1]) > _MOST_ARRAYS:
-        raise ScheduleError("they share too little")
+        return None
     inner = (ours[-1], theirs[-1])
     joined = stack(ours, [n for o in inner for n in o.body], [a for o in inner for a in o.locals])
     assert isinstance(joined, Loop)
-    for dependence in dependences(joined):
-        if dependence.carrier and not dependence.is_reduction:
-            raise ScheduleError(f"the iterations are tied by {dependence}")
-    check_vectorizable(band_of(joined)[-1])
+    if any(found.carrier and not found.is_reduction for found in dependences(joined)):
+        return None
+    try:
+        check_vectorizable(band_of(joined)[-1])
+    except ScheduleError:
+        return None
     return joined
