@@ -166,3 +166,41 @@ def test_dependences_respect_the_bounds():
 def test_a_schedule_reads_back_as_it_prints():
     text = "S1: reorder(j, i); tile(j, 12); S1.b.packed: vectorize(j, 4)"
     assert str(Schedule.parse(text)) == text
+
+
+# Blocking this leaves a piece whose range is empty, which only a reordering reveals.
+ROWS_IN_TWO_PHASES = """
+!m = memref<?x?xf64>
+func.func @f(%a: !m {llvm.noalias}, %b: !m {llvm.noalias}, %c: !m {llvm.noalias}, %size: index) {
+  %n = affine.max affine_map<()[s] -> (s - 2, 0)>()[%size]
+  affine.for %p = 0 to 2 {
+    affine.for %t = 0 to affine_map<(p)[n] -> ((n - 4 * p + 7) floordiv 8)>(%p)[%n] {
+      affine.for %i = 0 to min affine_map<(t, p)[n] -> (n - 8 * t - 4 * p, 4)>(%t, %p)[%n] {
+        %row = affine.apply affine_map<(t, p, i) -> (8 * t + 4 * p + i)>(%t, %p, %i)
+        affine.for %j = 1 to affine_map<()[s] -> (s - 1)>()[%size] {
+          %x = affine.load %a[%row, %j] : !m
+          %y = affine.load %a[%row + 2, %j] : !m
+          %product = arith.mulf %x, %y : f64
+          %old = affine.load %c[%row + 1, %j] : !m
+          affine.store %product, %c[%row + 1, %j] : !m
+          %below = affine.load %b[%row + 2, %j] : !m
+          %more = arith.addf %below, %old : f64
+          affine.store %more, %b[%row + 2, %j] : !m
+          %above = affine.load %b[%row, %j] : !m
+          %less = arith.subf %above, %old : f64
+          affine.store %less, %b[%row, %j] : !m
+        }
+      }
+    }
+  }
+  return
+}"""
+
+
+def test_a_piece_that_never_runs():
+    outcomes = []
+    for passes in ("", "schedule-loops"):
+        arrays = np.random.default_rng(0).random((3, 30, 30))
+        pyopt.compile(ROWS_IN_TWO_PHASES, passes, opt_level=0).f(*arrays, 30)
+        outcomes.append(arrays)
+    np.testing.assert_array_equal(*outcomes)

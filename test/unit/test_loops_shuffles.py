@@ -205,26 +205,3 @@ def test_a_printed_join_can_be_pinned_and_stored(capfd):
     assert "join(i)" in stored and "affine.for %i" in stored
     again = pyopt.run_passes(stored, "schedule-loops")
     assert str(again) == str(pyopt.Module(chosen))
-
-
-def rows_in_two_phases():
-    """Blocking this leaves a piece whose range is empty, which only a reordering reveals."""
-    kernel = KernelBuilder("kernel")
-    a, b = (kernel.array(name, "i32", [None, None], noalias=True) for name in "ab")
-    n = a.shape[0] - 2
-    with (
-        kernel.loop("phase", 2) as phase,
-        kernel.loop("block", (n - 4 * phase + 7) // 8) as block,
-        kernel.loop("i", (n - 8 * block - 4 * phase).minimum(4)) as i,
-        kernel.loop("j", 1, a.shape[1] - 1) as j,
-    ):
-        row = 8 * block + 4 * phase + i
-        old = b[row + 1, j]
-        b[row + 1, j] = 0
-        a[row + 2, j] = a[row + 2, j] * 3 + old
-        a[row, j] = a[row, j] * 3 + old
-    return kernel.finish()
-
-
-def test_a_piece_that_never_runs():
-    assert_same_results(rows_in_two_phases, None, lambda n: [(n, 9)] * 2, [2, 7, 30])
