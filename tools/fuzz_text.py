@@ -113,8 +113,7 @@ def exercise(text: str) -> None:
     except CompileError:
         return
     parse_module(print_op(module), allow_unregistered=True)
-    with handling_diagnostics(lambda _: None):
-        run_pipeline(module, "canonicalize,cse", CompileOptions())
+    run_pipeline(module, "canonicalize,cse", CompileOptions())
     verify(module)
 
 
@@ -127,7 +126,8 @@ def failures(samples: Sequence[str], seeds: range) -> Iterator[tuple[int, str, E
             text = mutate(text, rng.choice(samples), rng)
         signal.setitimer(signal.ITIMER_VIRTUAL, SECONDS_PER_TEXT)
         try:
-            exercise(text)
+            with handling_diagnostics(lambda _: None):
+                exercise(text)
         except Exception as error:
             yield seed, text, error
         finally:
