@@ -9,6 +9,7 @@ from itertools import combinations
 from typing import Annotated
 
 from pyopt.analysis.aliasing import Aliases
+from pyopt.analysis.call_order import callees_first
 from pyopt.dialects import cf, func, memref, scf
 from pyopt.ir import (
     ANY_MEMREF,
@@ -101,20 +102,11 @@ class _Inliner:
 
     def _callees_first(self) -> list[func.FuncOp]:
         """Also notes a function of each cycle of calls as recursive."""
-        done: dict[func.FuncOp, None] = {}
-        for start in self._root.find(func.FuncOp):
-            active = {} if start in done else {start: self._calls(start)}
-            while active:
-                function = next(reversed(active))
-                _, callee = next(active[function], (None, None))
-                if callee is None:
-                    del active[function]
-                    done[function] = None
-                elif callee in active:
-                    self._recursive.update((callee, function))
-                elif callee not in done:
-                    active[callee] = self._calls(callee)
-        return [function for function in done if self._root.contains(function)]
+        order, closing = callees_first(
+            self._root.find(func.FuncOp), lambda caller: (c for _, c in self._calls(caller))
+        )
+        self._recursive.update(function for pair in closing for function in pair)
+        return [function for function in order if self._root.contains(function)]
 
     def _should_inline(self, call: func.CallOp, callee: func.FuncOp, largest: float) -> bool:
         if call.no_inline or callee.no_inline or callee in self._recursive:

@@ -7,6 +7,7 @@ same program on the CPU. `--target host` needs no GPU, and checks small sizes wi
 
 import argparse
 import ctypes
+import functools
 import importlib.util
 import os
 import sys
@@ -108,23 +109,19 @@ def jax_gradient(name, arguments, expected):
     """A call that computes the same loss and gradient with JAX. Its results are checked here."""
     import jax
     import jax.numpy as jnp
+    from suite.programs import heat2d, nbody
 
-    def heat2d(u, kappa, target):
-        def step(_, u):
-            laplace = u[:-2, 1:-1] + u[2:, 1:-1] + u[1:-1, :-2] + u[1:-1, 2:] - 4 * u[1:-1, 1:-1]
-            return u + kappa * jnp.pad(laplace, 1)
+    def repeat(step, count, state):
+        return jax.lax.fori_loop(0, count, lambda _, old: step(old), state)
 
-        return jnp.sum((jax.lax.fori_loop(0, arguments[5], step, u) - target) ** 2)
-
-    def nbody(position, mass):
-        squares = sum((axis[:, None] - axis) ** 2 for axis in position.T)
-        return -0.5 * jnp.sum(jnp.outer(mass, mass) / jnp.sqrt(squares + 0.01))
+    def heat_loss(*arrays):
+        return heat2d.formula(jnp, repeat, *arrays, steps=arguments[5])[1]
 
     # The loss, the positions of its inputs, and how many of those are differentiated.
     loss, inputs, active = {
         "lse_grad": (jax.scipy.special.logsumexp, [0], 1),
-        "heat2d_grad": (heat2d, [0, 2, 4], 2),
-        "nbody_grad": (nbody, [0, 2], 1),
+        "heat2d_grad": (heat_loss, [0, 2, 4], 2),
+        "nbody_grad": (functools.partial(nbody.formula, jnp), [0, 2], 1),
     }[name]
     jax.config.update("jax_enable_x64", True)
     compiled = jax.jit(jax.value_and_grad(loss, range(active)))

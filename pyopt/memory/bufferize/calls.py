@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from pyopt.analysis.call_order import callees_first
 from pyopt.dialects import func
 from pyopt.ir import Operation, Symbols, symbol_references
 
@@ -28,7 +29,8 @@ class CallGraph:
                 found = (self._symbols.lookup(op, name) for name in symbol_references(op))
                 self.referenced.update(f for f in found if isinstance(f, func.FuncOp))
         self._exposed = self.referenced | {f for f in functions if f.is_public or f.is_declaration}
-        self.callees_first = self._sort(functions)
+        self.callees_first, closing = callees_first(functions, self._callees)
+        self._exposed.update(callee for _, callee in closing)
 
     def callee(self, call: func.CallOp) -> func.FuncOp:
         return func.find_function(call, call.callee, self._symbols)
@@ -40,18 +42,5 @@ class CallGraph:
         """Whether all its calls are known, and come after it in `callees_first`."""
         return function not in self._exposed
 
-    def _sort(self, functions: list[func.FuncOp]) -> list[func.FuncOp]:
-        done: dict[func.FuncOp, None] = {}
-        started: set[func.FuncOp] = set()
-        pending = [(function, False) for function in reversed(functions)]
-        while pending:
-            function, is_finished = pending.pop()
-            if is_finished:
-                done[function] = None
-            elif function not in started:
-                started.add(function)
-                callees = list(map(self.callee, function.find(func.CallOp)))
-                self._exposed.update(c for c in callees if c in started and c not in done)
-                pending.append((function, True))
-                pending += ((c, False) for c in callees if c in self.contracts)
-        return list(done)
+    def _callees(self, function: func.FuncOp) -> list[func.FuncOp]:
+        return [c for c in map(self.callee, function.find(func.CallOp)) if c in self.contracts]
