@@ -13,12 +13,10 @@ from pyopt.ir import (
     ANY_MEMREF,
     ANY_TENSOR,
     FREE,
-    READ,
     WRITE,
     BlockArgument,
     Concurrent,
     Effect,
-    EffectKind,
     FunctionLike,
     MemRefType,
     NoEffect,
@@ -67,6 +65,10 @@ def viewed_value(value: Value) -> Value | None:
     """The memref that `value` is a view of, if it is one."""
     op = value.defining_op
     return op.view_source if isinstance(op, ViewLike) and value is op.result else None
+
+
+def is_memref(value: Value) -> bool:
+    return isinstance(value.type, ANY_MEMREF)
 
 
 def underlying(value: Value) -> Value:
@@ -180,22 +182,16 @@ class Aliases:
         pairs = ((x, y) for x in self.roots(a).items() for y in self.roots(b).items())
         return any(self._may_overlap(x, y) for x, y in pairs) and not _are_distinct_objects(a, b)
 
-    def may_read(self, op: Operation, value: Value) -> bool:
-        """Whether `op`, or an op nested in it, may read the memory of `value`."""
-        return self._may_have_effect(op, value, READ)
-
     def may_write(self, op: Operation, value: Value) -> bool:
         """Whether `op`, or an op nested in it, may change or free the memory of `value`."""
-        return self._may_have_effect(op, value, WRITE, FREE) and not self.is_constant(value)
+        changes = (effect for effect in nested_effects(op) if effect.kind in (WRITE, FREE))
+        return any(self.may_affect(e, value) for e in changes) and not self.is_constant(value)
 
     def may_affect(self, effect: Effect, value: Value) -> bool:
         """Whether `effect` may be on the memory of `value`."""
         if effect.value is not None:
             return self.may_alias(effect.value, value)
         return not all(self._is_private(*root) for root in self.roots(value).items())
-
-    def _may_have_effect(self, op: Operation, value: Value, *kinds: EffectKind) -> bool:
-        return any(e.kind in kinds and self.may_affect(e, value) for e in nested_effects(op))
 
     def _may_overlap(self, first: tuple[Value, Origin], second: tuple[Value, Origin]) -> bool:
         (a, origin_a), (b, origin_b) = first, second

@@ -9,7 +9,8 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
-from pyopt.autodiff.building import captured_values, is_memref, is_table, nested_ops
+from pyopt.analysis.aliasing import is_memref
+from pyopt.autodiff.building import is_table
 from pyopt.autodiff.callees import Callees, is_hint
 from pyopt.autodiff.marks import is_inactive
 from pyopt.dialects import affine, arith, func, linalg, memref, tensor
@@ -33,6 +34,7 @@ from pyopt.ir import (
     ViewLike,
     element_type,
 )
+from pyopt.ir.nesting import captured_values, nested_ops
 
 # A value, or the name of a global.
 Node = Value | str

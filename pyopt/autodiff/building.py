@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 
+from pyopt.analysis.aliasing import is_memref
 from pyopt.analysis.symbolic import Index
 from pyopt.autodiff.counters import ParallelLoop, SequentialLoop
 from pyopt.autodiff.marks import ZEROED
@@ -31,10 +32,6 @@ from pyopt.lowering.symbolic_indices import emit_value
 IndexLike = Index | Mixed
 
 
-def is_memref(value: Value) -> bool:
-    return isinstance(value.type, ANY_MEMREF)
-
-
 def is_tensor(value: Value) -> bool:
     return isinstance(value.type, TensorType)
 
@@ -55,11 +52,6 @@ def before_end(block: Block) -> Builder:
     return Builder(block, block.terminator, block.parent_op.loc)
 
 
-def nested_ops(op: Operation) -> list[Operation]:
-    """The ops directly in the regions of `op`."""
-    return [nested for region in op.regions for block in region.blocks for nested in block.ops]
-
-
 def ops_between(block: Block, first: Operation | None, last: Operation | None) -> list[Operation]:
     """Those after `first` and before `last`; None stands for an end of the block."""
     ops, op = [], first.next if first else block.first
@@ -67,14 +59,6 @@ def ops_between(block: Block, first: Operation | None, last: Operation | None) -
         ops.append(op)
         op = op.next
     return ops
-
-
-def captured_values(op: Operation) -> list[Value]:
-    """What the regions of `op` use from outside."""
-    ops = op.walk()
-    inside = {block for owner in ops for region in owner.regions for block in region.blocks}
-    used = (value for user in ops[1:] for value in user.operands)
-    return list(dict.fromkeys(value for value in used if value.block not in inside))
 
 
 def index(b: Builder, value: IndexLike) -> Value:

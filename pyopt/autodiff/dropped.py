@@ -6,10 +6,10 @@ from collections.abc import Iterable
 from itertools import combinations
 from typing import NamedTuple
 
-from pyopt.analysis.aliasing import Aliases, must_alias, underlying
+from pyopt.analysis.aliasing import Aliases, is_memref, must_alias, underlying
 from pyopt.analysis.arguments import Writes
 from pyopt.autodiff.activity import Activity, Node
-from pyopt.autodiff.building import is_memref, is_table
+from pyopt.autodiff.building import is_table
 from pyopt.autodiff.callees import Callees, is_hint, is_output
 from pyopt.autodiff.marks import is_inactive, is_undone
 from pyopt.dialects import func, memref

@@ -8,7 +8,8 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from pyopt.autodiff.building import is_memref, is_table, zeros_like
+from pyopt.analysis.aliasing import is_memref
+from pyopt.autodiff.building import is_table, zeros_like
 from pyopt.autodiff.context import Context, no_derivative
 from pyopt.autodiff.terms import Emitter
 from pyopt.dialects import memref

@@ -18,6 +18,7 @@ from pyopt.ir import (
     UnrankedType,
     Value,
 )
+from pyopt.ir.nesting import captured_values
 
 FRAME = MemRefType((None,), IntegerType(8))
 _WIDEST_ALIGNMENT = 64
@@ -28,7 +29,7 @@ def pass_by_frame(forward: func.FuncOp, reverse: func.FuncOp) -> Value:
     write = building.before_end(forward.body.entry)
     read = write.at_start(reverse.body.entry)
     fields, size, alignment = [], 0, 8
-    for value in building.captured_values(reverse):
+    for value in captured_values(reverse):
         if constant := value.defined_by(ConstantLike):
             _replace(reverse, value, read.clone(constant).result)
             continue

@@ -4,10 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from pyopt.analysis.aliasing import Aliases, Origin
+from pyopt.analysis.aliasing import Aliases, Origin, is_memref
 from pyopt.autodiff import building, lanes
 from pyopt.autodiff.activity import Activity
-from pyopt.autodiff.building import is_memref
 from pyopt.autodiff.context import Context, Library
 from pyopt.autodiff.dropped import warn_of_dropped_derivatives, warn_of_hidden_globals
 from pyopt.autodiff.forward import ForwardSweep

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from itertools import combinations_with_replacement
 from typing import Literal, TypeVar, cast
 
+from pyopt.analysis.aliasing import is_memref
 from pyopt.autodiff import building
 from pyopt.autodiff.activity import Activity
 from pyopt.autodiff.counters import CountedLoop, ParallelLoop, SequentialLoop
@@ -149,7 +150,7 @@ def shadow_uses(
 def is_order_free(loop: SequentialLoop, sweep: ReverseSweep) -> bool:
     """Whether the iterations' work on shadows commutes."""
     memory, activity = sweep.memory, sweep.context.activity
-    if any(argument in activity for argument in filter(building.is_memref, loop.iter_args)):
+    if any(argument in activity for argument in filter(is_memref, loop.iter_args)):
         return False
     if any(CHECKPOINTING in op.attributes for op in loop.walk()):
         return False

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from pyopt.analysis.aliasing import is_memref
 from pyopt.autodiff import building
 from pyopt.dialects import linalg, memref, tensor
 from pyopt.dialects.enzyme import widened
@@ -40,7 +41,7 @@ def pack(b: Builder, lanes: Sequence[Value]) -> Value:
     first, width = lanes[0], len(lanes)
     if width == 1:
         return first
-    if building.is_memref(first):
+    if is_memref(first):
         raise CompileError(first.loc, "a memref result cannot have a width; pass it as an argument")
     if not isinstance(first.type, TensorType):
         return b.value(tensor.FromElementsOp(lanes, widened(first.type, width)))

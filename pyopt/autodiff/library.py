@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from pyopt.analysis.aliasing import underlying
-from pyopt.autodiff.building import is_memref
+from pyopt.analysis.aliasing import is_memref, underlying
 from pyopt.autodiff.callees import Callees
 from pyopt.autodiff.context import SplitDerivative
 from pyopt.autodiff.dropped import warn_of_second_names

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from itertools import combinations_with_replacement
 
-from pyopt.autodiff.building import captured_values, is_memref
+from pyopt.analysis.aliasing import is_memref
 from pyopt.autodiff.context import Context
 from pyopt.autodiff.counters import ParallelLoop
 from pyopt.autodiff.footprints import Access, is_affine, may_meet_apart
@@ -25,6 +25,7 @@ from pyopt.ir import (
     VectorType,
     element_type,
 )
+from pyopt.ir.nesting import captured_values
 
 Race = tuple[Access, Access]
 

@@ -10,7 +10,8 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from pyopt.autodiff.building import captured_values, copy_of, is_memref, ops_between, zeros_like
+from pyopt.analysis.aliasing import is_memref
+from pyopt.autodiff.building import copy_of, ops_between, zeros_like
 from pyopt.autodiff.context import Context, no_derivative
 from pyopt.autodiff.memory import Memory
 from pyopt.autodiff.tape import Mirror, TapePlan
@@ -27,6 +28,7 @@ from pyopt.ir import (
     is_trivially_dead,
     number_attr,
 )
+from pyopt.ir.nesting import captured_values
 
 
 class AdjointLane:

@@ -36,21 +36,26 @@ def find_nests(root: Operation) -> Iterator[tuple[list[Operation], Nest]]:
     if root.dialect == "gpu":
         return
     for block in (block for region in root.regions for block in region.blocks):
-        pending = _runs(block)[::-1]
-        while pending:
-            ops = pending.pop()
-            if len(ops) == 1 and not _may_be_read(ops[0]):
-                yield from find_nests(ops[0])
-            elif _has_loop(ops) and (ops := _gathered(ops)):
-                try:
-                    nest = read_nest(ops)
-                except UnsupportedError as error:
-                    culprit = block.ancestor_of(error.op)
-                    place = ops.index(culprit) if culprit in ops else 0
-                    pending += (ops[place + 1 :], ops[:place])
-                    yield from find_nests(ops[place])
-                else:
-                    yield ops, nest
+        yield from nests_among(_runs(block))
+
+
+def nests_among(runs: list[list[Operation]]) -> Iterator[tuple[list[Operation], Nest]]:
+    """As `find_nests`, for some runs of consecutive ops."""
+    pending = runs[::-1]
+    while pending:
+        ops = pending.pop()
+        if len(ops) == 1 and not _may_be_read(ops[0]):
+            yield from find_nests(ops[0])
+        elif _has_loop(ops) and (ops := _gathered(ops)):
+            try:
+                nest = read_nest(ops)
+            except UnsupportedError as error:
+                culprit = ops[0].block.ancestor_of(error.op)
+                place = ops.index(culprit) if culprit in ops else 0
+                pending += (ops[place + 1 :], ops[:place])
+                yield from find_nests(ops[place])
+            else:
+                yield ops, nest
 
 
 def _has_loop(ops: Sequence[Operation]) -> bool:

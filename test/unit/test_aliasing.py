@@ -111,10 +111,8 @@ def test_effects(named):
     aliases = Aliases()
     buffers = ["a", "own", "g", "k", "local", "passed", "returned", "pong"]
 
-    def touched(question, op):
-        return [name for name in buffers if question(named[op].defining_op, named[name])]
+    def written(op):
+        return [name for name in buffers if aliases.may_write(named[op].defining_op, named[name])]
 
-    assert touched(aliases.may_read, "given") == ["a", "g", "k", "passed"]
-    assert touched(aliases.may_write, "given") == ["a", "g", "passed"]
-    assert touched(aliases.may_read, "swapped") == ["pong"]
-    assert touched(aliases.may_write, "swapped") == ["a", "g"]
+    assert written("given") == ["a", "g", "passed"]
+    assert written("swapped") == ["a", "g"]

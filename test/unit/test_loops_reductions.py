@@ -86,3 +86,29 @@ def test_a_histogram_with_a_deeply_shared_hash_compiles():
     for value in x.tolist():
         expected[pow(value, 2**rounds, 2**64) >> 60] += value
     assert counts.tolist() == expected
+
+
+FILL_THEN_SCATTER = """
+func.func @f(%a: memref<?xf64> {llvm.noalias}, %b: memref<?xf64> {llvm.noalias},
+             %to: memref<?xindex> {llvm.noalias}, %n: index) {
+  affine.for %i = 0 to %n {
+    %x = affine.load %a[%i] : memref<?xf64>
+    %square = arith.mulf %x, %x : f64
+    affine.store %square, %a[%i] : memref<?xf64>
+  }
+  affine.parallel (%i) = (0) to (symbol(%n)) {
+    %x = affine.load %a[%i] : memref<?xf64>
+    %place = affine.load %to[%i] : memref<?xindex>
+    memref.store %x, %b[%place] : memref<?xf64>
+  }
+  return
+}"""
+
+
+def test_a_parallel_loop_keeps_its_threads_beside_a_scheduled_one():
+    text = str(pyopt.run_passes(FILL_THEN_SCATTER, "schedule-loops", threads=2))
+    assert "pyopt.workers" in text and "affine.parallel" in text
+    size = 100_001
+    a, b, to = np.arange(size, dtype=float), np.zeros(size), np.arange(size)[::-1].copy()
+    pyopt.compile(FILL_THEN_SCATTER, threads=2).f(a, b, to, size)
+    np.testing.assert_array_equal(b[::-1], np.arange(size, dtype=float) ** 2)

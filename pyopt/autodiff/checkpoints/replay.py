@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from math import isqrt
 
+from pyopt.analysis.aliasing import is_memref
 from pyopt.analysis.sizes import index_of
 from pyopt.analysis.symbolic import Index, maximum, minimum
 from pyopt.autodiff import building
@@ -181,7 +182,7 @@ def _escaping(loop: SequentialLoop) -> Iterator[None]:
     Alias analysis would otherwise take a restored memref for none of the function's own.
     """
     b, following = Builder.after(loop), loop.next
-    for buffer in filter(building.is_memref, (*loop.carried_inits, *loop.results)):
+    for buffer in filter(is_memref, (*loop.carried_inits, *loop.results)):
         building.store(b, buffer, building.allocate(b, [], buffer.type))
     stand_ins = building.ops_between(loop.block, loop, following)
     yield

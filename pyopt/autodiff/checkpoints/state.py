@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from pyopt.analysis.aliasing import underlying, viewed_value
+from pyopt.analysis.aliasing import is_memref, underlying, viewed_value
 from pyopt.analysis.flows import Flows
 from pyopt.autodiff import building
 from pyopt.autodiff.building import IndexLike
@@ -35,7 +35,7 @@ def is_skipped_in_replay(op: Operation, callees: Callees) -> bool:
     """Whether it is run only for what it shows outside the program."""
     if not isinstance(op, func.CallOp):
         return is_output(op)
-    is_bare = callees.callee(op).is_declaration and not any(map(building.is_memref, op.operands))
+    is_bare = callees.callee(op).is_declaration and not any(map(is_memref, op.operands))
     return op.is_unused and (is_bare or not callees.may_write(op))
 
 
@@ -77,7 +77,7 @@ def _check_effects(loop: Operation, memory: Memory, callees: Callees) -> None:
         if not memory.is_private(loop, op.result):
             raise CannotReplay(op, "this allocation outlives its iteration")
     for call in loop.find(func.CallOp):
-        if any(map(building.is_memref, call.results)):
+        if any(map(is_memref, call.results)):
             raise CannotReplay(call, "this call returns memory")
 
 
@@ -88,7 +88,7 @@ def _buffers(access: Access, callees: Callees) -> list[Value]:
     assert start is not None
     b = Builder(start.body.entry, start.body.entry.first, op.loc)
     used = (b.value(memref.GetGlobalOp(g.sym_name, g.type)) for g in callees.mutable_globals(op))
-    return [*filter(building.is_memref, op.operands), *used]
+    return [*filter(is_memref, op.operands), *used]
 
 
 def _outer(

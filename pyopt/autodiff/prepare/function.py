@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+from pyopt.analysis.aliasing import is_memref
 from pyopt.autodiff.activity import Activity
-from pyopt.autodiff.building import is_memref
 from pyopt.autodiff.callees import Callees
 from pyopt.autodiff.checkpoints.loops import prepare_checkpoints
 from pyopt.autodiff.counters import CountedLoop, ParallelLoop

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from itertools import product
 
+from pyopt.analysis.aliasing import is_memref
 from pyopt.analysis.symbolic import Index
-from pyopt.autodiff.building import if_then, index, is_memref, zeros_like
+from pyopt.autodiff.building import if_then, index, zeros_like
 from pyopt.autodiff.forward import TangentLane, linear_tangent, tangent_rule
 from pyopt.autodiff.marks import ATOMIC
 from pyopt.autodiff.memory import summed_load

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from pyopt.analysis.aliasing import is_memref
 from pyopt.autodiff import building
-from pyopt.autodiff.building import is_memref
 from pyopt.autodiff.context import AugmentedCall, Context
 from pyopt.autodiff.forward import ForwardSweep, TangentLane, tangent_rules
 from pyopt.autodiff.frames import FRAME

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from pyopt.analysis.aliasing import is_memref
 from pyopt.analysis.symbolic import Index
 from pyopt.autodiff import building
 from pyopt.autodiff.counters import ParallelLoop, axes_of
@@ -50,7 +51,7 @@ def _reduce_afterwards(loop: ParallelLoop, r: Rewriter, request: Request) -> boo
     others = [
         v for v in loop.results if v.users and holds_floats(v.type) and not is_sum(loop, v.index)
     ]
-    if any(building.is_tensor(v) or building.is_memref(v) for v in loop.results):
+    if any(building.is_tensor(v) or is_memref(v) for v in loop.results):
         serialize(loop)
         return True
     axes = axes_of(loop)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from pyopt.analysis.aliasing import must_alias, underlying
+from pyopt.analysis.aliasing import is_memref, must_alias, underlying
 from pyopt.autodiff import building
 from pyopt.autodiff.reverse import AdjointLane, ReverseSweep
 from pyopt.autodiff.terms import add
@@ -22,6 +22,7 @@ from pyopt.ir import (
     Value,
     is_trivially_dead,
 )
+from pyopt.ir.nesting import captured_values
 
 
 class _Input(NamedTuple):
@@ -47,7 +48,7 @@ def _is_sum(op: linalg.GenericOp, index: int) -> bool:
 def _may_feed_itself(op: linalg.GenericOp, index: int) -> bool:
     """Whether one point may see, through another operand, what a different one puts in this."""
     output, map_ = op.operands[index], op.indexing_maps[index]
-    return building.is_memref(output) and any(
+    return is_memref(output) and any(
         underlying(other) is underlying(output)
         and not (must_alias(other, output) and other_map == map_ and _is_pointwise(op, index))
         for at, (other, other_map) in enumerate(zip(op.operands, op.indexing_maps, strict=True))
@@ -60,7 +61,7 @@ def has_structured_adjoint(op: linalg.GenericOp) -> bool:
         return False
     if not all(isinstance(inner, NoEffect) and not inner.regions for inner in op.body.ops):
         return False
-    if any(building.is_tensor(v) and holds_floats(v.type) for v in building.captured_values(op)):
+    if any(building.is_tensor(v) and holds_floats(v.type) for v in captured_values(op)):
         return False
     return all(_is_pointwise(op, at) or _is_sum(op, at) for at in op.destination_indices)
 
@@ -84,7 +85,7 @@ class _Adjoint:
         for at, argument in enumerate(op.body.arguments if self._seeds else ()):
             if at not in sums and lane.wants(argument) and lane.wants(op.operands[at]):
                 self._accumulate(op.operands[at], op.indexing_maps[at], argument)
-        for value in filter(lane.wants, building.captured_values(op) if self._seeds else ()):
+        for value in filter(lane.wants, captured_values(op) if self._seeds else ()):
             self._accumulate(value, self._everywhere, value)
         for shadow in to_clear:
             self._clear(shadow)
@@ -103,7 +104,7 @@ class _Adjoint:
                 continue
             self._seeds[at] = shadow = lane.shadows[output]
             read = (value for number, value in enumerate(op.operands) if op.reads(number))
-            buffers = [value for value in read if building.is_memref(value) and lane.wants(value)]
+            buffers = [value for value in read if is_memref(value) and lane.wants(value)]
             if at in sums:
                 continue
             if any(lane.sweep.memory.may_alias(output, buffer) for buffer in buffers):
@@ -125,7 +126,7 @@ class _Adjoint:
         if body is None:
             return
         is_new = False
-        if building.is_memref(operand):
+        if is_memref(operand):
             target = lane.shadows[operand]
         elif building.is_tensor(operand):
             total = lane.take(operand)
@@ -146,7 +147,7 @@ class _Adjoint:
         Rewriter(b.insert(twin).body).splice(body, twin.body.arguments)
         if building.is_tensor(operand):
             lane.add(operand, twin.result)
-        elif not building.is_memref(operand):
+        elif not is_memref(operand):
             scalar = b.value(tensor.ExtractOp(twin.result, [])) if twin.results else None
             lane.add(operand, scalar or building.load(b, target))
 
@@ -184,7 +185,7 @@ class _Adjoint:
         return body, [self._in_reverse(inputs[at], at) for at in used]
 
     def _in_reverse(self, entry: _Input, number: int) -> _Input:
-        if number >= len(self._op.operands) or not building.is_memref(entry.value):
+        if number >= len(self._op.operands) or not is_memref(entry.value):
             return entry
         if entry.value not in self._contents:
             held = self._lane.sweep.contents(self._op, entry.value, self._temporaries)

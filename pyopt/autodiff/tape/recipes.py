@@ -5,8 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from pyopt.analysis.aliasing import underlying
-from pyopt.autodiff.building import is_memref
+from pyopt.analysis.aliasing import is_memref, underlying
 from pyopt.autodiff.counters import ParallelLoop, SequentialLoop, path_to
 from pyopt.autodiff.marks import ZEROED
 from pyopt.autodiff.memory import Memory

@@ -23,13 +23,17 @@ def with_threads(plan: Plan, model: CostModel, total_cycles: float) -> Plan:
     chosen = [
         (loop, outer)
         for loop, outer in _parallel_loops(plan.node, plan.outer, model.sizes)
-        if model.cycles(loop, outer) >= _LEAST_SHARE * total_cycles
+        if is_worth_threads(model.cycles(loop, outer), total_cycles)
     ]
     copies = scope(copy for pair in chosen for copy in private_copies(*pair))
     for loop, _ in chosen:
         if loop not in copies.inner_loops:
             plan = plan.then(deepest(loop), "thread", loop.index)
     return plan
+
+
+def is_worth_threads(cycles: float, total_cycles: float) -> bool:
+    return cycles >= _LEAST_SHARE * total_cycles
 
 
 def _parallel_loops(node: Node, outer: Path, sizes: Sizes) -> Iterator[tuple[Loop, Path]]:

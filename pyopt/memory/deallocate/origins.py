@@ -6,12 +6,11 @@ import operator
 from collections.abc import Iterable, Iterator, Sequence
 from functools import reduce
 
-from pyopt.analysis.aliasing import viewed_value
+from pyopt.analysis.aliasing import is_memref, viewed_value
 from pyopt.analysis.flows import Flows
 from pyopt.dialects import func, memref
 from pyopt.ir import (
     ALLOCATE,
-    ANY_MEMREF,
     ANY_TENSOR,
     FREE,
     DialectType,
@@ -26,10 +25,6 @@ from pyopt.ir import (
 
 # A set of the managed buffers, with a bit for each op result that gives one.
 Buffers = int
-
-
-def is_memref(value: Value) -> bool:
-    return isinstance(value.type, ANY_MEMREF)
 
 
 class Origins:
