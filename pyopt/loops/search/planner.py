@@ -36,7 +36,7 @@ _LEAST_TRIPS = 4
 _SOLVER_TILE = 24
 _SOLVER_TILE_FOR_THREADS = 32  # which then have enough jammed rows to share
 _TILE_UNIT = 48  # a multiple of every unroll factor and vector length
-_MOST_TILE_UNITS = 10
+_MOST_TILE_UNITS = 40
 _FEWEST_SLICES = 8
 
 

@@ -16,13 +16,13 @@ def with_prefetches(plan: Plan) -> Plan:
         loops = loops_of(path)
         if len(loops) < 2 or loops[-1].lanes == 1 or _is_jammed(loops):
             continue
-        indices = {loop.index for loop in loops if loop.index.kind != "tile"}
+        indices = [loop.index for loop in loops if loop.index.kind != "tile"]
         reuses = any(
-            s.target.array.shape and loops[0].index not in s.target.variables
+            s.target.array.shape and indices[0] not in s.target.variables
             for s in loops[-1].statements
         )
         for access in (*statement.reads, statement.target) if reuses else ():
-            is_stream = indices <= access.variables and len(access.indices) >= len(indices)
+            is_stream = access.variables.issuperset(indices) and len(access.indices) >= len(indices)
             if (
                 is_stream
                 and access.array not in loops[0].all_locals
