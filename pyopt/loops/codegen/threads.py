@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
-from itertools import takewhile
+from itertools import product, takewhile
 
 from pyopt.dialects import arith
 from pyopt.ir import I1, I64, FloatType, IntegerType, bit_width, number_attr
@@ -89,12 +90,18 @@ def work_of(loop: Loop) -> Affine:
         loops = loops_of(path)
         work = Affine.of(_operations(statement, loops))
         for depth, inner in enumerate(loops):
-            try:
-                work *= greatest([least(ceilings(inner.upper - inner.lower, loops[:depth])), ZERO])
-            except ScheduleError:
-                continue
+            work *= _most_trips(inner, loops[:depth])
         total += work
     return total
+
+
+def _most_trips(loop: Loop, around: Sequence[Loop]) -> Affine:
+    """One, if the bounds set no limit that is free of the indices `around`."""
+    limits: list[Affine] = []
+    for lower, upper in product(loop.lowers, loop.uppers):
+        with suppress(ScheduleError):
+            limits += ceilings(upper - lower, around)
+    return greatest([least(limits or [ONE]), ZERO])
 
 
 def _operations(statement: Statement, loops: Sequence[Loop]) -> int:

@@ -150,6 +150,8 @@ class Planner:
             if slices < _FEWEST_SLICES and len(band_of(loop)) > 1:
                 return  # the next loop of the band makes smaller ones
             size = _TILE_UNIT * min(max(slices // _TILE_UNIT, 1), _MOST_TILE_UNITS)
+            if self.is_threaded and not loops_of(outer) and _is_parallel(loop, outer):
+                size = _TILE_UNIT  # so that there are enough tiles to share out
             if expanded and loop.most_trips > size:
                 start = start.then(about, "tile", loop.index, size)
                 plan = start.then(about, "distribute", loop.index)
@@ -207,12 +209,16 @@ class Planner:
         moves = any(loop.index in c.variables for o in loop.inner_loops for c in o.constraints)
         if not is_deep or not moves or tile_range(loop):
             raise ScheduleError("no range moves with the loop")
-        if all(dependence.is_reduction for dependence in carried_by(loop, outer)):
+        if _is_parallel(loop, outer):
             raise ScheduleError("the loop is parallel")
         about, size = deepest(loop), _SOLVER_TILE_FOR_THREADS if self.is_threaded else _SOLVER_TILE
         plan = Plan(loop, outer).then(about, "tile", loop.index, size)
         plan = plan.then(about, "split", loop.index)
         return self._pieces(plan.then(deepest(plan.node), "distribute", loop.index))
+
+
+def _is_parallel(loop: Loop, outer: Path) -> bool:
+    return all(dependence.is_reduction for dependence in carried_by(loop, outer))
 
 
 def _is_triangular(loop: Loop) -> bool:

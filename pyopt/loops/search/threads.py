@@ -47,7 +47,11 @@ def _parallel_loops(node: Node, outer: Path, sizes: Sizes) -> Iterator[tuple[Loo
 
 
 def _is_worthwhile(loop: Loop, outer: Path, sizes: Sizes) -> bool:
-    if loop.index.kind == "tile" or loop.most_trips < _LEAST_BLOCKS * loop.block_size:
+    # A thread that takes whole tiles through several stages keeps their data in its own cache.
+    has_stages = any(array.shape and not array.is_packed for array in loop.locals)
+    if loop.index.kind == "tile" and (loops_of(outer) or not has_stages):
+        return False
+    if loop.most_trips < _LEAST_BLOCKS * loop.block_size:
         return False
     work = work_of(loop)
     if work.as_int is not None and work.constant < 2 * WORK_FOR_A_THREAD:
