@@ -259,7 +259,9 @@ def test_nests_of_a_large_function_are_compiled_apart():
         return %x9 : i64
       }}"""
     options = CompileOptions(opt_level=1, memref_abi="bare")
-    assert emit(text, "llvm", **options._asdict()).count(b"define internal") == 9
+    code = emit(text, "llvm", **options._asdict())
+    assert code.count(b"define internal") == 1  # the nests are alike
+    assert code.count(b"@local.f.nest(") == 1 + 9
     loaded, cell = backend.jit(parse_module(text), options), ctypes.c_int64(1)
     prototype = ctypes.CFUNCTYPE(ctypes.c_int64, *[ctypes.c_void_p] * 2, *[ctypes.c_int64] * 2)
     address = ctypes.addressof(cell)
