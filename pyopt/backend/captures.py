@@ -8,18 +8,16 @@ from pyopt.backend.translator import Translator
 from pyopt.backend.values import Val
 from pyopt.dialects import memref
 from pyopt.ir import ALLOCATE, READ, MemRefType, Operation, Value
+from pyopt.ir.nesting import captured_values
 
 
 class Captures:
     """The values that `op` and the ops in it use from outside, as a list of distinct registers."""
 
     def __init__(self, t: Translator, op: Operation, extra: Parts = ()) -> None:
-        nested = op.walk()
-        blocks = {inner.block for inner in nested[1:]}
-        used = (value for inner in nested for value in inner.operands if value.block not in blocks)
         self._parts = {
             value: t.view(value).parts if isinstance(value.type, MemRefType) else t.values[value]
-            for value in dict.fromkeys(used)
+            for value in (*op.operands, *captured_values(op))
         }
         held = [*extra, *(part for parts in self._parts.values() for part in parts)]
         self.registers = [part for part in dict.fromkeys(held) if part.is_register]

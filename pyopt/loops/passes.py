@@ -90,10 +90,10 @@ def _left_serial(ops: Sequence[Operation], nest: Nest, planned: _Planned) -> set
     """
     kinds = (affine.ParallelOp, scf.ParallelOp, scf.ForallOp)
     cycles = {node: planned.model.cycles(p.node, p.outer) for node, p in planned.plans.items()}
-    found = set()
+    found, total = set(), sum(cycles.values())
     for node, plan in planned.plans.items():
         is_threaded = any(step.action == "thread" for step in plan.steps)
-        if not is_threaded and is_worth_threads(cycles[node], sum(cycles.values())):
+        if not is_threaded and is_worth_threads(cycles[node], total):
             origins = (nest.origins.get(loop.index) for loop in scope([node]).inner_loops)
             found |= {ops[0].block.ancestor_of(op) for op in origins if isinstance(op, kinds)}
     return {op for op in ops if op in found and PINNED not in op.attributes}

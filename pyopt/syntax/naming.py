@@ -59,8 +59,8 @@ class Names:
         suggest = None if self._generic or owner is None else argument_names.get(owner)
         suggested = suggest(owner, block) if suggest else ()
         for argument in block.arguments:
-            if self._keeps_names and argument.name and argument.name[0].isalpha():
-                self.values[argument] = self._fresh(argument.name)
+            if self._keeps_names and (name := _source_name(argument)):
+                self.values[argument] = self._fresh(name)
             elif argument.index < len(suggested):
                 self.values[argument] = self._fresh(suggested[argument.index])
             elif is_entry:
@@ -74,7 +74,7 @@ class Names:
         suggest = None if self._generic else result_names.get(op)
         suggested = (suggest and suggest(op)[: len(op.results)]) or ("",)
         if len(op.results) == 1:
-            if self._keeps_names and (name := op.result.name) and name[0].isalpha():
+            if self._keeps_names and (name := _source_name(op.result)):
                 suggested = (name,)
             self.values[op.results[0]] = self.result_lists[op] = self._fresh(suggested[0])
             return
@@ -98,6 +98,11 @@ class Names:
             self._next_suffix += 1
         self._taken[name] = None
         return f"%{name}"
+
+
+def _source_name(value: Value) -> str:
+    """Empty for a number."""
+    return value.name if value.name and value.name[0].isalpha() else ""
 
 
 def _sanitized(name: str) -> str:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from pyopt.loops.analysis.dependences import references
+from pyopt.loops.analysis.dependences import references, references_to
 from pyopt.loops.ir import Access, Array, Loop, Node, Statement
 
 
@@ -56,7 +56,7 @@ def is_read_only_at_ends(window: Window, loop: Loop, others: Node) -> bool:
     column = target.indices[-1]
     assert column is not None
     first, last = (column.substitute({loop.index: end}) for end in (loop.lower, loop.upper - 1))
-    reads = (r.access for r in references(others) if r.access.array is target.array and r.is_read)
+    reads = (r.access for r in references_to(target.array, others) if r.is_read)
     return all(
         (index := read.indices[-1]) is not None
         and (((first - index).as_int or 0) > 0 or ((index - last + 1).as_int or 0) > 0)

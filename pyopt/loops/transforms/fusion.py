@@ -54,14 +54,12 @@ def fuse(loop: Loop, outer: Path, size: int) -> Loop:
         part.between([start - shift, *part.lowers], [start - shift + size, *part.uppers])
         for part, shift in shifts.items()
     ]
-    around = Loop(tiles, (), (), loc=loop.loc).between(
-        [least(part.lower + shift for part, shift in shifts.items()) // size],
-        [greatest(part.upper + shift for part, shift in shifts.items()).ceildiv(size)],
-    )
+    lower, upper = _span(shifts)
+    around = Loop(tiles, (), (), loc=loop.loc).between([lower // size], [upper.ceildiv(size)])
     return loop.with_body([*before, around.with_body(parts), *after])
 
 
-def merge(loop: Loop | Guard, outer: Path) -> Loop | Guard:
+def merge(loop: Loop, outer: Path) -> Loop:
     """Makes one of the innermost loops in the body of `loop`, each shifted as far as it must be.
 
     for t:                                    for t: for i in [1, n + 1):
@@ -72,17 +70,21 @@ def merge(loop: Loop | Guard, outer: Path) -> Loop | Guard:
     known = constraints_of((*outer, loop))
     before, after = set_aside(loop, loops, known)
     shifts = _tight_shifts(loops, known)
-    whole = loops[0].between(
-        [least(part.lower + shift for part, shift in shifts.items())],
-        [greatest(part.upper + shift for part, shift in shifts.items())],
-    )
+    lower, upper = _span(shifts)
+    whole = loops[0].between([lower], [upper])
     parts = []
     for part, shift in shifts.items():
         rewrite = Rewrite({part.index: Affine.of(whole.index) - shift})
         conditions = [c for c in rewrite.affines(part.constraints) if c not in whole.constraints]
-        guard = Guard(tuple(conditions)).with_body(part.body, part.locals)
-        parts.append(guard.with_body(node.rewritten(rewrite) for node in guard.body))
+        body = (node.rewritten(rewrite) for node in part.body)
+        parts.append(Guard(tuple(conditions)).with_body(body, part.locals))
     return loop.with_body([*before, whole.with_body(parts, ()), *after])
+
+
+def _span(shifts: dict[Loop, int]) -> tuple[Affine, Affine]:
+    """The range that covers all the shifted loops."""
+    lower = least(part.lower + shift for part, shift in shifts.items())
+    return lower, greatest(part.upper + shift for part, shift in shifts.items())
 
 
 def _tight_shifts(loops: Sequence[Loop], known: Facts) -> dict[Loop, int]:
