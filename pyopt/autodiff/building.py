@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 
 from pyopt.analysis.aliasing import is_memref
 from pyopt.analysis.symbolic import Index
-from pyopt.autodiff.counters import ParallelLoop, SequentialLoop
+from pyopt.autodiff.analysis.induction_variables import ParallelLoop, SequentialLoop
 from pyopt.autodiff.marks import ZEROED
 from pyopt.dialects import affine, arith, bufferization, linalg, memref, scf, tensor, ub
 from pyopt.dialects.memref.layouts import are_cast_compatible

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple, Protocol
 
-from pyopt.autodiff.activity import Activity
-from pyopt.autodiff.callees import Callees
+from pyopt.autodiff.analysis.activity import Activity
+from pyopt.autodiff.analysis.callees import Callees
 from pyopt.autodiff.marks import INACTIVE, derivative_flags
 from pyopt.dialects import func, memref
 from pyopt.dialects.enzyme import Mode, Request, holds_floats

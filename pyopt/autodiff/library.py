@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from pyopt.analysis.aliasing import is_memref, underlying
-from pyopt.autodiff.callees import Callees
+from pyopt.autodiff.analysis.callees import Callees
+from pyopt.autodiff.analysis.dropped import warn_of_second_names
+from pyopt.autodiff.cleanup.finish import finish
 from pyopt.autodiff.context import SplitDerivative
-from pyopt.autodiff.dropped import warn_of_second_names
-from pyopt.autodiff.finish import finish
-from pyopt.autodiff.functions import Derivative
 from pyopt.autodiff.marks import lower_ignore_derivatives
+from pyopt.autodiff.sweeps.functions import Derivative
 from pyopt.dialects import enzyme, func, memref
 from pyopt.dialects.enzyme import Request
 from pyopt.ir import (

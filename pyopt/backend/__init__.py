@@ -1,10 +1,10 @@
 """Native code: LLVM IR, objects, C headers, and running a module in this process.
 
-`program` decides the symbols of a module and `functions` defines each under its ABI. A `Translator`
-turns a function's ops into LLVM text, by the rules in `rules`. `target` compiles that.
+`translation` turns the ops of each function into LLVM text, by the `rules` of each dialect,
+under a convention of `abi`. `llvm` compiles that text; `runtime` is what the code calls as it runs.
 """
 
 from pyopt.backend.emission import emit
-from pyopt.backend.execution import LoadedModule, jit, run_entry_point
+from pyopt.backend.runtime.execution import LoadedModule, jit, run_entry_point
 
 __all__ = ["LoadedModule", "emit", "jit", "run_entry_point"]

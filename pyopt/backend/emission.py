@@ -8,9 +8,9 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from pyopt.backend.program import Program
-from pyopt.backend.target import TargetError, cpu_target
-from pyopt.backend.unit import Unit
+from pyopt.backend.llvm.machine import TargetError, cpu_target
+from pyopt.backend.llvm.unit import Unit
+from pyopt.backend.translation.program import Program
 from pyopt.ir import CompileError, Operation
 from pyopt.passes.options import CompileOptions
 
@@ -22,7 +22,7 @@ def emit(module: Operation, kind: str, options: CompileOptions) -> bytes:
     target = cpu_target(options)
     program = Program(module, Unit(target, options))
     if kind == "header":
-        from pyopt.backend.header import c_header
+        from pyopt.backend.abi.header import c_header
 
         return c_header(program).encode()
     program.translate()

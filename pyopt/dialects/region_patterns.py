@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Sequence
 from typing import TypeVar
 
 from pyopt.ir import Block, LoopLike, Operation, Rewriter, Type, Value, is_removable
-from pyopt.ir.structured import IfLike, SelectsRegion
+from pyopt.ir.declarations.structured import IfLike, SelectsRegion
 
 T = TypeVar("T")
 OpT = TypeVar("OpT", bound=Operation)

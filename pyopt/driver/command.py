@@ -10,7 +10,7 @@ import click
 
 from pyopt.ir import did_you_mean
 from pyopt.passes import PipelineError
-from pyopt.passes.pipeline import Nested, Step, parse_module_pipeline
+from pyopt.passes.pipeline import Nested, PassInvocation, parse_module_pipeline
 from pyopt.passes.registry import UnknownPassError, pass_names
 
 if TYPE_CHECKING:
@@ -63,7 +63,7 @@ class Command(click.Command):
                     given = value if equals else option.bare or next(words, None)
                     yield from [flag] if given is None else [flag, given]
 
-    def read_pipeline(self, entries: Iterable[str]) -> list[Step | Nested]:
+    def read_pipeline(self, entries: Iterable[str]) -> list[PassInvocation | Nested]:
         try:
             return [step for entry in entries for step in parse_module_pipeline(entry)]
         except UnknownPassError as error:

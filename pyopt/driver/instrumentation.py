@@ -13,7 +13,7 @@ from pyopt.driver.steps import verify_output_of
 from pyopt.driver.terminal import is_fancy, show_diff, show_ir, show_table
 from pyopt.ir import CompileError, Operation
 from pyopt.passes import CompileOptions
-from pyopt.passes.pipeline import Step
+from pyopt.passes.pipeline import PassInvocation
 from pyopt.syntax import PrintOptions, print_op
 
 EVERY_PASS = "*"
@@ -45,7 +45,9 @@ class Instrumentation:
         finally:
             self._seconds[name] = self._seconds.get(name, 0) + time.perf_counter() - start
 
-    def run(self, step: Step, root: Operation, options: CompileOptions, verifies: bool) -> None:
+    def run(
+        self, step: PassInvocation, root: Operation, options: CompileOptions, verifies: bool
+    ) -> None:
         name, dumps = step.pass_.name, self._dumps
         shows_before, shows_after = (bool(at & {name, EVERY_PASS}) for at in dumps[:2])
         before = self._text(root) if shows_before or (shows_after and dumps.only_changes) else ""

@@ -16,7 +16,7 @@ from pyopt.driver.terminal import is_fancy, show_diagnostic, show_ir
 from pyopt.ir import CompileError, Diagnostic, Operation, Source, handling_diagnostics
 from pyopt.passes import CompileOptions, run_pipeline
 from pyopt.passes.catalog import PASS_MODULES
-from pyopt.passes.pipeline import Pipeline, Step
+from pyopt.passes.pipeline import PassInvocation, Pipeline
 from pyopt.syntax import PrintOptions, parse_module, parse_source, print_op
 
 SPLIT_MARKER = "// -----"
@@ -112,7 +112,7 @@ def _process(job: Job, module: ModuleOp, instrumentation: Instrumentation) -> _O
         instrumentation.activity = job.action
         return _Outcome(run_check(job, module))
 
-    def run_step(step: Step, root: Operation, options: CompileOptions) -> None:
+    def run_step(step: PassInvocation, root: Operation, options: CompileOptions) -> None:
         is_plugin = step.pass_.name not in PASS_MODULES
         verifies = is_plugin if job.verify_each is None else job.verify_each
         instrumentation.run(step, root, options, verifies)

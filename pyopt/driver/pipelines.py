@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from pyopt.ir import ANY_TENSOR, FunctionLike, Operation
 from pyopt.passes import CompileOptions, run_pipeline
-from pyopt.passes.pipeline import Step, StepRunner
+from pyopt.passes.pipeline import PassInvocation, StepRunner
 
 Condition = Callable[[Sequence[Operation], CompileOptions], bool]
 
@@ -72,7 +72,7 @@ STAGES = (
 
 
 def run_standard_pipeline(
-    module: Operation, options: CompileOptions, native: bool, run: StepRunner = Step.run
+    module: Operation, options: CompileOptions, native: bool, run: StepRunner = PassInvocation.run
 ) -> None:
     """Optimizes at `options.opt_level`; with `native`, also leaves only what the backend takes."""
     for stage in STAGES:

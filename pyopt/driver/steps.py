@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from pyopt.ir import CompileError, Operation, verify
 from pyopt.passes import CompileOptions, run_pipeline
-from pyopt.passes.pipeline import Step
+from pyopt.passes.pipeline import PassInvocation
 
 
 class InvalidPassOutput(Exception):
@@ -17,7 +17,7 @@ def prepare(module: Operation, options: CompileOptions) -> None:
         run_pipeline(module, "stamp-fast-math", options)
 
 
-def verify_output_of(producer: Step | str, root: Operation) -> None:
+def verify_output_of(producer: PassInvocation | str, root: Operation) -> None:
     try:
         verify(root)
     except CompileError as error:
@@ -25,6 +25,6 @@ def verify_output_of(producer: Step | str, root: Operation) -> None:
         raise InvalidPassOutput(f"{what} left invalid IR: {error.diagnostic.headline}") from error
 
 
-def run_and_verify(step: Step, root: Operation, options: CompileOptions) -> None:
+def run_and_verify(step: PassInvocation, root: Operation, options: CompileOptions) -> None:
     step.run(root, options)
     verify_output_of(step, root)

@@ -11,7 +11,8 @@ from pyopt.ir.affine import (
     combine,
 )
 from pyopt.ir.affine_map import AffineMap, IntegerSet
-from pyopt.ir.attributes import (
+from pyopt.ir.attributes.base import Attribute, Speller, Type, Uniqued
+from pyopt.ir.attributes.builtin import (
     FALSE,
     TRUE,
     UNIT,
@@ -31,9 +32,68 @@ from pyopt.ir.attributes import (
     spell_untyped,
     wrap_integer,
 )
-from pyopt.ir.base import Attribute, Speller, Type, Uniqued
+from pyopt.ir.attributes.dialect import (
+    DIALECT_ATTRIBUTES,
+    DialectAttr,
+    DialectType,
+    EnumAttr,
+    FlagsAttr,
+)
+from pyopt.ir.attributes.elements import (
+    DenseElementsAttr,
+    DenseResourceAttr,
+    RawElement,
+    ScalarAttr,
+    SparseElementsAttr,
+    number_attr,
+    splat_scalar,
+)
+from pyopt.ir.attributes.floats import FLOAT_FORMATS, FloatFormat
+from pyopt.ir.attributes.shaped import (
+    ANY_MEMREF,
+    ANY_TENSOR,
+    ContainerType,
+    MemRefType,
+    Shape,
+    ShapedType,
+    StridedLayout,
+    TensorType,
+    UnrankedMemRefType,
+    UnrankedTensorType,
+    UnrankedType,
+    VectorType,
+    element_type,
+    row_major_strides,
+    shapes_are_compatible,
+    static_product,
+    with_element_type,
+)
+from pyopt.ir.attributes.spelling import bare_or_quoted, quote, to_bytes, unquote
+from pyopt.ir.attributes.types import (
+    BF16,
+    F16,
+    F32,
+    F64,
+    I1,
+    I8,
+    I16,
+    I32,
+    I64,
+    INDEX,
+    MAX_INTEGER_WIDTH,
+    ComplexType,
+    FloatType,
+    FunctionType,
+    IndexType,
+    IntegerType,
+    NoneType,
+    OpaqueType,
+    TupleType,
+    bit_width,
+    spell_result_types,
+)
 from pyopt.ir.builder import Builder, Listener, Pattern, Rewriter, canonicalizes
-from pyopt.ir.constraints import (
+from pyopt.ir.declarations.constraints import (
     ALIGNMENT,
     ANY_ATTR,
     ANY_TYPE,
@@ -70,39 +130,7 @@ from pyopt.ir.constraints import (
     numbered_cases,
     of_class,
 )
-from pyopt.ir.diagnostics import (
-    CompileError,
-    Diagnostic,
-    did_you_mean,
-    handling_diagnostics,
-    remark,
-    warn,
-)
-from pyopt.ir.dialect_attributes import (
-    DIALECT_ATTRIBUTES,
-    DialectAttr,
-    DialectType,
-    EnumAttr,
-    FlagsAttr,
-)
-from pyopt.ir.dominance import Dominance, dominator_tree, predecessors, reverse_postorder
-from pyopt.ir.effects import (
-    all_effects,
-    has_no_effect,
-    is_removable,
-    is_speculatable,
-    is_trivially_dead,
-)
-from pyopt.ir.elements import (
-    DenseElementsAttr,
-    DenseResourceAttr,
-    RawElement,
-    ScalarAttr,
-    SparseElementsAttr,
-    number_attr,
-    splat_scalar,
-)
-from pyopt.ir.fields import (
+from pyopt.ir.declarations.fields import (
     ALLOCATE,
     FREE,
     READ,
@@ -121,7 +149,58 @@ from pyopt.ir.fields import (
     Result,
     Results,
 )
-from pyopt.ir.floats import FLOAT_FORMATS, FloatFormat
+from pyopt.ir.declarations.interfaces import (
+    DICTIONARIES,
+    Asynchronous,
+    BranchLike,
+    CallLike,
+    Concurrent,
+    DestinationStyle,
+    Flow,
+    ForwardsValues,
+    FunctionLike,
+    IndexedAccess,
+    LoadLike,
+    LoopLike,
+    Overwrites,
+    ReturnLike,
+    StoreLike,
+    ViewLike,
+)
+from pyopt.ir.declarations.traits import (
+    AffineScope,
+    AllocationScope,
+    Commutative,
+    ConstantLike,
+    Elementwise,
+    GraphRegions,
+    HasParent,
+    IsolatedFromAbove,
+    NoEffect,
+    NoTerminator,
+    Pure,
+    RecursiveEffects,
+    SameOperandsAndResultType,
+    Terminator,
+    constant_int,
+    constant_value,
+)
+from pyopt.ir.diagnostics import (
+    CompileError,
+    Diagnostic,
+    did_you_mean,
+    handling_diagnostics,
+    remark,
+    warn,
+)
+from pyopt.ir.dominance import Dominance, dominator_tree, predecessors, reverse_postorder
+from pyopt.ir.effects import (
+    all_effects,
+    has_no_effect,
+    is_removable,
+    is_speculatable,
+    is_trivially_dead,
+)
 from pyopt.ir.folding import (
     CHANGED_IN_PLACE,
     Folded,
@@ -142,24 +221,6 @@ from pyopt.ir.graph import (
     Region,
     UnregisteredOp,
     Value,
-)
-from pyopt.ir.interfaces import (
-    DICTIONARIES,
-    Asynchronous,
-    BranchLike,
-    CallLike,
-    Concurrent,
-    DestinationStyle,
-    Flow,
-    ForwardsValues,
-    FunctionLike,
-    IndexedAccess,
-    LoadLike,
-    LoopLike,
-    Overwrites,
-    ReturnLike,
-    StoreLike,
-    ViewLike,
 )
 from pyopt.ir.limits import (
     MAX_AFFINE_DEPTH,
@@ -190,26 +251,6 @@ from pyopt.ir.registry import (
     is_known_dialect,
     load_dialect,
 )
-from pyopt.ir.shaped import (
-    ANY_MEMREF,
-    ANY_TENSOR,
-    ContainerType,
-    MemRefType,
-    Shape,
-    ShapedType,
-    StridedLayout,
-    TensorType,
-    UnrankedMemRefType,
-    UnrankedTensorType,
-    UnrankedType,
-    VectorType,
-    element_type,
-    row_major_strides,
-    shapes_are_compatible,
-    static_product,
-    with_element_type,
-)
-from pyopt.ir.spelling import bare_or_quoted, quote, to_bytes, unquote
 from pyopt.ir.symbols import (
     VISIBILITIES,
     Symbol,
@@ -218,47 +259,6 @@ from pyopt.ir.symbols import (
     SymbolUser,
     symbol_name,
     symbol_references,
-)
-from pyopt.ir.traits import (
-    AffineScope,
-    AllocationScope,
-    Commutative,
-    ConstantLike,
-    Elementwise,
-    GraphRegions,
-    HasParent,
-    IsolatedFromAbove,
-    NoEffect,
-    NoTerminator,
-    Pure,
-    RecursiveEffects,
-    SameOperandsAndResultType,
-    Terminator,
-    constant_int,
-    constant_value,
-)
-from pyopt.ir.types import (
-    BF16,
-    F16,
-    F32,
-    F64,
-    I1,
-    I8,
-    I16,
-    I32,
-    I64,
-    INDEX,
-    MAX_INTEGER_WIDTH,
-    ComplexType,
-    FloatType,
-    FunctionType,
-    IndexType,
-    IntegerType,
-    NoneType,
-    OpaqueType,
-    TupleType,
-    bit_width,
-    spell_result_types,
 )
 from pyopt.ir.verifier import verify
 

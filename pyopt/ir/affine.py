@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from typing import Literal
 
-from pyopt.ir.base import Uniqued
+from pyopt.ir.attributes.base import Uniqued
 
 AffineOperator = Literal["+", "*", "mod", "floordiv", "ceildiv"]
 

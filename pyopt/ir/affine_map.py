@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from functools import cached_property
 
 from pyopt.ir.affine import AffineConstant, AffineDim, AffineExpr, AffineSymbol, as_expr
-from pyopt.ir.base import Attribute, Speller
+from pyopt.ir.attributes.base import Attribute, Speller
 
 
 def _spell_inputs(num_dims: int, num_symbols: int) -> str:

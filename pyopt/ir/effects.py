@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from pyopt.ir.fields import ALLOCATE, READ
+from pyopt.ir.declarations.fields import ALLOCATE, READ
+from pyopt.ir.declarations.traits import NoEffect, RecursiveEffects, Terminator
 from pyopt.ir.graph import Effect, Operation
 from pyopt.ir.nesting import nested_ops
 from pyopt.ir.symbols import Symbol, SymbolTable
-from pyopt.ir.traits import NoEffect, RecursiveEffects, Terminator
 
 
 def all_effects(op: Operation) -> Iterator[Effect]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from pyopt.ir.base import Attribute, Type
+from pyopt.ir.attributes.base import Attribute, Type
 from pyopt.ir.graph import Operation, Value
 from pyopt.ir.registry import OpTable, find_op_class
 

@@ -6,12 +6,20 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from operator import attrgetter
 from typing import Any, ClassVar, NamedTuple, Self, TypeVar
 
-from pyopt.ir.attributes import DenseArrayAttr
-from pyopt.ir.base import Attribute, Type
+from pyopt.ir.attributes.base import Attribute, Type
+from pyopt.ir.attributes.builtin import DenseArrayAttr
+from pyopt.ir.attributes.types import I32
+from pyopt.ir.declarations.fields import (
+    READ,
+    SEGMENT_SIZES,
+    WRITE,
+    EffectKind,
+    Field,
+    Result,
+    Schema,
+)
 from pyopt.ir.diagnostics import CompileError
-from pyopt.ir.fields import READ, SEGMENT_SIZES, WRITE, EffectKind, Field, Result, Schema
 from pyopt.ir.location import UNKNOWN_LOCATION, Location
-from pyopt.ir.types import I32
 
 OpT = TypeVar("OpT", bound="Operation")
 TypeT = TypeVar("TypeT", bound=Type)

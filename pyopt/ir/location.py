@@ -6,8 +6,8 @@ import re
 from bisect import bisect_right
 from functools import cached_property
 
-from pyopt.ir.base import Attribute, Speller
-from pyopt.ir.spelling import quote
+from pyopt.ir.attributes.base import Attribute, Speller
+from pyopt.ir.attributes.spelling import quote
 
 
 class Source:

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
+from pyopt.ir.declarations.traits import constant_int
 from pyopt.ir.graph import Value
-from pyopt.ir.traits import constant_int
 
 Mixed = int | Value
 

@@ -6,7 +6,7 @@ import importlib
 from collections.abc import Callable
 from typing import Generic, TypeVar
 
-from pyopt.ir.dialect_attributes import DIALECT_ATTRIBUTES
+from pyopt.ir.attributes.dialect import DIALECT_ATTRIBUTES
 from pyopt.ir.graph import OP_CLASSES, Operation
 
 Rule = TypeVar("Rule")

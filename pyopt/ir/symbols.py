@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from pyopt.ir.attributes import ArrayAttr, DictAttr, StringAttr, SymbolRefAttr
-from pyopt.ir.base import Attribute
-from pyopt.ir.constraints import STRING_ATTR
+from pyopt.ir.attributes.base import Attribute
+from pyopt.ir.attributes.builtin import ArrayAttr, DictAttr, StringAttr, SymbolRefAttr
+from pyopt.ir.attributes.spelling import quote
+from pyopt.ir.declarations.constraints import STRING_ATTR
+from pyopt.ir.declarations.fields import Attr, OptionalAttr
 from pyopt.ir.diagnostics import CompileError
-from pyopt.ir.fields import Attr, OptionalAttr
 from pyopt.ir.graph import Operation, UnregisteredOp
-from pyopt.ir.spelling import quote
 
 VISIBILITIES = ("public", "private", "nested")
 

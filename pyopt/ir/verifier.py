@@ -5,19 +5,19 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Sequence
 from contextvars import ContextVar
 
-from pyopt.ir.constraints import I32_ARRAY
-from pyopt.ir.diagnostics import CompileError
-from pyopt.ir.dominance import Dominance
-from pyopt.ir.fields import SEGMENT_SIZES, Group, OperandGroup, ResultGroup
-from pyopt.ir.graph import Block, Operation, Region, UnregisteredOp, Value
-from pyopt.ir.symbols import Symbols, SymbolUser
-from pyopt.ir.traits import (
+from pyopt.ir.declarations.constraints import I32_ARRAY
+from pyopt.ir.declarations.fields import SEGMENT_SIZES, Group, OperandGroup, ResultGroup
+from pyopt.ir.declarations.traits import (
     SIGNATURE_CHECKS,
     GraphRegions,
     IsolatedFromAbove,
     NoTerminator,
     Terminator,
 )
+from pyopt.ir.diagnostics import CompileError
+from pyopt.ir.dominance import Dominance
+from pyopt.ir.graph import Block, Operation, Region, UnregisteredOp, Value
+from pyopt.ir.symbols import Symbols, SymbolUser
 
 _answers: ContextVar[dict[Hashable, dict[Value, bool]] | None] = ContextVar("answers", default=None)
 

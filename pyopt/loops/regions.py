@@ -17,7 +17,7 @@ from pyopt.ir import (
     Terminator,
     Value,
 )
-from pyopt.ir.structured import IfLike
+from pyopt.ir.declarations.structured import IfLike
 from pyopt.loops.codegen.emitter import emit
 from pyopt.loops.codegen.overlap import doubts_about, emit_test
 from pyopt.loops.ir import Access, Node

@@ -28,11 +28,14 @@ from pyopt.lowering.symbolic_indices import emit_all, emit_value
 from pyopt.passes import CompileOptions, register_pass
 
 Number = TypeVar("Number", Index, AffineExpr)
-Access = tuple[Value, AffineMap]
+MappedOperand = tuple[Value, AffineMap]
 
 
 def _generic(
-    b: Builder, inputs: Sequence[Access], output: Access, compute: Callable[..., Value]
+    b: Builder,
+    inputs: Sequence[MappedOperand],
+    output: MappedOperand,
+    compute: Callable[..., Value],
 ) -> Value:
     """What holds the outcome: the result, or a memref output. Loops it lacks are reductions."""
     (*values, target), maps = zip(*inputs, output, strict=True)
@@ -54,7 +57,7 @@ def _softmax(b: Builder, op: linalg.SoftmaxOp) -> list[Value]:
     each = AffineMap.identity(len(sizes))
     row = each.with_results(without_dims(each.results, [op.dimension]))
 
-    def per_row(start: float) -> Access:
+    def per_row(start: float) -> MappedOperand:
         shape = without_dims(sizes, [op.dimension])
         if op.results:
             array = b.value(tensor.EmptyOp(shape, element))

@@ -27,7 +27,7 @@ from pyopt.lowering.linalg_generalize import generalize
 from pyopt.passes import CompileOptions, register_pass
 
 # An operand, and the map from the consumer's loops to its indices.
-Access = tuple[Value, AffineMap]
+MappedOperand = tuple[Value, AffineMap]
 
 
 def _splat_of(value: Value) -> TypedAttr | None:
@@ -42,7 +42,7 @@ class _FusedBody:
         self.b = Builder(op.body, op.body.first, op.loc)
         self._former = op.body.arguments[: op.num_inputs]
         self._outputs = list(zip(op.outputs, op.indexing_maps[op.num_inputs :], strict=True))
-        self._elements: dict[Access, Value] = {}
+        self._elements: dict[MappedOperand, Value] = {}
 
     def read(self, value: Value, map_: AffineMap) -> Value:
         if (splat := _splat_of(value)) is not None:
@@ -75,7 +75,7 @@ class _FusedBody:
         yielded = producer.body.terminator.operands[result.index]
         return mapping.get(yielded, yielded)
 
-    def finish(self, elements: Iterable[Value], spare: Sequence[Access]) -> None:
+    def finish(self, elements: Iterable[Value], spare: Sequence[MappedOperand]) -> None:
         """`elements` stand for the former inputs. Some of `spare` stay, to give loops a size."""
         for value, map_ in spare:
             sized = _sized_loops([*self._elements, *self._outputs])
@@ -93,11 +93,11 @@ class _FusedBody:
                 op.erase()
 
 
-def _sized_loops(accesses: Sequence[Access]) -> set[int]:
+def _sized_loops(accesses: Sequence[MappedOperand]) -> set[int]:
     return {e.position for _, map_ in accesses for e in map_.results if isinstance(e, AffineDim)}
 
 
-def _producer_accesses(result: OpResult, map_: AffineMap) -> tuple[AffineMap, list[Access]]:
+def _producer_accesses(result: OpResult, map_: AffineMap) -> tuple[AffineMap, list[MappedOperand]]:
     """The map from the consumer's loops to the producer's, and what the producer reads there."""
     producer = result.defining_op
     assert isinstance(producer, linalg.StructuredOp)
@@ -159,7 +159,7 @@ def _is_worthwhile(result: OpResult, consumer: linalg.StructuredOp, recompute: b
 def _fuse_inputs(consumer: linalg.StructuredOp, recompute: bool) -> linalg.GenericOp | None:
     """Makes `consumer` a generic op that computes some of its inputs, if there are any such."""
     accesses = list(zip(consumer.inputs, consumer.indexing_maps, strict=False))
-    fusable: dict[Access, OpResult] = {
+    fusable: dict[MappedOperand, OpResult] = {
         (value, map_): value
         for value, map_ in accesses
         if isinstance(value, OpResult)
@@ -170,8 +170,8 @@ def _fuse_inputs(consumer: linalg.StructuredOp, recompute: bool) -> linalg.Gener
     if not fusable and not any(map(_splat_of, read)):
         return None
     body = _FusedBody(generalize(consumer))
-    elements: dict[Access, Value] = {}
-    spare: list[Access] = []
+    elements: dict[MappedOperand, Value] = {}
+    spare: list[MappedOperand] = []
     for access in dict.fromkeys(accesses):
         if (result := fusable.get(access)) is None:
             elements[access] = body.read(*access)

@@ -14,7 +14,7 @@ from pyopt.ir import (
     Operation,
     Value,
 )
-from pyopt.ir.structured import SelectsRegion, yields_of
+from pyopt.ir.declarations.structured import SelectsRegion, yields_of
 
 # The ops that run a region at most once, and give what that yields.
 RUNS_ONCE = (SelectsRegion, memref.AllocaScopeOp)

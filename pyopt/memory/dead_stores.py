@@ -26,7 +26,7 @@ from pyopt.ir import (
     Value,
     constant_int,
 )
-from pyopt.ir.structured import IfLike, SelectsRegion
+from pyopt.ir.declarations.structured import IfLike, SelectsRegion
 from pyopt.passes.options import CompileOptions
 from pyopt.passes.registry import register_pass
 

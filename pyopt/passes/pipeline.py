@@ -22,7 +22,7 @@ _CLOSERS = {"(": ")", "{": "}", '"': '"', "'": "'"}
 _ENTRY = re.compile(r"(?s)([\w.-]+)\s*(?:\{(.*)\}|\((.*)\))?")
 
 
-class Step(NamedTuple):
+class PassInvocation(NamedTuple):
     """A pass with its options, both as written and as arguments."""
 
     pass_: Pass
@@ -40,14 +40,14 @@ class Nested(NamedTuple):
     """Steps to run on each op named `anchor` directly inside the root; `any` matches all."""
 
     anchor: str
-    steps: Sequence[Step | Nested]
+    steps: Sequence[PassInvocation | Nested]
 
     def __str__(self) -> str:
         return f"{self.anchor}({','.join(map(str, self.steps))})"
 
 
-Pipeline = Sequence[Step | Nested]
-StepRunner = Callable[[Step, Operation, CompileOptions], None]
+Pipeline = Sequence[PassInvocation | Nested]
+StepRunner = Callable[[PassInvocation, Operation, CompileOptions], None]
 
 
 def _split(text: str, separators: str) -> Iterator[str]:
@@ -67,18 +67,18 @@ def _split(text: str, separators: str) -> Iterator[str]:
         raise PipelineError(f"missing {open_[-1]!r} in '{text}'")
 
 
-def make_step(name: str, written: str = "") -> Step:
+def make_step(name: str, written: str = "") -> PassInvocation:
     """`written` holds the options: `k=v k2=a,b`."""
     given: dict[str, str] = {}
     for entry in _split(written, " \t\n"):
         key, _, value = entry.partition("=")
         given[key] = value[1:-1] if value[:1] in _CLOSERS and len(value) > 1 else value
     pass_ = find_pass(name)
-    return Step(pass_, written, pass_.read_options(given))
+    return PassInvocation(pass_, written, pass_.read_options(given))
 
 
 def parse_pipeline(text: str) -> Pipeline:
-    steps: list[Step | Nested] = []
+    steps: list[PassInvocation | Nested] = []
     for entry in _split(text, ","):
         if (match := _ENTRY.fullmatch(entry)) is None:
             raise PipelineError(
@@ -111,11 +111,14 @@ def parse_module_pipeline(text: str) -> Pipeline:
 
 
 def run_pipeline(
-    root: Operation, pipeline: Pipeline | str, options: CompileOptions, run: StepRunner = Step.run
+    root: Operation,
+    pipeline: Pipeline | str,
+    options: CompileOptions,
+    run: StepRunner = PassInvocation.run,
 ) -> None:
     """Runs the passes in order. `run` runs one, and so can time, print or verify around it."""
     for step in parse_pipeline(pipeline) if isinstance(pipeline, str) else pipeline:
-        if isinstance(step, Step):
+        if isinstance(step, PassInvocation):
             run(step, root, options)
             continue
         for op in nested_ops(root):

@@ -24,7 +24,7 @@ from pyopt.ir import (
     ViewLike,
     is_trivially_dead,
 )
-from pyopt.ir.structured import SelectsRegion
+from pyopt.ir.declarations.structured import SelectsRegion
 from pyopt.passes.options import CompileOptions
 from pyopt.passes.registry import register_pass
 

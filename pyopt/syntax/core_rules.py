@@ -22,7 +22,7 @@ from pyopt.ir import (
     is_known_dialect,
     warn,
 )
-from pyopt.ir.fields import SEGMENT_SIZES
+from pyopt.ir.declarations.fields import SEGMENT_SIZES
 from pyopt.syntax.errors import unknown_op
 from pyopt.syntax.literals import integer_value
 from pyopt.syntax.printer import Printer

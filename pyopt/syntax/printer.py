@@ -26,7 +26,7 @@ from pyopt.ir import (
     spell_entries,
     spell_result_types,
 )
-from pyopt.ir.fields import SEGMENT_SIZES
+from pyopt.ir.declarations.fields import SEGMENT_SIZES
 from pyopt.syntax.aliases import Aliases
 from pyopt.syntax.naming import Names
 from pyopt.syntax.registry import Shape, needs_generic_form, shapes

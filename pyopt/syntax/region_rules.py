@@ -16,7 +16,7 @@ from pyopt.ir import (
     Type,
     Value,
 )
-from pyopt.ir.structured import IfLike
+from pyopt.ir.declarations.structured import IfLike
 from pyopt.syntax.printer import Printer
 from pyopt.syntax.reader import Argument, Reader
 from pyopt.syntax.registry import rule

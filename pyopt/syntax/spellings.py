@@ -13,7 +13,7 @@ from pyopt.ir import (
     SparseElementsAttr,
     Speller,
 )
-from pyopt.ir.elements import MOST_ELEMENTS_IN_DECIMAL
+from pyopt.ir.attributes.elements import MOST_ELEMENTS_IN_DECIMAL
 from pyopt.syntax.aliases import Aliases
 
 

@@ -1,4 +1,4 @@
-// How loops map to the grid. test_gpu_offload.py runs each of these functions.
+// How loops map to the grid. unit/gpu/test_offload.py runs each of these functions.
 // RUN: pyopt %s --fast-math --offload-to-gpu | filecheck %s
 !matrix = memref<?x?xf64>
 !vector = memref<?xf64>

@@ -6,17 +6,17 @@ from typing import NamedTuple
 
 from pyopt.analysis.symbolic import Index
 from pyopt.autodiff import building
-from pyopt.autodiff.activity import Activity
-from pyopt.autodiff.callees import Callees
+from pyopt.autodiff.analysis.activity import Activity
+from pyopt.autodiff.analysis.callees import Callees
+from pyopt.autodiff.analysis.induction_variables import ParallelLoop, SequentialLoop, axes_of
+from pyopt.autodiff.analysis.primal_memory import PrimalMemory
 from pyopt.autodiff.checkpoints.state import (
     CannotReplay,
     Snapshots,
     is_skipped_in_replay,
     loop_state,
 )
-from pyopt.autodiff.counters import ParallelLoop, SequentialLoop, axes_of
 from pyopt.autodiff.marks import BINOMIAL, CHECKPOINTING, CHECKPOINTS, mark_undone
-from pyopt.autodiff.memory import Memory
 from pyopt.autodiff.prepare.loops import run_iteration, serialize
 from pyopt.autodiff.tape.storage import count_trips
 from pyopt.dialects import func, memref, scf
@@ -63,7 +63,7 @@ def prepare_checkpoints(function: func.FuncOp, activity: Activity, callees: Call
         entry = function.body.entry
         ops = [op for op in entry.ops if not isinstance(op, memref.DeallocOp)]
         try:
-            state = loop_state(loop, Memory(entry, ops, callees), callees)
+            state = loop_state(loop, PrimalMemory(entry, ops, callees), callees)
         except CannotReplay as why:
             refuse(loop, why)
             continue

@@ -10,14 +10,14 @@ from pyopt.analysis.aliasing import is_memref
 from pyopt.analysis.sizes import index_of
 from pyopt.analysis.symbolic import Index, maximum, minimum
 from pyopt.autodiff import building
+from pyopt.autodiff.analysis.induction_variables import SequentialLoop, axes_of
+from pyopt.autodiff.analysis.iterations import carry_adjoints
 from pyopt.autodiff.checkpoints.loops import checkpointing_of, drop_outputs, refuse
 from pyopt.autodiff.checkpoints.revolve import Revolve
 from pyopt.autodiff.checkpoints.state import CannotReplay, Snapshots, State, loop_state
-from pyopt.autodiff.counters import SequentialLoop, axes_of
-from pyopt.autodiff.iterations import carry_adjoints
 from pyopt.autodiff.marks import copy_user_attributes
 from pyopt.autodiff.prepare.loops import run_iteration
-from pyopt.autodiff.reverse import ReverseSweep
+from pyopt.autodiff.sweeps.reverse import ReverseSweep
 from pyopt.autodiff.tape.remarks import name_of
 from pyopt.dialects import affine, arith, math
 from pyopt.ir import F64, I64, INDEX, Builder, Value, remark

@@ -8,11 +8,11 @@ from typing import NamedTuple
 from pyopt.analysis.aliasing import is_memref, underlying, viewed_value
 from pyopt.analysis.flows import Flows
 from pyopt.autodiff import building
+from pyopt.autodiff.analysis.callees import Callees, is_output
+from pyopt.autodiff.analysis.footprints import MemoryEffect
+from pyopt.autodiff.analysis.induction_variables import CountedLoop, path_to
+from pyopt.autodiff.analysis.primal_memory import PrimalMemory
 from pyopt.autodiff.building import IndexLike
-from pyopt.autodiff.callees import Callees, is_output
-from pyopt.autodiff.counters import CountedLoop, path_to
-from pyopt.autodiff.footprints import Access
-from pyopt.autodiff.memory import Memory
 from pyopt.dialects import func, memref
 from pyopt.ir import FREE, READ, Builder, MemRefType, Operation, Value
 
@@ -39,7 +39,7 @@ def is_skipped_in_replay(op: Operation, callees: Callees) -> bool:
     return op.is_unused and (is_bare or not callees.may_write(op))
 
 
-def loop_state(loop: Operation, memory: Memory, callees: Callees) -> State:
+def loop_state(loop: Operation, memory: PrimalMemory, callees: Callees) -> State:
     """Raises CannotReplay."""
     accesses = memory.under(loop)
     _check_effects(loop, memory, callees)
@@ -63,7 +63,7 @@ def loop_state(loop: Operation, memory: Memory, callees: Callees) -> State:
     return State(written, changing, [buffer for buffer in stale if buffer not in written])
 
 
-def _check_effects(loop: Operation, memory: Memory, callees: Callees) -> None:
+def _check_effects(loop: Operation, memory: PrimalMemory, callees: Callees) -> None:
     read = [a.memref for a in memory.under(loop) if a.kind is READ and a.memref is not None]
     sees_shared = any(memory.may_alias(None, b) and not memory.aliases.is_constant(b) for b in read)
     for op in loop.walk():
@@ -81,7 +81,7 @@ def _check_effects(loop: Operation, memory: Memory, callees: Callees) -> None:
             raise CannotReplay(call, "this call returns memory")
 
 
-def _buffers(access: Access, callees: Callees) -> list[Value]:
+def _buffers(access: MemoryEffect, callees: Callees) -> list[Value]:
     if access.memref is not None:
         return [access.memref]
     op, start = access.op, access.op.enclosing(func.FuncOp)
@@ -92,7 +92,10 @@ def _buffers(access: Access, callees: Callees) -> list[Value]:
 
 
 def _outer(
-    loop: Operation, accesses: Iterable[Access], touched: dict[Access, list[Value]], memory: Memory
+    loop: Operation,
+    accesses: Iterable[MemoryEffect],
+    touched: dict[MemoryEffect, list[Value]],
+    memory: PrimalMemory,
 ) -> list[Value]:
     """The memrefs from outside `loop` through which `accesses` may reach memory."""
     flows, found, seen = Flows(), dict[Value, None](), set[Value]()
@@ -114,7 +117,7 @@ def _outer(
     return list(found)
 
 
-def _overwritten(loop: Operation, write: Access, read: Sequence[Value]) -> Sequence[Value]:
+def _overwritten(loop: Operation, write: MemoryEffect, read: Sequence[Value]) -> Sequence[Value]:
     """What to restore: best the written buffer, as one that may alias it can be read-only."""
     if write.memref is not None:
         buffer = underlying(write.memref)

@@ -6,12 +6,12 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from pyopt.analysis.aliasing import is_memref
-from pyopt.autodiff.activity import Activity
-from pyopt.autodiff.callees import Callees
+from pyopt.autodiff.analysis.activity import Activity
+from pyopt.autodiff.analysis.callees import Callees
+from pyopt.autodiff.analysis.induction_variables import CountedLoop, ParallelLoop
 from pyopt.autodiff.checkpoints.loops import prepare_checkpoints
-from pyopt.autodiff.counters import CountedLoop, ParallelLoop
+from pyopt.autodiff.cleanup.legalize import legalize_affine
 from pyopt.autodiff.expansions import expands
-from pyopt.autodiff.legalize import legalize_affine
 from pyopt.autodiff.marks import INACTIVE, is_inactive, mark_inactive
 from pyopt.autodiff.prepare.branches import structure
 from pyopt.autodiff.prepare.loops import normalize_counters

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from pyopt.analysis.symbolic import Index
 from pyopt.autodiff import building
-from pyopt.autodiff.counters import (
+from pyopt.autodiff.analysis.induction_variables import (
     CountedLoop,
     ParallelLoop,
     SequentialLoop,

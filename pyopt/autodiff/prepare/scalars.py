@@ -6,7 +6,7 @@ Sums and extrema are then recognized, and need neither a shadow nor a tape.
 from __future__ import annotations
 
 from pyopt.autodiff import building
-from pyopt.autodiff.counters import SequentialLoop, path_to
+from pyopt.autodiff.analysis.induction_variables import SequentialLoop, path_to
 from pyopt.autodiff.marks import is_inactive
 from pyopt.dialects import affine, arith, func, memref
 from pyopt.ir import Block, Builder, FloatType, MemRefType, Operation, Value, number_attr

@@ -6,11 +6,11 @@ from itertools import product
 
 from pyopt.analysis.aliasing import is_memref
 from pyopt.analysis.symbolic import Index
+from pyopt.autodiff.analysis.primal_memory import summed_load
 from pyopt.autodiff.building import if_then, index, zeros_like
-from pyopt.autodiff.forward import TangentLane, linear_tangent, tangent_rule
 from pyopt.autodiff.marks import ATOMIC
-from pyopt.autodiff.memory import summed_load
-from pyopt.autodiff.reverse import AdjointLane, adjoint_rule, transpose_rule
+from pyopt.autodiff.sweeps.forward import TangentLane, linear_tangent, tangent_rule
+from pyopt.autodiff.sweeps.reverse import AdjointLane, adjoint_rule, transpose_rule
 from pyopt.autodiff.terms import add
 from pyopt.dialects import affine, arith, memref, vector
 from pyopt.dialects.enzyme import holds_floats

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from pyopt.autodiff.building import append_operands, before_end
-from pyopt.autodiff.forward import ForwardSweep, tangent_rules
-from pyopt.autodiff.reverse import ReverseSweep, adjoint_rules
+from pyopt.autodiff.sweeps.forward import ForwardSweep, tangent_rules
+from pyopt.autodiff.sweeps.reverse import ReverseSweep, adjoint_rules
 from pyopt.autodiff.tape import Mirror
 from pyopt.ir import Block, Operation, Region
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 from pyopt.analysis.aliasing import Aliases
 from pyopt.autodiff import building
 from pyopt.autodiff.expansions import expands
-from pyopt.autodiff.forward import linear_tangent, tangent_rule
 from pyopt.autodiff.marks import ATOMIC
-from pyopt.autodiff.reverse import AdjointLane, adjoint_rule, transpose_rule
+from pyopt.autodiff.sweeps.forward import linear_tangent, tangent_rule
+from pyopt.autodiff.sweeps.reverse import AdjointLane, adjoint_rule, transpose_rule
 from pyopt.autodiff.terms import add
 from pyopt.dialects import bufferization, memref, tensor
 from pyopt.dialects.enzyme import Request

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from pyopt.autodiff.forward import TangentLane, tangent_rule
-from pyopt.autodiff.reverse import AdjointLane, transpose_rule
+from pyopt.autodiff.sweeps.forward import TangentLane, tangent_rule
+from pyopt.autodiff.sweeps.reverse import AdjointLane, transpose_rule
 from pyopt.autodiff.terms import Emitter, Term, add
 from pyopt.ir import Operation, Value
 

@@ -7,10 +7,10 @@ from collections.abc import Sequence
 from pyopt.analysis.aliasing import is_memref
 from pyopt.autodiff import building
 from pyopt.autodiff.context import AugmentedCall, Context
-from pyopt.autodiff.forward import ForwardSweep, TangentLane, tangent_rules
-from pyopt.autodiff.frames import FRAME
 from pyopt.autodiff.marks import ATOMIC, CUSTOM_RULES, INACTIVE
-from pyopt.autodiff.reverse import AdjointLane, ReverseSweep, adjoint_rules
+from pyopt.autodiff.sweeps.forward import ForwardSweep, TangentLane, tangent_rules
+from pyopt.autodiff.sweeps.frames import FRAME
+from pyopt.autodiff.sweeps.reverse import AdjointLane, ReverseSweep, adjoint_rules
 from pyopt.dialects import func, memref
 from pyopt.dialects.enzyme import Request, holds_floats
 from pyopt.ir import Builder, FunctionType, Value

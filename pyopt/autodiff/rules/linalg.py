@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from pyopt.autodiff import building
 from pyopt.autodiff.expansions import expands
-from pyopt.autodiff.forward import ForwardSweep, tangent_rules
-from pyopt.autodiff.reverse import adjoint_rule
 from pyopt.autodiff.rules.buffered import run_on_buffers
 from pyopt.autodiff.rules.structured_adjoint import has_structured_adjoint, structured_adjoint
 from pyopt.autodiff.rules.structured_extrema import select_winners
+from pyopt.autodiff.sweeps.forward import ForwardSweep, tangent_rules
+from pyopt.autodiff.sweeps.reverse import adjoint_rule
 from pyopt.dialects import linalg
 from pyopt.dialects.enzyme import Request
 from pyopt.ir import Builder, Rewriter

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from pyopt.autodiff import building
+from pyopt.autodiff.analysis.induction_variables import CountedLoop, SequentialLoop, axes_of
+from pyopt.autodiff.analysis.iterations import carry_adjoints, empty_like, is_order_free, is_plain
 from pyopt.autodiff.checkpoints.replay import reverse_checkpointed
-from pyopt.autodiff.counters import CountedLoop, SequentialLoop, axes_of
-from pyopt.autodiff.extrema import Extremum, find_extrema
-from pyopt.autodiff.forward import ForwardSweep, tangent_rules
-from pyopt.autodiff.iterations import carry_adjoints, empty_like, is_order_free, is_plain
-from pyopt.autodiff.reverse import ReverseSweep, adjoint_rules, root_strategies
 from pyopt.autodiff.rules.branches import fill_branches
-from pyopt.autodiff.strategies import fuse, replay
+from pyopt.autodiff.sweeps.extrema import Extremum, find_extrema
+from pyopt.autodiff.sweeps.forward import ForwardSweep, tangent_rules
+from pyopt.autodiff.sweeps.reverse import ReverseSweep, adjoint_rules, root_strategies
+from pyopt.autodiff.sweeps.strategies import fuse, replay
 from pyopt.autodiff.tape import Mirror
 from pyopt.autodiff.tape.storage import known_extents
 from pyopt.dialects import memref, scf

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from pyopt.analysis.symbolic import Index, minimum
 from pyopt.autodiff import building
-from pyopt.autodiff.counters import ParallelLoop
+from pyopt.autodiff.analysis.induction_variables import ParallelLoop
 from pyopt.autodiff.expansions import expands
-from pyopt.autodiff.forward import TangentLane, linear_tangent, tangent_rule
 from pyopt.autodiff.prepare.loops import serialize
-from pyopt.autodiff.reverse import AdjointLane, adjoint_rule
 from pyopt.autodiff.rules.accesses import load_and_store
 from pyopt.autodiff.rules.branches import branch
+from pyopt.autodiff.sweeps.forward import TangentLane, linear_tangent, tangent_rule
+from pyopt.autodiff.sweeps.reverse import AdjointLane, adjoint_rule
 from pyopt.dialects import arith, memref
 from pyopt.dialects.enzyme import Request, holds_floats
 from pyopt.ir import MemRefType, Operation, Rewriter, ViewLike

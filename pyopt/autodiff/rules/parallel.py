@@ -5,13 +5,13 @@ from __future__ import annotations
 from pyopt.analysis.aliasing import is_memref
 from pyopt.analysis.symbolic import Index
 from pyopt.autodiff import building
-from pyopt.autodiff.counters import ParallelLoop, axes_of
+from pyopt.autodiff.analysis.induction_variables import ParallelLoop, axes_of
+from pyopt.autodiff.analysis.iterations import empty_like, sum_adjoints
 from pyopt.autodiff.expansions import expands
-from pyopt.autodiff.forward import ForwardSweep, tangent_rules
-from pyopt.autodiff.iterations import empty_like, sum_adjoints
 from pyopt.autodiff.prepare.loops import combine, is_sum, reduction_init, serialize
-from pyopt.autodiff.reverse import ReverseSweep, adjoint_rules, root_strategies
-from pyopt.autodiff.strategies import fuse
+from pyopt.autodiff.sweeps.forward import ForwardSweep, tangent_rules
+from pyopt.autodiff.sweeps.reverse import ReverseSweep, adjoint_rules, root_strategies
+from pyopt.autodiff.sweeps.strategies import fuse
 from pyopt.autodiff.tape import Mirror
 from pyopt.autodiff.terms import add
 from pyopt.dialects import affine, memref, scf

@@ -6,12 +6,12 @@ from pyopt.analysis.symbolic import Index
 from pyopt.autodiff import building
 from pyopt.autodiff.building import append_operands, before_end
 from pyopt.autodiff.expansions import expands
-from pyopt.autodiff.forward import ForwardSweep, tangent_rules
 from pyopt.autodiff.marks import copy_user_attributes
-from pyopt.autodiff.reverse import ReverseSweep, adjoint_rules
 from pyopt.autodiff.rules.branches import branch
 from pyopt.autodiff.rules.loops import sequential_loop
 from pyopt.autodiff.rules.parallel import parallel_loop
+from pyopt.autodiff.sweeps.forward import ForwardSweep, tangent_rules
+from pyopt.autodiff.sweeps.reverse import ReverseSweep, adjoint_rules
 from pyopt.autodiff.tape import Mirror
 from pyopt.autodiff.tape.storage import count_trips, trip_counter
 from pyopt.dialects import arith, scf

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from pyopt.analysis.aliasing import is_memref, must_alias, underlying
 from pyopt.autodiff import building
-from pyopt.autodiff.reverse import AdjointLane, ReverseSweep
+from pyopt.autodiff.sweeps.reverse import AdjointLane, ReverseSweep
 from pyopt.autodiff.terms import add
 from pyopt.dialects import arith, linalg, memref, tensor
 from pyopt.dialects.enzyme import holds_floats

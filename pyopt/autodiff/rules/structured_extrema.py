@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 
 from pyopt.autodiff import building
-from pyopt.autodiff.extrema import EXTREMA, NOBODY, is_attained, keeps_earliest
 from pyopt.autodiff.marks import mark_inactive
+from pyopt.autodiff.sweeps.extrema import EXTREMA, NOBODY, is_attained, keeps_earliest
 from pyopt.dialects import arith, linalg, tensor
 from pyopt.ir import INDEX, AffineMap, Builder, Rewriter, Type, Value
 

@@ -8,8 +8,8 @@ from pyopt.analysis.symbolic import Index
 from pyopt.autodiff import building
 from pyopt.autodiff.building import sizes_of, zeros_like
 from pyopt.autodiff.expansions import expands
-from pyopt.autodiff.forward import linear_tangent, tangent_rule
-from pyopt.autodiff.reverse import AdjointLane, transpose_rule
+from pyopt.autodiff.sweeps.forward import linear_tangent, tangent_rule
+from pyopt.autodiff.sweeps.reverse import AdjointLane, transpose_rule
 from pyopt.autodiff.terms import add
 from pyopt.dialects import arith, linalg, tensor
 from pyopt.dialects.enzyme import Request

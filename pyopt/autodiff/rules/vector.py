@@ -11,12 +11,12 @@ from typing import Any
 from pyopt.autodiff import building
 from pyopt.autodiff.building import zeros_like
 from pyopt.autodiff.expansions import expands
-from pyopt.autodiff.forward import linear_tangent, tangent_rule
 from pyopt.autodiff.marks import ATOMIC
-from pyopt.autodiff.reverse import AdjointLane, adjoint_rule, transpose_rule
 from pyopt.autodiff.rules.accesses import add_atomically, load_and_store
 from pyopt.autodiff.rules.buffered import run_on_buffers
 from pyopt.autodiff.rules.elementwise import elementwise, same
+from pyopt.autodiff.sweeps.forward import linear_tangent, tangent_rule
+from pyopt.autodiff.sweeps.reverse import AdjointLane, adjoint_rule, transpose_rule
 from pyopt.autodiff.terms import add
 from pyopt.dialects import arith, memref, scf, vector
 from pyopt.dialects.enzyme import Request

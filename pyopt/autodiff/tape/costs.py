@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from math import prod
 
-from pyopt.autodiff.counters import CountedLoop, axes_of, path_to
+from pyopt.autodiff.analysis.induction_variables import CountedLoop, axes_of, path_to
 from pyopt.dialects import arith, func, math, scf
 from pyopt.ir import (
     ANY_MEMREF,

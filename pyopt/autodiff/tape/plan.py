@@ -7,8 +7,8 @@ from collections import deque
 from collections.abc import Iterable, Mapping, Sequence
 
 from pyopt.autodiff import building
-from pyopt.autodiff.counters import SequentialLoop, apply_map
-from pyopt.autodiff.memory import Memory
+from pyopt.autodiff.analysis.induction_variables import SequentialLoop, apply_map
+from pyopt.autodiff.analysis.primal_memory import PrimalMemory
 from pyopt.autodiff.tape.costs import Costs, nominal_bytes, op_cost, size_in_bytes
 from pyopt.autodiff.tape.cut import Network
 from pyopt.autodiff.tape.recipes import Mirror, Node, Recipe, Snapshot, recipe_for
@@ -36,7 +36,7 @@ class TapePlan:
         self,
         ops: Sequence[Operation],
         mirrors: Mapping[Block, Mirror],
-        memory: Memory,
+        memory: PrimalMemory,
         function: func.FuncOp,
     ) -> None:
         self._mirrors = mirrors

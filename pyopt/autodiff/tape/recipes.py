@@ -6,9 +6,9 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from pyopt.analysis.aliasing import is_memref, underlying
-from pyopt.autodiff.counters import ParallelLoop, SequentialLoop, path_to
+from pyopt.autodiff.analysis.induction_variables import ParallelLoop, SequentialLoop, path_to
+from pyopt.autodiff.analysis.primal_memory import PrimalMemory
 from pyopt.autodiff.marks import ZEROED
-from pyopt.autodiff.memory import Memory
 from pyopt.dialects import affine, memref
 from pyopt.ir import Block, LoadLike, NoEffect, Operation, Value, ViewLike
 
@@ -47,7 +47,9 @@ class Recipe(NamedTuple):
     is_forced: bool = False
 
 
-def recipe_for(value: Value, mirrors: Mapping[Block, Mirror], memory: Memory) -> Recipe | None:
+def recipe_for(
+    value: Value, mirrors: Mapping[Block, Mirror], memory: PrimalMemory
+) -> Recipe | None:
     op = value.defining_op
     if op is None:
         return _recurrence(value, mirrors[value.block])
@@ -88,7 +90,7 @@ def _is_transient_shadow(op: Operation) -> bool:
     return True
 
 
-def _lasting_store(value: Value, memory: Memory) -> Operation | None:
+def _lasting_store(value: Value, memory: PrimalMemory) -> Operation | None:
     """A store that keeps `value` until the reverse sweep. A replay between them could undo it."""
     for user in () if is_memref(value) else value.users:
         if isinstance(user, affine.StoreOp | memref.StoreOp) and user.value is value:

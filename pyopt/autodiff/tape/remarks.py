@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from pyopt.analysis.symbolic import Index, Nonlinear, Size, Term
-from pyopt.autodiff.memory import Memory
+from pyopt.autodiff.analysis.primal_memory import PrimalMemory
 from pyopt.autodiff.tape.costs import size_in_bytes
 from pyopt.autodiff.tape.recipes import Node, Recipe, Snapshot
 from pyopt.autodiff.tape.storage import Tape
@@ -11,7 +11,7 @@ from pyopt.dialects import memref
 from pyopt.ir import LoadLike, Value, remark
 
 
-def report_tape(node: Node, tape: Tape, recipe: Recipe | None, memory: Memory) -> None:
+def report_tape(node: Node, tape: Tape, recipe: Recipe | None, memory: PrimalMemory) -> None:
     if isinstance(node, Snapshot):
         loc, what = node.before.loc, f"the contents of {name_of(node.buffer)}"
         why = "the buffer is overwritten later"
@@ -20,7 +20,7 @@ def report_tape(node: Node, tape: Tape, recipe: Recipe | None, memory: Memory) -
     remark(loc, f"taped {what} in {_size(tape)}: {why}")
 
 
-def _reason(value: Value, recipe: Recipe | None, memory: Memory) -> str:
+def _reason(value: Value, recipe: Recipe | None, memory: PrimalMemory) -> str:
     op = value.defining_op
     if op is None:
         return "the loop carries it"

@@ -7,7 +7,13 @@ from typing import NamedTuple
 
 from pyopt.analysis.symbolic import Index, Size
 from pyopt.autodiff import building
-from pyopt.autodiff.counters import Axis, CountedLoop, axes_of, most_trips, path_to
+from pyopt.autodiff.analysis.induction_variables import (
+    Axis,
+    CountedLoop,
+    axes_of,
+    most_trips,
+    path_to,
+)
 from pyopt.dialects import memref, scf
 from pyopt.ir import INDEX, Block, Builder, Operation, Type, Value
 

@@ -8,12 +8,12 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
-from pyopt.backend.checks import fail
-from pyopt.backend.code import Code
 from pyopt.backend.cuda.ptx import compile_to_ptx, kernel_names
-from pyopt.backend.translator import Translator
-from pyopt.backend.unit import global_ref
-from pyopt.backend.values import NULL, Val, index, int32, zero
+from pyopt.backend.llvm.code import Code
+from pyopt.backend.llvm.unit import global_ref
+from pyopt.backend.llvm.values import NULL, Val, index, int32, zero
+from pyopt.backend.runtime.checks import fail
+from pyopt.backend.translation.translator import Translator
 from pyopt.dialects import gpu
 from pyopt.ir import Operation
 

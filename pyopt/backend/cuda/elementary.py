@@ -5,14 +5,14 @@ from __future__ import annotations
 import math
 from functools import cache
 
-from pyopt.backend.code import Code
-from pyopt.backend.conversions import to_bits
 from pyopt.backend.fast_math import APPROXIMATIONS, approximate
 from pyopt.backend.fast_math.lanes import Lanes
 from pyopt.backend.fast_math.trigonometry import moderate
-from pyopt.backend.types import UnsupportedError
-from pyopt.backend.unit import global_ref
-from pyopt.backend.values import Val, constant
+from pyopt.backend.llvm.code import Code
+from pyopt.backend.llvm.conversions import to_bits
+from pyopt.backend.llvm.types import UnsupportedError
+from pyopt.backend.llvm.unit import global_ref
+from pyopt.backend.llvm.values import Val, constant
 
 _FRACTION_BITS = 192  # of a turn: enough for the double that lies closest to a multiple of pi
 _TABLE_BITS = 1216  # of 1 / (2 pi): enough for that fraction at the largest exponent

@@ -5,13 +5,13 @@ from __future__ import annotations
 import re
 from functools import cache, cached_property
 
-from pyopt.backend.program import Program
-from pyopt.backend.target import Target, TargetError, captured_stderr
-from pyopt.backend.translator import Translator, located_at
-from pyopt.backend.types import UnsupportedError, alignment_of, part_types, storage_type
-from pyopt.backend.unit import Unit, global_ref
-from pyopt.backend.values import Val
-from pyopt.backend.views import dense_view
+from pyopt.backend.llvm.machine import TargetError, TargetMachine, captured_stderr
+from pyopt.backend.llvm.types import UnsupportedError, alignment_of, part_types, storage_type
+from pyopt.backend.llvm.unit import Unit, global_ref
+from pyopt.backend.llvm.values import Val
+from pyopt.backend.translation.program import Program
+from pyopt.backend.translation.translator import Translator, located_at
+from pyopt.backend.translation.views import dense_view
 from pyopt.dialects import func, gpu
 from pyopt.ir import (
     FunctionType,
@@ -31,7 +31,7 @@ _DEVICE_LIBRARY = ("vprintf", "malloc", "free")
 _REGISTER_WIDTHS = (8, 16, 32, 64)
 
 
-class _DeviceTarget(Target):
+class _DeviceTarget(TargetMachine):
     is_device = True
     # As CUDA's own atomics: among the threads of the device, and with no fence.
     atomic_ordering = 'syncscope("device") monotonic'
@@ -42,7 +42,7 @@ class _DeviceTarget(Target):
 
 
 @cache
-def _device_target(arch: str) -> Target:
+def _device_target(arch: str) -> TargetMachine:
     number = re.fullmatch(r"sm_(\d+)[af]?", arch)
     if number and int(number[1]) >= 70:
         # A stack that grows at run time needs a later PTX than the early chips imply.

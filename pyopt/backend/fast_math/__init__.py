@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from pyopt.backend.code import Code
 from pyopt.backend.fast_math import exponentials, logarithms, trigonometry
 from pyopt.backend.fast_math.lanes import Lanes
-from pyopt.backend.values import Val
+from pyopt.backend.llvm.code import Code
+from pyopt.backend.llvm.values import Val
 
 APPROXIMATIONS: dict[str, Callable[[Lanes], Lanes]] = {
     "exp": exponentials.exp,

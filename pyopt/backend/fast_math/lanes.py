@@ -7,11 +7,11 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from pyopt.backend.code import Code
-from pyopt.backend.conversions import from_bits, to_bits
-from pyopt.backend.values import Val, constant
+from pyopt.backend.llvm.code import Code
+from pyopt.backend.llvm.conversions import from_bits, to_bits
+from pyopt.backend.llvm.values import Val, constant
 from pyopt.ir import F32, F64
-from pyopt.ir.floats import FloatFormat
+from pyopt.ir.attributes.floats import FloatFormat
 
 
 class Lanes:

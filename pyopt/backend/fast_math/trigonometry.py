@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import math
 
-from pyopt.backend.arithmetic import libm
-from pyopt.backend.code import AS_IS, Code, Parts, Range
 from pyopt.backend.fast_math.coefficients import PI, SIN
 from pyopt.backend.fast_math.lanes import Lanes
-from pyopt.backend.unit import Unit, global_ref
-from pyopt.backend.values import Val, index, vector_of
+from pyopt.backend.llvm.code import AS_IS, Code, Parts, Range
+from pyopt.backend.llvm.unit import Unit, global_ref
+from pyopt.backend.llvm.values import Val, index, vector_of
+from pyopt.backend.translation.arithmetic import libm
 
 _LARGEST_INLINE = 2.0**20
 

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from pyopt.backend.accesses import prefetch, translate_load, translate_store
-from pyopt.backend.affine_values import evaluate, extreme, floor_divide, modulo
-from pyopt.backend.arithmetic import combine, splat_parts
-from pyopt.backend.code import Parts, Range
-from pyopt.backend.loops import loop_ranges, ranges_of, translate_for, translate_if
-from pyopt.backend.parallel import ParallelLoop, translate_parallel
-from pyopt.backend.translator import Translator, translates
-from pyopt.backend.types import part_types
-from pyopt.backend.values import TRUE, Val, index, zero
+from pyopt.backend.llvm.code import Parts, Range
+from pyopt.backend.llvm.types import part_types
+from pyopt.backend.llvm.values import TRUE, Val, index, zero
+from pyopt.backend.translation.accesses import prefetch, translate_load, translate_store
+from pyopt.backend.translation.affine_values import evaluate, extreme, floor_divide, modulo
+from pyopt.backend.translation.arithmetic import combine, splat_parts
+from pyopt.backend.translation.loops import loop_ranges, ranges_of, translate_for, translate_if
+from pyopt.backend.translation.parallel import ParallelLoop, translate_parallel
+from pyopt.backend.translation.translator import Translator, translates
 from pyopt.dialects import affine, arith
 from pyopt.ir import AffineMap
 

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from pyopt.backend.arithmetic import BINARY, fast_math_flags
-from pyopt.backend.checks import check_divisor
-from pyopt.backend.code import Parts
-from pyopt.backend.constants import constant_parts
-from pyopt.backend.conversions import is_half, narrow, round_directed, widen
-from pyopt.backend.elementwise import translates_rows
-from pyopt.backend.translator import Translator, translates
-from pyopt.backend.types import UnsupportedError, scalar_type
-from pyopt.backend.values import Val
+from pyopt.backend.llvm.code import Parts
+from pyopt.backend.llvm.constants import constant_parts
+from pyopt.backend.llvm.conversions import is_half, narrow, round_directed, widen
+from pyopt.backend.llvm.types import UnsupportedError, scalar_type
+from pyopt.backend.llvm.values import Val
+from pyopt.backend.runtime.checks import check_divisor
+from pyopt.backend.translation.arithmetic import BINARY, fast_math_flags
+from pyopt.backend.translation.elementwise import translates_rows
+from pyopt.backend.translation.translator import Translator, translates
 from pyopt.dialects import arith
 from pyopt.ir import ANY_MEMREF, FloatType, Operation, VectorType, element_type
 

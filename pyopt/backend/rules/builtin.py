@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from pyopt.backend.code import Parts
-from pyopt.backend.translator import Translator, translates
-from pyopt.backend.types import UnsupportedError
+from pyopt.backend.llvm.code import Parts
+from pyopt.backend.llvm.types import UnsupportedError
+from pyopt.backend.translation.translator import Translator, translates
 from pyopt.dialects import builtin
 from pyopt.ir import IntegerType
 

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from pyopt.backend.checks import require
-from pyopt.backend.translator import Translator, translates
+from pyopt.backend.runtime.checks import require
+from pyopt.backend.translation.translator import Translator, translates
 from pyopt.dialects import cf
 from pyopt.ir import BranchLike
 

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from pyopt.backend.code import Parts
-from pyopt.backend.functions import flattened
-from pyopt.backend.lifetimes import may_escape
-from pyopt.backend.signatures import Signature
-from pyopt.backend.translator import Translator, translates
-from pyopt.backend.unranked import move_to_stack
-from pyopt.backend.values import Val
+from pyopt.backend.abi.functions import flattened
+from pyopt.backend.abi.signatures import Signature
+from pyopt.backend.abi.unranked import move_to_stack
+from pyopt.backend.llvm.code import Parts
+from pyopt.backend.llvm.values import Val
+from pyopt.backend.translation.lifetimes import may_escape
+from pyopt.backend.translation.translator import Translator, translates
 from pyopt.dialects import func
 from pyopt.ir import CallLike, FunctionType, UnrankedMemRefType
 

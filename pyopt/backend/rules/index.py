@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from pyopt.backend.arithmetic import BINARY
-from pyopt.backend.checks import check_divisor
-from pyopt.backend.translator import Translator, translates
-from pyopt.backend.types import scalar_type
-from pyopt.backend.values import FALSE, TRUE, Val
+from pyopt.backend.llvm.types import scalar_type
+from pyopt.backend.llvm.values import FALSE, TRUE, Val
+from pyopt.backend.runtime.checks import check_divisor
+from pyopt.backend.translation.arithmetic import BINARY
+from pyopt.backend.translation.translator import Translator, translates
 from pyopt.dialects import arith, index
 from pyopt.ir import INDEX, Operation
 

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from pyopt.backend.arithmetic import fast_math_flags, libm
-from pyopt.backend.code import Parts
-from pyopt.backend.conversions import add_rounding_to_odd, is_half
-from pyopt.backend.elementwise import translates_rows
 from pyopt.backend.fast_math import APPROXIMATIONS, approximate
-from pyopt.backend.translator import Translator
-from pyopt.backend.values import Val, constant
+from pyopt.backend.llvm.code import Parts
+from pyopt.backend.llvm.conversions import add_rounding_to_odd, is_half
+from pyopt.backend.llvm.values import Val, constant
+from pyopt.backend.translation.arithmetic import fast_math_flags, libm
+from pyopt.backend.translation.elementwise import translates_rows
+from pyopt.backend.translation.translator import Translator
 from pyopt.dialects import math
 from pyopt.ir import FloatType, Operation, element_type
 

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from pyopt.backend.arithmetic import identity
-from pyopt.backend.code import Parts, Range
-from pyopt.backend.loops import loop_ranges, ranges_of, translate_for, translate_if
-from pyopt.backend.parallel import ParallelLoop, translate_parallel
-from pyopt.backend.translator import Translator, translates
-from pyopt.backend.types import part_types
-from pyopt.backend.values import Val
+from pyopt.backend.llvm.code import Parts, Range
+from pyopt.backend.llvm.types import part_types
+from pyopt.backend.llvm.values import Val
+from pyopt.backend.translation.arithmetic import identity
+from pyopt.backend.translation.loops import loop_ranges, ranges_of, translate_for, translate_if
+from pyopt.backend.translation.parallel import ParallelLoop, translate_parallel
+from pyopt.backend.translation.translator import Translator, translates
 from pyopt.dialects import scf
 from pyopt.ir import Block
 

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from pyopt.backend.code import Parts
-from pyopt.backend.translator import Translator, translates
-from pyopt.backend.types import part_types
-from pyopt.backend.values import poison
+from pyopt.backend.llvm.code import Parts
+from pyopt.backend.llvm.types import part_types
+from pyopt.backend.llvm.values import poison
+from pyopt.backend.translation.translator import Translator, translates
 from pyopt.dialects import ub
 
 

@@ -43,7 +43,7 @@ from pyopt.ir import (
     instance_of,
     number_attr,
 )
-from pyopt.ir.structured import IfLike, check_types, expect_terminator
+from pyopt.ir.declarations.structured import IfLike, check_types, expect_terminator
 
 _MOST_DIMENSIONS = 2**16  # a splat of any size is cheap to write, but not to expand
 _GROUP_SIZES: AttrKind[tuple[int, ...]] = AttrKind(

@@ -22,7 +22,7 @@ from pyopt.ir import (
     Type,
     Value,
 )
-from pyopt.ir.structured import IfLike, SelectsRegion, expect_terminator
+from pyopt.ir.declarations.structured import IfLike, SelectsRegion, expect_terminator
 
 
 class YieldOp(ReturnLike, Pure, HasParent, name="scf.yield"):

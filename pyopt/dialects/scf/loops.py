@@ -31,7 +31,7 @@ from pyopt.ir import (
     constant_int,
     constant_value,
 )
-from pyopt.ir.structured import check_types, expect_terminator
+from pyopt.ir.declarations.structured import check_types, expect_terminator
 
 
 def trip_count(lower: Mixed, upper: Mixed, step: Mixed) -> int | None:

@@ -37,7 +37,7 @@ from pyopt.ir import (
     join_mixed,
     split_mixed,
 )
-from pyopt.ir.structured import check_types, expect_terminator
+from pyopt.ir.declarations.structured import check_types, expect_terminator
 
 
 class ReduceReturnOp(Terminator, Pure, HasParent, name="scf.reduce.return"):

@@ -34,7 +34,7 @@ from pyopt.ir import (
     handling_diagnostics,
 )
 from pyopt.passes import CompileOptions, run_pipeline
-from pyopt.passes.pipeline import Step
+from pyopt.passes.pipeline import PassInvocation
 from pyopt.syntax import print_op
 
 # Ops whose reductions MLIR lets run in any order.
@@ -133,7 +133,7 @@ class _Checker:
         outputs, printed = run_isolated(call, self._job.check_timeout)
         return outputs | {"the printed text": re.sub(r"base@ = \w+", "", printed)}
 
-    def run(self, step: Step, root: Operation, options: CompileOptions) -> None:
+    def run(self, step: PassInvocation, root: Operation, options: CompileOptions) -> None:
         run_and_verify(step, root, options)
         previous, self._text = self._text, print_op(self._module)
         if self._text == previous:

@@ -7,7 +7,7 @@ from math import prod
 
 from pyopt.loops.codegen.remainders import can_mask
 from pyopt.loops.ir import Access, Loop, Node, Path
-from pyopt.loops.modeling.blocks import Block, blocks_of
+from pyopt.loops.modeling.groups import StatementGroup, groups_of
 from pyopt.loops.modeling.levels import Level
 from pyopt.loops.modeling.pipeline import Body, overlapped
 from pyopt.loops.modeling.sizes import Sizes
@@ -45,12 +45,12 @@ class CostModel:
     def cycles(self, node: Node, outer: Path = ()) -> float:
         """For all runs of `node` within the loops of `outer`."""
         fetched: set[Hashable] = set()
-        blocks = blocks_of(node, outer)
-        return sum(self.of_block(b, self.levels(b.loops), fetched=fetched) for b in blocks)
+        groups = groups_of(node, outer)
+        return sum(self.of_block(b, self.levels(b.loops), fetched=fetched) for b in groups)
 
     def of_block(
         self,
-        block: Block,
+        group: StatementGroup,
         levels: Sequence[Level],
         packed: Collection[Access] = (),
         with_caches: bool = True,
@@ -58,15 +58,15 @@ class CostModel:
     ) -> float:
         """With its loops arranged as `levels`, and as if the `packed` reads were in order.
 
-        `fetched` records the refills that are paid for, which blocks in the same loop then share.
+        `fetched` records the refills that are paid for, which groups in the same loop then share.
         """
-        body = Body(block, levels, self.target)
+        body = Body(group, levels, self.target)
         cycles = body.total_cycles(packed)
         if with_caches:
             touches = (t for t in body.touches if t.dimensions and t.access not in packed)
             waiting = dict.fromkeys(self.target.caches, 0.0)
             found = {
-                refill: (block.loops[refill.depth], refill.cache, refill.array)
+                refill: (group.loops[refill.depth], refill.cache, refill.array)
                 for refill in refills(touches, levels, self.target)
             }
             for refill, key in found.items():
@@ -74,5 +74,5 @@ class CostModel:
             if fetched is not None:
                 fetched.update(found.values())
             cycles = overlapped(cycles, overlapped(*waiting.values()), share=_SHARE_OF_WAITING)
-        added = block.size * (prod([level.unroll for level in levels]) - 1)
+        added = group.size * (prod([level.unroll for level in levels]) - 1)
         return cycles + added * _PRICE_OF_CODE * self._unscheduled

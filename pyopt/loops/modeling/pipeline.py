@@ -1,4 +1,4 @@
-"""Predicts the cycles that a block keeps a core busy: by throughput, latency and registers."""
+"""Predicts the cycles that a group keeps a core busy: by throughput, latency and registers."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from math import log2, prod
 
 from pyopt.loops.codegen.regrouping import MOST_FIELDS
 from pyopt.loops.ir import Access
-from pyopt.loops.modeling.blocks import Block, Indices, Sliding, Touch
+from pyopt.loops.modeling.groups import Indices, Sliding, StatementGroup, Touch
 from pyopt.loops.modeling.levels import Level
 from pyopt.passes.target import Target
 
@@ -28,10 +28,10 @@ def overlapped(*demands: float, share: float = _SHARE_OF_IDLE_UNITS) -> float:
 
 
 class Body:
-    """One iteration of the innermost loop of a block, with all its unrolled copies."""
+    """One iteration of the innermost loop of a group, with all its unrolled copies."""
 
-    def __init__(self, block: Block, levels: Sequence[Level], target: Target) -> None:
-        self.block = block
+    def __init__(self, group: StatementGroup, levels: Sequence[Level], target: Target) -> None:
+        self.group = group
         self.levels = levels
         self.target = target
         self.inner = levels[-1]
@@ -39,17 +39,17 @@ class Body:
         self.unrolled = [level for level in levels if level.unroll > 1]
         self.all_copies = prod([level.unroll for level in self.unrolled])
         slides = self.vector is self.inner and self.all_copies == 1
-        fits = block.sliding.reach <= self.inner.lanes
-        self.sliding = block.sliding if slides and fits else Sliding()
-        self.touches = block.touches
+        fits = group.sliding.reach <= self.inner.lanes
+        self.sliding = group.sliding if slides and fits else Sliding()
+        self.touches = group.touches
         if spared := self.sliding.spared:
-            self.touches = [t for t in block.touches if (t.access, t.is_write) not in spared]
+            self.touches = [t for t in group.touches if (t.access, t.is_write) not in spared]
 
     def total_cycles(self, packed: Collection[Access]) -> float:
         """For all iterations, as if the `packed` reads were in order."""
         cycles = overlapped(self._throughput(packed), self._latency()) + _BRANCH_CYCLES
         if self.vector is self.inner:
-            stalls = sum(read.array not in self.sliding.arrays for read in self.block.stalls)
+            stalls = sum(read.array not in self.sliding.arrays for read in self.group.stalls)
             cycles += stalls * self.all_copies * _STALL_CYCLES
         entries = prod([level.iterations for level in self.levels[:-1]])
         return entries * (self.inner.iterations * cycles + self._entry_cycles())
@@ -59,12 +59,12 @@ class Body:
         jammed = [level for level in self.unrolled if level.lanes == 1]
         pointers = sum(
             prod([level.unroll for level in jammed if level.index in touch.varies_with])
-            for touch in self.block.touches
+            for touch in self.group.touches
             if touch.dimensions and self.inner.index in touch.varies_with
         )
         if self.vector is not self.inner:
             return _ENTRY_CYCLES + pointers
-        sums = any(self.inner.index not in chain.varies_with for chain in self.block.recurrences)
+        sums = any(self.inner.index not in chain.varies_with for chain in self.group.recurrences)
         return pointers + _ENTRY_CYCLES * (1 + (not self.inner.is_exact) + 3 * sums)
 
     def _copies(self, indices: Indices) -> int:
@@ -83,7 +83,7 @@ class Body:
         target, vector = self.target, self.vector
         operations = _SHUFFLE_OPERATIONS * self.sliding.shuffles
         divisions = calls = streamed = 0.0
-        for indices, work in self.block.work.items():
+        for indices, work in self.group.work.items():
             rate = self._rate(indices)
             operations += rate * work.operations
             divisions += rate * work.divisions
@@ -114,11 +114,11 @@ class Body:
 
     def _spills(self) -> int:
         """The registers that are lacking for accumulators, invariants and shared operands."""
-        if not self.block.is_leaf:
+        if not self.group.is_leaf:
             return 0
         held: dict[Access, int] = {}
         shared = []
-        for touch in self.block.touches:
+        for touch in self.group.touches:
             copies = self._copies(touch.varies_with)
             if self.inner.index not in touch.varies_with:
                 held[touch.access] = copies * (self.inner.unroll if touch.is_write else 1)
@@ -131,12 +131,12 @@ class Body:
     def _latency(self) -> float:
         """Of the longest chain, from one iteration to the next or through the copies of one."""
         longest = 0.0
-        for varies_with, latency, is_reduction in self.block.recurrences:
+        for varies_with, latency, is_reduction in self.group.recurrences:
             in_turn = self.all_copies // self._copies(varies_with)
             if self.inner.index in varies_with:
                 lanes_only = self.vector and self.vector.index not in varies_with
                 longest = max(longest, (1 if lanes_only else in_turn) * latency / _CHAINS_IN_FLIGHT)
-            elif self.block.is_leaf:
+            elif self.group.is_leaf:
                 longest = max(longest, (1 if is_reduction else in_turn) * latency)
         return longest * self.target.float_latency
 

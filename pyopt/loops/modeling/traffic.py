@@ -1,4 +1,4 @@
-"""Predicts the cycles for which a block waits on caches, from the footprints of its loops."""
+"""Predicts the cycles for which a group waits on caches, from the footprints of its loops."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from math import inf, prod
 from typing import NamedTuple
 
 from pyopt.loops.ir import Access, Array, Variable
-from pyopt.loops.modeling.blocks import Touch
+from pyopt.loops.modeling.groups import Touch
 from pyopt.loops.modeling.levels import Level
 from pyopt.passes.target import Cache, Target
 

@@ -14,8 +14,8 @@ from pyopt.loops.analysis.legality import check_arrangement
 from pyopt.loops.analysis.ranges import ScheduleError
 from pyopt.loops.codegen.remainders import can_mask
 from pyopt.loops.ir import Access, Loop, Path, band_of, constraints_of, loops_of
-from pyopt.loops.modeling.blocks import blocks_of
 from pyopt.loops.modeling.cost import CostModel
+from pyopt.loops.modeling.groups import groups_of
 from pyopt.loops.search.choices import Arrangement, Choice, Realizer
 from pyopt.loops.search.plan import Budget, Plan, Refusal
 from pyopt.loops.transforms.marking import check_vectorizable, widest_element
@@ -38,7 +38,7 @@ class KernelSearch:
         self.explains = explains
         self.band = band_of(loop)
         self.depth = len(loops_of(outer))
-        self.blocks = [(b, model.levels(b.loops)) for b in blocks_of(loop, outer)]
+        self.blocks = [(b, model.levels(b.loops)) for b in groups_of(loop, outer)]
         self.main, levels = max(self.blocks, key=lambda pair: model.of_block(*pair))
         self.trips = {level.index: level.trip for level in levels}
         self.statement = max(self.main.statements, key=lambda s: len(s.reads))

@@ -22,8 +22,8 @@ from pyopt.loops.ir import (
     loops_of,
     walk,
 )
-from pyopt.loops.modeling.blocks import blocks_of
 from pyopt.loops.modeling.cost import CostModel
+from pyopt.loops.modeling.groups import groups_of
 from pyopt.loops.search.kernels import KernelSearch
 from pyopt.loops.search.plan import Budget, Plan, deepest
 from pyopt.loops.search.sweeps import fused_sweeps, merged_sweeps
@@ -132,7 +132,7 @@ class Planner:
                 with suppress(ScheduleError):
                     joined = join(Plan(loop, outer))
                     yield joined.followed_by(self._inside(joined.node, outer, [loop.index]))
-        elif any(block.stalls for block in blocks_of(loop, outer)):
+        elif any(block.stalls for block in groups_of(loop, outer)):
             with suppress(ScheduleError):
                 yield self._pieces(Plan(loop, outer).then(deepest(loop), "gather", loop.index))
 
@@ -166,7 +166,7 @@ class Planner:
         """Whether the statements of a perfect nest may do better apart."""
         carried = carried_by(band_of(loop)[-1], (*outer, *band_of(loop)[:-1]))
         return (
-            bool(carried) or loop.inner_loops != () or any(b.stalls for b in blocks_of(loop, outer))
+            bool(carried) or loop.inner_loops != () or any(b.stalls for b in groups_of(loop, outer))
         )
 
     def _pieces(self, plan: Plan, may_distribute: bool = False) -> Plan:

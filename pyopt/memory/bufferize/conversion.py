@@ -26,11 +26,11 @@ from pyopt.ir import (
     predecessors,
     reverse_postorder,
 )
-from pyopt.ir.structured import yields_of
+from pyopt.ir.declarations.structured import yields_of
 from pyopt.memory import carried
 from pyopt.memory.bufferize.empties import statement_of
 from pyopt.memory.bufferize.order import loop_headers
-from pyopt.memory.bufferize.planning import Plan
+from pyopt.memory.bufferize.planning import BufferPlan
 from pyopt.memory.bufferize.rules import bufferizers, is_tensor
 from pyopt.memory.bufferize.settings import Settings
 from pyopt.memory.buffers import as_type, buffer_type, common_type, with_any_strides
@@ -47,7 +47,7 @@ def fit_operands(op: Operation, types: Sequence[Type], first: int = 0) -> None:
 class Converter:
     """Converts function bodies. Each op is met after its operands have become memrefs."""
 
-    def __init__(self, plan: Plan, settings: Settings) -> None:
+    def __init__(self, plan: BufferPlan, settings: Settings) -> None:
         self._plan, self._settings = plan, settings
         self._symbols = Symbols()
         self._globals: dict[tuple[Operation, Attribute], memref.GlobalOp] = {}

@@ -9,12 +9,12 @@ from pyopt.analysis.aliasing import underlying
 from pyopt.dialects import func, memref
 from pyopt.dialects.region_patterns import without
 from pyopt.ir import ANY_TENSOR, Builder, FunctionType, Operation, Type, Value
+from pyopt.ir.declarations.structured import yields_of
 from pyopt.ir.nesting import defined_values
-from pyopt.ir.structured import yields_of
 from pyopt.memory.bufferize.calls import CallGraph
 from pyopt.memory.bufferize.conversion import Converter, fit_operands
 from pyopt.memory.bufferize.empties import eliminate_empty_tensors
-from pyopt.memory.bufferize.planning import Plan, plan_buffers
+from pyopt.memory.bufferize.planning import BufferPlan, plan_buffers
 from pyopt.memory.bufferize.preparation import prepare
 from pyopt.memory.bufferize.rules import is_tensor
 from pyopt.memory.bufferize.settings import Layouts, Settings
@@ -29,7 +29,7 @@ class Handovers(NamedTuple):
     returned: dict[func.FuncOp, list[int]]  # result numbers
 
 
-def insert_copies(root: Operation, settings: Settings) -> Plan:
+def insert_copies(root: Operation, settings: Settings) -> BufferPlan:
     """Leaves a program on tensors in which every write can be in place."""
     run_pipeline(root, "convert-elementwise-to-linalg", CompileOptions())
     for call in root.find(func.CallOp):

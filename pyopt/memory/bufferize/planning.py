@@ -30,7 +30,7 @@ from pyopt.ir import (
     remark,
     reverse_postorder,
 )
-from pyopt.ir.structured import yields_of
+from pyopt.ir.declarations.structured import yields_of
 from pyopt.memory.bufferize.calls import CallGraph
 from pyopt.memory.bufferize.conflicts import Tenants
 from pyopt.memory.bufferize.order import loop_headers
@@ -41,7 +41,7 @@ from pyopt.memory.bufferize.settings import Settings
 from pyopt.memory.carried import RUNS_ONCE
 
 
-class Plan:
+class BufferPlan:
     """What the conversion needs to know besides the IR."""
 
     def __init__(self, calls: CallGraph) -> None:
@@ -52,8 +52,8 @@ class Plan:
         self.resident: set[Value] = set()
 
 
-def plan_buffers(root: Operation, settings: Settings) -> Plan:
-    plan = Plan(CallGraph(root))
+def plan_buffers(root: Operation, settings: Settings) -> BufferPlan:
+    plan = BufferPlan(CallGraph(root))
     for function in plan.calls.callees_first:
         if not function.is_declaration:
             _Planner(function, plan, settings).run()
@@ -65,7 +65,7 @@ def _tensors(values: Sequence[Value]) -> list[tuple[int, Value]]:
 
 
 class _Planner:
-    def __init__(self, function: func.FuncOp, plan: Plan, settings: Settings) -> None:
+    def __init__(self, function: func.FuncOp, plan: BufferPlan, settings: Settings) -> None:
         self._function, self._plan, self._settings = function, plan, settings
         self._is_internal = settings.crosses_functions and plan.calls.is_internal(function)
         is_named = function.sym_name in settings.copying_functions

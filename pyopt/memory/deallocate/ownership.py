@@ -27,7 +27,7 @@ from pyopt.ir import (
     predecessors,
     reverse_postorder,
 )
-from pyopt.ir.structured import yields_of
+from pyopt.ir.declarations.structured import yields_of
 from pyopt.memory import carried
 from pyopt.memory.deallocate import flags
 from pyopt.memory.deallocate.flags import Flag

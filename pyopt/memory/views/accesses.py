@@ -21,25 +21,25 @@ from pyopt.ir.affine_simplify import is_affine
 from pyopt.lowering.affine_to_scf import plain_access
 from pyopt.memory.views.indices import ZERO, Indices
 
-Access = (
+AccessOp = (
     memref.ElementAccessOp | affine.AffineAccess | ContiguousAccess | ScatteredAccess | TransferOp
 )
 # The dimension of the memref that each of a vector's runs along; None where it is broadcast.
 Lanes = Sequence[int | None]
 
 
-def memref_of(op: Access) -> Value:
+def memref_of(op: AccessOp) -> Value:
     return op.memref if isinstance(op, memref.ElementAccessOp | affine.AffineAccess) else op.base
 
 
-def position_of(op: Access, math: Indices) -> Sequence[AffineExpr]:
+def position_of(op: AccessOp, math: Indices) -> Sequence[AffineExpr]:
     if isinstance(op, ScatteredAccess):
         return math.exprs(op.offsets)
     indices = math.exprs(op.indices)
     return op.map.apply(indices) if isinstance(op, affine.AffineAccess) else indices
 
 
-def lanes_of(op: Access) -> Lanes:
+def lanes_of(op: AccessOp) -> Lanes:
     """Empty if `op` touches a single element."""
     type_ = memref_of(op).type_as(MemRefType)
     if isinstance(op, TransferOp):
@@ -59,13 +59,13 @@ def trailing(rank: int, count: int) -> list[int]:
     return list(range(max(rank - count, 0), rank))
 
 
-def may_overrun(op: Access) -> bool:
+def may_overrun(op: AccessOp) -> bool:
     """Whether what `op` does depends on where its memref ends."""
     return isinstance(op, TransferOp) and not all(op.in_bounds)
 
 
 def retarget(
-    op: Access, math: Indices, target: Value, position: Sequence[AffineExpr], lanes: Lanes
+    op: AccessOp, math: Indices, target: Value, position: Sequence[AffineExpr], lanes: Lanes
 ) -> bool:
     """Points `op` at another memref. False, with no change, if an affine op could not stay one."""
     if isinstance(op, affine.AffineAccess):
@@ -88,7 +88,7 @@ def retarget(
 
 
 def redirect(
-    op: Access, math: Indices, target: Value, position: Sequence[AffineExpr], lanes: Lanes
+    op: AccessOp, math: Indices, target: Value, position: Sequence[AffineExpr], lanes: Lanes
 ) -> None:
     """As `retarget`, but an op that cannot hold the new position gives way to a plainer one."""
     # These demand a memref of at least the vector's rank, even if that is just one element.

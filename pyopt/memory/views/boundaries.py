@@ -28,7 +28,7 @@ from pyopt.ir import (
     Value,
     join_mixed,
 )
-from pyopt.ir.fields import Operands
+from pyopt.ir.declarations.fields import Operands
 from pyopt.ir.nesting import defined_values
 from pyopt.memory.views.algebra import Layout, reinterpret
 from pyopt.memory.views.descriptors import has_offset

@@ -20,7 +20,7 @@ from pyopt.ir import (
 from pyopt.lowering.linalg_decompose import decompose
 from pyopt.lowering.linalg_to_loops import lower_to_loops
 from pyopt.memory.views import accesses
-from pyopt.memory.views.accesses import Access
+from pyopt.memory.views.accesses import AccessOp
 from pyopt.memory.views.algebra import Layout
 from pyopt.memory.views.descriptors import Descriptor, Descriptors, is_strided, ranked_origin
 from pyopt.memory.views.editing import Editor, definitions_first
@@ -63,7 +63,7 @@ class Flattener:
         self.editor.sweep()
 
     def rewrite_user(self, op: Operation) -> None:
-        if isinstance(op, Access):
+        if isinstance(op, AccessOp):
             if self.is_chosen(accesses.memref_of(op)):
                 self.rewrite_access(op)
         elif isinstance(op, Query):
@@ -73,7 +73,7 @@ class Flattener:
             metadata = base.defined_by(memref.ExtractStridedMetadataOp)
             op.memref = metadata.source if metadata else base
 
-    def rewrite_access(self, op: Access) -> bool:
+    def rewrite_access(self, op: AccessOp) -> bool:
         """False if `op` moves a vector that is not one run of the flat buffer."""
         view, lanes = accesses.memref_of(op), accesses.lanes_of(op)
         _, flat, layout = self.describe(view)

@@ -13,7 +13,7 @@ from pyopt.dialects.vector.memory import has_contiguous_rows
 from pyopt.dialects.vector.transfers import TransferOp
 from pyopt.ir import AffineConstant, AffineExpr, MemRefType, Operation, Rewriter
 from pyopt.memory.views import accesses
-from pyopt.memory.views.accesses import Access, Lanes
+from pyopt.memory.views.accesses import AccessOp, Lanes
 from pyopt.memory.views.algebra import Embedding, embedding_of
 from pyopt.memory.views.editing import Editor, definitions_first
 from pyopt.memory.views.indices import ONE, ZERO, Indices, product
@@ -32,7 +32,7 @@ def fold_memref_alias_ops(
     for op in list(definitions_first(root)):
         if isinstance(op, memref.SubViewOp):
             _merge_subviews(op, editor.before(op))
-        elif isinstance(op, Access):
+        elif isinstance(op, AccessOp):
             seen = set()  # unreachable code may hold a cycle
             while (view := accesses.memref_of(op).defining_op) and view not in seen:
                 seen.add(view)
@@ -40,7 +40,7 @@ def fold_memref_alias_ops(
     editor.sweep()
 
 
-def _fold_view(op: Access, view: Operation, math: Indices, only_linear: bool) -> None:
+def _fold_view(op: AccessOp, view: Operation, math: Indices, only_linear: bool) -> None:
     if isinstance(view, memref.CollapseShapeOp):
         position = None if accesses.lanes_of(op) else _split_position(op, view, math, only_linear)
         if position is not None:
@@ -57,7 +57,7 @@ def _fold_view(op: Access, view: Operation, math: Indices, only_linear: bool) ->
         accesses.retarget(op, math, view.operands[0], position, lanes)
 
 
-def _lanes_in_source(op: Access, view: Operation, embedding: Embedding) -> Lanes | None:
+def _lanes_in_source(op: AccessOp, view: Operation, embedding: Embedding) -> Lanes | None:
     """None if a vector that runs through the view does not run through its source alike."""
     axes = [None if dim is None else embedding.axes[dim] for dim in accesses.lanes_of(op)]
     if accesses.may_overrun(op) and not isinstance(view, memref.CastOp | memref.TransposeOp):
@@ -74,7 +74,7 @@ def _lanes_in_source(op: Access, view: Operation, embedding: Embedding) -> Lanes
 
 
 def _split_position(
-    op: Access, view: memref.CollapseShapeOp, math: Indices, only_linear: bool
+    op: AccessOp, view: memref.CollapseShapeOp, math: Indices, only_linear: bool
 ) -> list[AffineExpr] | None:
     shape = view.src.type_as(MemRefType).shape
     groups = [[dim for dim in group if shape[dim] != 1] for group in view.reassociation]
@@ -88,7 +88,11 @@ def _split_position(
 
 
 def _digits(
-    op: Access, view: memref.CollapseShapeOp, math: Indices, group: Sequence[int], index: AffineExpr
+    op: AccessOp,
+    view: memref.CollapseShapeOp,
+    math: Indices,
+    group: Sequence[int],
+    index: AffineExpr,
 ) -> list[AffineExpr]:
     if len(group) <= 1:
         return [index]

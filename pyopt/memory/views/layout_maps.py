@@ -22,7 +22,7 @@ from pyopt.ir import (
     join_mixed,
 )
 from pyopt.memory.views import accesses
-from pyopt.memory.views.accesses import Access
+from pyopt.memory.views.accesses import AccessOp
 from pyopt.memory.views.algebra import Layout, reinterpret
 from pyopt.memory.views.editing import Editor
 from pyopt.memory.views.indices import ZERO, Indices
@@ -61,7 +61,7 @@ def bypass_layout_maps(root: Operation) -> None:
     editor = Editor(root)
     plain_views: dict[Value, Value] = {}
     for op in root.walk():
-        if isinstance(op, Access) and not accesses.lanes_of(op):
+        if isinstance(op, AccessOp) and not accesses.lanes_of(op):
             mapped = accesses.memref_of(op)
             type_ = mapped.type_as(MemRefType)
             if type_.strided_layout is None and _normal_type(type_) is not None:
@@ -79,7 +79,7 @@ def _plain_view(mapped: Value, math: Indices) -> Value:
     return reinterpret(math.builder, mapped, Layout.contiguous(math, list(map(math.mixed, sizes))))
 
 
-def _apply_layout(op: Access, type_: MemRefType, target: Value, editor: Editor) -> None:
+def _apply_layout(op: AccessOp, type_: MemRefType, target: Value, editor: Editor) -> None:
     math = Indices(editor.before(op))
     accesses.redirect(op, math, target, layout_map(type_).apply(accesses.position_of(op, math)), ())
 
@@ -141,7 +141,7 @@ def _can_change(place: Place, root: Operation) -> bool:
 
 
 def _can_follow(user: Operation, value: Value) -> bool:
-    if isinstance(user, Access):
+    if isinstance(user, AccessOp):
         is_stored = user.operands.count(value) > 1 or accesses.memref_of(user) is not value
         return not is_stored and not accesses.lanes_of(user)
     if isinstance(user, memref.DimOp):
@@ -163,7 +163,7 @@ def _change(place: Place, old: MemRefType, new: MemRefType, editor: Editor) -> N
             size = _asked_size(user)
             assert size is not None
             b.replace(user, arith.index_value(b, size))
-        elif isinstance(user, Access):
+        elif isinstance(user, AccessOp):
             _apply_layout(user, old, place, editor)
     place.type = new
     match maker := place.defining_op:

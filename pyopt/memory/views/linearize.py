@@ -5,7 +5,7 @@ from __future__ import annotations
 from pyopt.dialects import memref
 from pyopt.ir import MemRefType, Operation, Value
 from pyopt.memory.views import accesses
-from pyopt.memory.views.accesses import Access
+from pyopt.memory.views.accesses import AccessOp
 from pyopt.memory.views.algebra import Layout, reinterpret
 from pyopt.memory.views.descriptors import ranked_origin
 from pyopt.memory.views.flattening import Flattener, WholeAccess, access_elementwise
@@ -41,12 +41,12 @@ def _is_not_flat(type_: MemRefType) -> bool:
 
 
 def _unflat_types(op: Operation) -> list[MemRefType]:
-    used = [accesses.memref_of(op)] if isinstance(op, Access) else op.operands
+    used = [accesses.memref_of(op)] if isinstance(op, AccessOp) else op.operands
     return [v.type for v in used if isinstance(v.type, MemRefType) and _is_not_flat(v.type)]
 
 
 def _first_unflattened(root: Operation) -> Operation | None:
-    touching = (op for op in root.walk() if isinstance(op, Access | memref.CopyOp))
+    touching = (op for op in root.walk() if isinstance(op, AccessOp | memref.CopyOp))
     return next(filter(_unflat_types, touching), None)
 
 

@@ -19,7 +19,7 @@ from pyopt.ir import (
 )
 from pyopt.ir.nesting import defined_values
 from pyopt.memory.views import accesses
-from pyopt.memory.views.accesses import Access
+from pyopt.memory.views.accesses import AccessOp
 from pyopt.memory.views.algebra import Layout, reinterpret
 from pyopt.memory.views.boundaries import split_views_at_boundaries
 from pyopt.memory.views.descriptors import has_offset, is_strided, ranked_origin
@@ -185,7 +185,7 @@ class _Normalizer(Flattener):
             op.replace_operand(value, reinterpret(self.editor.before(op), base, layout))
         return True
 
-    def rewrite_access(self, op: Access) -> bool:
+    def rewrite_access(self, op: AccessOp) -> bool:
         """A vector that needs the view's shape gets it, with the offset as one more index."""
         if super().rewrite_access(op):
             return True

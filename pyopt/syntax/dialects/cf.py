@@ -7,11 +7,11 @@ from pyopt.ir import I1, Block, IntegerType, Operation, Type, Value, bit_width, 
 from pyopt.syntax import Attrs, Printer, Reader, Token, expect_type, rule, shape, with_attrs
 from pyopt.syntax.literals import raw_scalar
 
-Target = tuple[Block, list[Value]]
+Successor = tuple[Block, list[Value]]
 
 
 @rule
-def cf_target(r: Reader, label: Token, operands: list[Value] | None) -> Target:
+def cf_target(r: Reader, label: Token, operands: list[Value] | None) -> Successor:
     return r.successor(label), operands or []
 
 
@@ -26,7 +26,7 @@ def print_assert(op: cf.AssertOp, p: Printer) -> str:
 
 
 @rule
-def cf_branch_op(r: Reader, _: type, target: Target, attrs: Attrs) -> Operation:
+def cf_branch_op(r: Reader, _: type, target: Successor, attrs: Attrs) -> Operation:
     return with_attrs(cf.BranchOp(*target), attrs)
 
 
@@ -41,8 +41,8 @@ def cf_cond_branch_op(
     _: type,
     condition: Token,
     weights: tuple[int, ...] | None,
-    if_true: Target,
-    if_false: Target,
+    if_true: Successor,
+    if_false: Successor,
     attrs: Attrs,
 ) -> Operation:
     op = cf.CondBranchOp(r.use(condition, I1), *if_true, *if_false)
@@ -66,8 +66,8 @@ def cf_switch_op(
     _: type,
     flag: Token,
     type_: Type,
-    default: Target,
-    entries: list[tuple[Token, Target]],
+    default: Successor,
+    entries: list[tuple[Token, Successor]],
     attrs: Attrs,
 ) -> Operation:
     wide = IntegerType(max(expect_type(type_, IntegerType, "an integer type").width, 64))

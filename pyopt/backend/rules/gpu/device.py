@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from pyopt.backend.code import Parts
-from pyopt.backend.conversions import widen
-from pyopt.backend.printing import printf
-from pyopt.backend.translator import Translator, translates
-from pyopt.backend.types import UnsupportedError
-from pyopt.backend.values import TRUE, Val, index, int32, vector_of
+from pyopt.backend.llvm.code import Parts
+from pyopt.backend.llvm.conversions import widen
+from pyopt.backend.llvm.types import UnsupportedError
+from pyopt.backend.llvm.values import TRUE, Val, index, int32, vector_of
+from pyopt.backend.runtime.printing import printf
+from pyopt.backend.translation.translator import Translator, translates
 from pyopt.dialects import gpu
 from pyopt.ir import FloatType, IntegerType, Operation, Value
 

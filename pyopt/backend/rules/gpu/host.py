@@ -6,17 +6,17 @@ from collections.abc import Callable
 from functools import partial
 
 from pyopt.analysis.aliasing import underlying
-from pyopt.backend.checks import check_equal, require
-from pyopt.backend.code import Parts, Range
+from pyopt.backend.abi.unranked import Unranked
 from pyopt.backend.cuda.driver import Driver
 from pyopt.backend.cuda.ptx import parameter_types
+from pyopt.backend.llvm.code import Parts, Range
+from pyopt.backend.llvm.types import UnsupportedError, size_of, storage_type
+from pyopt.backend.llvm.values import NULL, Val, index, int32
 from pyopt.backend.rules.memref.access import for_each_run
 from pyopt.backend.rules.memref.allocation import new_buffer, placed
-from pyopt.backend.translator import Translator, translates
-from pyopt.backend.types import UnsupportedError, size_of, storage_type
-from pyopt.backend.unranked import Unranked
-from pyopt.backend.values import NULL, Val, index, int32
-from pyopt.backend.views import byte_count, store_element
+from pyopt.backend.runtime.checks import check_equal, require
+from pyopt.backend.translation.translator import Translator, translates
+from pyopt.backend.translation.views import byte_count, store_element
 from pyopt.dialects import gpu, memref
 from pyopt.ir import Symbols, element_type, warn
 

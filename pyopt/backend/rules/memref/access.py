@@ -4,15 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from pyopt.backend.accesses import element_address, prefetch, translate_load, translate_store
-from pyopt.backend.arithmetic import combine
-from pyopt.backend.checks import check_bytes, check_equal
-from pyopt.backend.code import Parts, Range
-from pyopt.backend.translator import Translator, translates
-from pyopt.backend.types import UnsupportedError, part_types, size_of, storage_type
-from pyopt.backend.unranked import Unranked
-from pyopt.backend.values import Val, index, struct_of
-from pyopt.backend.views import View, from_storage, to_storage
+from pyopt.backend.abi.unranked import Unranked
+from pyopt.backend.llvm.code import Parts, Range
+from pyopt.backend.llvm.types import UnsupportedError, part_types, size_of, storage_type
+from pyopt.backend.llvm.values import Val, index, struct_of
+from pyopt.backend.runtime.checks import check_bytes, check_equal
+from pyopt.backend.translation.accesses import (
+    element_address,
+    prefetch,
+    translate_load,
+    translate_store,
+)
+from pyopt.backend.translation.arithmetic import combine
+from pyopt.backend.translation.translator import Translator, translates
+from pyopt.backend.translation.views import View, from_storage, to_storage
 from pyopt.dialects import arith, memref
 from pyopt.ir import F32, F64, FloatType, IndexedAccess, MemRefType, Type, element_type
 

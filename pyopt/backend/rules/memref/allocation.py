@@ -4,16 +4,16 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from pyopt.backend import heap, quarantine
-from pyopt.backend.affine_values import evaluate
-from pyopt.backend.checks import check_allocation, check_live, check_size
-from pyopt.backend.code import Code, Parts
-from pyopt.backend.lifetimes import may_escape
-from pyopt.backend.translator import Translator, translates
-from pyopt.backend.types import alignment_of, size_of
-from pyopt.backend.unranked import Unranked
-from pyopt.backend.values import NULL, Val, index
-from pyopt.backend.views import View, byte_count, irregular_layout, row_major
+from pyopt.backend.abi.unranked import Unranked
+from pyopt.backend.llvm.code import Code, Parts
+from pyopt.backend.llvm.types import alignment_of, size_of
+from pyopt.backend.llvm.values import NULL, Val, index
+from pyopt.backend.runtime import heap, quarantine
+from pyopt.backend.runtime.checks import check_allocation, check_live, check_size
+from pyopt.backend.translation.affine_values import evaluate
+from pyopt.backend.translation.lifetimes import may_escape
+from pyopt.backend.translation.translator import Translator, translates
+from pyopt.backend.translation.views import View, byte_count, irregular_layout, row_major
 from pyopt.dialects import memref
 from pyopt.ir import AffineMap, MemRefType, Operation, StridedLayout, join_mixed
 

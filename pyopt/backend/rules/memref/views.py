@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from pyopt.backend.checks import check_equal, check_slice, require
-from pyopt.backend.code import Parts, Range
-from pyopt.backend.lifetimes import may_escape
-from pyopt.backend.translator import Translator, translates
-from pyopt.backend.types import size_of
-from pyopt.backend.unranked import Unranked, new_descriptor
-from pyopt.backend.values import Val, index, poison
-from pyopt.backend.views import View, dense_view, load_element
+from pyopt.backend.abi.unranked import Unranked, new_descriptor
+from pyopt.backend.llvm.code import Parts, Range
+from pyopt.backend.llvm.types import size_of
+from pyopt.backend.llvm.values import Val, index, poison
+from pyopt.backend.runtime.checks import check_equal, check_slice, require
+from pyopt.backend.translation.lifetimes import may_escape
+from pyopt.backend.translation.translator import Translator, translates
+from pyopt.backend.translation.views import View, dense_view, load_element
 from pyopt.dialects import memref
 from pyopt.ir import MemRefType, Operation, StridedLayout, Value, join_mixed
 

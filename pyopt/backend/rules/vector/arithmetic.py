@@ -5,14 +5,14 @@ from __future__ import annotations
 import itertools
 from functools import reduce
 
-from pyopt.backend.arithmetic import combine, fast_math_flags
-from pyopt.backend.code import Parts
-from pyopt.backend.elementwise import translates_rows
-from pyopt.backend.printing import print_text, print_value
+from pyopt.backend.llvm.code import Parts
+from pyopt.backend.llvm.types import row_length
+from pyopt.backend.llvm.values import Val, index, vector_literal, zero
 from pyopt.backend.rules.math import fused_multiply_add
-from pyopt.backend.translator import Translator, translates
-from pyopt.backend.types import row_length
-from pyopt.backend.values import Val, index, vector_literal, zero
+from pyopt.backend.runtime.printing import print_text, print_value
+from pyopt.backend.translation.arithmetic import combine, fast_math_flags
+from pyopt.backend.translation.elementwise import translates_rows
+from pyopt.backend.translation.translator import Translator, translates
 from pyopt.dialects import arith, vector
 from pyopt.ir import Operation, VectorType
 

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from pyopt.backend.accesses import access_alignment, load, store
-from pyopt.backend.checks import check_lanes
-from pyopt.backend.code import Parts
-from pyopt.backend.translator import Translator, translates
-from pyopt.backend.types import UnsupportedError
-from pyopt.backend.values import Val, vector_literal
-from pyopt.backend.views import View, from_storage, to_storage
+from pyopt.backend.llvm.code import Parts
+from pyopt.backend.llvm.types import UnsupportedError
+from pyopt.backend.llvm.values import Val, vector_literal
+from pyopt.backend.runtime.checks import check_lanes
+from pyopt.backend.translation.accesses import access_alignment, load, store
+from pyopt.backend.translation.translator import Translator, translates
+from pyopt.backend.translation.views import View, from_storage, to_storage
 from pyopt.dialects import vector
 from pyopt.ir import MemRefType
 

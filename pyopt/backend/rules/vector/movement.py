@@ -6,11 +6,11 @@ import itertools
 import math
 from collections.abc import Iterable, Sequence
 
-from pyopt.backend.checks import check_index
-from pyopt.backend.code import Code, Parts
-from pyopt.backend.translator import Translator, translates
-from pyopt.backend.types import part_types, row_length
-from pyopt.backend.values import Val, index, poison
+from pyopt.backend.llvm.code import Code, Parts
+from pyopt.backend.llvm.types import part_types, row_length
+from pyopt.backend.llvm.values import Val, index, poison
+from pyopt.backend.runtime.checks import check_index
+from pyopt.backend.translation.translator import Translator, translates
 from pyopt.dialects import vector
 from pyopt.ir import Mixed, Operation, VectorType
 

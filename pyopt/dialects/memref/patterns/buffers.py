@@ -15,8 +15,8 @@ from pyopt.ir import (
     join_mixed,
     split_mixed,
 )
+from pyopt.ir.declarations.structured import SelectsRegion
 from pyopt.ir.nesting import nested_ops
-from pyopt.ir.structured import SelectsRegion
 
 
 @canonicalizes(memref.AllocLikeOp, memref.ViewOp)

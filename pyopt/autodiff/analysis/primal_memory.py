@@ -1,0 +1,190 @@
+"""What the primal code does to memory, as far as the reverse sweep depends on it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from functools import cache
+
+from pyopt.analysis.aliasing import Aliases, underlying
+from pyopt.autodiff.analysis.callees import Callees, is_hint, is_output
+from pyopt.autodiff.analysis.footprints import MemoryEffect, is_covered, may_follow, may_meet_across
+from pyopt.autodiff.analysis.induction_variables import CountedLoop, path_to
+from pyopt.autodiff.marks import CHECKPOINTING
+from pyopt.dialects import affine, arith, func, memref
+from pyopt.ir import (
+    ALLOCATE,
+    READ,
+    Block,
+    Effect,
+    LoadLike,
+    Operation,
+    StoreLike,
+    Value,
+)
+
+
+class PrimalMemory:
+    """The accesses of `ops`, which stand in `root`. Ops that are added later are not seen.
+
+    With `outlives`, any memory may change between the end of `ops` and their reverse.
+    """
+
+    def __init__(
+        self, root: Block, ops: Iterable[Operation], callees: Callees, outlives: bool = False
+    ) -> None:
+        self.root = root
+        self.outlives = outlives
+        self.around: PrimalMemory | None = None  # sees these same ops, and those outside the root
+        self.aliases = Aliases()
+        self.accesses: list[MemoryEffect] = []
+        self.elided: dict[Operation, None] = {}
+        self._of: dict[Operation, list[MemoryEffect]] = {}
+        for order, op in enumerate(nested for top in ops for nested in top.walk()):
+            if is_output(op) or is_hint(op):
+                continue
+            only_reads = isinstance(op, func.CallOp) and not callees.may_write(op)
+            for kind, value in op.effects():
+                if kind is not ALLOCATE and (kind is READ or not only_reads):
+                    self.accesses.append(access := MemoryEffect(op, kind, value, order))
+                    for owner in (op, *path_to(op.block, root)):
+                        self._of.setdefault(owner, []).append(access)
+        self.later_writes = cache(self._later_writes)
+        self.is_live_in = cache(self._is_live_in)
+
+    def under(self, op: Operation) -> Sequence[MemoryEffect]:
+        """The accesses of `op` and of the ops in it."""
+        return self._of.get(op, ())
+
+    def may_alias(self, a: Value | None, b: Value | None) -> bool:
+        if a is None:
+            return b is None or self.aliases.may_affect(Effect(READ), b)
+        return self.aliases.may_affect(Effect(READ, b), a)
+
+    def writes(self, among: Iterable[MemoryEffect], buffer: Value | None) -> list[MemoryEffect]:
+        """Those that may change or free `buffer`."""
+        if buffer is not None and self.aliases.is_constant(buffer):
+            return []
+        changes = (a for a in among if a.kind is not READ and a.op not in self.elided)
+        return [access for access in changes if self.may_alias(access.memref, buffer)]
+
+    def _later_writes(self, access: MemoryEffect) -> list[MemoryEffect]:
+        """What may change an element after `access` has touched it."""
+        writes = self.writes(self.accesses, access.memref)
+        return [
+            write
+            for write in writes
+            if (write.op is access.op and write is not access)
+            or may_follow(access, write, self.root)
+        ]
+
+    def dies_early(self, buffer: Value) -> bool:
+        """Whether its memory may be gone before the reverse sweep, though nothing here frees it."""
+        if self.aliases.is_constant(buffer):
+            return False
+        roots = self.aliases.roots(buffer)
+        stack = [op for root in roots if (op := root.defined_by(memref.AllocaOp))]
+        return self.outlives or any(path_to(op.block, self.root) for op in stack)
+
+    def survives(self, op: Operation, buffer: Value) -> bool:
+        """Whether what `op` read from `buffer`, or stored in it, is still there in the reverse."""
+        own = [access for access in self.under(op) if access.memref is buffer]
+        if not own or op in self.elided or self.dies_early(buffer):
+            return False
+        return not any(map(self.later_writes, own))
+
+    def unchanged_since(self, load: Operation, buffer: Value) -> Operation | None:
+        """The earliest op outside the loop of `load` before which `buffer` is as it sees it."""
+        anchor: Operation | None = None
+        for loop in reversed(path_to(load.block, self.root)):
+            is_fixed = not loop.defines_inside(buffer) and not self.writes(self.under(loop), buffer)
+            if not isinstance(loop, CountedLoop) or not is_fixed:
+                break
+            anchor = loop
+        if anchor is None or not self.under(load):
+            return None
+        op = anchor.prev
+        while op and op is not buffer.defining_op and not self.writes(self.under(op), buffer):
+            anchor, op = op if self.under(op) else anchor, op.prev
+        return anchor
+
+    def interfere(self, a: Operation, b: Operation) -> bool:
+        """Whether the order of two ops may matter to memory."""
+        return any(
+            self.may_alias(x.memref, y.memref)
+            for x in self.under(a)
+            for y in self.under(b)
+            if x.kind is not READ or y.kind is not READ
+        )
+
+    def _is_live_in(self, loop: CountedLoop, buffer: Value) -> bool:
+        """Whether an iteration may read from `buffer` what it has not stored there itself."""
+        touching = [a for a in self.under(loop) if self.may_alias(a.memref, buffer)]
+        stores = [access for access in touching if isinstance(access.op, StoreLike)]
+        reads = (access for access in touching if access.kind is READ)
+        return not all(is_covered(read, stores, loop.body) for read in reads)
+
+    def is_scratch(self, loop: CountedLoop, buffer: Value) -> bool:
+        """Whether no value in `buffer` passes into or out of an iteration."""
+        buffer = underlying(buffer)
+        if not buffer.defined_by(memref.AllocLikeOp) or self.aliases.escapes(buffer):
+            return False
+        if buffer.block is not self.root and not path_to(buffer.block, self.root):
+            return self.around is not None and self.around.is_scratch(loop, buffer)
+        reads = (a for a in self.accesses if a.kind is READ and self.may_alias(a.memref, buffer))
+        return all(loop.contains(read.op) for read in reads) and not self.is_live_in(loop, buffer)
+
+    def meet_across(self, loop: Operation, first: MemoryEffect, second: MemoryEffect) -> bool:
+        """Whether different iterations of `loop` may touch one element through these."""
+        if not self.may_alias(first.memref, second.memref):
+            return False
+        if first.memref is not None and self.is_private(loop, first.memref):
+            return False
+        return may_meet_across(first, second, loop)
+
+    def is_private(self, loop: Operation, buffer: Value) -> bool:
+        """Whether each iteration allocates `buffer` anew, and hands it to no other."""
+        roots = self.aliases.roots(buffer)
+        if not all(r.defined_by(memref.AllocLikeOp) and loop.defines_inside(r) for r in roots):
+            return False
+        views = [view for root in roots for view in self.aliases.views(root)]
+        is_stored = any(
+            isinstance(user, StoreLike) and user.stored_value is view
+            for view in views
+            for user in view.users
+        )
+        return not is_stored and not any(view.defining_op is loop for view in views)
+
+    def elide_unread_stores(self) -> None:
+        """For code that runs only to be reversed: notes the stores that it need not make."""
+        reads = [access for access in self.accesses if access.kind is READ]
+        for access in self.accesses:
+            op, around = access.op, path_to(access.op.block, self.root)
+            if not isinstance(op, StoreLike) or any(CHECKPOINTING in o.attributes for o in around):
+                continue
+            candidates = (read for read in reads if self.may_alias(read.memref, access.memref))
+            if not any(may_follow(access, read, self.root) for read in candidates):
+                self.elided[op] = None
+
+
+def summed_load(store: Operation, aliases: Aliases) -> LoadLike | None:
+    """The load in `m[i] = m[i] + x` or `m[i] = m[i] - x`, if that is all it is used for."""
+    if not isinstance(store, affine.StoreOp | memref.StoreOp):
+        return None
+    sum_ = store.value.defining_op
+    if not isinstance(sum_, arith.AddFOp | arith.SubFOp) or not store.value.has_one_use:
+        return None
+    for operand in sum_.operands if isinstance(sum_, arith.AddFOp) else (sum_.lhs,):
+        load = operand.defining_op
+        if (
+            isinstance(load, LoadLike)
+            and operand.has_one_use
+            and load.block is store.block
+            and load.operands == store.operands[1:]
+            and load.access[0] is store.access[0]
+        ):
+            op = load.next
+            while op is not None and op is not store and not aliases.may_write(op, store.memref):
+                op = op.next
+            if op is store:
+                return load
+    return None

@@ -1,0 +1,1 @@
+"""What runs on a derivative after the sweeps, to make it valid and tidy."""

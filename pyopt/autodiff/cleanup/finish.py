@@ -1,0 +1,82 @@
+"""Turns a derivative, as the rules have left it, into valid and tidy code."""
+
+from __future__ import annotations
+
+from pyopt.analysis.aliasing import Aliases
+from pyopt.autodiff import building
+from pyopt.autodiff.analysis.induction_variables import ParallelLoop, SequentialLoop
+from pyopt.autodiff.cleanup.dead_code import remove_dead_code
+from pyopt.autodiff.cleanup.legalize import legalize_affine
+from pyopt.autodiff.cleanup.reciprocals import share_reciprocals
+from pyopt.autodiff.context import Context
+from pyopt.autodiff.marks import ATOMIC, CHECKPOINT_KEYS, RACY, SERIAL, UNORDERED, ZEROED
+from pyopt.autodiff.sweeps.rounds import separate_iterations
+from pyopt.dialects import func, memref
+from pyopt.ir import Builder, Operation, Value, ViewLike, is_speculatable
+from pyopt.passes import run_pipeline
+
+
+def finish(function: func.FuncOp, context: Context) -> None:
+    remove_dead_code(function, context.expendable)
+    for op in reversed(function.walk()):
+        if isinstance(op, ParallelLoop) and SERIAL in op.attributes:
+            separate_iterations(op, context.flags(op))
+    aliases = Aliases()
+    for allocation in function.find(memref.AllocLikeOp):
+        if allocation.attributes.pop(ZEROED, None):
+            _finish_shadow(allocation, aliases)
+    for allocation in function.find(memref.AllocOp):
+        _hoist(allocation, Aliases())
+    is_reverse = context.request.mode == "reverse"
+    spent = (ATOMIC, RACY, UNORDERED, *(CHECKPOINT_KEYS if is_reverse else ()))
+    for op in function.walk():
+        for key in spent:
+            op.attributes.pop(key, None)
+    legalize_affine(function)
+    share_reciprocals(function)
+    run_pipeline(function, "canonicalize,cse", context.library.options)
+
+
+def _frees(allocation: Operation, aliases: Aliases) -> list[memref.DeallocOp] | None:
+    """None unless the buffer is seen only through views, which end with its block."""
+    views = aliases.views(allocation.result)
+    if aliases.escapes(allocation.result) or not all(v.defined_by(ViewLike) for v in views[1:]):
+        return None
+    return [user for view in views for user in view.users if isinstance(user, memref.DeallocOp)]
+
+
+def _finish_shadow(allocation: memref.AllocLikeOp, aliases: Aliases) -> None:
+    """Moves it to its first use, fills it, and frees it even if the primal buffer never is."""
+    block, buffer = allocation.block, allocation.result
+    if isinstance(allocation, memref.AllocOp) and _frees(allocation, aliases) == []:
+        building.before_end(block).insert(memref.DeallocOp(buffer))
+    users = {block.ancestor_of(user) for user in buffer.users}
+    first = allocation.next
+    while first is not None and first.next is not None and first not in users:
+        first = first.next
+    if first is not None:
+        allocation.move_before(first)
+    building.fill_with_zeros(Builder.after(allocation), buffer)
+
+
+def _hoist(allocation: memref.AllocOp, aliases: Aliases) -> None:
+    """One buffer serves all iterations of a loop that allocates and frees it each time."""
+    match _frees(allocation, aliases):
+        case [free] if free.block is allocation.block and free.memref is allocation.result:
+            while isinstance(loop := allocation.parent_op, SequentialLoop):
+                if not all(_hoist_operand(value, loop) for value in allocation.operands):
+                    break
+                allocation.move_before(loop)
+                free.move_after(loop)
+
+
+def _hoist_operand(size: Value, loop: Operation, depth: int = 4) -> bool:
+    if not loop.defines_inside(size):
+        return True
+    op = size.defining_op
+    if op is None or not depth or op.regions or not is_speculatable(op):
+        return False
+    if not all(_hoist_operand(operand, loop, depth - 1) for operand in op.operands):
+        return False
+    op.move_before(loop)
+    return True

@@ -1,0 +1,1 @@
+"""Forward and reverse mode: the walks that apply the rules to a function."""

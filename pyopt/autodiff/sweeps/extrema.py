@@ -1,0 +1,134 @@
+"""A running maximum or minimum: its derivative goes to one iteration, whose counter is kept."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from pyopt.autodiff import building
+from pyopt.autodiff.analysis.induction_variables import SequentialLoop
+from pyopt.autodiff.analysis.iterations import empty_like
+from pyopt.autodiff.sweeps.reverse import AdjointLane, ReverseSweep
+from pyopt.autodiff.terms import Emitter, Term
+from pyopt.dialects import arith
+from pyopt.ir import READ, Builder, FloatType, LoadLike, Operation, Terminator, Value
+
+_MAXIMA = (arith.MaximumFOp, arith.MaxNumFOp)
+EXTREMA = (*_MAXIMA, arith.MinimumFOp, arith.MinNumFOp)
+_KEEPING_NAN = (arith.MaximumFOp, arith.MinimumFOp)
+# No counter takes this value, since it stays below its loop's bound.
+NOBODY = 2**63 - 1
+
+
+def takes_first(cls: type[arith.FloatBinaryOp], x: Term, y: Term) -> Term:
+    """Whether an extremum follows `x`. At a tie a maximum does, and a minimum does not."""
+    is_ahead = x.compare("oge" if cls in _MAXIMA else "olt", y)
+    return is_ahead | (x if cls in _KEEPING_NAN else y).is_nan()
+
+
+def keeps_earliest(op: arith.FloatBinaryOp, best: Value) -> bool:
+    """Whether at a tie the derivative stays with the running value `best`."""
+    return (op.lhs is best) == isinstance(op, _MAXIMA)
+
+
+def is_attained(b: Builder, op: arith.FloatBinaryOp, candidate: Value, extremum: Value) -> Value:
+    x, goal = _terms(b, candidate, extremum)
+    is_equal = x.compare("oeq", goal)
+    return (is_equal | x.is_nan() if isinstance(op, _KEEPING_NAN) else is_equal).value
+
+
+class Extremum(NamedTuple):
+    counter: Value
+    init: Value
+    term: Value  # what each iteration offers
+    carriers: tuple[Value, Value]  # the loop's argument and result
+    winner: Value  # the counter of the iteration whose term is the result
+    adjoints: Sequence[tuple[AdjointLane, Value]]
+
+    def has_winner(self, b: Builder) -> Value:
+        return building.compare(b, "ne", self.winner, NOBODY)
+
+    def credit_term(self, sweep: ReverseSweep) -> None:
+        self._credit(sweep.b, self.term, self.counter)
+
+    def credit_init(self, sweep: ReverseSweep) -> None:
+        self._credit(sweep.b, self.init, NOBODY)
+
+    def _credit(self, b: Builder, value: Value, counter: Value | int) -> None:
+        for lane, adjoint in self.adjoints:
+            has_won = building.compare(b, "eq", self.winner, counter)
+            lane.add(
+                value, b.value(arith.SelectOp(has_won, adjoint, building.zeros_like(b, value)))
+            )
+
+
+def find_extrema(loop: SequentialLoop, sweep: ReverseSweep) -> list[Extremum]:
+    """Takes the adjoints of those results, and has the forward sweep find each winner."""
+    found = []
+    rows = zip(
+        loop.carried_inits, loop.iter_args, loop.body.terminator.operands, loop.results, strict=True
+    )
+    for init, best, yielded, result in list(rows):
+        op = yielded.defining_op
+        if not isinstance(op, EXTREMA) or not isinstance(best.type, FloatType):
+            continue
+        if _active_uses(best, sweep) != [op] or len(_active_uses(yielded, sweep)) != 1:
+            continue
+        if op.block is loop.body and any(result in lane.adjoints for lane in sweep.lanes):
+            adjoints = [(lane, lane.take_or_zero(result)) for lane in sweep.lanes]
+            term = op.rhs if op.lhs is best else op.lhs
+            if keeps_earliest(op, best) and _can_reload(term, loop, sweep):
+                winner = _search(loop, op, init, term, result)
+            else:
+                winner = _track(loop, op, best)
+            found.append(Extremum(loop.induction_var, init, term, (best, result), winner, adjoints))
+    return found
+
+
+def _active_uses(value: Value, sweep: ReverseSweep) -> list[Operation]:
+    """The ops that pass on its derivative, each as often as it uses `value`."""
+    is_active = sweep.context.activity.is_active
+    return [op for op, _ in value.uses() if isinstance(op, Terminator) or is_active(op)]
+
+
+def _terms(b: Builder, *values: Value) -> list[Term]:
+    return [Term(Emitter(b, b, frozenset(), strong_zero=False), value) for value in values]
+
+
+def _track(loop: SequentialLoop, op: arith.FloatBinaryOp, best: Value) -> Value:
+    """Carries the counter of the best term so far."""
+    b = building.before_end(loop.body)
+    leader, winner = building.carry(loop, building.index(Builder.before(loop), NOBODY))
+    is_first = takes_first(type(op), *_terms(b, *op.operands)).value
+    choices = (leader, loop.induction_var) if op.lhs is best else (loop.induction_var, leader)
+    building.append_operands(loop.body.terminator, [b.value(arith.SelectOp(is_first, *choices))])
+    return winner
+
+
+def _can_reload(term: Value, loop: SequentialLoop, sweep: ReverseSweep) -> bool:
+    load = term.defining_op
+    return (
+        isinstance(load, LoadLike)
+        and all(v is loop.induction_var or not loop.defines_inside(v) for v in load.operands)
+        and all(access.kind is READ for access in sweep.memory.under(loop))
+    )
+
+
+def _search(
+    loop: SequentialLoop, op: arith.FloatBinaryOp, init: Value, term: Value, result: Value
+) -> Value:
+    """A second loop finds the first term that equals the result. Both are plain reductions."""
+
+    def unless_missed(b: Builder, value: Value, hit: Value, miss: Value) -> Value:
+        return b.value(arith.SelectOp(is_attained(b, op, value, result), hit, miss))
+
+    after = Builder.after(loop)
+    nobody = building.index(after, NOBODY)
+    search = empty_like(loop, after)
+    earliest, first = building.carry(search, nobody)
+    b = building.before_end(search.body)
+    assert term.defining_op is not None
+    again = b.clone(term.defining_op, {loop.induction_var: search.induction_var}).result
+    offer = unless_missed(b, again, search.induction_var, nobody)
+    search.body.terminator.set_operands([b.value(arith.MinSIOp(earliest, offer))])
+    return unless_missed(after, init, nobody, first)

@@ -1,0 +1,208 @@
+"""Turns a copy of a function into its derivative: its signature, and the sweeps in its body."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from pyopt.analysis.aliasing import Aliases, Origin, is_memref
+from pyopt.autodiff import building
+from pyopt.autodiff.analysis.activity import Activity
+from pyopt.autodiff.analysis.dropped import warn_of_dropped_derivatives, warn_of_hidden_globals
+from pyopt.autodiff.analysis.races import mark_races
+from pyopt.autodiff.context import Context, Library
+from pyopt.autodiff.prepare.function import prepare
+from pyopt.autodiff.sweeps import lanes
+from pyopt.autodiff.sweeps.forward import ForwardSweep
+from pyopt.autodiff.sweeps.frames import FRAME, pass_by_frame
+from pyopt.autodiff.sweeps.reverse import ReverseSweep
+from pyopt.dialects import func, memref
+from pyopt.dialects.enzyme import ACTIVE, CONSTANT, DUPLICATED, Request, is_returned, widened
+from pyopt.ir import (
+    Block,
+    BlockArgument,
+    Builder,
+    CompileError,
+    DictAttr,
+    FunctionType,
+    MemRefType,
+    Value,
+    warn,
+)
+
+
+class Derivative:
+    """Rewrites `function` in place.
+
+    A callee's derivative is called only by other derivatives. It takes each lane as an argument of
+    its own, and gives its tangents after all primal results.
+    """
+
+    def __init__(
+        self, function: func.FuncOp, request: Request, library: Library, is_callee: bool
+    ) -> None:
+        self._function, self._request, self._is_callee = function, request, is_callee
+        self.context = Context(function, request, self._prepare(library), library)
+        self._entry = function.body.entry
+        self._arguments = list(zip(function.arguments, request.activity, strict=True))
+        self._attributes = {a: function.argument_attributes(a.index) for a in function.arguments}
+        # What has to run after everything else; it is built at the end of this detached block.
+        self._epilogue = Builder(Block(), loc=function.loc)
+        self._start = Builder(self._entry, self._entry.first, function.loc)
+
+    def _prepare(self, library: Library) -> Activity:
+        function, request = self._function, self._request
+        is_reverse = request.mode == "reverse"
+        arguments = []
+        for argument, kind in zip(function.arguments, request.activity, strict=True):
+            is_ignored = is_reverse and kind in DUPLICATED and not is_memref(argument)
+            if is_ignored:
+                warn(
+                    argument.loc,
+                    f"argument #{argument.index} is {kind}, which in reverse mode "
+                    "gives a value no gradient; use enzyme_active",
+                )
+            arguments.append(kind not in CONSTANT and not is_ignored)
+        results = [kind not in CONSTANT for kind in request.ret_activity]
+
+        def analyse() -> Activity:
+            return Activity(function, arguments, results, library.callees, self._is_callee)
+
+        activity = prepare(function, request, library.callees, library.options, analyse)
+        warn_of_dropped_derivatives(function, activity, library.callees)
+        if not self._is_callee:
+            warn_of_hidden_globals(function, library.callees, request.mode)
+        return activity
+
+    @property
+    def _outputs(self) -> list[tuple[Value, str]]:
+        return list(zip(self._entry.terminator.operands, self._request.ret_activity, strict=True))
+
+    def forward(self) -> None:
+        self._add_tangent_arguments()
+        sweep = ForwardSweep(self.context)
+        sweep.run(self._entry)
+        b, aliases = building.before_end(self._entry), Aliases()
+        results: list[Value] = []
+        trailing: list[Value] = []
+        for value, kind in self._outputs:
+            results += [value] if is_returned(kind) else []
+            if kind in DUPLICATED:
+                tangents = [lane.of(value, b) for lane in sweep.lanes]
+                if self._is_callee:
+                    trailing += tangents
+                else:
+                    results.append(lanes.pack(b, tangents))
+            elif is_memref(value) and _is_fresh(value, aliases):
+                for lane in sweep.lanes if value in self.context.activity else ():
+                    b.insert(memref.DeallocOp(lane.tangents[value]))
+        self._return(self._function, [*results, *trailing])
+
+    def reverse(self) -> None:
+        sweep = self._reverse_sweep(building.before_end(self._entry), is_split=False)
+        width = self._request.width
+        for value, kind in self._outputs:
+            if kind in ACTIVE:
+                seed = self._entry.add_argument(widened(value.type, width))
+                seeds = lanes.unpack(sweep.b, seed, value.type, width)
+                for lane, adjoint in zip(sweep.lanes, seeds, strict=True):
+                    lane.add(value, adjoint)
+        sweep.run()
+        gradients = [
+            lanes.pack(sweep.b, [lane.take_or_zero(argument) for lane in sweep.lanes])
+            for argument, kind in self._arguments
+            if kind in ACTIVE
+        ]
+        primals = [value for value, kind in self._outputs if is_returned(kind)]
+        self._return(self._function, [*primals, *gradients])
+
+    def split(self, reverse: func.FuncOp) -> None:
+        """The function becomes the forward half, and the empty `reverse` the other."""
+        entry = reverse.body.entry
+        entry.add_argument(FRAME)
+        end = Builder(entry, loc=reverse.loc).insert(func.ReturnOp())
+        sweep = self._reverse_sweep(Builder.before(end), is_split=True)
+        for value, kind in self._outputs:
+            for lane in sweep.lanes if kind in ACTIVE else ():
+                lane.add(value, entry.add_argument(value.type))
+        sweep.run()
+        active = [argument for argument, kind in self._arguments if kind in ACTIVE]
+        self._return(
+            reverse, [lane.take_or_zero(value) for value in active for lane in sweep.lanes]
+        )
+        outputs = self._outputs
+        shadows = [
+            lane.shadows[v] for v, kind in outputs if kind in DUPLICATED for lane in sweep.lanes
+        ]
+        frame = pass_by_frame(self._function, reverse)
+        self._return(self._function, [*(value for value, _ in outputs), *shadows, frame])
+
+    def _reverse_sweep(self, b: Builder, is_split: bool) -> ReverseSweep:
+        mark_races(self.context)
+        self._add_tangent_arguments()
+        ForwardSweep(self.context).run(self._entry)
+        return ReverseSweep(self.context, self._entry.ops[:-1], b, is_split)
+
+    def _add_tangent_arguments(self) -> None:
+        context, b = self.context, self._start
+        for argument, kind in self._arguments:
+            if kind in DUPLICATED:
+                tangents = self._tangent_arguments(argument)
+            elif argument in context.activity and is_memref(argument):
+                tangents = [self._spare_shadow(argument) for _ in context.tangents]
+            else:
+                continue
+            for lane, tangent in zip(context.tangents, tangents, strict=True):
+                if argument in context.activity:
+                    lane[argument] = tangent
+        self._update_signature(self._function)  # alias analysis reads the arguments' attributes
+        for name in () if self._is_callee else context.activity.written_globals:
+            primal = context.callees.global_named(name)
+            for number in range(self._request.width):
+                shadow = context.library.shadow_global(primal, number, self._request.mode)
+                building.fill_with_zeros(b, b.value(memref.GetGlobalOp(shadow, primal.type)))
+
+    def _tangent_arguments(self, primal: BlockArgument) -> Sequence[Value]:
+        width = self._request.width
+        types = [primal.type] * width if self._is_callee else [widened(primal.type, width)]
+        added = [
+            self._entry.add_argument(t, primal.loc, primal.index + n)
+            for n, t in enumerate(types, 1)
+        ]
+        for argument in added:
+            argument.name = primal.name and f"d_{primal.name}"
+            noalias = self._attributes[primal].get("llvm.noalias")
+            self._attributes[argument] = DictAttr.of({"llvm.noalias": noalias} if noalias else {})
+        if self._is_callee:
+            return added
+        if is_memref(primal):
+            return lanes.shadow_lanes(self._start, self._epilogue, added[0], primal, width)
+        return lanes.unpack(self._start, added[0], primal.type, width)
+
+    def _spare_shadow(self, argument: Value) -> Value:
+        """For a constant argument that may stand where an active buffer does."""
+        if building.is_table(argument) or not isinstance(argument.type, MemRefType):
+            raise CompileError(
+                argument.loc, "this argument is mixed with active memory; make it enzyme_dup"
+            )
+        sizes = building.sizes_of(argument, self._start)
+        shadow = building.mark_zeroed(memref.allocate(self._start, sizes, argument.type.element))
+        self._epilogue.insert(memref.DeallocOp(shadow))
+        return building.cast_like(self._start, shadow, argument)
+
+    def _return(self, function: func.FuncOp, results: Sequence[Value]) -> None:
+        entry = function.body.entry
+        for op in self._epilogue.block.ops:
+            op.move_before(entry.terminator)
+        entry.terminator.set_operands(results)
+        self._update_signature(function)
+
+    def _update_signature(self, function: func.FuncOp) -> None:
+        entry = function.body.entry
+        function.function_type = FunctionType(entry.argument_types, entry.terminator.operand_types)
+        attributes = tuple(self._attributes.get(a, DictAttr(())) for a in entry.arguments)
+        function.arg_attrs = attributes if any(a.entries for a in attributes) else None
+        function.res_attrs = None
+
+
+def _is_fresh(buffer: Value, aliases: Aliases) -> bool:
+    return all(origin is Origin.ALLOCATION for origin in aliases.roots(buffer).values())

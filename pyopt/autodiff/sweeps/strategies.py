@@ -1,0 +1,80 @@
+"""Ways to reverse an outermost loop that keep only one iteration's tape."""
+
+from __future__ import annotations
+
+from pyopt.autodiff.analysis.induction_variables import CountedLoop, SequentialLoop
+from pyopt.autodiff.analysis.iterations import carry_adjoints, is_plain, sum_adjoints
+from pyopt.autodiff.building import ops_between
+from pyopt.autodiff.checkpoints.replay import replay_each_iteration
+from pyopt.autodiff.checkpoints.state import CannotReplay, loop_state
+from pyopt.autodiff.sweeps.reverse import Redo, ReverseSweep
+from pyopt.autodiff.tape import TapePlan
+from pyopt.autodiff.tape.costs import nominal_bytes, size_in_bytes
+from pyopt.ir import READ, MemRefType, Operation, Value, remark
+
+# Fusing hides a tape from the scheduler, which may want it as an array; so it has to gain enough.
+_LEAST_GAIN_OF_FUSION = 0.5
+# In bytes for each iteration. Fusing away more than that is worth it for the memory alone.
+_BULKY_TAPE = 256
+
+
+def fuse(loop: CountedLoop, sweep: ReverseSweep, plan: TapePlan) -> Redo | None:
+    """Reverses each iteration right after it, if no adjoint depends on the loop's outcome."""
+    mirror = sweep.mirrors.get(loop.body)
+    if sweep.is_split or mirror is None or not mirror.runs_forwards or not is_plain(loop):
+        return None
+    is_bulky = plan.tape_cost > plan.costs.runs(loop.body) * _BULKY_TAPE
+    if not is_bulky and plan.cost < plan.costs.work(loop) * _LEAST_GAIN_OF_FUSION:
+        return None
+    trial = mirror.block.parent_op
+    assert trial is not None
+    if (followers := _followers(loop, sweep, trial)) is None:
+        return None
+
+    def redo() -> None:
+        body = loop.body.ops[:-1]
+        sweep.b.insert(loop.detach())
+        if isinstance(loop, SequentialLoop):
+            carry_adjoints(sweep, loop, loop, lambda: sweep.nested(body, is_replay=False))
+        else:
+            sum_adjoints(sweep, loop, loop, lambda: sweep.nested(body, is_replay=False))
+        for op in followers:
+            sweep.b.insert(op.detach())
+        if sweep.context.library.options.remarks:
+            remark(loop.loc, "each iteration is reversed right after it runs, and needs no tape")
+
+    return redo
+
+
+def _followers(loop: Operation, sweep: ReverseSweep, trial: Operation) -> list[Operation] | None:
+    """The ops that must stay after `loop`, if it can move to where `trial` is."""
+    moved, values = [loop], set[Value](loop.results)
+
+    def depends(op: Operation) -> bool:
+        uses = (value for nested in op.walk() for value in nested.operands)
+        return not values.isdisjoint(uses) or any(sweep.memory.interfere(op, o) for o in moved)
+
+    for op in ops_between(loop.block, loop, sweep.turn):
+        if depends(op):
+            # By then a replay may have rolled memory back.
+            if op.regions or any(access.kind is READ for access in sweep.memory.under(op)):
+                return None
+            moved.append(op)
+            values.update(op.results)
+    return None if any(map(depends, ops_between(loop.block, sweep.turn, trial.next))) else moved[1:]
+
+
+def replay(loop: SequentialLoop, sweep: ReverseSweep, plan: TapePlan) -> Redo | None:
+    """Keeps the state of each iteration and runs it again, if that costs less than the tape."""
+    costs = plan.costs
+    if sweep.is_split or not is_plain(loop) or plan.tape_cost <= (work := costs.work(loop)):
+        return None
+    try:
+        state = loop_state(loop, sweep.memory, sweep.context.callees)
+    except CannotReplay:
+        return None
+    sizes = [nominal_bytes(buffer.type_as(MemRefType)) for buffer in state.changing]
+    size = sum(sizes) + sum(size_in_bytes(value.type) for value in loop.iter_args)
+    if plan.tape_cost <= work + costs.tape(loop.body, size):
+        return None
+    return lambda: replay_each_iteration(loop, sweep, state)

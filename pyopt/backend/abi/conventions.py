@@ -1,0 +1,77 @@
+"""The fields in which each calling convention passes a value."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
+
+from pyopt.backend.llvm.code import Code, Parts
+from pyopt.backend.llvm.types import part_types
+from pyopt.backend.llvm.values import Val, element_of, index, vector_of
+from pyopt.backend.translation.views import View, irregular_layout, row_major
+from pyopt.ir import BF16, F16, MemRefType, Type, VectorType
+
+AbiName = Literal["mlir", "compact", "bare"]
+# bf16 travels where f16 does, and LLVM would call a helper library merely to move a `bfloat`.
+_HALVES: dict[Type, str] = {F16: "half", BF16: "half"}
+
+
+class Field(NamedTuple):
+    """One field of a ranked memref. `part` is its position in `View.parts`."""
+
+    role: Literal["allocated", "aligned", "data", "offset", "size", "stride"]
+    part: int
+    dim: int = 0
+
+
+def memref_fields(abi: AbiName, type_: MemRefType) -> list[Field]:
+    sizes = [Field("size", 3 + dim, dim) for dim in range(type_.rank)]
+    strides = [Field("stride", 3 + type_.rank + dim, dim) for dim in range(type_.rank)]
+    if abi == "mlir":
+        return [Field("allocated", 0), Field("aligned", 1), Field("offset", 2), *sizes, *strides]
+    if abi == "bare":
+        sizes = [size for size in sizes if type_.shape[size.dim] is None]
+        if layout_map := irregular_layout(type_):
+            strides = strides[: layout_map.num_symbols]
+        elif type_.layout is not None and (layout := type_.strided_layout):
+            strides = [stride for stride in strides if layout.strides[stride.dim] is None]
+        else:
+            strides = []
+    return [Field("data", 1), *sizes, *strides]
+
+
+def field_types(abi: AbiName, type_: Type) -> list[str]:
+    types = part_types(type_)
+    if isinstance(type_, MemRefType):
+        return [types[field.part] for field in memref_fields(abi, type_)]
+    scalar = type_.element if isinstance(type_, VectorType) else type_
+    if half := _HALVES.get(scalar):
+        return [vector_of(Val(part, "").lanes, half) for part in types]
+    return list(types)
+
+
+def to_fields(code: Code, abi: AbiName, type_: Type, parts: Parts) -> Parts:
+    if isinstance(type_, MemRefType):
+        view = View.of(type_, parts)
+        parts = view.descriptor(code) if abi == "mlir" else view.parts
+        return [parts[field.part] for field in memref_fields(abi, type_)]
+    return _reinterpreted(code, parts, field_types(abi, type_))
+
+
+def from_fields(code: Code, abi: AbiName, type_: Type, fields: Parts) -> Parts:
+    if not isinstance(type_, MemRefType):
+        return _reinterpreted(code, fields, part_types(type_))
+    if abi == "mlir":
+        return View.from_descriptor(code, type_, fields).parts
+    parts = [fields[0], fields[0], *[index(0)] * (1 + 2 * type_.rank)]
+    for field, value in zip(memref_fields(abi, type_), fields, strict=True):
+        parts[field.part] = value
+    view = View.of(type_, parts)
+    if abi == "bare" and type_.layout is None:
+        view = view._replace(strides=row_major(code, view.sizes))
+    return view.parts
+
+
+def _reinterpreted(code: Code, values: Parts, types: Sequence[str]) -> Parts:
+    pairs = zip(values, types, strict=True)
+    return [code.cast("bitcast", value, element_of(type_)) for value, type_ in pairs]

@@ -1,0 +1,1 @@
+"""Writes LLVM IR as text, and has LLVM optimize and compile it."""

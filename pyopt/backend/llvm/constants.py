@@ -1,0 +1,86 @@
+"""Constant vectors, and the bytes that initialize a global."""
+
+from __future__ import annotations
+
+from pyopt.backend.llvm.conversions import raw_constant, spell_raw
+from pyopt.backend.llvm.types import UnsupportedError, part_types, row_length, scalar_type, size_of
+from pyopt.backend.llvm.values import Val, spell_bytes, vector_literal, zero
+from pyopt.ir import (
+    Attribute,
+    DenseElementsAttr,
+    DenseResourceAttr,
+    FloatAttr,
+    IntegerAttr,
+    MemRefType,
+    SparseElementsAttr,
+    Type,
+    VectorType,
+    bit_width,
+)
+
+_MOST_INITIALIZED_BYTES = 2**28
+_RESOURCE_HEADER = 4  # bytes that state a blob's alignment
+
+
+def raw_elements(attribute: Attribute) -> list[int]:
+    """Integers or bit patterns in row-major order; a splat gives one."""
+    match attribute:
+        case IntegerAttr():
+            return [attribute.value]
+        case FloatAttr():
+            return [attribute.bits]
+        case DenseElementsAttr() if attribute.is_numeric:
+            return [raw for raw in attribute.data if isinstance(raw, int)]
+        case SparseElementsAttr():
+            return _scatter(attribute)
+        case DenseResourceAttr(type_, _, bytes(blob)):
+            size = -(-bit_width(type_.element) // 8)
+            starts = range(len(blob) - size * type_.num_elements, len(blob), size)
+            if starts.start in (0, _RESOURCE_HEADER):
+                return [int.from_bytes(blob[at : at + size], "little") for at in starts]
+    raise UnsupportedError("has a value without native form, or whose data is not in the file")
+
+
+def _scatter(sparse: SparseElementsAttr) -> list[int]:
+    shape = sparse.type.static_shape
+    _check_size(sparse.type.num_elements * size_of(sparse.type.element))
+    elements = [0] * sparse.type.num_elements
+    coordinates = iter(sparse.indices.elements())
+    values = raw_elements(sparse.values)
+    for entry in range(sparse.indices.type.static_shape[0]):
+        position = 0
+        for size in shape:
+            position = position * size + int(next(coordinates).value)
+        elements[position] = values[entry % len(values)]
+    return elements
+
+
+def constant_parts(type_: Type, attribute: Attribute) -> list[Val]:
+    types, raw = part_types(type_), raw_elements(attribute)
+    element = type_.element if isinstance(type_, VectorType) else type_
+    if len(raw) == 1 or not isinstance(type_, VectorType):
+        return [raw_constant(element, types[0], raw[0])] * len(types)
+    scalar, length = scalar_type(element), row_length(type_)
+    literals = [spell_raw(element, scalar, number) for number in raw]
+    return [vector_literal(scalar, literals[at : at + length]) for at in range(0, len(raw), length)]
+
+
+def initializer(type_: MemRefType, attribute: Attribute | None) -> Val:
+    """An array of bytes. Without `attribute`, of zeros."""
+    size = size_of(type_.element)
+    array = f"[{size * type_.num_elements} x i8]"
+    raw = [] if attribute is None else raw_elements(attribute)
+    if not any(raw):
+        return zero(array)
+    _check_size(size * type_.num_elements)
+    mask = (1 << bit_width(type_.element)) - 1
+    data = b"".join((number & mask).to_bytes(size, "little") for number in raw)
+    return Val(array, "c" + spell_bytes(data * (type_.num_elements // len(raw))))
+
+
+def _check_size(size: int) -> None:
+    if size > _MOST_INITIALIZED_BYTES:
+        raise UnsupportedError(
+            f"has {size} bytes of initial data, over the limit of {_MOST_INITIALIZED_BYTES}; "
+            "fill the buffer at run time"
+        )

@@ -1,0 +1,97 @@
+"""One module of LLVM IR, while it is being written."""
+
+from __future__ import annotations
+
+import re
+
+from pyopt.backend.llvm.machine import TargetMachine
+from pyopt.backend.llvm.values import Val, spell_bytes
+from pyopt.ir import Operation, to_bytes
+from pyopt.passes.options import CompileOptions
+
+_LOOP_ID = re.compile(r"(?<=!llvm\.loop )!\d+")
+
+
+def global_ref(name: str) -> Val:
+    return Val("ptr", "@" + spell_bytes(to_bytes(name)))
+
+
+class Unit:
+    """Collects definitions, declarations and metadata, each once."""
+
+    def __init__(self, target: TargetMachine, options: CompileOptions) -> None:
+        self.target = target
+        self.options = options
+        self.definitions: dict[Val, str] = {}
+        self.declarations: dict[Val, str] = {}
+        self.named_metadata: dict[str, list[str]] = {}
+        self.retained: list[Val] = []  # kept even while nothing refers to them
+        self.device_images: dict[Operation, Val] = {}  # the PTX of each gpu.module
+        self._nodes: list[str] = []
+        self._node_numbers: dict[str, str] = {}
+        self._strings: dict[str, Val] = {}
+        self._functions: dict[str, Val] = {}
+        self._taken: dict[str, int] = {}
+
+    def local_symbol(self, stem: str) -> Val:
+        """A fresh name that no symbol of C or of LLVM has."""
+        count = self._taken[stem] = self._taken.get(stem, 0) + 1
+        return global_ref(f"local.{stem}" if count == 1 else f"local{count}.{stem}")
+
+    def shared(self, symbol: Val) -> Val:
+        """The local function `symbol`, or in its place an earlier one with the same code."""
+        # Each loop's hints have a number of their own. They never change what a function computes.
+        code = _LOOP_ID.sub("", self.definitions[symbol].replace(symbol.ref, "", 1))
+        if (first := self._functions.setdefault(code, symbol)) != symbol:
+            del self.definitions[symbol]
+        return first
+
+    def library_function(self, name: str, result: str, parameters: str, traits: str = "") -> Val:
+        """Declares a function of the C, math or OpenMP library."""
+        symbol = global_ref(name)
+        self.declarations.setdefault(
+            symbol, f"declare {result} {symbol.ref}({parameters}) {traits}"
+        )
+        return symbol
+
+    def calls(self, name: str) -> bool:
+        return global_ref(name) in self.declarations
+
+    def string(self, text: str) -> Val:
+        """The address of a constant C string."""
+        if text not in self._strings:
+            symbol = self._strings[text] = self.local_symbol("string")
+            data = to_bytes(text) + b"\0"
+            self.definitions[symbol] = (
+                f"{symbol.ref} = private unnamed_addr constant "
+                f"[{len(data)} x i8] c{spell_bytes(data)}"
+            )
+        return self._strings[text]
+
+    def node(self, text: str) -> str:
+        """The number of a metadata node. In a distinct one, `!self` stands for that number."""
+        if text in self._node_numbers:
+            return self._node_numbers[text]
+        number = f"!{len(self._nodes)}"
+        if not text.startswith("distinct"):
+            self._node_numbers[text] = number
+        elif text.startswith("distinct !{!self"):
+            text = text.replace("!self", number, 1)
+        self._nodes.append(f"{number} = {text}")
+        return number
+
+    def text(self) -> str:
+        lines = [
+            f'target datalayout = "{self.target.data_layout}"',
+            f'target triple = "{self.target.triple}"',
+            *self.definitions.values(),
+            *(text for name, text in self.declarations.items() if name not in self.definitions),
+            *(f"!{name} = !{{{', '.join(n)}}}" for name, n in self.named_metadata.items()),
+            *self._nodes,
+        ]
+        if self.retained:
+            lines.append(
+                f"@llvm.compiler.used = appending global [{len(self.retained)} x ptr] "
+                f'[{", ".join(map(str, self.retained))}], section "llvm.metadata"'
+            )
+        return "\n".join(lines) + "\n"

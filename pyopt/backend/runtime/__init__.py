@@ -1,0 +1,1 @@
+"""What compiled code needs while it runs: heap, checks, printing, threads and the JIT."""

@@ -1,0 +1,1 @@
+"""Translates a module's functions, and holds what the rules of several dialects share."""

@@ -1,0 +1,70 @@
+"""Counted loops of any dialect: their ranges, their bodies and what LLVM may do to them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+from pyopt.backend.llvm.code import AS_IS, Parts, Range
+from pyopt.backend.llvm.values import Val
+from pyopt.backend.translation.translator import Translator
+from pyopt.ir import LoopLike, Operation, OpTable
+from pyopt.ir.declarations.structured import IfLike
+
+# The range of each induction variable.
+loop_ranges: OpTable[Callable[[Translator, Any], list[Range]]] = OpTable("pyopt.backend.rules.{}")
+
+_ONE_COPY = ('!{!"llvm.loop.unroll.disable"}', '!{!"llvm.loop.interleave.count", i32 1}')
+
+
+def ranges_of(t: Translator, loop: Operation) -> list[Range]:
+    rule = loop_ranges.get(loop)
+    assert rule is not None
+    return rule(t, loop)
+
+
+def loop_hints(t: Translator) -> Sequence[str]:
+    """For the loop whose body has just been written.
+
+    Vector code has been scheduled already, and a remainder takes a small share of the time. To
+    copy either again would cost compile time for nothing.
+    """
+    if t.holds_vector_code:
+        return AS_IS
+    return _ONE_COPY if t.is_in_remainder else ()
+
+
+def translate_for(t: Translator, loop: LoopLike) -> Parts:
+    (counter,) = ranges_of(t, loop)
+    type_ = counter.lower.type
+    # A remainder starts where the loop before it, with its wide steps, may have stopped.
+    is_remainder = loop.block in t.blocks_after_wide_loop and counter.lower.is_register
+    if counter.lower.width < 64:  # so that the step past the end cannot wrap around
+        counter = counter.map(partial(t.resize, element="i64", signed=not counter.unsigned))
+
+    def trip(position: Val, carried: Parts) -> Parts:
+        with t.stack_scope():
+            return t.inline(loop.body, [t.resize(position, type_), *carried])
+
+    was_in_remainder = t.is_in_remainder
+    t.is_in_remainder |= is_remainder
+    hints = (lambda: AS_IS) if is_remainder else partial(loop_hints, t)
+    results = t.loop(counter, t.parts(loop.carried_inits), trip, hints)
+    t.is_in_remainder = was_in_remainder
+    if t.holds_vector_code and counter.step.number != 1:
+        t.blocks_after_wide_loop.add(loop.block)
+    else:
+        t.blocks_after_wide_loop.discard(loop.block)
+    return results
+
+
+def translate_if(t: Translator, op: IfLike, condition: Val) -> Parts:
+    results = t.choose(
+        condition,
+        lambda: t.inline(op.then_block),
+        lambda: t.inline(op.else_block) if op.else_block else (),
+    )
+    if op.then_block in t.blocks_after_wide_loop:
+        t.blocks_after_wide_loop.add(op.block)
+    return results

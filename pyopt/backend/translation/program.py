@@ -1,0 +1,202 @@
+"""Translates a module: decides each symbol's name, linkage and convention, and defines it."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Iterator
+
+from pyopt.backend.abi import functions
+from pyopt.backend.abi.conventions import AbiName
+from pyopt.backend.abi.returned_views import ReturnedViews
+from pyopt.backend.abi.signatures import Signature
+from pyopt.backend.abi.struct_returns import llvm_returns_as_c
+from pyopt.backend.llvm.constants import initializer
+from pyopt.backend.llvm.types import alignment_of
+from pyopt.backend.llvm.unit import Unit, global_ref
+from pyopt.backend.llvm.values import Val
+from pyopt.backend.translation.translator import located_at
+from pyopt.dialects import builtin, func, memref
+from pyopt.ir import UNIT, FunctionType, MemRefType, Operation, Symbol, Symbols
+
+# Empty, taken by LLVM or by private symbols, with a byte that ends or escapes it, or not UTF-8.
+_UNLINKABLE_NAME = re.compile(r"^$|^(llvm|local\d*)\.|[\x00\x01\ud800-\udfff]")
+
+
+class Program:
+    """The symbols of a module and of the modules in it. `entry_points` are exported if private."""
+
+    def __init__(self, module: Operation, unit: Unit, entry_points: Collection[str] = ()) -> None:
+        self.unit = unit
+        self.members = list(_members(module))
+        self._module = module
+        self._entry_points = entry_points
+        self._symbols = Symbols()
+        self._addresses: dict[Symbol, Val] = {}
+        self._signatures: dict[tuple[FunctionType, AbiName], Signature] = {}
+        self._address_taken: set[Symbol] = set()
+        self._inner_copies: dict[Symbol, Val] = {}
+        if unit.options.memref_abi != "mlir":
+            self._address_taken = {self.lookup(op, op.value) for op in module.find(func.ConstantOp)}
+            called = dict.fromkeys(self.lookup(op, op.callee) for op in module.find(func.CallOp))
+            self._inner_copies = {
+                callee: unit.local_symbol(callee.sym_name.replace("\0", ""))
+                for callee in called
+                if isinstance(callee, func.FuncOp) and self._drops_offsets(callee)
+            }
+
+    def lookup(self, user: Operation, name: str) -> Symbol:
+        symbol = self._symbols.lookup(user, name)
+        assert isinstance(symbol, Symbol), "the verifier has resolved every reference"
+        return symbol
+
+    def is_exported(self, symbol: Symbol) -> bool:
+        is_wanted = symbol.is_public or symbol.sym_name in self._entry_points
+        return is_wanted and not _is_declaration(symbol)
+
+    def imported_name(self, symbol: Symbol) -> str | None:
+        """The name under which something else must define a declared symbol."""
+        if not _is_declaration(symbol):
+            return None
+        return functions.C_INTERFACE_PREFIX * _asks_for_c_interface(symbol) + symbol.sym_name
+
+    def exported_names(self, symbol: Symbol) -> list[str]:
+        names = [symbol.sym_name] if self.is_exported(symbol) else []
+        if isinstance(symbol, func.FuncOp) and self.has_c_interface(symbol):
+            names.append(functions.C_INTERFACE_PREFIX + symbol.sym_name)
+        return names
+
+    def has_c_interface(self, function: func.FuncOp) -> bool:
+        """One is also made where C has no other way to get at the results."""
+        if function.is_declaration or _asks_for_c_interface(function):
+            return not function.is_declaration
+        return self.is_exported(function) and not self.is_callable_from_c(function)
+
+    def is_callable_from_c(self, function: func.FuncOp) -> bool:
+        signature = self.signature(function)
+        if signature.abi != "mlir" or len(signature.outputs) < 2:
+            return True
+        return llvm_returns_as_c(self.unit.target.architecture, signature.outputs)
+
+    def address(self, symbol: Symbol) -> Val:
+        if symbol not in self._addresses:
+            name = symbol.sym_name
+            if self.is_exported(symbol) or self.imported_name(symbol) == name:
+                self._addresses[symbol] = global_ref(name)
+            else:
+                self._addresses[symbol] = self.unit.local_symbol(name.replace("\0", ""))
+        return self._addresses[symbol]
+
+    def signature(self, function: func.FuncOp) -> Signature:
+        """That of the function at `address(function)`."""
+        is_visible = (
+            function.is_declaration
+            or self.is_exported(function)
+            or _asks_for_c_interface(function)
+            or function in self._address_taken
+        )
+        with located_at(function):
+            return self.signature_of(function.function_type, is_visible)
+
+    def callee(self, function: func.FuncOp) -> tuple[Signature, Val]:
+        """A call inside the module keeps its offsets under any ABI, as it does when inlined."""
+        if (copy := self._inner_copies.get(function)) is not None:
+            return self.signature_of(function.function_type, is_visible=False), copy
+        return self.signature(function), self.address(function)
+
+    def _drops_offsets(self, function: func.FuncOp) -> bool:
+        types = (*function.function_type.inputs, *function.function_type.results)
+        layouts = (type_.strided_layout for type_ in types if isinstance(type_, MemRefType))
+        has_offsets = any(layout is not None and layout.offset != 0 for layout in layouts)
+        return (
+            has_offsets and not function.is_declaration and self.signature(function).abi != "mlir"
+        )
+
+    def signature_of(self, type_: FunctionType, is_visible: bool = True) -> Signature:
+        key = type_, self.unit.options.memref_abi if is_visible else "mlir"
+        if key not in self._signatures:
+            self._signatures[key] = Signature(*key, self.unit.target.architecture)
+        return self._signatures[key]
+
+    def translate(self) -> None:
+        self.check_boundary()
+        # Declarations come last, since only those that something refers to matter.
+        for symbol in sorted(self.members, key=_is_declaration):
+            if _is_declaration(symbol) and symbol not in self._addresses:
+                continue
+            with located_at(symbol):
+                if isinstance(symbol, func.FuncOp):
+                    self._add_function(symbol)
+                else:
+                    assert isinstance(symbol, memref.GlobalOp)
+                    self._add_global(symbol)
+
+    def check_boundary(self) -> None:
+        """Raises an error if the module cannot be linked or called as it stands."""
+        self._check_names()
+        visible = [
+            member
+            for member in self.members
+            if isinstance(member, func.FuncOp)
+            and not member.is_declaration
+            and self.signature(member).abi != "mlir"
+        ]
+        if visible:
+            views = ReturnedViews(self._module, self.unit.options.memref_abi)
+            for function in visible:
+                views.check(function)
+
+    def _check_names(self) -> None:
+        owners: dict[str, Symbol] = {}
+        for symbol in self.members:
+            exported, imported = self.exported_names(symbol), self.imported_name(symbol)
+            for name in exported if imported is None else [imported]:
+                if _UNLINKABLE_NAME.search(name):
+                    raise symbol.error("has a name that no linked symbol can have")
+            for name in exported:
+                if owners.setdefault(name, symbol) is not symbol:
+                    error = symbol.error(f"defines the linked symbol '{name}' a second time")
+                    raise error.with_note(owners[name].loc, "it is first defined here")
+
+    def _add_function(self, function: func.FuncOp) -> None:
+        if not function.is_declaration:
+            functions.define_function(self, function)
+            if function in self._inner_copies:
+                functions.define_function(self, function, is_inner_copy=True)
+            if self.has_c_interface(function):
+                functions.define_c_interface(self, function)
+        elif _asks_for_c_interface(function):
+            functions.define_by_c_interface(self, function)
+        else:
+            signature = self.signature(function)
+            parameters = ", ".join(signature.parameter_types)
+            self.unit.library_function(function.sym_name, signature.result_type, parameters)
+
+    def _add_global(self, symbol: memref.GlobalOp) -> None:
+        type_, value = symbol.storage()
+        address, kind = self.address(symbol), "constant" if symbol.constant else "global"
+        alignment = f"align {max(symbol.alignment or 1, alignment_of(symbol.type.element))}"
+        data = initializer(type_, None if value is UNIT else value)
+        if symbol.is_declaration:
+            text = f"{address.ref} = external {kind} {data.type}, {alignment}"
+            self.unit.declarations[address] = text
+        else:
+            linkage = "" if self.is_exported(symbol) else "internal"
+            self.unit.definitions[address] = f"{address.ref} = {linkage} {kind} {data}, {alignment}"
+
+
+def _members(module: Operation) -> Iterator[Symbol]:
+    for op in module.regions[0].entry.ops:
+        if isinstance(op, builtin.ModuleOp):
+            yield from _members(op)
+        elif isinstance(op, func.FuncOp | memref.GlobalOp):
+            yield op
+        elif op.name not in ("gpu.module", "gpu.func"):  # compiled for the launches that need them
+            raise op.error("cannot be compiled to native code outside a function")
+
+
+def _is_declaration(symbol: Symbol) -> bool:
+    return isinstance(symbol, func.FuncOp | memref.GlobalOp) and symbol.is_declaration
+
+
+def _asks_for_c_interface(symbol: Symbol) -> bool:
+    return isinstance(symbol, func.FuncOp) and "llvm.emit_c_interface" in symbol.attributes

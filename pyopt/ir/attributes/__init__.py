@@ -1,0 +1,1 @@
+"""Immutable, interned IR data: attributes, and types, which are attributes too."""

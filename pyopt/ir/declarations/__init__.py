@@ -1,0 +1,1 @@
+"""What an op's class is made of: fields, their constraints, traits and interfaces."""

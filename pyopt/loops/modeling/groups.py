@@ -1,0 +1,211 @@
+"""Sums up the statements that share their loops: what they compute and what they touch."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterator, Sequence
+from typing import NamedTuple
+
+from pyopt.dialects import arith, math
+from pyopt.ir import FloatType, Operation
+from pyopt.loops.analysis.windows import windows_of
+from pyopt.loops.codegen.remainders import interior_of
+from pyopt.loops.ir import (
+    Access,
+    Apply,
+    Array,
+    Expr,
+    Loop,
+    Node,
+    Path,
+    Statement,
+    Variable,
+    loops_of,
+    reduction_of,
+    subexpressions,
+    walk,
+)
+from pyopt.loops.transforms.distribution import are_staggered
+
+Indices = frozenset[Variable]
+
+
+class Work(NamedTuple):
+    """The cost of some operations."""
+
+    operations: float = 0  # issue slots of the arithmetic units
+    divisions: float = 0
+    calls: float = 0  # to the math library, one for each lane
+
+
+_ONE_OPERATION = Work(1)
+_INLINE_FUNCTION = Work(18)
+_WORK: dict[type[Operation], Work] = {
+    arith.NegFOp: Work(),
+    arith.DivFOp: Work(1, divisions=1),
+    math.SqrtOp: Work(1, divisions=2),
+    math.RsqrtOp: Work(2, divisions=3),
+    arith.RemFOp: Work(calls=1),
+    **dict.fromkeys(
+        (arith.MaximumFOp, arith.MinimumFOp, arith.MaxNumFOp, arith.MinNumFOp), Work(3)
+    ),
+    **dict.fromkeys((arith.DivSIOp, arith.DivUIOp, arith.RemSIOp, arith.RemUIOp), Work(8)),
+    **dict.fromkeys(
+        (math.AbsFOp, math.CopySignOp, math.FmaOp, math.FloorOp, math.CeilOp, math.TruncOp),
+        _ONE_OPERATION,
+    ),
+}
+_SUMS = (arith.AddFOp, arith.SubFOp)
+
+
+def work_of(expr: Apply) -> Work:
+    operator = expr.operator
+    if operator.op in _WORK:
+        return _WORK[operator.op]
+    if operator.op.name.startswith("math.") and isinstance(operator.type, FloatType):
+        return _INLINE_FUNCTION if "afn" in operator.fastmath else Work(calls=1)
+    is_fused = operator.op in _SUMS and "contract" in operator.fastmath
+    return Work() if is_fused and any(map(_is_product, expr.operands)) else _ONE_OPERATION
+
+
+def _is_product(expr: Expr) -> bool:
+    return isinstance(expr, Apply) and expr.operator.op is arith.MulFOp
+
+
+class Touch(NamedTuple):
+    access: Access
+    varies_with: Indices
+    private_to: Indices  # the loops in whose iterations the array starts anew
+    is_write: bool
+    # For each dimension, the indices that add up in it, and the loops over their tiles.
+    dimensions: tuple[tuple[Indices, Indices], ...]
+
+    @property
+    def stream(self) -> Hashable:
+        """Equal for accesses that run through the same memory together."""
+        return self.access.array, self.dimensions
+
+
+class Recurrence(NamedTuple):
+    """A target that is computed from its own former value."""
+
+    varies_with: Indices
+    latency: float  # in float operations
+    is_reduction: bool
+
+
+class Sliding(NamedTuple):
+    """What changes if the innermost loop passes values from vector to vector in registers."""
+
+    reach: int = 0  # the lanes that it takes
+    shuffles: int = 0
+    registers: int = 0
+    spared: frozenset[tuple[Access, bool]] = frozenset()  # each access, and whether it writes
+    arrays: frozenset[Array] = frozenset()
+
+
+class StatementGroup(NamedTuple):
+    loops: tuple[Loop, ...]
+    statements: tuple[Statement, ...]
+    work: dict[Indices, Work]  # by the indices that it varies with
+    touches: list[Touch]
+    recurrences: list[Recurrence]
+    stalls: list[Access]  # loads that overlap in part with a recent store, if they are vectors
+    sliding: Sliding
+    size: float  # of the code, in instructions
+
+    @property
+    def is_leaf(self) -> bool:
+        return not self.loops[-1].inner_loops
+
+
+def groups_of(node: Node, outer: Path) -> Iterator[StatementGroup]:
+    """One for each loop in `node` that has statements of its own."""
+    groups: dict[Loop, list[tuple[Statement, Path]]] = {}
+    for statement, path in walk(node, outer):
+        if (loops := loops_of(path)) and loops[-1] not in outer:
+            groups.setdefault(loops[-1], []).append((statement, path))
+    return map(_group, groups.values())
+
+
+def _group(members: Sequence[tuple[Statement, Path]]) -> StatementGroup:
+    statements = tuple(statement for statement, _ in members)
+    loops = loops_of(members[0][1])
+    everything = frozenset(loop.index for loop in loops)
+    private = {
+        array: frozenset(loop.index for loop in loops_of(path[: depth + 1]))
+        for _, path in members
+        for depth, around in enumerate(path)
+        for array in around.locals
+    }
+    varies: dict[Expr, Indices] = {}
+    work: dict[Indices, Work] = {}
+    for expr in subexpressions(e for s in statements for e in (s.value, s.target)):
+        own = private.get(expr.array, ()) if isinstance(expr, Access) else ()
+        varies[expr] = (expr.variables & everything).union(own, *(varies[e] for e in expr.operands))
+        if isinstance(expr, Apply):
+            sums = zip(work.get(varies[expr], Work()), work_of(expr), strict=True)
+            work[varies[expr]] = Work(*(a + b for a, b in sums))
+    reads = dict.fromkeys(read for statement in statements for read in statement.reads)
+    writes = dict.fromkeys(statement.target for statement in statements)
+    touches = [
+        Touch(
+            access,
+            varies[access],
+            private.get(access.array, frozenset()),
+            is_write,
+            _dimensions([varies[subscript] for subscript in access.operands], loops),
+        )
+        for accesses, is_write in ((reads, False), (writes, True))
+        for access in accesses
+    ]
+    recurrences = [
+        Recurrence(varies[s.target], _latency(s.value, s.target), bool(reduction_of(s)))
+        for s in statements
+        if s.target in s.value.reads
+    ]
+    stalls = [read for read in reads if any(are_staggered(write, read) for write in writes)]
+    sliding = _sliding(loops, private) if len(statements) > 1 else Sliding()
+    size = len(touches) + sum(part.operations + 8 * part.calls for part in work.values())
+    return StatementGroup(loops, statements, work, touches, recurrences, stalls, sliding, size)
+
+
+def _sliding(loops: Sequence[Loop], private: dict[Array, Indices]) -> Sliding:
+    windows = {} if loops[-1].inner_loops else windows_of(interior_of(loops[-1]))
+    around = frozenset(loop.index for loop in loops[:-1])
+    spared: set[tuple[Access, bool]] = set()
+    lagging: set[tuple[Statement, int]] = set()
+    for array, window in windows.items():
+        stores = {store.target for store in window.stores}
+        stores -= set() if private.get(array) == around else {window.stores[-1].target}
+        spared |= {(store, True) for store in stores} | {(r, False) for _, r in window.sources}
+        lagging.update(source for source in window.sources.values() if source[1])
+    reach = max((window.reach for window in windows.values()), default=0)
+    return Sliding(reach, len(lagging), len(dict(lagging)), frozenset(spared), frozenset(windows))
+
+
+def _dimensions(
+    used: Sequence[Indices], loops: Sequence[Loop]
+) -> tuple[tuple[Indices, Indices], ...]:
+    dimensions, seen = [], frozenset[Variable]()
+    for indices in used:
+        points = frozenset(index for index in indices if index.kind != "tile")
+        starts = (end.variables for loop in loops if loop.index in points for end in loop.lowers)
+        tiles = frozenset(index for start in starts for index in start if index.kind == "tile")
+        # A diagonal has as many elements as one of its dimensions.
+        dimensions.append(((points or indices) - seen, tiles - indices - seen))
+        seen = seen.union(*dimensions[-1])
+    return tuple(dimensions)
+
+
+def _latency(value: Expr, target: Access) -> float:
+    """The longest chain of operations from `target` to `value`."""
+    lengths: dict[Expr, float] = {}
+    for expr in subexpressions([value]):
+        if target in expr.reads:
+            own = 0.0
+            if isinstance(expr, Apply):
+                work = work_of(expr)
+                own = max(1, work.operations / 2 + 3 * work.divisions + 10 * work.calls)
+                own /= 1 if isinstance(expr.type, FloatType) else 4
+            lengths[expr] = own + max((lengths.get(e, 0) for e in expr.operands), default=0)
+    return lengths[value]

@@ -1,0 +1,243 @@
+"""pyopt.parse, run_passes and compile, and calls with arrays."""
+
+import array
+import gc
+import threading
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import pyopt
+
+PROGRAM = """
+memref.global "private" constant @primes : memref<3xi32> = dense<[2, 3, 5]>
+
+func.func @axpy(%a: f64, %x: memref<?xf64> {llvm.noalias}, %y: memref<?xf64> {llvm.noalias}) {
+  %c0 = arith.constant 0 : index
+  %n = memref.dim %y, %c0 : memref<?xf64>
+  affine.for %i = 0 to %n {
+    %xi = affine.load %x[%i] : memref<?xf64>
+    %yi = affine.load %y[%i] : memref<?xf64>
+    %p = arith.mulf %a, %xi : f64
+    %s = arith.addf %p, %yi : f64
+    affine.store %s, %y[%i] : memref<?xf64>
+  }
+  return
+}
+
+func.func @corner(%m: memref<?x?xf32, strided<[?, ?], offset: ?>>) -> f32 {
+  %c1 = arith.constant 1 : index
+  %v = memref.load %m[%c1, %c1] : memref<?x?xf32, strided<[?, ?], offset: ?>>
+  return %v : f32
+}
+
+func.func @several(%k: i8, %flag: i1) -> (i1, memref<2xi8>, memref<3xi32>) {
+  %c1 = arith.constant 1 : index
+  %m = memref.alloc() : memref<2xi8>
+  memref.store %k, %m[%c1] : memref<2xi8>
+  %g = memref.get_global @primes : memref<3xi32>
+  return %flag, %m, %g : i1, memref<2xi8>, memref<3xi32>
+}
+
+func.func @tail(%m: memref<4xf64>) -> memref<2xf64, strided<[1], offset: 2>> {
+  %v = memref.subview %m[2] [2] [1] : memref<4xf64> to memref<2xf64, strided<[1], offset: 2>>
+  return %v : memref<2xf64, strided<[1], offset: 2>>
+}
+
+func.func @doubled(%t: tensor<?x2xf64>) -> tensor<?x2xf64> {
+  %r = arith.addf %t, %t : tensor<?x2xf64>
+  return %r : tensor<?x2xf64>
+}
+
+func.func @wait_for(%flags: memref<2xi32>) {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %zero = arith.constant 0 : i32
+  %one = arith.constant 1 : i32
+  %old = memref.atomic_rmw addi %one, %flags[%c0] : (i32, memref<2xi32>) -> i32
+  scf.while : () -> () {
+    %seen = memref.atomic_rmw maxs %zero, %flags[%c1] : (i32, memref<2xi32>) -> i32
+    %waiting = arith.cmpi eq, %seen, %zero : i32
+    scf.condition(%waiting)
+  } do {
+    scf.yield
+  }
+  return
+}
+
+func.func @frees(%m: memref<4xf64>) {
+  memref.dealloc %m : memref<4xf64>
+  return
+}
+
+func.func @aligned(%m: memref<8xf64> {llvm.align = 64}) -> f64 {
+  %v = affine.vector_load %m[0] : memref<8xf64>, vector<8xf64>
+  %sum = vector.reduction <add>, %v : vector<8xf64> into f64
+  return %sum : f64
+}
+
+func.func @lanes(%v: vector<4xf32>) {
+  return
+}
+
+// scale * sum(w^2), by way of scratch memory
+func.func @energy(%w: memref<?x2xf64>, %scale: f64, %scratch: memref<f64>, %loss: memref<f64>) {
+  %c0 = arith.constant 0 : index
+  %zero = arith.constant 0.0 : f64
+  %n = memref.dim %w, %c0 : memref<?x2xf64>
+  affine.store %zero, %scratch[] : memref<f64>
+  affine.for %i = 0 to %n {
+    affine.for %j = 0 to 2 {
+      %x = affine.load %w[%i, %j] : memref<?x2xf64>
+      %s = affine.load %scratch[] : memref<f64>
+      %t = math.fma %x, %x, %s : f64
+      affine.store %t, %scratch[] : memref<f64>
+    }
+  }
+  %sum = affine.load %scratch[] : memref<f64>
+  %scaled = arith.mulf %sum, %scale : f64
+  affine.store %scaled, %loss[] : memref<f64>
+  return
+}
+
+func.func @wave(%x: f64, %k: f64) -> f64 {
+  %p = arith.mulf %x, %k : f64
+  %s = math.sin %p : f64
+  return %s : f64
+}
+"""
+
+
+@pytest.fixture(scope="module")
+def library():
+    return pyopt.compile(PROGRAM)
+
+
+def test_run_passes_leaves_its_input_alone():
+    module = pyopt.parse("func.func @f(%x: f32) {\n %y = arith.negf %x : f32\n return }")
+    assert "negf" not in str(pyopt.run_passes(module, "builtin.module(canonicalize)"))
+    assert "negf" in str(module)
+
+
+def test_faults_are_exceptions_with_a_place(tmp_path):
+    (path := tmp_path / "bad.mlir").write_text("\n  arith.adf")
+    with pytest.raises(pyopt.CompileError, match=r"bad\.mlir:2:3: error"):
+        pyopt.parse(path)
+    with pytest.raises(ValueError, match="Path"):
+        pyopt.parse(str(path))
+    with pytest.raises(pyopt.PipelineError, match="did you mean 'cse'"):
+        pyopt.run_passes("", "csee")
+
+
+def test_arrays_buffers_and_dlpack_are_written_in_place(library):
+    class Exported:
+        def __init__(self, values):
+            self.__dlpack__ = values.__dlpack__
+            self.__dlpack_device__ = values.__dlpack_device__
+
+    y = array.array("d", [1, 1, 1])
+    library.axpy(2, Exported(np.arange(3.0)), y=y)
+    assert list(y) == [1, 3, 5]
+
+
+def test_strided_views_need_no_copy(library):
+    m = np.arange(24, dtype=np.float32).reshape(4, 6)
+    for view in (m, m.T, m[::-1, 1::2]):
+        assert library["corner"](view) == view[1, 1]
+
+
+def test_results_come_back_as_numbers_and_arrays(library):
+    flag, fresh, primes = library.several(-3, True)
+    assert (flag, fresh[1], list(primes)) == (True, -3, [2, 3, 5])
+    assert not primes.flags.writeable
+    t = np.arange(6.0).reshape(3, 2)
+    t.flags.writeable = False
+    assert np.array_equal(library.doubled(t), 2 * t)
+
+
+def test_a_returned_view_keeps_its_argument_alive(library):
+    tail = library.tail(np.arange(4.0))
+    gc.collect()
+    assert list(tail) == [2, 3]
+
+
+def test_other_threads_run_during_a_call(library):
+    flags = np.zeros(2, np.int32)
+    caller = threading.Thread(target=library.wait_for, args=[flags])
+    caller.start()
+    while not flags[0]:
+        pass
+    flags[1] = 1
+    caller.join()
+    assert list(flags) == [1, 1]
+
+
+def read_only(values):
+    values.flags.writeable = False
+    return values
+
+
+SHARED = np.zeros(4)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "error", "message"),
+    [
+        ((1, np.zeros(2, np.float32), np.zeros(2)), TypeError, "'x'.*float64, not float32"),
+        ((1, np.zeros((2, 2)), np.zeros(2)), ValueError, r"'x'.*shape \(2, 2\)"),
+        ((1, np.zeros(4)[::2], np.zeros(2)), ValueError, "'x'.*C-contiguous"),
+        ((1, np.zeros(2), read_only(np.zeros(2))), ValueError, "'y'.*read-only"),
+        ((1, SHARED[:3], SHARED[1:]), ValueError, "'x' and 'y'.*overlap"),
+        ((1, [0.0], np.zeros(1)), TypeError, "'x'.*not list"),
+        (("1", np.zeros(1), np.zeros(1)), TypeError, "'a'.*not str"),
+        ((np.complex64(1j), np.zeros(1), np.zeros(1)), TypeError, "'a'.*not complex64"),
+        ((10**400, np.zeros(1), np.zeros(1)), ValueError, "'a'.*too large"),
+        ((1, np.zeros(1)), TypeError, r"takes \(a, x, y\)"),
+    ],
+)
+def test_a_wrong_argument_is_named(library, arguments, error, message):
+    with pytest.raises(error, match=message):
+        library.axpy(*arguments)
+
+
+def test_what_cannot_be_called_says_why(library):
+    with pytest.raises(TypeError, match="vector<4xf32>"):
+        library["lanes"]
+    with pytest.raises(TypeError, match="it frees 'm'"):
+        library["frees"]
+    with pytest.raises(AttributeError, match="did you mean 'axpy'"):
+        library.axpyy()
+    with pytest.raises(ValueError, match="300 is out of range"):
+        library.several(300, False)
+
+
+def test_a_promised_alignment_is_checked(library):
+    room = np.ones(24)
+    start = -room.ctypes.data % 64 // 8
+    assert library.aligned(room[start : start + 8]) == 8
+    with pytest.raises(ValueError, match="not aligned to 64 bytes"):
+        library.aligned(shifted := room[start + 1 : start + 9])
+    value, gradient = library.aligned.value_and_grad(np.int64(0))(m=shifted)
+    assert (value, list(gradient)) == (8, [1] * 8)
+
+
+def test_value_and_grad_of_scalars(library):
+    value, (by_x, by_k) = library.wave.value_and_grad(["x", 1])(0.5, 3.0)
+    assert (value, by_x, by_k) == pytest.approx((np.sin(1.5), 3 * np.cos(1.5), 0.5 * np.cos(1.5)))
+
+
+def test_value_and_grad_takes_the_flat_variable_of_an_optimizer(library):
+    w, scratch = np.arange(6.0), np.array(7.0)
+    value, gradient = library.energy.value_and_grad()(w, 0.5, scratch)
+    assert value == 27.5
+    assert np.array_equal(gradient, w)
+    assert scratch == 7
+
+
+def test_the_scipy_example_finds_the_minimum(capsys):
+    pytest.importorskip("scipy")
+    import runpy
+
+    runpy.run_path(str(Path(__file__).parents[3] / "examples/minimize.py"))
+    assert "the minimum is at 1.000" in capsys.readouterr().out

@@ -1,0 +1,191 @@
+"""The CUDA target without a device: PTX goes to ptxas, and host code to a mock of the driver."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from gpu_support import DRIVER, INPUTS, assemble, needs_ptxas
+from support import pyopt as command
+
+import pyopt
+from pyopt import backend
+from pyopt.backend.llvm.machine import TargetMachine
+from pyopt.driver.pipelines import run_standard_pipeline
+from pyopt.gpu.offload.passes import HOST_ONLY_OPS
+from pyopt.ir import FLOAT_LIKE, CompileError, all_op_classes
+from pyopt.passes import CompileOptions
+
+TOOLKIT_HEADERS = Path(os.environ.get("CUDA_HOME", "/usr/local/cuda"), "include")
+LAUNCHED = "launch (1 1 1) (1 1 1) shared 128 async: 0x1 0xfffe 0x3fc00000 device+0 device+12"
+
+
+@pytest.fixture(scope="module")
+def mock(tmp_path_factory):
+    library = tmp_path_factory.mktemp("driver") / "libcuda.so"
+    flags = ["-shared", "-fPIC", "-Wall", "-Werror", f"-I{TOOLKIT_HEADERS}"]
+    subprocess.run(["cc", *flags, INPUTS / "mock_cuda.c", "-o", library], check=True)
+    return library
+
+
+def run(name, *flags, **environment):
+    arguments = [sys.executable, "-m", "pyopt", INPUTS / name, "--run", *flags]
+    return subprocess.run(arguments, capture_output=True, text=True, env=os.environ | environment)
+
+
+@pytest.mark.parametrize("level", ["-O0", "-O3"])
+def test_tokens_order_the_streams(mock, level):
+    done = run("streams.mlir", level, f"--shared-libs={mock}")
+    assert (done.returncode, done.stderr) == (0, "")
+    assert done.stdout.splitlines() == ["( 2, 2, 9, 0.5, 0.5 )", "( 2, 2, 2, 2, 2 )"]
+
+
+def test_an_object_needs_only_the_driver(mock, tmp_path):
+    source = (INPUTS / "launch.mlir").read_text().replace("@main", "@launches")
+    command(source, "--emit=obj", "-o", tmp_path / "launch.o")
+    (tmp_path / "main.c").write_text("void launches(void); int main(void) { launches(); }")
+    link = ["cc", "main.c", "launch.o", f"-L{mock.parent}", "-lcuda", f"-Wl,-rpath,{mock.parent}"]
+    subprocess.run(link, cwd=tmp_path, check=True)
+    printed = subprocess.run(tmp_path / "a.out", capture_output=True, text=True, check=True).stdout
+    launch, register = f"{LAUNCHED} 0x3 0x2 0x2", "register 24"
+    assert printed.splitlines() == [register, "load", launch, register, register, launch]
+
+
+def test_work_follows_what_the_caller_left_on_the_default_stream(mock, tmp_path):
+    source = """func.func @fetch(%to: memref<i32>, %from: memref<i32>) {
+      %copied = gpu.memcpy async %to, %from : memref<i32>, memref<i32>
+      gpu.wait [%copied]
+      return
+    }"""
+    command(source, "--emit=obj", "-o", tmp_path / "fetch.o")
+    caller = INPUTS / "default_stream.c"
+    link = ["cc", caller, "fetch.o", f"-L{mock.parent}", "-lcuda", f"-Wl,-rpath,{mock.parent}"]
+    subprocess.run(link, cwd=tmp_path, check=True)
+    assert subprocess.check_output(tmp_path / "a.out", text=True) == "42\n"
+
+
+def test_a_kernel_that_gets_host_memory_is_warned_of():
+    done = subprocess.run(
+        [sys.executable, "-m", "pyopt", INPUTS.parent / "outlining.mlir", "--emit=llvm"],
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0
+    assert done.stderr.count("warning: the kernel uses host memory from 'memref.get_global'") == 1
+
+
+@pytest.mark.parametrize(
+    ("failure", "message"),
+    [
+        ("cuInit:100", "launch.mlir:5:12: error: there is no CUDA device"),
+        ("cuMemAlloc_v2:2", "launch.mlir:5:12: error: cuMemAlloc_v2 failed: out of memory (CUDA"),
+        ("cuLaunchKernel:9999", "launch.mlir:10:11: error: cuLaunchKernel failed: unknown error"),
+    ],
+)
+def test_a_failed_call_is_reported_at_its_op(mock, failure, message):
+    done = run("launch.mlir", f"--shared-libs={mock}", MOCK_CUDA_FAIL=failure)
+    assert done.returncode == 1
+    assert message in done.stderr
+
+
+def test_every_call_is_checked():
+    lines = [
+        line
+        for name in ("streams.mlir", "launch.mlir")
+        for line in command((INPUTS / name).read_text(), "--emit=llvm").splitlines()
+    ]
+    # These two answer questions, and their failures have a meaning of their own.
+    queries = ("@cuCtxGetCurrent", "@cuGetErrorString")
+    calls = [n for n, line in enumerate(lines) if "call i32 @cu" in line]
+    assert len(calls) > 40
+    for n in calls:
+        status = lines[n].split()[0]
+        assert any(query in lines[n] for query in queries) or (
+            "cuda.check(" in lines[n + 1] and f"i32 {status}," in lines[n + 1]
+        )
+
+
+@pytest.mark.skipif(DRIVER is not None, reason="the CUDA driver is installed")
+def test_a_missing_driver_is_named():
+    done = run("launch.mlir")
+    assert done.returncode != 0
+    assert "the CUDA driver (libcuda.so.1) is not installed; --gpu-target=host" in done.stderr
+
+
+@needs_ptxas
+@pytest.mark.parametrize("name", ["threads.mlir", "launch.mlir"])
+def test_ptxas_accepts_the_kernels(name, tmp_path):
+    ptx = command((INPUTS / name).read_text(), "--emit=ptx", "--gpu-arch=sm_90", "--sanitize")
+    assert ".target sm_90" in ptx
+    assemble(ptx, tmp_path)
+
+
+def ptx_for(ops, type_):
+    body = "".join(
+        f"%r{n} = {name} {', '.join(['%x'] * arity)} : {type_}\n"
+        f"memref.store %r{n}, %out[%i] : memref<?x{type_}>\ngpu.barrier\n"
+        for n, (name, arity) in enumerate(ops)
+    )
+    module = pyopt.parse(f"""gpu.module @m {{
+      gpu.func @k(%x: {type_}, %out: memref<?x{type_}>) kernel {{
+        %i = gpu.global_id x
+        {body}
+        gpu.return
+      }}
+    }}""").op
+    run_standard_pipeline(module, CompileOptions(), native=True)
+    return backend.emit(module, "ptx", CompileOptions()).decode()
+
+
+def float_functions():
+    for name, cls in all_op_classes().items():
+        groups = (*cls.schema.operands, *cls.schema.results)
+        is_on_floats = all(group.constraint is FLOAT_LIKE for group in groups)
+        is_plain = len(cls.schema.results) == 1 and name not in (
+            "math.clampf",
+            "arith.extf",
+            "arith.truncf",
+        )
+        if (
+            name.startswith(("math.", "arith."))
+            and is_on_floats
+            and is_plain
+            and "scaling" not in name
+        ):
+            yield name, len(cls.schema.operands)
+
+
+@needs_ptxas
+@pytest.mark.parametrize("type_", ["f16", "f32", "f64", "vector<2xf32>"])
+def test_math_needs_no_library(type_, tmp_path):
+    ops = [op for op in float_functions() if op[0] not in HOST_ONLY_OPS]
+    assert ("math.sin", 1) in ops
+    ptx = ptx_for(ops, type_)
+    assert ".extern" not in ptx
+    assemble(ptx, tmp_path)
+
+
+def test_what_has_no_device_form_is_an_error_at_its_op():
+    lacking = [op for op in float_functions() if op[0] in HOST_ONLY_OPS]
+    assert len(lacking) == len(HOST_ONLY_OPS)
+    for op in lacking:
+        with pytest.raises(CompileError, match=rf":4:\d+: error: '{op[0]}' op needs '\w+' of the"):
+            ptx_for([op], "f32")
+
+
+@pytest.mark.parametrize("name", ["sin", "cos"])
+def test_huge_angles_are_reduced_exactly(name, monkeypatch):
+    monkeypatch.setattr(TargetMachine, "is_device", True)
+    source = f"func.func @f(%x: f64) -> f64 {{\n%y = math.{name} %x : f64\nreturn %y : f64\n}}"
+    function = pyopt.compile(source, opt_level=0).f
+    rng = np.random.default_rng(0)
+    angles = np.ldexp(rng.uniform(-2, 2, 2000), rng.integers(0, 1023, 2000))
+    angles = [*angles, np.finfo(float).max]
+    found = np.array([function(angle) for angle in angles])
+    np.testing.assert_array_max_ulp(found, getattr(np, name)(angles), 5)
+    if name == "cos":  # the double that lies closest to a zero
+        closest = function(np.ldexp(6381956970095103, 797))
+        np.testing.assert_array_max_ulp(closest, -4.687165924254628e-19, 2)
+    assert np.isnan([function(np.inf), function(np.nan)]).all()

@@ -1,0 +1,96 @@
+"""Offloaded programs give what they give on the CPU."""
+
+import random
+from pathlib import Path
+
+import numpy as np
+import pytest
+from benchmarks import gpu as benchmark
+from generators import nest_programs
+from gpu_support import assemble, needs_device, needs_ptxas
+from support import pyopt as command
+
+import pyopt
+from pyopt import backend
+from pyopt.driver.pipelines import run_standard_pipeline
+from pyopt.gpu.offload import planning
+from pyopt.passes import CompileOptions
+
+NESTS = Path(__file__).parents[2] / "gpu/offload.mlir"
+TARGETS = [",convert-gpu-to-host", pytest.param("", marks=needs_device)]
+
+
+def arguments(rng, m, n):
+    """For each function of offload.mlir."""
+    matrix, other = rng.normal(size=(2, m, n))
+    indices, counts = rng.integers(0, 5, n), np.arange(5)
+    return {
+        "transpose": [matrix, np.zeros((n, m))],
+        "row_sums": [matrix, rng.normal(size=m)],
+        "column_sums": [matrix, rng.normal(size=n)],
+        "histogram": [indices, counts],
+        "diffuse": [matrix, other, 3],
+        "rescale_while_large": [rng.normal(size=n), 4],
+        "reverse_rows": [matrix],
+        "fold_rows": [rng.random((m, n))],
+        "shift": [matrix.ravel()[:-1], matrix.ravel()[1:]],
+        "first_largest": [rng.normal(size=n)],
+    }
+
+
+@pytest.mark.parametrize("target", TARGETS, ids=["host", "cuda"])
+def test_each_mapping_agrees_with_the_cpu(target):
+    libraries = [
+        pyopt.compile(NESTS, passes, opt_level=0, fast_math=True)
+        for passes in ("", "offload-to-gpu" + target)
+    ]
+    for sizes in ((37, 300), (3, 2900), (1, 1), (0, 5), (5, 0)):
+        ours, theirs = (arguments(np.random.default_rng(0), *sizes) for _ in libraries)
+        assert list(ours) == list(libraries[0])
+        for name in ours:
+            assert libraries[1][name](*ours[name]) == libraries[0][name](*theirs[name])
+            for found, expected in zip(ours[name], theirs[name], strict=True):
+                np.testing.assert_allclose(found, expected, rtol=1e-10, atol=1e-12, err_msg=name)
+
+
+def test_without_fast_math_no_sum_is_reordered():
+    plain, offloaded = (
+        pyopt.compile(NESTS, passes, opt_level=0)
+        for passes in ("", "offload-to-gpu,convert-gpu-to-host")
+    )
+    ours, theirs = (arguments(np.random.default_rng(1), 37, 300) for _ in range(2))
+    for name in ("row_sums", "column_sums", "diffuse"):
+        offloaded[name](*ours[name])
+        plain[name](*theirs[name])
+        np.testing.assert_array_equal(ours[name][1], theirs[name][1])
+
+
+@pytest.mark.parametrize("seed", [0, 1, 5, 9])
+def test_random_nests_agree_with_the_cpu(seed, capfd, monkeypatch):
+    monkeypatch.setattr(planning, "_is_short", lambda loops: not loops)  # offload tiny loops too
+    program = nest_programs.nest_program(random.Random(seed))
+    options, printed = CompileOptions(gpu_target="host"), []
+    for passes in ("", "offload-to-gpu"):
+        module = pyopt.run_passes(program, passes).op
+        run_standard_pipeline(module, options, native=True)
+        backend.run_entry_point(module, options)
+        printed.append(capfd.readouterr().out)
+    assert printed[0] == printed[1] != ""
+
+
+def test_the_benchmark_checks_its_gradients_on_the_host_target(capsys):
+    assert benchmark.main(["--target", "host"]) == 0
+    assert capsys.readouterr().out.count("agrees with the CPU") == len(benchmark.SIZES)
+
+
+@needs_device
+def test_the_benchmark_checks_its_gradients_on_a_device(capsys):
+    benchmark.main(["--small"])
+    assert len(capsys.readouterr().out.splitlines()) == 1 + len(benchmark.SIZES)
+
+
+@needs_ptxas
+def test_ptxas_accepts_offloaded_gradients(tmp_path):
+    ptx = command(benchmark.PROGRAMS.read_text(), "--offload-to-gpu", "--fast-math", "--emit=ptx")
+    assert "shfl.sync" in ptx
+    assemble(ptx, tmp_path)
