@@ -13,7 +13,7 @@ class ParserTableHook(BuildHookInterface):
         self.scratch = tempfile.TemporaryDirectory()
         if version == "editable":
             return
-        table = runpy.run_path(str(Path(self.root, "pyopt/syntax/table.py")))
+        table = runpy.run_path(str(Path(self.root, "pyopt/syntax/parsing/table.py")))
         text = table["grammar_text"]()
         path = Path(self.scratch.name, table["PREBUILT_NAME"])
         path.write_bytes(table["serialize"](text, table["build_table"](text)))

@@ -131,13 +131,7 @@ from pyopt.ir.declarations.constraints import (
     of_class,
 )
 from pyopt.ir.declarations.fields import (
-    ALLOCATE,
-    FREE,
-    READ,
-    SEGMENT_SIZES,
-    WRITE,
     Attr,
-    EffectKind,
     Flag,
     NestedRegion,
     NestedRegions,
@@ -167,6 +161,7 @@ from pyopt.ir.declarations.interfaces import (
     StoreLike,
     ViewLike,
 )
+from pyopt.ir.declarations.schema import ALLOCATE, FREE, READ, SEGMENT_SIZES, WRITE, EffectKind
 from pyopt.ir.declarations.traits import (
     AffineScope,
     AllocationScope,

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from pyopt.ir.declarations.fields import ALLOCATE, READ
+from pyopt.ir.declarations.schema import ALLOCATE, READ
 from pyopt.ir.declarations.traits import NoEffect, RecursiveEffects, Terminator
 from pyopt.ir.graph import Effect, Operation
 from pyopt.ir.nesting import nested_ops

@@ -9,15 +9,7 @@ from typing import Any, ClassVar, NamedTuple, Self, TypeVar
 from pyopt.ir.attributes.base import Attribute, Type
 from pyopt.ir.attributes.builtin import DenseArrayAttr
 from pyopt.ir.attributes.types import I32
-from pyopt.ir.declarations.fields import (
-    READ,
-    SEGMENT_SIZES,
-    WRITE,
-    EffectKind,
-    Field,
-    Result,
-    Schema,
-)
+from pyopt.ir.declarations.schema import READ, SEGMENT_SIZES, WRITE, EffectKind, Field, Schema
 from pyopt.ir.diagnostics import CompileError
 from pyopt.ir.location import UNKNOWN_LOCATION, Location
 
@@ -147,6 +139,9 @@ class Operation:
     )
 
     name: str
+    operands: tuple[Value, ...]
+    results: tuple[OpResult, ...]
+    regions: tuple[Region, ...]
     schema: ClassVar[Schema]
     num_successors: ClassVar[int | None] = 0  # None for any number
     # Whether several variadic operand groups are equally long, and so need no segment sizes.
@@ -154,10 +149,6 @@ class Operation:
     # Ops of this dialect drop their prefix directly inside this op; "" for none.
     default_dialect: ClassVar[str] = ""
     _own_fields: ClassVar[dict[str, Field]] = {}
-
-    # Any op's first result, whether or not its declaration names one so.
-    result = Result()
-    result.fixed = slice(0, 1)
 
     def __init_subclass__(cls, name: str | None = None) -> None:
         cls._own_fields = {key: f for key, f in vars(cls).items() if isinstance(f, Field)}
@@ -229,7 +220,7 @@ class Operation:
         regions: Iterable[Region],
         successors: Iterable[Block],
     ) -> None:
-        self.operands: tuple[Value, ...] = tuple(operands)
+        self.operands = tuple(operands)
         for value in self.operands:
             users = value.users
             users[self] = users[self] + 1 if self in users else 1
@@ -268,6 +259,11 @@ class Operation:
 
     def error(self, message: str) -> CompileError:
         return CompileError(self.loc, f"'{self.name}' op {message}")
+
+    @property
+    def result(self) -> OpResult:
+        """The first result, whether or not the declaration names one so."""
+        return self.results[0]
 
     @property
     def dialect(self) -> str:

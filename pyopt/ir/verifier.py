@@ -6,7 +6,7 @@ from collections.abc import Callable, Hashable, Sequence
 from contextvars import ContextVar
 
 from pyopt.ir.declarations.constraints import I32_ARRAY
-from pyopt.ir.declarations.fields import SEGMENT_SIZES, Group, OperandGroup, ResultGroup
+from pyopt.ir.declarations.schema import SEGMENT_SIZES, Group, OperandGroup, ResultGroup
 from pyopt.ir.declarations.traits import (
     SIGNATURE_CHECKS,
     GraphRegions,

@@ -1,14 +1,14 @@
 """MLIR text to op graph and back, and what a dialect needs to define its custom syntax."""
 
-from pyopt.syntax import affine_rules, attribute_rules, type_rules  # noqa: F401  (they register)
-from pyopt.syntax.core_rules import Attrs, expect_type, print_cast, print_yield, with_attrs
-from pyopt.syntax.parser import parse_module, parse_source
-from pyopt.syntax.printer import Printer, print_op
-from pyopt.syntax.reader import Argument, Reader
-from pyopt.syntax.registry import argument_names, extend_grammar, result_names, rule, shape
-from pyopt.syntax.signatures import SIGNATURE_ATTRS, Signature, print_signature
-from pyopt.syntax.spellings import PrintOptions
-from pyopt.syntax.tokens import Token
+from pyopt.syntax.parsing.parser import parse_module, parse_source
+from pyopt.syntax.parsing.reader import Argument, Reader
+from pyopt.syntax.parsing.tokens import Token
+from pyopt.syntax.printing.printer import Printer, print_op, shape
+from pyopt.syntax.printing.spellings import PrintOptions
+from pyopt.syntax.registry import argument_names, extend_grammar, result_names, rule
+from pyopt.syntax.rules import affine, attributes, types  # noqa: F401  (they register)
+from pyopt.syntax.rules.core import Attrs, expect_type, print_cast, print_yield, with_attrs
+from pyopt.syntax.rules.signatures import SIGNATURE_ATTRS, Signature, print_signature
 
 __all__ = [
     "SIGNATURE_ATTRS",

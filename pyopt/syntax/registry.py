@@ -3,12 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
-from pyopt.ir import Block, Operation, OpTable
-
-if TYPE_CHECKING:
-    from pyopt.syntax.printer import Printer
+from pyopt.ir import Block, OpTable
 
 Function = TypeVar("Function", bound=Callable[..., object])
 
@@ -18,12 +15,6 @@ RULES: dict[str, Callable[..., object]] = {}
 GRAMMAR_EXTENSIONS: list[str] = []
 
 
-class Shape(NamedTuple):
-    terminal: str
-    print: Callable[[Any, Printer], str]
-
-
-shapes: OpTable[Shape] = OpTable(DIALECT_SYNTAX)
 # Whether an op must be printed in the generic form, though its class has a custom one.
 needs_generic_form: OpTable[Callable[[Any], bool]] = OpTable(DIALECT_SYNTAX)
 # Names for an op's leading results, and for the leading arguments of a block of the op.
@@ -40,20 +31,6 @@ def rule(function: Function) -> Function:
     if RULES.setdefault(function.__name__, function) is not function:
         raise ValueError(f"the grammar rule '{function.__name__}' has a builder already")
     return function
-
-
-def shape(terminal: str, *classes: type[Operation]) -> Callable[[Function], Function]:
-    """Gives `classes` a custom form: `terminal` stands for their names in the grammar.
-
-    The decorated function gets the op and a printer, and gives the text that follows the name.
-    """
-
-    def register(function: Function) -> Function:
-        for cls in classes:
-            shapes.add(cls, Shape(terminal, function))  # type: ignore[arg-type]
-        return function
-
-    return register
 
 
 def extend_grammar(text: str) -> None:

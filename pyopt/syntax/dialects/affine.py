@@ -36,9 +36,10 @@ from pyopt.syntax import (
     shape,
     with_attrs,
 )
-from pyopt.syntax.affine_rules import affine_indices
 from pyopt.syntax.dialects.prefetching import Hints, print_hints
-from pyopt.syntax.region_rules import (
+from pyopt.syntax.registry import needs_generic_form
+from pyopt.syntax.rules.affine import affine_indices
+from pyopt.syntax.rules.regions import (
     Carried,
     print_body,
     print_branches,
@@ -46,7 +47,6 @@ from pyopt.syntax.region_rules import (
     terminated,
     with_regions,
 )
-from pyopt.syntax.registry import needs_generic_form
 
 MapOrSet = TypeVar("MapOrSet", AffineMap, IntegerSet)
 Position = tuple[AffineMap, list[Value]]

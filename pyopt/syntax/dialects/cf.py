@@ -5,7 +5,7 @@ from __future__ import annotations
 from pyopt.dialects import cf
 from pyopt.ir import I1, Block, IntegerType, Operation, Type, Value, bit_width, quote
 from pyopt.syntax import Attrs, Printer, Reader, Token, expect_type, rule, shape, with_attrs
-from pyopt.syntax.literals import raw_scalar
+from pyopt.syntax.rules.literals import raw_scalar
 
 Successor = tuple[Block, list[Value]]
 

@@ -35,9 +35,9 @@ from pyopt.syntax import (
     shape,
     with_attrs,
 )
-from pyopt.syntax.core_rules import print_typed_operands
-from pyopt.syntax.region_rules import with_regions
-from pyopt.syntax.signatures import Parameter
+from pyopt.syntax.rules.core import print_typed_operands
+from pyopt.syntax.rules.regions import with_regions
+from pyopt.syntax.rules.signatures import Parameter
 
 Fields = dict[str, Any]
 # The names of the positions, and of each extent with its operand.

@@ -15,7 +15,7 @@ from pyopt.syntax import (
     shape,
     with_attrs,
 )
-from pyopt.syntax.literals import Scalar, raw_scalar
+from pyopt.syntax.rules.literals import Scalar, raw_scalar
 
 shape("CAST_OP", index.CastOp)(print_cast)
 result_names.add(index.ConstantOp, lambda op: [f"idx{op.value}"])

@@ -36,7 +36,7 @@ from pyopt.syntax import (
     shape,
     with_attrs,
 )
-from pyopt.syntax.errors import unknown_op
+from pyopt.syntax.parsing.errors import unknown_op
 from pyopt.syntax.registry import needs_generic_form
 
 # The inputs, the outputs, the list of dimensions and the other attributes.

@@ -39,10 +39,10 @@ from pyopt.syntax import (
     shape,
     with_attrs,
 )
-from pyopt.syntax.attribute_rules import dense_attr, dense_resource_attr, sparse_attr
-from pyopt.syntax.core_rules import print_typed_operands
 from pyopt.syntax.dialects.prefetching import Hints, print_hints
 from pyopt.syntax.dialects.slices import SLICE_ATTRS, print_dim, print_reshape_op, print_slice_op
+from pyopt.syntax.rules.attributes import dense_attr, dense_resource_attr, sparse_attr
+from pyopt.syntax.rules.core import print_typed_operands
 
 Initializer = Callable[[Type], Attribute]
 

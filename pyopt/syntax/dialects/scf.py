@@ -17,8 +17,8 @@ from pyopt.syntax import (
     shape,
     with_attrs,
 )
-from pyopt.syntax.core_rules import print_typed_operands
-from pyopt.syntax.region_rules import (
+from pyopt.syntax.rules.core import print_typed_operands
+from pyopt.syntax.rules.regions import (
     Carried,
     print_body,
     print_branches,

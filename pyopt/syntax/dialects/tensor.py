@@ -27,8 +27,8 @@ from pyopt.syntax import (
     shape,
     with_attrs,
 )
-from pyopt.syntax.core_rules import print_typed_operands
 from pyopt.syntax.dialects.slices import print_dim, print_reshape_op, print_slice, print_slice_op
+from pyopt.syntax.rules.core import print_typed_operands
 
 _RESULT_NAMES: dict[type[Operation], str] = {
     tensor.CastOp: "cast",

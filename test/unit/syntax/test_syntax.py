@@ -22,10 +22,10 @@ from pyopt.ir import (
     combine,
 )
 from pyopt.syntax import Reader, parse_module, print_op
-from pyopt.syntax.lexer import Lexer
+from pyopt.syntax.parsing.lexer import Lexer
+from pyopt.syntax.parsing.runtime import UNWRAPPED_TERMINALS, default_value, load_grammar
+from pyopt.syntax.parsing.table import build_lark, grammar_text
 from pyopt.syntax.registry import RULES
-from pyopt.syntax.runtime import UNWRAPPED_TERMINALS, default_value, load_grammar
-from pyopt.syntax.table import build_lark, grammar_text
 
 ROOT = Path(__file__).parents[3]
 settings.register_profile("repeatable", derandomize=True, deadline=None, database=None)

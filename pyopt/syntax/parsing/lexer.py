@@ -28,11 +28,10 @@ from pyopt.ir import (
     load_dialect,
     unquote,
 )
-from pyopt.syntax.errors import unknown_op
-from pyopt.syntax.reader import Reader
-from pyopt.syntax.registry import shapes
-from pyopt.syntax.runtime import Grammar
-from pyopt.syntax.tokens import (
+from pyopt.syntax.parsing.errors import unknown_op
+from pyopt.syntax.parsing.reader import Reader
+from pyopt.syntax.parsing.runtime import Grammar
+from pyopt.syntax.parsing.tokens import (
     DIMENSIONS,
     EQUALS,
     OPENING,
@@ -42,6 +41,7 @@ from pyopt.syntax.tokens import (
     Token,
     find_closing,
 )
+from pyopt.syntax.printing.printer import shapes
 
 _KINDS = {number: kind for kind, number in TOKEN.groupindex.items()}
 _BRACKETED = {

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache
+from typing import Any, NamedTuple
 
 from pyopt.ir import (
     AffineDim,
@@ -16,6 +17,7 @@ from pyopt.ir import (
     FunctionType,
     Mixed,
     Operation,
+    OpTable,
     Region,
     Type,
     UnregisteredOp,
@@ -26,12 +28,34 @@ from pyopt.ir import (
     spell_entries,
     spell_result_types,
 )
-from pyopt.ir.declarations.fields import SEGMENT_SIZES
-from pyopt.syntax.aliases import Aliases
-from pyopt.syntax.naming import Names
-from pyopt.syntax.registry import Shape, needs_generic_form, shapes
+from pyopt.ir.declarations.schema import SEGMENT_SIZES
+from pyopt.syntax.printing.aliases import Aliases
+from pyopt.syntax.printing.naming import Names
+from pyopt.syntax.printing.spellings import PrintOptions, Spellings
+from pyopt.syntax.registry import DIALECT_SYNTAX, Function, needs_generic_form
 from pyopt.syntax.resources import print_blobs
-from pyopt.syntax.spellings import PrintOptions, Spellings
+
+
+class Shape(NamedTuple):
+    terminal: str
+    print: Callable[[Any, Printer], str]
+
+
+shapes: OpTable[Shape] = OpTable(DIALECT_SYNTAX)
+
+
+def shape(terminal: str, *classes: type[Operation]) -> Callable[[Function], Function]:
+    """Gives `classes` a custom form: `terminal` stands for their names in the grammar.
+
+    The decorated function gets the op and a printer, and gives the text that follows the name.
+    """
+
+    def register(function: Function) -> Function:
+        for cls in classes:
+            shapes.add(cls, Shape(terminal, function))  # type: ignore[arg-type]
+        return function
+
+    return register
 
 
 def print_op(op: Operation, options: PrintOptions | None = None) -> str:

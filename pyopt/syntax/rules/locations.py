@@ -5,7 +5,7 @@ from __future__ import annotations
 from functools import cache
 
 from pyopt.ir import Attribute, CallSiteLoc, FileLoc, FusedLoc, LocationAttr, NameLoc, UnknownLoc
-from pyopt.syntax.reader import DeferredLoc, Reader
+from pyopt.syntax.parsing.reader import DeferredLoc, Reader
 from pyopt.syntax.registry import rule
 
 

@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from pyopt.ir import Attribute, DictAttr, FunctionLike, FunctionType, LocationAttr, Type
-from pyopt.syntax.core_rules import Attrs
-from pyopt.syntax.printer import Printer
-from pyopt.syntax.reader import Argument, Reader
+from pyopt.syntax.parsing.reader import Argument, Reader
+from pyopt.syntax.parsing.tokens import Token
+from pyopt.syntax.printing.printer import Printer
 from pyopt.syntax.registry import rule
-from pyopt.syntax.tokens import Token
+from pyopt.syntax.rules.core import Attrs
 
 SIGNATURE_ATTRS = ("sym_name", "sym_visibility", "function_type", "arg_attrs", "res_attrs")
 

@@ -9,13 +9,13 @@ from lark.exceptions import UnexpectedToken
 
 from pyopt.dialects.builtin import ModuleOp
 from pyopt.ir import MAX_TYPE_NESTING, Attribute, Block, FileLoc, Source, verify
-from pyopt.syntax.errors import blamed_offset, unexpected_token
-from pyopt.syntax.lexer import Lexer
-from pyopt.syntax.location_rules import resolve_deferred_locations
-from pyopt.syntax.reader import Reader
+from pyopt.syntax.parsing.errors import blamed_offset, unexpected_token
+from pyopt.syntax.parsing.lexer import Lexer
+from pyopt.syntax.parsing.reader import Reader
+from pyopt.syntax.parsing.runtime import Automaton, load_grammar
+from pyopt.syntax.parsing.tokens import Token
 from pyopt.syntax.registry import GRAMMAR_EXTENSIONS
-from pyopt.syntax.runtime import Automaton, load_grammar
-from pyopt.syntax.tokens import Token
+from pyopt.syntax.rules.locations import resolve_deferred_locations
 
 
 class _Parser:

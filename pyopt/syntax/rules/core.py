@@ -22,14 +22,14 @@ from pyopt.ir import (
     is_known_dialect,
     warn,
 )
-from pyopt.ir.declarations.fields import SEGMENT_SIZES
-from pyopt.syntax.errors import unknown_op
-from pyopt.syntax.literals import integer_value
-from pyopt.syntax.printer import Printer
-from pyopt.syntax.reader import Argument, Reader
+from pyopt.ir.declarations.schema import SEGMENT_SIZES
+from pyopt.syntax.parsing.errors import unknown_op
+from pyopt.syntax.parsing.reader import Argument, Reader
+from pyopt.syntax.parsing.tokens import Token
+from pyopt.syntax.printing.printer import Printer
 from pyopt.syntax.registry import rule
 from pyopt.syntax.resources import REPRODUCER_GROUPS
-from pyopt.syntax.tokens import Token
+from pyopt.syntax.rules.literals import integer_value
 
 T = TypeVar("T")
 OpT = TypeVar("OpT", bound=Operation)

@@ -24,7 +24,7 @@ from pyopt.ir import (
     UnrankedTensorType,
     VectorType,
 )
-from pyopt.syntax.reader import Reader
+from pyopt.syntax.parsing.reader import Reader
 from pyopt.syntax.registry import rule
 
 _MEMORY_SPACES = (IntegerAttr, StringAttr, DictAttr, DialectAttr, OpaqueAttr)

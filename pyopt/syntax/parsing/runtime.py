@@ -11,8 +11,8 @@ from typing import Any
 from lark.parsers.lalr_analysis import IntParseTable, Reduce, Shift
 from lark.parsers.lalr_parser_state import ParseConf, ParserState
 
+from pyopt.syntax.parsing.table import load_table
 from pyopt.syntax.registry import RULES
-from pyopt.syntax.table import load_table
 
 # Builders get the values of these tokens, and of op names; the other tokens arrive whole.
 UNWRAPPED_TERMINALS = ("TYPE", "ATTR", "LOC", "STRING", "SYMBOL", "BARE_ID", "DIMS")

@@ -19,7 +19,7 @@ from pyopt.ir import (
     bit_width,
     wrap_integer,
 )
-from pyopt.syntax.tokens import Token
+from pyopt.syntax.parsing.tokens import Token
 
 # A number's token holds its text, with any minus sign.
 Scalar = Token | bool

@@ -14,10 +14,10 @@ from pyopt.ir import (
     IntegerSet,
     Value,
 )
-from pyopt.syntax.literals import integer_value
-from pyopt.syntax.reader import Reader
+from pyopt.syntax.parsing.reader import Reader
+from pyopt.syntax.parsing.tokens import Token
 from pyopt.syntax.registry import rule
-from pyopt.syntax.tokens import Token
+from pyopt.syntax.rules.literals import integer_value
 
 Constraint = tuple[AffineExpr, bool]
 

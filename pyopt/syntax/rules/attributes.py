@@ -30,11 +30,17 @@ from pyopt.ir import (
     TensorType,
     Type,
 )
-from pyopt.syntax.literals import Scalar, dense_elements, flatten, raw_scalar, static_shaped_type
-from pyopt.syntax.reader import Reader
+from pyopt.syntax.parsing.reader import Reader
+from pyopt.syntax.parsing.tokens import Token
 from pyopt.syntax.registry import rule
 from pyopt.syntax.resources import find_blob
-from pyopt.syntax.tokens import Token
+from pyopt.syntax.rules.literals import (
+    Scalar,
+    dense_elements,
+    flatten,
+    raw_scalar,
+    static_shaped_type,
+)
 
 
 @rule

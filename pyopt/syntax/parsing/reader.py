@@ -27,8 +27,8 @@ from pyopt.ir import (
     Value,
     did_you_mean,
 )
+from pyopt.syntax.parsing.tokens import RESULT, Token
 from pyopt.syntax.resources import Resources, read_resources
-from pyopt.syntax.tokens import RESULT, Token
 
 
 class Argument(NamedTuple):

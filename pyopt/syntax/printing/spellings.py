@@ -14,7 +14,7 @@ from pyopt.ir import (
     Speller,
 )
 from pyopt.ir.attributes.elements import MOST_ELEMENTS_IN_DECIMAL
-from pyopt.syntax.aliases import Aliases
+from pyopt.syntax.printing.aliases import Aliases
 
 
 class PrintOptions(NamedTuple):

@@ -6,7 +6,7 @@ import re
 from collections.abc import Container, Iterable, Mapping
 
 from pyopt.ir import all_op_classes, did_you_mean, is_known_dialect
-from pyopt.syntax.tokens import Token
+from pyopt.syntax.parsing.tokens import Token
 
 _DESCRIPTIONS = {
     "HEAD": "an operation",

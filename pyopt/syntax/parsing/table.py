@@ -35,7 +35,7 @@ class PackedTable(NamedTuple):
 
 def grammar_directory() -> str:
     """Inside the package in a wheel, and beside it in a checkout."""
-    package = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
+    package = os.path.abspath(os.path.join(__file__, os.pardir, os.pardir, os.pardir))
     installed = os.path.join(package, "grammar")
     return installed if os.path.isdir(installed) else os.path.join(package, os.pardir, "grammar")
 

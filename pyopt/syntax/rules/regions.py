@@ -17,10 +17,10 @@ from pyopt.ir import (
     Value,
 )
 from pyopt.ir.declarations.structured import IfLike
-from pyopt.syntax.printer import Printer
-from pyopt.syntax.reader import Argument, Reader
+from pyopt.syntax.parsing.reader import Argument, Reader
+from pyopt.syntax.parsing.tokens import Token
+from pyopt.syntax.printing.printer import Printer
 from pyopt.syntax.registry import rule
-from pyopt.syntax.tokens import Token
 
 
 class Carried(NamedTuple):

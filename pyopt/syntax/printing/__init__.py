@@ -1,0 +1,1 @@
+"""Op graph to text: the printer, and the names and aliases that it gives."""

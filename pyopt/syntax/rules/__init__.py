@@ -1,0 +1,1 @@
+"""Builders for the grammar rules that all dialects share."""
