@@ -92,6 +92,7 @@ from pyopt.ir.attributes.types import (
     bit_width,
     spell_result_types,
 )
+from pyopt.ir.bounds import Bound
 from pyopt.ir.builder import Builder, Listener, Pattern, Rewriter, canonicalizes
 from pyopt.ir.declarations.constraints import (
     ALIGNMENT,
@@ -155,12 +156,12 @@ from pyopt.ir.declarations.interfaces import (
     FunctionLike,
     IndexedAccess,
     LoadLike,
-    LoopLike,
     Overwrites,
     ReturnLike,
     StoreLike,
     ViewLike,
 )
+from pyopt.ir.declarations.loops import LoopLike, ParallelLike
 from pyopt.ir.declarations.schema import ALLOCATE, FREE, READ, SEGMENT_SIZES, WRITE, EffectKind
 from pyopt.ir.declarations.traits import (
     AffineScope,
@@ -290,6 +291,7 @@ __all__ = [
     "Attr",
     "Attribute",
     "Block",
+    "Bound",
     "Builder",
     "Commutative",
     "CompileError",
@@ -315,6 +317,7 @@ __all__ = [
     "Operation",
     "OptionalAttr",
     "OptionalOperand",
+    "ParallelLike",
     "Pure",
     "RecursiveEffects",
     "Region",

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from pyopt.dialects import affine, scf
 from pyopt.ir import Operation, StringAttr
-from pyopt.ir.declarations.interfaces import PINNED
+from pyopt.ir.declarations.loops import PINNED
 from pyopt.loops.analysis.ranges import ScheduleError
 from pyopt.loops.analysis.sets import TooComplexError
 from pyopt.loops.ir import Guard, Loop, Node, scope

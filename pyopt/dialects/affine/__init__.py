@@ -9,7 +9,7 @@ from pyopt.dialects.affine.accesses import (
     VectorStoreOp,
 )
 from pyopt.dialects.affine.builders import composed_apply, composed_max, composed_min
-from pyopt.dialects.affine.control import Bound, ForOp, IfOp, ParallelOp, YieldOp
+from pyopt.dialects.affine.control import ForOp, IfOp, ParallelOp, YieldOp
 from pyopt.dialects.affine.expansion import expand_map, expand_max, expand_min, expand_set
 from pyopt.dialects.affine.indices import (
     ApplyOp,
@@ -20,6 +20,7 @@ from pyopt.dialects.affine.indices import (
 )
 from pyopt.dialects.affine.maps import canonicalize_map, compose_map
 from pyopt.dialects.affine.validity import affine_scope, is_valid_dim, is_valid_symbol
+from pyopt.ir import Bound
 
 __all__ = [
     "AffineAccess",

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from itertools import accumulate, pairwise
-from typing import NamedTuple
 
 from pyopt.dialects import arith
 from pyopt.dialects.affine.indices import AFFINE_MAP
@@ -15,21 +14,18 @@ from pyopt.ir import (
     I64_ATTR,
     INDEX,
     INDEX_ATTR,
-    AffineDim,
     AffineMap,
-    AffineSymbol,
     AllocationScope,
     Attr,
     AttrKind,
     Block,
-    BlockArgument,
     DenseElementsAttr,
     HasParent,
     IntegerSet,
     IntegerType,
-    Mixed,
     NestedRegion,
     Operands,
+    ParallelLike,
     Pure,
     RecursiveEffects,
     Region,
@@ -43,6 +39,7 @@ from pyopt.ir import (
     instance_of,
     number_attr,
 )
+from pyopt.ir.bounds import Bound, BoundLike, join_bounds
 from pyopt.ir.declarations.structured import IfLike, check_types, expect_terminator
 
 _MOST_DIMENSIONS = 2**16  # a splat of any size is cheap to write, but not to expand
@@ -56,30 +53,6 @@ _GROUP_SIZES: AttrKind[tuple[int, ...]] = AttrKind(
     lambda a: tuple(element.value for element in a.elements()),
     lambda sizes: DenseElementsAttr(TensorType((len(sizes),), I32), tuple(sizes)),
 )
-
-
-class Bound(NamedTuple):
-    """A map with its operands. A lower bound is the greatest result, an upper one the least."""
-
-    map: AffineMap
-    operands: Sequence[Value] = ()
-
-    @staticmethod
-    def of(bound: BoundLike) -> Bound:
-        """A value becomes a symbol; give a map to make it a dimension."""
-        if isinstance(bound, int):
-            return Bound(AffineMap.constant(bound))
-        if isinstance(bound, Value):
-            return Bound(AffineMap.of(0, 1, [AffineSymbol(0)]), (bound,))
-        return Bound(*bound)
-
-    @property
-    def constant(self) -> int | None:
-        values = self.map.constant_results
-        return values[0] if values is not None and len(values) == 1 else None
-
-
-BoundLike = Mixed | tuple[AffineMap, Sequence[Value]]
 
 
 class YieldOp(ReturnLike, Pure, HasParent, name="affine.yield"):
@@ -137,17 +110,12 @@ class ForOp(AffineLoop, RecursiveEffects, AllocationScope, name="affine.for"):
         self.upper_bound_map, self.upper_bound_operands = bound
 
     @property
-    def induction_var(self) -> BlockArgument:
-        return self.body.arguments[0]
+    def ranges(self) -> list[tuple[Bound, Bound, int]]:
+        return [(self.lower_bound, self.upper_bound, self.step)]
 
     @property
     def carried_inits(self) -> Sequence[Value]:
         return self.inits
-
-    @property
-    def constant_trip_count(self) -> int | None:
-        first, end = self.lower_bound.constant, self.upper_bound.constant
-        return None if first is None or end is None else max(0, -((first - end) // self.step))
 
     @property
     def is_speculatable(self) -> bool:
@@ -196,7 +164,9 @@ class IfOp(IfLike, name="affine.if"):
             expect_terminator(self, block, YieldOp)
 
 
-class ParallelOp(AffineLoop, RecursiveEffects, AllocationScope, name="affine.parallel"):
+class ParallelOp(
+    AffineLoop, ParallelLike, RecursiveEffects, AllocationScope, name="affine.parallel"
+):
     """A nest of affine loops whose iterations may run in any order, with reductions."""
 
     map_operands = Operands(INDEX)
@@ -255,6 +225,10 @@ class ParallelOp(AffineLoop, RecursiveEffects, AllocationScope, name="affine.par
         return _split(self.upper_bounds_map, self.upper_bounds_operands, self.upper_bounds_groups)
 
     @property
+    def ranges(self) -> list[tuple[Bound, Bound, int]]:
+        return list(zip(self.lower_bounds, self.upper_bounds, self.steps, strict=True))
+
+    @property
     def initial_values(self) -> list[TypedAttr | None]:
         """Where each reduction starts; None for `assign`."""
         return list(map(_initial_value, self.reductions, self.result_types))
@@ -284,23 +258,6 @@ class ParallelOp(AffineLoop, RecursiveEffects, AllocationScope, name="affine.par
                 raise self.error(f"result type '{type_}' cannot match reduction '{kind}'")
         end = expect_terminator(self, self.body, YieldOp)
         check_types(self, "yielded values", end.operands, "results", self.result_types)
-
-
-def join_bounds(bounds: Sequence[Bound]) -> Bound:
-    """One map with the results of all, over their distinct operands."""
-    dims = list(dict.fromkeys(v for m, values in bounds for v in values[: m.num_dims]))
-    symbols = list(dict.fromkeys(v for m, values in bounds for v in values[m.num_dims :]))
-    results = [
-        result
-        for map_, values in bounds
-        for result in map_.apply(
-            [
-                AffineDim(dims.index(v)) if i < map_.num_dims else AffineSymbol(symbols.index(v))
-                for i, v in enumerate(values)
-            ]
-        )
-    ]
-    return Bound(AffineMap.of(len(dims), len(symbols), results), dims + symbols)
 
 
 def _split(map_: AffineMap, operands: Sequence[Value], groups: Sequence[int]) -> list[Bound]:

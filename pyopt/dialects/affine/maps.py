@@ -6,7 +6,7 @@ import math
 from collections.abc import Sequence
 from functools import cache
 
-from pyopt.dialects.affine.control import Bound, ForOp, ParallelOp
+from pyopt.dialects.affine.control import ForOp, ParallelOp
 from pyopt.dialects.affine.indices import ApplyOp
 from pyopt.dialects.affine.validity import is_induction_var, is_valid_dim, is_valid_symbol
 from pyopt.ir import (
@@ -15,6 +15,7 @@ from pyopt.ir import (
     AffineMap,
     AffineSymbol,
     BlockArgument,
+    Bound,
     Mixed,
     Value,
     as_static,
@@ -95,13 +96,9 @@ def operand_ranges(map_: AffineMap, operands: Sequence[Value]) -> dict[AffineExp
 
 def _induction_range(counter: Value) -> Range:
     assert isinstance(counter, BlockArgument)
-    loop, index = counter.block.parent_op, counter.index
-    if isinstance(loop, ForOp):
-        lower, upper, step = loop.lower_bound_map, loop.upper_bound_map, loop.step
-    else:
-        assert isinstance(loop, ParallelOp)
-        lower, upper = loop.lower_bounds[index].map, loop.upper_bounds[index].map
-        step = loop.steps[index]
+    loop = counter.block.parent_op
+    assert isinstance(loop, ForOp | ParallelOp)
+    (lower, _), (upper, _), step = loop.ranges[counter.index]
     starts = [range_of(result, {}) for result in lower.results]
     divisor = math.gcd(step, *(start.divisor for start in starts))
     low = max(start.low for start in starts)

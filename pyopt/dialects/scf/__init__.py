@@ -1,7 +1,7 @@
 """The scf dialect: structured loops and branches."""
 
 from pyopt.dialects.scf.branches import ExecuteRegionOp, IfOp, IndexSwitchOp, YieldOp
-from pyopt.dialects.scf.loops import ConditionOp, ForOp, WhileOp, trip_count
+from pyopt.dialects.scf.loops import ConditionOp, ForOp, WhileOp
 from pyopt.dialects.scf.parallel import (
     ForallOp,
     InParallelOp,
@@ -23,5 +23,4 @@ __all__ = [
     "ReduceReturnOp",
     "WhileOp",
     "YieldOp",
-    "trip_count",
 ]

@@ -10,14 +10,11 @@ from pyopt.ir import (
     INTEGER_OR_INDEX,
     AllocationScope,
     Block,
-    BlockArgument,
     Flag,
     Flow,
     ForwardsValues,
     HasParent,
-    IntegerAttr,
     LoopLike,
-    Mixed,
     NestedRegion,
     Operand,
     Operands,
@@ -29,21 +26,8 @@ from pyopt.ir import (
     Type,
     Value,
     constant_int,
-    constant_value,
 )
 from pyopt.ir.declarations.structured import check_types, expect_terminator
-
-
-def trip_count(lower: Mixed, upper: Mixed, step: Mixed) -> int | None:
-    """How often a loop with these signed bounds runs, if that is known."""
-    if lower is upper:
-        return 0
-    first, end, stride = map(constant_int, (lower, upper, step))
-    if first is None or end is None:
-        return None
-    if end <= first:
-        return 0
-    return -((first - end) // stride) if stride is not None and stride > 0 else None
 
 
 class ForOp(LoopLike, RecursiveEffects, AllocationScope, name="scf.for"):
@@ -77,22 +61,16 @@ class ForOp(LoopLike, RecursiveEffects, AllocationScope, name="scf.for"):
         )
 
     @property
-    def induction_var(self) -> BlockArgument:
-        return self.body.arguments[0]
+    def ranges(self) -> list[tuple[Value, Value, Value]]:
+        return [(self.lower_bound, self.upper_bound, self.step)]
 
     @property
     def carried_inits(self) -> Sequence[Value]:
         return self.init_args
 
     @property
-    def constant_trip_count(self) -> int | None:
-        def read(value: Value) -> Mixed:
-            known = constant_value(value)
-            if not isinstance(known, IntegerAttr):
-                return value
-            return known.unsigned if self.unsigned_cmp else known.signed
-
-        return trip_count(read(self.lower_bound), read(self.upper_bound), read(self.step))
+    def is_unsigned(self) -> bool:
+        return self.unsigned_cmp
 
     @property
     def is_speculatable(self) -> bool:

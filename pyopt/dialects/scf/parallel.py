@@ -17,7 +17,6 @@ from pyopt.ir import (
     Flow,
     GraphRegions,
     HasParent,
-    LoopLike,
     Mixed,
     NestedRegion,
     NestedRegions,
@@ -25,6 +24,7 @@ from pyopt.ir import (
     Operand,
     Operands,
     OptionalAttr,
+    ParallelLike,
     Pure,
     RecursiveEffects,
     Region,
@@ -73,7 +73,7 @@ class ReduceOp(Terminator, RecursiveEffects, HasParent, name="scf.reduce"):
             check_types(end, "operands", end.operands, "reduced values", [value.type])
 
 
-class ParallelOp(LoopLike, RecursiveEffects, AllocationScope, name="scf.parallel"):
+class ParallelOp(ParallelLike, RecursiveEffects, AllocationScope, name="scf.parallel"):
     """A nest of loops whose iterations may run in any order, with reductions."""
 
     WORKERS = "pyopt.workers"  # marks one whose every iteration is known to be worth a thread
@@ -103,7 +103,6 @@ class ParallelOp(LoopLike, RecursiveEffects, AllocationScope, name="scf.parallel
 
     @property
     def ranges(self) -> list[tuple[Value, Value, Value]]:
-        """The lower bound, upper bound and step of each dimension."""
         return list(zip(self.lower_bound, self.upper_bound, self.step, strict=True))
 
     @property
@@ -154,7 +153,9 @@ class InParallelOp(
                 raise op.error("may only insert into an output block argument")
 
 
-class ForallOp(LoopLike, DestinationStyle, RecursiveEffects, AllocationScope, name="scf.forall"):
+class ForallOp(
+    ParallelLike, DestinationStyle, RecursiveEffects, AllocationScope, name="scf.forall"
+):
     """Runs its body for every point of a box, in any order, writing parts of shared tensors."""
 
     dynamic_lower_bound = Operands(INDEX)
@@ -209,7 +210,6 @@ class ForallOp(LoopLike, DestinationStyle, RecursiveEffects, AllocationScope, na
 
     @property
     def ranges(self) -> list[tuple[Mixed, Mixed, Mixed]]:
-        """The lower bound, upper bound and step of each dimension."""
         return list(zip(self.lower_bound, self.upper_bound, self.step, strict=True))
 
     @property

@@ -11,7 +11,7 @@ from pyopt.ir.builder import Rewriter
 from pyopt.ir.declarations.constraints import array_of, instance_of
 from pyopt.ir.declarations.fields import Attr, NestedRegion, OptionalAttr
 from pyopt.ir.declarations.traits import IsolatedFromAbove, Terminator
-from pyopt.ir.graph import Block, BlockArgument, Operation, Value
+from pyopt.ir.graph import BlockArgument, Operation, Value
 from pyopt.ir.symbols import Symbol
 
 Flow = tuple[Value, Value]
@@ -80,36 +80,6 @@ class ForwardsValues(Operation):
     def flows(self) -> Iterable[Flow]:
         """Each (source, target) such that `target` may take the value of `source`."""
         raise NotImplementedError
-
-
-PINNED = "pyopt.schedule"  # the attribute by which a loop states its schedule
-
-
-class LoopLike(ForwardsValues):
-    """Runs its one block once for each value of its induction variables."""
-
-    @property
-    def body(self) -> Block:
-        return self.regions[0].entry
-
-    @property
-    def induction_vars(self) -> Sequence[BlockArgument]:
-        return self.body.arguments[: len(self.body.arguments) - len(self.carried_inits)]
-
-    @property
-    def carried_inits(self) -> Sequence[Value]:
-        """The first values of the block's trailing arguments."""
-        return ()
-
-    @property
-    def iter_args(self) -> Sequence[BlockArgument]:
-        return self.body.arguments[len(self.body.arguments) - len(self.carried_inits) :]
-
-    def flows(self) -> Iterator[Flow]:
-        if self.carried_inits:
-            for sources in (self.carried_inits, self.body.terminator.operands):
-                yield from zip(sources, self.iter_args, strict=False)
-                yield from zip(sources, self.results, strict=False)
 
 
 class BranchLike(Terminator, ForwardsValues):

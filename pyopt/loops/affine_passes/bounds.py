@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 
 from pyopt.dialects import affine
-from pyopt.dialects.affine.control import join_bounds
 from pyopt.ir import AffineDim, AffineExpr, AffineMap, Value
+from pyopt.ir.bounds import join_bounds
 
 
 def offset_from(index: Value, distance: int) -> affine.Bound:

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from typing import Annotated
 
 from pyopt.dialects import affine
-from pyopt.dialects.affine.control import join_bounds
 from pyopt.ir import Block, Builder, IntegerSet, Operation, Value
+from pyopt.ir.bounds import join_bounds
 from pyopt.loops.affine_passes.bounds import derived, offset_from, trip_count
 from pyopt.loops.affine_passes.legality import (
     Analysis,

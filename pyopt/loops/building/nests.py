@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from pyopt.ir import Operation, StringAttr
-from pyopt.ir.declarations.interfaces import PINNED
+from pyopt.ir.declarations.loops import PINNED
 from pyopt.loops.analysis.dependences import Dependence, dependences
 from pyopt.loops.ir import Loop
 from pyopt.loops.passes import plans_of

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from pyopt.ir import Block, FunctionLike, Operation, Region, Value
-from pyopt.ir.declarations.interfaces import PINNED
+from pyopt.ir.declarations.loops import PINNED
 from pyopt.syntax.registry import argument_names, result_names
 
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from pyopt.dialects import affine, arith
 from pyopt.dialects.affine import Bound
-from pyopt.dialects.affine.control import join_bounds
 from pyopt.dialects.affine.maps import operand_ranges, simplify_in_context
 from pyopt.dialects.affine.patterns.maps import is_same, simplify_extremum
 from pyopt.dialects.region_patterns import (
@@ -16,6 +15,7 @@ from pyopt.dialects.region_patterns import (
 )
 from pyopt.ir import AffineExpr, AffineMap, IntegerSet, Rewriter, canonicalizes
 from pyopt.ir.affine_simplify import Range, range_of, simplify_expr
+from pyopt.ir.bounds import join_bounds
 
 
 @canonicalizes(affine.ForOp)

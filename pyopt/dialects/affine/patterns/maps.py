@@ -5,7 +5,6 @@ from __future__ import annotations
 from pyopt.dialects import affine, ub
 from pyopt.dialects.affine import Bound
 from pyopt.dialects.affine.builders import prune_extremum
-from pyopt.dialects.affine.control import join_bounds
 from pyopt.dialects.affine.indices import MapOp
 from pyopt.dialects.affine.maps import is_legal, operand_ranges, simplify_in_context
 from pyopt.ir import (
@@ -20,6 +19,7 @@ from pyopt.ir import (
     canonicalizes,
     constant_int,
 )
+from pyopt.ir.bounds import join_bounds
 
 
 def simplify_extremum(bound: Bound, is_min: bool) -> Bound:

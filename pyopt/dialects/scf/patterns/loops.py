@@ -5,6 +5,7 @@ from __future__ import annotations
 from pyopt.dialects import arith, scf
 from pyopt.dialects.region_patterns import drop_needless_carried, forward_outer_yields
 from pyopt.ir import Rewriter, canonicalizes, constant_int
+from pyopt.ir.bounds import trip_count
 
 
 @canonicalizes(scf.ForOp)
@@ -27,7 +28,7 @@ def _trip_count(op: scf.ForOp) -> int | None:
     length = constant_int(total.rhs)
     if length is None or ("nuw" if op.unsigned_cmp else "nsw") not in total.overflow.flags:
         return None
-    return None if op.unsigned_cmp and length < 0 else scf.trip_count(0, length, op.step)
+    return None if op.unsigned_cmp and length < 0 else trip_count(0, length, op.step)
 
 
 canonicalizes.add(scf.ForOp, lambda op, r: drop_needless_carried(op, "init_args", r))

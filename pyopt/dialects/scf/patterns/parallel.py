@@ -8,6 +8,7 @@ from pyopt.dialects import arith, scf
 from pyopt.dialects.region_patterns import drop_results, without
 from pyopt.dialects.scf.iterations import inline_forall_iteration, inline_parallel_iteration
 from pyopt.ir import Mixed, Rewriter, as_static, canonicalizes, split_mixed
+from pyopt.ir.bounds import trip_count
 
 ParallelLoop = scf.ParallelOp | scf.ForallOp
 
@@ -37,7 +38,7 @@ def _set_ranges(op: ParallelLoop, ranges: Sequence[Sequence[Mixed]], r: Rewriter
 @canonicalizes(scf.ParallelOp, scf.ForallOp)
 def drop_trivial_dimensions(op: ParallelLoop, r: Rewriter) -> bool:
     ranges, counters = op.ranges, op.induction_vars
-    trips = [scf.trip_count(*range_) for range_ in ranges]
+    trips = [trip_count(*range_) for range_ in ranges]
     single = [dim for dim, count in enumerate(trips) if count == 1]
     used = [dim for dim in single if counters[dim].users]
     for dim in used:

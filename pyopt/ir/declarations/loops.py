@@ -1,0 +1,90 @@
+"""What passes ask of a loop: its ranges, its counters and the values that it carries."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import TypeGuard
+
+from pyopt.ir.bounds import LoopRange, trip_count
+from pyopt.ir.declarations.interfaces import Flow, ForwardsValues
+from pyopt.ir.graph import Block, BlockArgument, Operation, Value
+
+PINNED = "pyopt.schedule"  # the attribute by which a loop states its schedule
+
+
+class LoopLike(ForwardsValues):
+    """Runs its one block once for each value of its induction variables.
+
+    The block takes these, then the carried values. A loop defines `ranges`, and `carried_inits`
+    if it carries anything; the rest follows.
+    """
+
+    @property
+    def ranges(self) -> Sequence[LoopRange]:
+        """The lower bound, upper bound and positive step of each counter, outermost first.
+
+        To define it is to promise that the op does nothing else. Ask `is_counted` first.
+        """
+        raise NotImplementedError
+
+    @property
+    def carried_inits(self) -> Sequence[Value]:
+        """The first values of the block's trailing arguments: a whole group of operands."""
+        return ()
+
+    @property
+    def is_unsigned(self) -> bool:
+        """Whether the bounds and steps are read without a sign."""
+        return False
+
+    @property
+    def body(self) -> Block:
+        return self.regions[0].entry
+
+    @property
+    def induction_vars(self) -> Sequence[BlockArgument]:
+        return self.body.arguments[: len(self.body.arguments) - len(self.carried_inits)]
+
+    @property
+    def induction_var(self) -> BlockArgument:
+        """That of a loop with only one."""
+        return self.body.arguments[0]
+
+    @property
+    def iter_args(self) -> Sequence[BlockArgument]:
+        return self.body.arguments[len(self.body.arguments) - len(self.carried_inits) :]
+
+    @property
+    def constant_trip_count(self) -> int | None:
+        """How often the block runs, if that is known."""
+        if not is_counted(self):
+            return None
+        counts = [trip_count(*range_, self.is_unsigned) for range_ in self.ranges]
+        return None if None in counts else math.prod(count or 0 for count in counts)
+
+    def flows(self) -> Iterator[Flow]:
+        if self.carried_inits:
+            for sources in (self.carried_inits, self.body.terminator.operands):
+                yield from zip(sources, self.iter_args, strict=False)
+                yield from zip(sources, self.results, strict=False)
+
+
+class ParallelLike(LoopLike):
+    """Its iterations may run in any order, or at once."""
+
+
+def is_counted(op: Operation | None) -> TypeGuard[LoopLike]:
+    """Whether `op` is a loop that tells its ranges."""
+    return isinstance(op, LoopLike) and type(op).ranges is not LoopLike.ranges
+
+
+def is_sequential(op: Operation | None) -> TypeGuard[LoopLike]:
+    """Whether `op` is a loop that steps one counter through a known range, in order."""
+    return is_counted(op) and not isinstance(op, ParallelLike) and len(op.induction_vars) == 1
+
+
+def counting_loop(value: Value) -> LoopLike | None:
+    """The loop with known ranges of which `value` is an induction variable."""
+    loop = value.block.parent_op if value.defining_op is None else None
+    return loop if is_counted(loop) and value in loop.induction_vars else None
