@@ -8,11 +8,12 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from pyopt.backend.llvm.machine import TargetError, cpu_target
+from pyopt.backend.llvm.machine import cpu_target
 from pyopt.backend.llvm.unit import Unit
 from pyopt.backend.translation.program import Program
 from pyopt.ir import CompileError, Operation
 from pyopt.passes.options import CompileOptions
+from pyopt.target.selection import TargetError
 
 
 def emit(module: Operation, kind: str, options: CompileOptions) -> bytes:

@@ -43,6 +43,10 @@ class CompileError(Exception):
         return str(self.diagnostic)
 
 
+class PipelineError(Exception):
+    """A pipeline names a pass or an option that does not exist, or gives a wrong value."""
+
+
 def _as_python_warning(diagnostic: Diagnostic) -> None:
     if diagnostic.severity == "warning":
         warnings.warn(str(diagnostic), stacklevel=3)

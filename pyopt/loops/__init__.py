@@ -13,7 +13,8 @@ from pyopt.loops.reading.outside import UnsupportedError
 from pyopt.loops.reading.reader import Nest, read_nest
 from pyopt.loops.regions import replace_nest
 from pyopt.loops.schedule import Schedule, Step
-from pyopt.passes.target import Target, target_of
+from pyopt.target.machines import Target
+from pyopt.target.selection import target_of
 
 __all__ = [
     "Buffer",

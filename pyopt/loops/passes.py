@@ -25,7 +25,7 @@ from pyopt.loops.search.threads import is_worth_threads, with_threads
 from pyopt.loops.transforms.neighbours import join_neighbours
 from pyopt.loops.transforms.normalization import normalize
 from pyopt.passes import CompileOptions, register_pass
-from pyopt.passes.target import target_of
+from pyopt.target.selection import target_of
 
 _SEARCH_BUDGET = 300_000  # for one run of the pass
 _MOST_FOR_A_NEST = 100_000

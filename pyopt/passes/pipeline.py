@@ -14,9 +14,10 @@ from pyopt.ir import (
     find_op_class,
     is_known_dialect,
 )
+from pyopt.ir.diagnostics import PipelineError
 from pyopt.ir.nesting import nested_ops
 from pyopt.passes.options import CompileOptions
-from pyopt.passes.registry import Pass, PipelineError, find_pass
+from pyopt.passes.registry import Pass, find_pass
 
 _CLOSERS = {"(": ")", "{": "}", '"': '"', "'": "'"}
 _ENTRY = re.compile(r"(?s)([\w.-]+)\s*(?:\{(.*)\}|\((.*)\))?")

@@ -9,15 +9,12 @@ from functools import cached_property
 from typing import Any, Literal, NamedTuple, TypeVar
 
 from pyopt.ir import did_you_mean
+from pyopt.ir.diagnostics import PipelineError
 from pyopt.passes.catalog import PASS_MODULES
 
 PassFunction = TypeVar("PassFunction", bound=Callable[..., None])
 
 _BOOLEANS = {"": True, "true": True, "1": True, "false": False, "0": False}
-
-
-class PipelineError(Exception):
-    """A pipeline names a pass or an option that does not exist, or gives a wrong value."""
 
 
 class UnknownPassError(PipelineError):

@@ -12,13 +12,12 @@ from pyopt.dialects.linalg.contractions import MultiplyAccumulate
 from pyopt.ir import (
     INDEX,
     DestinationStyle,
-    FloatType,
-    IntegerType,
     Operation,
     Value,
     element_type,
     has_no_effect,
 )
+from pyopt.target.costs import element_bytes
 from pyopt.tiling.interface import (
     Refusal,
     Span,
@@ -43,12 +42,10 @@ def _estimate(index: Index) -> int:
 
 
 def _bytes(tiles: Iterable[tuple[Value, Tile]]) -> int:
-    total = 0
-    for array, tile in tiles:
-        element = element_type(array.type)
-        width = element.width if isinstance(element, FloatType | IntegerType) else 64
-        total += math.prod(_estimate(span.size) for span in tile) * math.ceil(width / 8)
-    return total
+    return sum(
+        math.prod(_estimate(span.size) for span in tile) * element_bytes(element_type(array.type))
+        for array, tile in tiles
+    )
 
 
 def is_contraction(op: Operation) -> bool:

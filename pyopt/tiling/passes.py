@@ -10,7 +10,7 @@ from pyopt.dialects.tensor.building import cast_to
 from pyopt.ir import Builder, FunctionLike, Operation, Value, remark
 from pyopt.passes import CompileOptions, PipelineError, register_pass
 from pyopt.passes.dead_ops import erase_dead_ops
-from pyopt.passes.target import target_of
+from pyopt.target.selection import target_of
 from pyopt.tiling.arrays import empty_tile
 from pyopt.tiling.consumers import fuse_consumers
 from pyopt.tiling.costs import is_contraction, profitable_chain, sizes_for_cache

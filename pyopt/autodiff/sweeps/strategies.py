@@ -13,7 +13,7 @@ from pyopt.autodiff.tape.costs import nominal_bytes, size_in_bytes
 from pyopt.ir import READ, MemRefType, Operation, Value, remark
 
 # Fusing hides a tape from the scheduler, which may want it as an array; so it has to gain enough.
-_LEAST_GAIN_OF_FUSION = 0.5
+_LEAST_GAIN_OF_FUSION = 0.35
 # In bytes for each iteration. Fusing away more than that is worth it for the memory alone.
 _BULKY_TAPE = 256
 

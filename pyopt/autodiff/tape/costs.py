@@ -5,46 +5,30 @@ from __future__ import annotations
 from math import prod
 
 from pyopt.autodiff.analysis.induction_variables import CountedLoop, axes_of, path_to
-from pyopt.dialects import arith, func, math, scf
+from pyopt.dialects import func, scf
 from pyopt.ir import (
-    ANY_MEMREF,
-    INDEX,
     Block,
-    ConstantLike,
-    LoopLike,
-    MemRefType,
     Operation,
     ShapedType,
     TensorType,
-    Terminator,
     Type,
-    ViewLike,
-    bit_width,
 )
+from pyopt.target.costs import cost_of, element_bytes
 
 # What a size or trip count is taken to be when it is not known.
 _NOMINAL_EXTENT = 100
 # A tape that is larger than every argument is unlikely to stay in the cache.
 _PENALTY_FOR_LARGE_TAPE = 4
-_DIVISION, _TRANSCENDENTAL = 4, 12
-_SIMPLE_MATH = (math.AbsFOp, math.CopySignOp, math.FmaOp, math.FloatClassification)
 
 
 def size_in_bytes(type_: Type) -> int:
     """Of a value itself; for a memref, that is room for its descriptor."""
-    if isinstance(type_, ANY_MEMREF):
-        return 8 * (4 + 2 * type_.rank) if isinstance(type_, MemRefType) else 16
-    if isinstance(type_, ShapedType):
-        return nominal_bytes(type_)
-    try:
-        return -(-bit_width(type_) // 8)
-    except ValueError:
-        return 8
+    return nominal_bytes(type_) if isinstance(type_, TensorType) else element_bytes(type_)
 
 
 def nominal_bytes(type_: ShapedType) -> int:
     """Of the elements."""
-    return _nominal_count(type_) * size_in_bytes(type_.element)
+    return _nominal_count(type_) * element_bytes(type_.element)
 
 
 def _nominal_count(type_: ShapedType) -> int:
@@ -78,15 +62,7 @@ class Costs:
 
 def op_cost(op: Operation) -> int:
     type_ = op.results[0].type if op.results else None
-    if isinstance(op, ConstantLike | ViewLike | Terminator | LoopLike):
-        return 0
-    if type_ is INDEX and not op.effects():
-        return 0
-    if isinstance(op, arith.DivFOp | math.SqrtOp):
-        return _DIVISION
-    if isinstance(op, arith.RemFOp) or (op.dialect == "math" and not isinstance(op, _SIMPLE_MATH)):
-        return _TRANSCENDENTAL
-    return _nominal_count(type_) if isinstance(type_, TensorType) else 1
+    return round(cost_of(op) * (_nominal_count(type_) if isinstance(type_, TensorType) else 1))
 
 
 def _nominal_trips(op: Operation) -> int:

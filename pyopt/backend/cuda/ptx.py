@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from functools import cache, cached_property
 
-from pyopt.backend.llvm.machine import TargetError, TargetMachine, captured_stderr
+from pyopt.backend.llvm.machine import TargetMachine
 from pyopt.backend.llvm.types import UnsupportedError, alignment_of, part_types, storage_type
 from pyopt.backend.llvm.unit import Unit, global_ref
 from pyopt.backend.llvm.values import Val
@@ -24,6 +24,7 @@ from pyopt.ir import (
     bit_width,
 )
 from pyopt.passes.options import CompileOptions
+from pyopt.target.selection import TargetError, captured_stderr
 
 # The driver compiles PTX for this chip to any later one.
 _DEFAULT_ARCH = "sm_75"

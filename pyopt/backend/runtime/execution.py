@@ -15,13 +15,14 @@ from typing import Any
 import llvmlite.binding as llvm
 
 from pyopt.backend.llvm.code import Code
-from pyopt.backend.llvm.machine import TargetError, cpu_target, runs_here
+from pyopt.backend.llvm.machine import cpu_target
 from pyopt.backend.llvm.unit import Unit, global_ref
 from pyopt.backend.runtime.printing import print_text, print_value, printf
 from pyopt.backend.translation.program import Program
 from pyopt.dialects import func
 from pyopt.ir import ANY_MEMREF, F32, CompileError, FunctionType, Operation, Symbol, did_you_mean
 from pyopt.passes.options import CompileOptions
+from pyopt.target.selection import TargetError, runs_here
 
 _SYSTEM_LIBRARIES = ("libm.so.6", "libm.dylib")
 _OPENMP_LIBRARIES = ("libgomp.so.1", "libomp.so.5", "libomp.so", "libomp.dylib")

@@ -38,11 +38,10 @@ from pyopt.loops.ir import (
 )
 from pyopt.loops.ir.indices import Ratio
 from pyopt.loops.transforms.marking import reduced_arrays
+from pyopt.target.costs import WORK_FOR_A_THREAD
 
-WORK_FOR_A_THREAD = 100_000  # operations; with fewer, waking a thread costs more than it saves
 _WORKERS_FOR_ANY_MACHINE = 32
 _PIECES_FOR_UNEVEN_WORK = 8  # for each worker
-_OPERATIONS_IN_A_FUNCTION = 20
 _OPERATIONS_IN_A_FETCH = 3  # of an element that is used only once
 
 
@@ -105,11 +104,10 @@ def _most_trips(loop: Loop, around: Sequence[Loop]) -> Affine:
 
 
 def _operations(statement: Statement, loops: Sequence[Loop]) -> int:
-    ops = [e.operator.op for e in subexpressions([statement.value]) if isinstance(e, Apply)]
+    work = [e.operator.work for e in subexpressions([statement.value]) if isinstance(e, Apply)]
     indices = {loop.index for loop in loops if loop.index.kind != "tile"}
     streams = sum(indices <= access.variables for access in {statement.target, *statement.reads})
-    calls = sum(op.name.startswith("math.") for op in ops)
-    return len(ops) + streams * _OPERATIONS_IN_A_FETCH + calls * _OPERATIONS_IN_A_FUNCTION
+    return round(sum(part.additions for part in work)) + streams * _OPERATIONS_IN_A_FETCH
 
 
 def _shared(loop: Loop, outer: Path, most_workers: int) -> Node:

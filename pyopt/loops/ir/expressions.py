@@ -21,6 +21,7 @@ from pyopt.ir import (
     is_speculatable,
 )
 from pyopt.loops.ir.indices import Affine, Variable
+from pyopt.target.costs import Work, element_bytes, work_of
 
 _MOST_CHARACTERS = 1000  # in the text of an expression, which a shared operand doubles
 
@@ -42,7 +43,7 @@ class Array:
 
     @cached_property
     def element_bytes(self) -> int:
-        return max(1 << (bit_width(self.element) - 1).bit_length(), 8) // 8
+        return element_bytes(self.element)
 
     @cached_property
     def has_dense_rows(self) -> bool:
@@ -76,6 +77,10 @@ class Operator(NamedTuple):
     def fastmath(self) -> frozenset[str]:
         flags = dict(self.attributes).get("fastmath")
         return flags.flags if isinstance(flags, arith.FastMathAttr) else frozenset()
+
+    @property
+    def work(self) -> Work:
+        return work_of(self.op, self.type, self.fastmath)
 
     def __call__(self, *operands: Expr) -> Apply:
         """The expression, with negations moved out of products and into sums, which is exact."""

@@ -12,7 +12,7 @@ from pyopt.loops.modeling.levels import Level
 from pyopt.loops.modeling.pipeline import Body, overlapped
 from pyopt.loops.modeling.sizes import Sizes
 from pyopt.loops.modeling.traffic import refills
-from pyopt.passes.target import Target
+from pyopt.target.machines import Target
 
 # Unrolling costs compile time. Each instruction must save this share of the unscheduled time.
 _PRICE_OF_CODE = 6e-6

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterator, Sequence
 from typing import NamedTuple
 
-from pyopt.dialects import arith, math
-from pyopt.ir import FloatType, Operation
+from pyopt.dialects import arith
+from pyopt.ir import FloatType
 from pyopt.loops.analysis.windows import windows_of
 from pyopt.loops.codegen.remainders import interior_of
 from pyopt.loops.ir import (
@@ -25,46 +25,17 @@ from pyopt.loops.ir import (
     walk,
 )
 from pyopt.loops.transforms.distribution import are_staggered
+from pyopt.target.costs import Work
 
 Indices = frozenset[Variable]
 
 
-class Work(NamedTuple):
-    """The cost of some operations."""
-
-    operations: float = 0  # issue slots of the arithmetic units
-    divisions: float = 0
-    calls: float = 0  # to the math library, one for each lane
-
-
-_ONE_OPERATION = Work(1)
-_INLINE_FUNCTION = Work(18)
-_WORK: dict[type[Operation], Work] = {
-    arith.NegFOp: Work(),
-    arith.DivFOp: Work(1, divisions=1),
-    math.SqrtOp: Work(1, divisions=2),
-    math.RsqrtOp: Work(2, divisions=3),
-    arith.RemFOp: Work(calls=1),
-    **dict.fromkeys(
-        (arith.MaximumFOp, arith.MinimumFOp, arith.MaxNumFOp, arith.MinNumFOp), Work(3)
-    ),
-    **dict.fromkeys((arith.DivSIOp, arith.DivUIOp, arith.RemSIOp, arith.RemUIOp), Work(8)),
-    **dict.fromkeys(
-        (math.AbsFOp, math.CopySignOp, math.FmaOp, math.FloorOp, math.CeilOp, math.TruncOp),
-        _ONE_OPERATION,
-    ),
-}
 _SUMS = (arith.AddFOp, arith.SubFOp)
 
 
-def work_of(expr: Apply) -> Work:
-    operator = expr.operator
-    if operator.op in _WORK:
-        return _WORK[operator.op]
-    if operator.op.name.startswith("math.") and isinstance(operator.type, FloatType):
-        return _INLINE_FUNCTION if "afn" in operator.fastmath else Work(calls=1)
-    is_fused = operator.op in _SUMS and "contract" in operator.fastmath
-    return Work() if is_fused and any(map(_is_product, expr.operands)) else _ONE_OPERATION
+def _work(expr: Apply) -> Work:
+    is_fused = expr.operator.op in _SUMS and "contract" in expr.operator.fastmath
+    return Work() if is_fused and any(map(_is_product, expr.operands)) else expr.operator.work
 
 
 def _is_product(expr: Expr) -> bool:
@@ -143,7 +114,7 @@ def _group(members: Sequence[tuple[Statement, Path]]) -> StatementGroup:
         own = private.get(expr.array, ()) if isinstance(expr, Access) else ()
         varies[expr] = (expr.variables & everything).union(own, *(varies[e] for e in expr.operands))
         if isinstance(expr, Apply):
-            sums = zip(work.get(varies[expr], Work()), work_of(expr), strict=True)
+            sums = zip(work.get(varies[expr], Work()), _work(expr), strict=True)
             work[varies[expr]] = Work(*(a + b for a, b in sums))
     reads = dict.fromkeys(read for statement in statements for read in statement.reads)
     writes = dict.fromkeys(statement.target for statement in statements)
@@ -204,7 +175,7 @@ def _latency(value: Expr, target: Access) -> float:
         if target in expr.reads:
             own = 0.0
             if isinstance(expr, Apply):
-                work = work_of(expr)
+                work = _work(expr)
                 own = max(1, work.operations / 2 + 3 * work.divisions + 10 * work.calls)
                 own /= 1 if isinstance(expr.type, FloatType) else 4
             lengths[expr] = own + max((lengths.get(e, 0) for e in expr.operands), default=0)

@@ -9,7 +9,7 @@ from pyopt.loops.codegen.regrouping import MOST_FIELDS
 from pyopt.loops.ir import Access
 from pyopt.loops.modeling.groups import Indices, Sliding, StatementGroup, Touch
 from pyopt.loops.modeling.levels import Level
-from pyopt.passes.target import Target
+from pyopt.target.machines import Target
 
 _CALL_CYCLES = 25
 _STALL_CYCLES = 12

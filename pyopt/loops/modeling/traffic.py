@@ -9,7 +9,7 @@ from typing import NamedTuple
 from pyopt.loops.ir import Access, Array, Variable
 from pyopt.loops.modeling.groups import Touch
 from pyopt.loops.modeling.levels import Level
-from pyopt.passes.target import Cache, Target
+from pyopt.target.machines import Cache, Target
 
 _USABLE_SHARE = 0.7  # of a cache, before conflicts evict what is still needed
 _WRITE_BACK = 1.5

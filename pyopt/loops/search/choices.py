@@ -11,7 +11,7 @@ from pyopt.loops.analysis.ranges import ScheduleError
 from pyopt.loops.ir import Access, Loop, Statement, band_of
 from pyopt.loops.search.plan import Plan
 from pyopt.loops.transforms.tiling import tile_name
-from pyopt.passes.target import Target
+from pyopt.target.machines import Target
 
 _SQUARE_TILE = 64
 

@@ -6,12 +6,13 @@ from collections.abc import Iterator
 from math import prod
 
 from pyopt.loops.analysis.ranges import ScheduleError
-from pyopt.loops.codegen.threads import WORK_FOR_A_THREAD, private_copies, work_of
+from pyopt.loops.codegen.threads import private_copies, work_of
 from pyopt.loops.ir import Loop, Node, Path, Statement, loops_of, scope
 from pyopt.loops.modeling.cost import CostModel
 from pyopt.loops.modeling.sizes import Sizes
 from pyopt.loops.search.plan import Plan, deepest
 from pyopt.loops.transforms.marking import reduced_arrays
+from pyopt.target.costs import WORK_FOR_A_THREAD
 
 _WORK_FOR_A_PRIVATE_ELEMENT = 100
 _LEAST_BLOCKS = 4

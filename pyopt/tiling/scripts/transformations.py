@@ -24,11 +24,11 @@ from pyopt.ir import (
     is_trivially_dead,
 )
 from pyopt.lowering.linalg_generalize import generalize
-from pyopt.passes import run_pipeline
+from pyopt.passes import PipelineError, run_pipeline
 from pyopt.passes.dead_ops import erase_dead_ops
 from pyopt.passes.greedy import apply_patterns
 from pyopt.passes.licm import hoist_invariants
-from pyopt.passes.registry import PipelineError, find_pass
+from pyopt.passes.registry import find_pass
 from pyopt.tiling.consumers import fuse_consumer
 from pyopt.tiling.interface import Refusal, is_tileable
 from pyopt.tiling.nests import Loop

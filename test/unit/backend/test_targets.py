@@ -10,10 +10,10 @@ import sys
 import pytest
 
 from pyopt import backend
-from pyopt.backend.llvm.machine import TargetError
 from pyopt.ir import CompileError
 from pyopt.passes.options import CompileOptions
 from pyopt.syntax import parse_module
+from pyopt.target.selection import TargetError
 
 KERNEL = """
 func.func @kernel(%x: memref<16xf32> {llvm.noalias, llvm.align = 64}, %wide: memref<2xi128>,

@@ -7,17 +7,16 @@ from pyopt.backend.llvm.values import Val, index
 from pyopt.backend.translation.affine_values import trip_count
 from pyopt.backend.translation.loops import loop_ranges, ranges_of
 from pyopt.backend.translation.translator import Translator
-from pyopt.ir import INDEX, AffineMap, Block, CallLike, LoopLike, NoEffect, Operation, Value
+from pyopt.ir import INDEX, AffineMap, Block, LoopLike, NoEffect, Operation, Value
 from pyopt.ir.declarations.structured import SelectsRegion
+from pyopt.target.costs import cost_of
 
-Work = float | Val  # a number where the compiler knows it, and otherwise a double
+Estimate = float | Val  # a number where the compiler knows it, and otherwise a double
 
 _UNKNOWN_TRIPS = 64.0
-_CALL_COST = 500.0
-_MATH_COST = 10.0
 
 
-def _combined(t: Translator, opcode: str, lhs: Work, rhs: Work) -> Work:
+def _combined(t: Translator, opcode: str, lhs: Estimate, rhs: Estimate) -> Estimate:
     if isinstance(lhs, Val):
         return t.binary(opcode, lhs, rhs)
     if isinstance(rhs, Val):
@@ -25,7 +24,7 @@ def _combined(t: Translator, opcode: str, lhs: Work, rhs: Work) -> Work:
     return lhs + rhs if opcode == "fadd" else lhs * rhs
 
 
-def _sample(t: Translator, variable: Value, counter: Range) -> Work:
+def _sample(t: Translator, variable: Value, counter: Range) -> Estimate:
     """Binds `variable` to its value half way, and gives the number of trips."""
     if counter.step.number is None:  # the program may never reach this loop with this step
         step = t.value("i64", f"freeze {counter.step}")
@@ -36,17 +35,16 @@ def _sample(t: Translator, variable: Value, counter: Range) -> Work:
     return t.cast("sitofp", trips, "double") if trips.number is None else float(trips.number)
 
 
-def estimate_work(t: Translator, op: Operation) -> Work:
+def estimate_work(t: Translator, op: Operation) -> Estimate:
     """Inner bounds are evaluated in the middle of each outer range, as far as that is safe."""
     if not op.regions:
-        is_call = isinstance(op, CallLike) or op.name == "memref.copy"
-        return _CALL_COST if is_call else _MATH_COST if op.dialect == "math" else 1.0
-    trips: Work = 1.0 if isinstance(op, SelectsRegion) else _UNKNOWN_TRIPS
+        return float(cost_of(op))
+    trips: Estimate = 1.0 if isinstance(op, SelectsRegion) else _UNKNOWN_TRIPS
     if isinstance(op, LoopLike) and loop_ranges.get(op) and _has_known_bounds(t, op):
         trips = 1.0
         for variable, counter in zip(op.induction_vars, ranges_of(t, op), strict=True):
             trips = _combined(t, "fmul", trips, _sample(t, variable, counter))
-    work: Work = 0.0
+    work: Estimate = 0.0
     for region in op.regions:
         for block in region.blocks:
             work = _combined(t, "fadd", work, _block_work(t, block))
@@ -61,7 +59,7 @@ def _has_known_bounds(t: Translator, loop: LoopLike) -> bool:
     return all(bound in t.values and bound.type is INDEX for bound in bounds)
 
 
-def _block_work(t: Translator, block: Block) -> Work:
+def _block_work(t: Translator, block: Block) -> Estimate:
     ops = block.ops[:-1]
     holds_loops = any(op.regions for op in ops)
     plain, nested = 1.0, []
@@ -73,7 +71,7 @@ def _block_work(t: Translator, block: Block) -> Work:
             nested.append(work)
         else:
             plain += work
-    total: Work = plain
+    total: Estimate = plain
     for work in nested:
         total = _combined(t, "fadd", total, work)
     return total
