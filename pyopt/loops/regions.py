@@ -23,6 +23,7 @@ from pyopt.loops.codegen.overlap import doubts_about, emit_test
 from pyopt.loops.ir import Access, Node
 from pyopt.loops.reading.outside import UnsupportedError
 from pyopt.loops.reading.reader import LOOP_OPS, Nest, is_private_buffer, read_nest
+from pyopt.loops.shared_buffers import separated, unify_views
 
 _MOST_OPS = 2500  # in one run
 _HARMLESS = (*LOOP_OPS, IfLike, LoadLike, StoreLike, NoEffect, memref.AllocLikeOp, memref.DeallocOp)
@@ -46,7 +47,13 @@ def nests_among(runs: list[list[Operation]]) -> Iterator[tuple[list[Operation], 
         ops = pending.pop()
         if len(ops) == 1 and not _may_be_read(ops[0]):
             yield from find_nests(ops[0])
-        elif _has_loop(ops) and (ops := _gathered(ops)):
+        elif not _has_loop(ops):
+            continue
+        elif len(parts := separated(ops)) > 1:
+            pending += parts[::-1]
+        elif len(ops) == 1 and not unify_views(ops[0]):
+            yield from find_nests(ops[0])
+        elif ops := _gathered(ops):
             try:
                 nest = read_nest(ops)
             except UnsupportedError as error:

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import reduce
-from itertools import combinations, pairwise
+from itertools import combinations
 from typing import NamedTuple
 
 from pyopt.analysis.aliasing import Aliases
+from pyopt.analysis.spans import is_one_to_one, spans_meet
 from pyopt.dialects import memref
-from pyopt.ir import Builder, MemRefType, Value
+from pyopt.ir import Builder, Value
 from pyopt.loops.codegen.values import Values
 from pyopt.loops.ir import ZERO, Affine, Array, Guard, Variable, greatest, least
 
@@ -29,22 +30,12 @@ def doubts_about(nest: Guard, aliases: Aliases) -> Doubts:
     pairs = [
         (a, b)
         for a, b in combinations(sources, 2)
-        if (a in nest.written or b in nest.written) and aliases.may_alias(sources[a], sources[b])
+        if (a in nest.written or b in nest.written)
+        and aliases.may_alias(sources[a], sources[b])
+        and spans_meet(sources[a], sources[b]) is not False
     ]
     written = [array for array in sources if array in nest.written]
-    return Doubts(pairs, [a for a in written if not _is_one_to_one(sources[a].type_as(MemRefType))])
-
-
-def _is_one_to_one(type_: MemRefType) -> bool:
-    if type_.layout is None or not (layout := type_.strided_layout):
-        return True
-    dims = [(stride, size) for stride, size in zip(layout.strides, type_.shape, strict=True)]
-    span: int | None = 1
-    for stride, size in reversed([dim for dim in dims if dim[1] != 1]):
-        if stride is None or span is None or stride < span:
-            return False
-        span = None if size is None else stride * size
-    return True
+    return Doubts(pairs, [array for array in written if not is_one_to_one(sources[array])])
 
 
 def emit_test(builder: Builder, doubts: Doubts) -> Value:
@@ -57,15 +48,18 @@ def emit_test(builder: Builder, doubts: Doubts) -> Value:
         first, second = extents[a], extents[b]
         tests.append(greatest([second.start - first.end, first.start - second.end]))
     for array in doubts.layouts:
-        dims = list(zip(extents[array].strides, array.shape, strict=True))
-        tests.append(greatest([_nesting(dims), _nesting(dims[::-1])]))
+        tests += _nesting(extents[array].strides, array.shape)
     return reduce(values.both, map(values.holds, tests))
 
 
-def _nesting(dims: Sequence[tuple[Affine, Affine]]) -> Affine:
-    """Not negative if each stride steps over all that the following dimensions span."""
-    gaps = [outer - stride * size for (outer, _), (stride, size) in pairwise(dims)]
-    return least([*gaps, dims[-1][0] - 1])
+def _nesting(strides: Sequence[Affine], sizes: Sequence[Affine]) -> Iterator[Affine]:
+    """None is negative if, of any two dimensions, one steps over all that the other spans."""
+    steps = (greatest([stride, -stride]) for stride in strides)
+    dims = list(zip(steps, sizes, strict=True))
+    for step, size in dims:
+        yield greatest([step - 1, -size + 1])
+    for (a, size_a), (b, size_b) in combinations(dims, 2):
+        yield greatest([a - b * size_b, b - a * size_a, -size_a + 1, -size_b + 1])
 
 
 class _Extent(NamedTuple):
