@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 
 from pyopt.analysis.aliasing import is_memref
 from pyopt.analysis.symbolic import Index
-from pyopt.autodiff.analysis.induction_variables import ParallelLoop, SequentialLoop
+from pyopt.autodiff.analysis.induction_variables import ParallelLoop
 from pyopt.autodiff.marks import ZEROED
 from pyopt.dialects import affine, arith, bufferization, linalg, memref, scf, tensor, ub
 from pyopt.dialects.memref.layouts import are_cast_compatible
@@ -27,6 +27,7 @@ from pyopt.ir import (
     Value,
     element_type,
 )
+from pyopt.ir.carried import append_operands
 from pyopt.lowering.symbolic_indices import emit_value
 
 IndexLike = Index | Mixed
@@ -100,18 +101,6 @@ def load(b: Builder, buffer: Value, *indices: IndexLike) -> Value:
 
 def store(b: Builder, value: Value, buffer: Value, *indices: IndexLike) -> None:
     b.insert(affine.StoreOp(value, buffer, [index(b, entry) for entry in indices]))
-
-
-def append_operands(op: Operation, values: Iterable[Value]) -> None:
-    """Extends the last group of operands."""
-    group = op.schema.operands[-1]
-    group.assign(op, [*group.values(op), *values])
-
-
-def carry(loop: SequentialLoop, init: Value) -> tuple[Value, Value]:
-    """Adds a carried value, and gives its argument and result. The caller yields it."""
-    append_operands(loop, [init])
-    return loop.body.add_argument(init.type), loop.add_result(init.type)
 
 
 def carry_through(loop: scf.WhileOp, init: Value) -> tuple[Value, Value, Value]:

@@ -2,43 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Sequence
-from typing import TypeVar
+from collections.abc import Collection
 
-from pyopt.ir import Block, LoopLike, Operation, Rewriter, Type, Value, is_removable
+from pyopt.ir import Block, LoopLike, Operation, Rewriter, Value, is_removable
+from pyopt.ir.carried import drop_carried, without
 from pyopt.ir.declarations.structured import IfLike, SelectsRegion
-
-T = TypeVar("T")
-OpT = TypeVar("OpT", bound=Operation)
-
-
-def without(items: Iterable[T], dropped: Collection[int]) -> list[T]:
-    return [item for index, item in enumerate(items) if index not in dropped]
 
 
 def drop_operands(op: Operation, dropped: Collection[int], r: Rewriter) -> None:
     with r.modifying(op):
         op.set_operands(without(op.operands, dropped))
-
-
-def drop_results(op: OpT, dropped: Collection[int], r: Rewriter) -> OpT:
-    """Replaces `op` with one that has its regions, and lacks these results, which are unused."""
-    regions = [region.take() for region in op.regions]
-    new = r.at_op(op).insert(op.recreate(op.operands, without(op.result_types, dropped), regions))
-    for old, result in zip(without(op.results, dropped), new.results, strict=True):
-        r.replace_uses(old, result)
-    r.erase(op)
-    return new
-
-
-def append_results(op: Operation, types: Sequence[Type], r: Rewriter) -> Sequence[Value]:
-    """Replaces `op` with one that has its regions and more results, which it gives."""
-    if not types:
-        return ()
-    regions = [region.take() for region in op.regions]
-    new = r.at_op(op).insert(op.recreate(op.operands, [*op.result_types, *types], regions))
-    r.replace(op, new.results[: -len(types)])
-    return new.results[-len(types) :]
 
 
 def take_branch(op: Operation, block: Block | None, r: Rewriter) -> None:
@@ -73,11 +46,12 @@ def drop_needless_results(op: SelectsRegion, r: Rewriter) -> bool:
         return False
     for end in yields:
         drop_operands(end, dropped, r)
-    drop_results(op, dropped, r)
+    with r.modifying(op):
+        op.erase_results(dropped)
     return True
 
 
-def drop_needless_carried(op: LoopLike, inits_field: str, r: Rewriter) -> bool:
+def drop_needless_carried(op: LoopLike, r: Rewriter) -> bool:
     """Stops carrying a value that never changes, that repeats another, or that nothing needs."""
     if not op.results:
         return False
@@ -97,13 +71,10 @@ def drop_needless_carried(op: LoopLike, inits_field: str, r: Rewriter) -> bool:
     needed_ops, dropped = _liveness(op)
     if not dropped:
         return False
-    drop_operands(end, dropped, r)
+    with r.modifying(op), r.modifying(end):
+        drop_carried(op, dropped)
     for unneeded in reversed([each for each in op.body.ops if each not in needed_ops]):
         r.erase(unneeded)
-    op.body.erase_arguments([op.iter_args[index].index for index in dropped])
-    with r.modifying(op):
-        setattr(op, inits_field, without(op.carried_inits, dropped))
-    drop_results(op, dropped, r)
     return True
 
 

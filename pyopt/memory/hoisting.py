@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from pyopt.analysis.aliasing import Aliases
-from pyopt.dialects import affine, memref, scf
+from pyopt.dialects import memref
 from pyopt.ir import FREE, ConstantLike, Effect, Operation, Value
+from pyopt.ir.declarations.loops import is_sequential
 from pyopt.passes import CompileOptions, register_pass
 
 
@@ -19,12 +20,12 @@ def buffer_loop_hoisting(root: Operation, options: CompileOptions) -> None:
 def hoist_allocations(allocations: Iterable[memref.AllocOp]) -> None:
     aliases = Aliases()
     for op in allocations:
-        if not isinstance(op.parent_op, scf.ForOp | affine.ForOp) or aliases.escapes(op.result):
+        if not is_sequential(op.parent_op) or aliases.escapes(op.result):
             continue
         views = aliases.views(op.result)
         if any(Effect(FREE, view) in user.effects() for view in views for user in view.users):
             continue
-        while isinstance(loop := op.parent_op, scf.ForOp | affine.ForOp):
+        while is_sequential(loop := op.parent_op):
             stays_inside = all(map(loop.defines_inside, views))
             if not stays_inside or not all(_is_invariant(size, loop) for size in op.operands):
                 break

@@ -7,11 +7,9 @@ from typing import NamedTuple
 
 from pyopt.analysis.symbolic import Size
 from pyopt.dialects import scf, tensor
-from pyopt.dialects.region_patterns import without
 from pyopt.dialects.slices import Slice
 from pyopt.dialects.tensor.building import cast_to
-from pyopt.ir import BlockArgument, Builder, OpResult, Rewriter, Value
-from pyopt.memory.carried import set_inits
+from pyopt.ir import BlockArgument, Builder, OpResult, Rewriter, Value, carried
 from pyopt.tiling.arrays import cut, emit_slice, tile_of
 from pyopt.tiling.interface import Refusal, Tile
 
@@ -86,20 +84,17 @@ def assembly_of(loop: Loop, number: int) -> Assembly:
 
 
 def set_init(loop: Loop, number: int, init: Value) -> None:
-    set_inits(loop, [init if n == number else old for n, old in enumerate(loop.carried_inits)])
+    loop.set_operand(len(carried.control_operands(loop)) + number, init)
 
 
 def carry(loops: Sequence[Loop], init: Value) -> Value:
     """Gives each loop one more result, and returns the tensor as the innermost one carries it."""
     loop, *inner = loops
-    set_inits(loop, [*loop.carried_inits, init])
-    loop.add_result(init.type)
-    accumulator: Value = loop.body.add_argument(init.type)
+    accumulator, _ = carried.carry(loop, init)
     innermost = carry(inner, accumulator) if inner else accumulator
     if isinstance(loop, scf.ForOp):
-        terminator = loop.body.terminator
         yielded = inner[0].results[-1] if inner else accumulator
-        terminator.set_operands([*terminator.operands, yielded])
+        carried.append_operands(loop.body.terminator, [yielded])
     return innermost
 
 
@@ -121,7 +116,7 @@ def stop_carrying(assembly: Assembly) -> None:
             b.replace(slice_op, cast_to(b, cut(b, init, tile_of(slice_op)), slice_op.result.type))
     Rewriter.before(insertion).replace(insertion, [init] * len(insertion.results))
     for loop, number in zip(assembly.loops, assembly.numbers, strict=True):
-        _remove_carried(loop, number, init)
+        carried.drop_carried(loop, [number])
 
 
 def hoist_tile(assembly: Assembly) -> Assembly:
@@ -154,7 +149,7 @@ def hoist_tile(assembly: Assembly) -> Assembly:
         b.replace(insertion, outer)
         hoisted = b.after_op(loop).insert(tensor.InsertSliceOp(loop.results[-1], outer, place))
         loop.results[number].replace_uses_with(hoisted.result)
-        _remove_carried(loop, number, outer)
+        carried.drop_carried(loop, [number])
         assembly = Assembly(assembly.loops[:-1], assembly.accumulators[:-1], hoisted)
     return assembly
 
@@ -162,14 +157,3 @@ def hoist_tile(assembly: Assembly) -> Assembly:
 def varies_in(loop: Loop, tile: Tile) -> bool:
     leaves = (leaf for span in tile for index in span for leaf in index.leaves())
     return any(loop.defines_inside(x.array if isinstance(x, Size) else x) for x in leaves)
-
-
-def _remove_carried(loop: Loop, number: int, replacement: Value) -> None:
-    accumulator = loop.iter_args[number]
-    accumulator.replace_uses_with(replacement)
-    loop.results[number].replace_uses_with(replacement)
-    loop.body.erase_arguments([accumulator.index])
-    set_inits(loop, without(loop.carried_inits, [number]))
-    loop.erase_results([number])
-    if isinstance(loop, scf.ForOp):
-        loop.body.terminator.set_operands(without(loop.body.terminator.operands, [number]))

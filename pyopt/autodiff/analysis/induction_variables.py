@@ -12,7 +12,17 @@ from typing import NamedTuple
 from pyopt.analysis.sizes import evaluate, index_of
 from pyopt.analysis.symbolic import Index, Nonlinear, Size, Term, maximum, minimum
 from pyopt.dialects import affine, scf
-from pyopt.ir import AffineExpr, AffineMap, Block, IntegerSet, Operation, Value
+from pyopt.ir import (
+    AffineExpr,
+    AffineMap,
+    Block,
+    Bound,
+    IntegerSet,
+    LoopLike,
+    Mixed,
+    Operation,
+    Value,
+)
 
 SequentialLoop = affine.ForOp | scf.ForOp
 ParallelLoop = affine.ParallelOp | scf.ParallelOp
@@ -52,25 +62,14 @@ def apply_map(map_: AffineMap | IntegerSet, operands: Sequence[Value]) -> list[I
     return [evaluate(expr, inputs[: map_.num_dims], inputs[map_.num_dims :]) for expr in exprs]
 
 
-def axes_of(loop: CountedLoop) -> list[Axis]:
-    if isinstance(loop, scf.ForOp):
-        ranges = [tuple(map(index_of, (loop.lower_bound, loop.upper_bound, loop.step)))]
-    elif isinstance(loop, scf.ParallelOp):
-        ranges = [tuple(map(index_of, range_)) for range_ in loop.ranges]
-    else:
-        ranges = [
-            (maximum(*apply_map(*lower)), minimum(*apply_map(*upper)), Index(step))
-            for lower, upper, step in affine_ranges(loop)
-        ]
-    return [Axis(c, *range_) for c, range_ in zip(loop.induction_vars, ranges, strict=True)]
+def axes_of(loop: LoopLike) -> list[Axis]:
+    def candidates(bound: Mixed | Bound) -> list[Index]:
+        return apply_map(*bound) if isinstance(bound, Bound) else [index_of(bound)]
 
-
-def affine_ranges(
-    loop: affine.ForOp | affine.ParallelOp,
-) -> list[tuple[affine.Bound, affine.Bound, int]]:
-    if isinstance(loop, affine.ForOp):
-        return [(loop.lower_bound, loop.upper_bound, loop.step)]
-    return list(zip(loop.lower_bounds, loop.upper_bounds, loop.steps, strict=True))
+    return [
+        Axis(counter, maximum(*candidates(lower)), minimum(*candidates(upper)), index_of(step))
+        for counter, (lower, upper, step) in zip(loop.induction_vars, loop.ranges, strict=True)
+    ]
 
 
 def path_to(block: Block, root: Block) -> list[Operation]:

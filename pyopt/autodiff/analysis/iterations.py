@@ -30,6 +30,7 @@ from pyopt.ir import (
     Terminator,
     Value,
 )
+from pyopt.ir.carried import append_operands, carry, set_inits
 
 LoopT = TypeVar("LoopT", bound=CountedLoop)
 ShadowUse = Literal["adds", "reads", "changes"]
@@ -44,7 +45,7 @@ def empty_like(loop: LoopT, b: Builder) -> LoopT:
     if isinstance(twin, affine.ParallelOp):
         twin.reductions = ()
     else:
-        twin.schema.operands[-1].assign(twin, ())
+        set_inits(twin, ())
     body.insert(type(loop.body.terminator).build())
     return cast(LoopT, b.insert(twin))
 
@@ -87,10 +88,10 @@ def carry_adjoints(
             replacement, result = init or building.zeros_like(before, outer[number][1]), init
         else:
             start = init or building.zeros_like(before, outer[number][1])
-            replacement, result = building.carry(mirror, start)
+            replacement, result = carry(mirror, start)
             end = building.before_end(mirror.body)
             following = outcome or building.zeros_like(end, sources[number][1])
-            building.append_operands(mirror.body.terminator, [following])
+            append_operands(mirror.body.terminator, [following])
             is_chained |= number < len(carried)
         stand_in.replace_uses_with(replacement)
         outcomes = [replacement if other is stand_in else other for other in outcomes]

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from itertools import compress
 
 from pyopt.analysis.aliasing import Aliases
 from pyopt.autodiff.analysis.induction_variables import SequentialLoop
@@ -19,6 +18,7 @@ from pyopt.ir import (
     Terminator,
     Value,
 )
+from pyopt.ir.carried import control_operands, drop_carried, drop_yielded
 from pyopt.ir.declarations.structured import SelectsRegion
 
 # The ops whose results and carried values live and die one by one.
@@ -32,7 +32,8 @@ def remove_dead_code(function: func.FuncOp, expendable: Sequence[Value]) -> None
         if op not in liveness.ops and not isinstance(op, Terminator):
             op.erase()
         elif isinstance(op, _Separable):
-            _keep_results(op, [result in liveness.values for result in op.results])
+            dead = [result.index for result in op.results if result not in liveness.values]
+            drop_yielded(op, dead) if isinstance(op, SelectsRegion) else drop_carried(op, dead)
 
 
 class _Liveness:
@@ -73,7 +74,7 @@ class _Liveness:
         assert op.parent_op is not None
         self._pending.append(op.parent_op)
         if isinstance(op, SequentialLoop):
-            self._pending += op.operands[: len(op.operands) - len(op.results)]
+            self._pending += control_operands(op)
         else:
             self._pending += op.operands
         if not isinstance(op, _Separable):
@@ -91,14 +92,3 @@ class _Liveness:
             self._pending += (op.results[at], op.carried_inits[at], op.body.terminator.operands[at])
         elif isinstance(op, SelectsRegion):
             self._pending += (end.operands[value.index] for end in op.yields)
-
-
-def _keep_results(op: _Separable, kept: Sequence[bool]) -> None:
-    if all(kept):
-        return
-    for end in op.yields if isinstance(op, SelectsRegion) else [op.body.terminator]:
-        end.set_operands(compress(end.operands, kept))
-    if isinstance(op, SequentialLoop):
-        op.schema.operands[-1].assign(op, list(compress(op.carried_inits, kept)))
-        op.body.erase_arguments(at for at, is_kept in enumerate(kept, 1) if not is_kept)
-    op.erase_results(at for at, is_kept in enumerate(kept) if not is_kept)

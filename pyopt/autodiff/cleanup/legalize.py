@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from pyopt.autodiff.analysis.induction_variables import affine_ranges
 from pyopt.dialects import affine
 from pyopt.dialects.affine.maps import compose_map, is_legal
 from pyopt.ir import AffineMap, IntegerSet, Operation, Value
@@ -29,7 +28,7 @@ def _make_valid(op: Operation) -> bool:
                 op.upper_bound = compose_map(*op.upper_bound)
             return all(_is_valid(op, *bound) for bound in (op.lower_bound, op.upper_bound))
         case affine.ParallelOp():
-            return all(_is_valid(op, *bound) for r in affine_ranges(op) for bound in r[:2])
+            return all(_is_valid(op, *bound) for r in op.ranges for bound in r[:2])
         case affine.IfOp():
             return _is_valid(op, op.condition, op.operands)
         case affine.ApplyOp():

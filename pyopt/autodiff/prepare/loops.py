@@ -10,7 +10,6 @@ from pyopt.autodiff.analysis.induction_variables import (
     CountedLoop,
     ParallelLoop,
     SequentialLoop,
-    affine_ranges,
     axes_of,
 )
 from pyopt.autodiff.marks import copy_user_attributes
@@ -60,7 +59,7 @@ def serialize(loop: ParallelLoop, flags: frozenset[str] = frozenset()) -> Sequen
         if isinstance(loop, scf.ParallelOp):
             nest.append(r.insert(scf.ForOp(*loop.ranges[number], totals)))
         else:
-            nest.append(r.insert(affine.ForOp(*affine_ranges(loop)[number], totals)))
+            nest.append(r.insert(affine.ForOp(*loop.ranges[number], totals)))
         r, totals = r.at(nest[-1].body), nest[-1].iter_args
     for counter, inner in zip(loop.induction_vars, nest, strict=True):
         counter.replace_uses_with(inner.induction_var)
@@ -80,13 +79,9 @@ def serialize(loop: ParallelLoop, flags: frozenset[str] = frozenset()) -> Sequen
 
 def normalize_counters(loop: CountedLoop) -> None:
     """Makes an scf loop count indices by a constant step."""
-    if isinstance(loop, scf.ForOp):
-        ranges = [(loop.lower_bound, loop.upper_bound, loop.step)]
-    elif isinstance(loop, scf.ParallelOp):
-        ranges = loop.ranges
-    else:
+    if not isinstance(loop, scf.ForOp | scf.ParallelOp):
         return
-    is_unsigned = isinstance(loop, scf.ForOp) and loop.unsigned_cmp
+    ranges, is_unsigned = loop.ranges, loop.is_unsigned
     b, inner, count = (
         Builder.before(loop),
         Builder(loop.body, loop.body.first, loop.loc),

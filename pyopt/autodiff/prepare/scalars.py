@@ -5,11 +5,11 @@ Sums and extrema are then recognized, and need neither a shadow nor a tape.
 
 from __future__ import annotations
 
-from pyopt.autodiff import building
 from pyopt.autodiff.analysis.induction_variables import SequentialLoop, path_to
 from pyopt.autodiff.marks import is_inactive
 from pyopt.dialects import affine, arith, func, memref
 from pyopt.ir import Block, Builder, FloatType, MemRefType, Operation, Value, number_attr
+from pyopt.ir.carried import append_operands, carry
 
 _Load = affine.LoadOp | memref.LoadOp
 _Store = affine.StoreOp | memref.StoreOp
@@ -39,8 +39,8 @@ def _promote(allocation: Operation, start: Operation) -> None:
     def forward(block: Block, value: Value) -> Value:
         for op in list(block.ops):
             if isinstance(op, SequentialLoop) and around.get(op):
-                argument, value = building.carry(op, value)
-                building.append_operands(op.body.terminator, [forward(op.body, argument)])
+                argument, value = carry(op, value)
+                append_operands(op.body.terminator, [forward(op.body, argument)])
             elif op in around:
                 for inner in (inner for region in op.regions for inner in region.blocks):
                     forward(inner, value)

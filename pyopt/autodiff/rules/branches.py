@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from pyopt.autodiff.building import append_operands, before_end
+from pyopt.autodiff.building import before_end
 from pyopt.autodiff.sweeps.forward import ForwardSweep, tangent_rules
 from pyopt.autodiff.sweeps.reverse import ReverseSweep, adjoint_rules
 from pyopt.autodiff.tape import Mirror
 from pyopt.ir import Block, Operation, Region
+from pyopt.ir.carried import append_operands
 
 
 def branch(*classes: type[Operation]) -> None:

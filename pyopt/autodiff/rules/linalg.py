@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from pyopt.autodiff import building
 from pyopt.autodiff.expansions import expands
 from pyopt.autodiff.rules.buffered import run_on_buffers
 from pyopt.autodiff.rules.structured_adjoint import has_structured_adjoint, structured_adjoint
@@ -12,6 +11,7 @@ from pyopt.autodiff.sweeps.reverse import adjoint_rule
 from pyopt.dialects import linalg
 from pyopt.dialects.enzyme import Request
 from pyopt.ir import Builder, Rewriter
+from pyopt.ir.carried import append_operands
 from pyopt.lowering.linalg_decompose import decompose
 from pyopt.lowering.linalg_generalize import generalize
 from pyopt.lowering.linalg_to_loops import lower_to_loops
@@ -64,4 +64,4 @@ def _tangent(op: linalg.GenericOp, sweep: ForwardSweep) -> None:
     op.stated_maps = (*input_maps, *output_maps)
     op.library_call = None
     sweep.run(body)
-    building.append_operands(end, [lane.of(v, Builder.before(end)) for lane, v in yielded])
+    append_operands(end, [lane.of(v, Builder.before(end)) for lane, v in yielded])

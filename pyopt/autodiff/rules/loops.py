@@ -15,6 +15,7 @@ from pyopt.autodiff.tape import Mirror
 from pyopt.autodiff.tape.storage import known_extents
 from pyopt.dialects import memref, scf
 from pyopt.ir import READ, Block, Builder
+from pyopt.ir.carried import append_operands, carry
 
 
 def sequential_loop(cls: type[SequentialLoop]) -> None:
@@ -29,11 +30,11 @@ def _tangent(loop: SequentialLoop, sweep: ForwardSweep) -> None:
     wanted = [(at, row) for at, row in rows if any(map(sweep.wants, row[1:]))]
     slots = [(lane, at, row) for at, row in wanted for lane in sweep.lanes]
     for lane, _, (init, argument, result) in slots:
-        pair = building.carry(loop, lane.of(init, Builder.before(loop)))
+        pair = carry(loop, lane.of(init, Builder.before(loop)))
         lane.tangents[argument], lane.tangents[result] = pair
     sweep.run(loop.body)
     end, b = loop.body.terminator, building.before_end(loop.body)
-    building.append_operands(end, [lane.of(end.operands[at], b) for lane, at, _ in slots])
+    append_operands(end, [lane.of(end.operands[at], b) for lane, at, _ in slots])
 
 
 def _adjoint(loop: SequentialLoop, sweep: ReverseSweep) -> None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from pyopt.analysis.symbolic import Index
 from pyopt.autodiff import building
-from pyopt.autodiff.building import append_operands, before_end
+from pyopt.autodiff.building import before_end
 from pyopt.autodiff.expansions import expands
 from pyopt.autodiff.marks import copy_user_attributes
 from pyopt.autodiff.rules.branches import branch
@@ -17,6 +17,7 @@ from pyopt.autodiff.tape.storage import count_trips, trip_counter
 from pyopt.dialects import arith, scf
 from pyopt.dialects.enzyme import Request
 from pyopt.ir import INDEX, Builder, Rewriter
+from pyopt.ir.carried import append_operands
 from pyopt.lowering.parallel_to_for import forall_to_for
 
 branch(scf.IfOp, scf.IndexSwitchOp, scf.ExecuteRegionOp)

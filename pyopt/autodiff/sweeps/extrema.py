@@ -12,6 +12,7 @@ from pyopt.autodiff.sweeps.reverse import AdjointLane, ReverseSweep
 from pyopt.autodiff.terms import Emitter, Term
 from pyopt.dialects import arith
 from pyopt.ir import READ, Builder, FloatType, LoadLike, Operation, Terminator, Value
+from pyopt.ir.carried import append_operands, carry
 
 _MAXIMA = (arith.MaximumFOp, arith.MaxNumFOp)
 EXTREMA = (*_MAXIMA, arith.MinimumFOp, arith.MinNumFOp)
@@ -98,10 +99,10 @@ def _terms(b: Builder, *values: Value) -> list[Term]:
 def _track(loop: SequentialLoop, op: arith.FloatBinaryOp, best: Value) -> Value:
     """Carries the counter of the best term so far."""
     b = building.before_end(loop.body)
-    leader, winner = building.carry(loop, building.index(Builder.before(loop), NOBODY))
+    leader, winner = carry(loop, building.index(Builder.before(loop), NOBODY))
     is_first = takes_first(type(op), *_terms(b, *op.operands)).value
     choices = (leader, loop.induction_var) if op.lhs is best else (loop.induction_var, leader)
-    building.append_operands(loop.body.terminator, [b.value(arith.SelectOp(is_first, *choices))])
+    append_operands(loop.body.terminator, [b.value(arith.SelectOp(is_first, *choices))])
     return winner
 
 
@@ -125,7 +126,7 @@ def _search(
     after = Builder.after(loop)
     nobody = building.index(after, NOBODY)
     search = empty_like(loop, after)
-    earliest, first = building.carry(search, nobody)
+    earliest, first = carry(search, nobody)
     b = building.before_end(search.body)
     assert term.defining_op is not None
     again = b.clone(term.defining_op, {loop.induction_var: search.induction_var}).result

@@ -27,6 +27,7 @@ from pyopt.ir import (
     UnrankedType,
     Value,
 )
+from pyopt.ir.carried import append_operands, carry
 
 
 class TapePlan:
@@ -169,8 +170,8 @@ class TapePlan:
         loop, end = mirror.block.parent_op, mirror.block.terminator
         assert isinstance(loop, SequentialLoop)
         init, following = (source for source in recipe.inputs if isinstance(source, Value))
-        mirror.values[value], _ = building.carry(loop, init)
-        building.append_operands(end, [following])
+        mirror.values[value], _ = carry(loop, init)
+        append_operands(end, [following])
         self._pending.append(end)
         return loop
 

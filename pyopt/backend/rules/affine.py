@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from pyopt.backend.llvm.code import Parts, Range
+from pyopt.backend.llvm.code import Parts
 from pyopt.backend.llvm.types import part_types
-from pyopt.backend.llvm.values import TRUE, Val, index, zero
+from pyopt.backend.llvm.values import TRUE, Val, zero
 from pyopt.backend.translation.accesses import prefetch, translate_load, translate_store
 from pyopt.backend.translation.affine_values import evaluate, extreme, floor_divide, modulo
 from pyopt.backend.translation.arithmetic import combine, splat_parts
-from pyopt.backend.translation.loops import loop_ranges, ranges_of, translate_for, translate_if
+from pyopt.backend.translation.loops import ranges_of, translate_for, translate_if
 from pyopt.backend.translation.parallel import ParallelLoop, translate_parallel
 from pyopt.backend.translation.translator import Translator, translates
 from pyopt.dialects import affine, arith
@@ -55,24 +55,6 @@ def _if(t: Translator, op: affine.IfOp) -> Parts:
     for side, is_equality in zip(sides, condition.is_equality, strict=True):
         holds = t.binary("and", holds, t.compare("eq" if is_equality else "sge", side, 0))
     return translate_if(t, op, holds)
-
-
-def _range(t: Translator, lower: affine.Bound, upper: affine.Bound, step: int) -> Range:
-    return Range(
-        extreme(t, "smax", evaluate(t, lower.map, t.each(lower.operands))),
-        extreme(t, "smin", evaluate(t, upper.map, t.each(upper.operands))),
-        index(step),
-    )
-
-
-@loop_ranges(affine.ForOp)
-def _for_range(t: Translator, op: affine.ForOp) -> list[Range]:
-    return [_range(t, op.lower_bound, op.upper_bound, op.step)]
-
-
-@loop_ranges(affine.ParallelOp)
-def _parallel_ranges(t: Translator, op: affine.ParallelOp) -> list[Range]:
-    return [_range(t, *dim) for dim in zip(op.lower_bounds, op.upper_bounds, op.steps, strict=True)]
 
 
 @translates(affine.ParallelOp)

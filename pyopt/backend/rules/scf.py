@@ -2,27 +2,17 @@
 
 from __future__ import annotations
 
-from pyopt.backend.llvm.code import Parts, Range
+from pyopt.backend.llvm.code import Parts
 from pyopt.backend.llvm.types import part_types
 from pyopt.backend.llvm.values import Val
 from pyopt.backend.translation.arithmetic import identity
-from pyopt.backend.translation.loops import loop_ranges, ranges_of, translate_for, translate_if
+from pyopt.backend.translation.loops import ranges_of, translate_for, translate_if
 from pyopt.backend.translation.parallel import ParallelLoop, translate_parallel
 from pyopt.backend.translation.translator import Translator, translates
 from pyopt.dialects import scf
 from pyopt.ir import Block
 
 translates.add(scf.ForOp, translate_for)
-
-
-@loop_ranges(scf.ForOp)
-def _for_range(t: Translator, op: scf.ForOp) -> list[Range]:
-    return [Range(t[op.lower_bound], t[op.upper_bound], t[op.step], op.unsigned_cmp)]
-
-
-@loop_ranges(scf.ParallelOp, scf.ForallOp)
-def _parallel_ranges(t: Translator, op: scf.ParallelOp | scf.ForallOp) -> list[Range]:
-    return [Range(t[lower], t[upper], t[step]) for lower, upper, step in op.ranges]
 
 
 @translates(scf.IfOp)

@@ -2,26 +2,29 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
-from typing import Any
 
 from pyopt.backend.llvm.code import AS_IS, Parts, Range
 from pyopt.backend.llvm.values import Val
+from pyopt.backend.translation.affine_values import evaluate, extreme
 from pyopt.backend.translation.translator import Translator
-from pyopt.ir import LoopLike, Operation, OpTable
+from pyopt.ir import Bound, LoopLike, Mixed
 from pyopt.ir.declarations.structured import IfLike
-
-# The range of each induction variable.
-loop_ranges: OpTable[Callable[[Translator, Any], list[Range]]] = OpTable("pyopt.backend.rules.{}")
 
 _ONE_COPY = ('!{!"llvm.loop.unroll.disable"}', '!{!"llvm.loop.interleave.count", i32 1}')
 
 
-def ranges_of(t: Translator, loop: Operation) -> list[Range]:
-    rule = loop_ranges.get(loop)
-    assert rule is not None
-    return rule(t, loop)
+def ranges_of(t: Translator, loop: LoopLike) -> list[Range]:
+    def value_of(bound: Mixed | Bound, extremum: str) -> Val:
+        if isinstance(bound, Bound):
+            return extreme(t, extremum, evaluate(t, bound.map, t.each(bound.operands)))
+        return t[bound]
+
+    return [
+        Range(value_of(lower, "smax"), value_of(upper, "smin"), t[step], loop.is_unsigned)
+        for lower, upper, step in loop.ranges
+    ]
 
 
 def loop_hints(t: Translator) -> Sequence[str]:

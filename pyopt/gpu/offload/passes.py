@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from typing import Annotated
 
-from pyopt.dialects import affine, func, gpu, scf
+from pyopt.dialects import func, gpu
 from pyopt.gpu.offload.arguments import access_by_copies, argument_views
 from pyopt.gpu.offload.nests import DeviceNest
 from pyopt.gpu.offload.planning import Kernel, plan
 from pyopt.gpu.offload.preparation import atomics_as_reductions, lower_to_loops
-from pyopt.ir import Operation, Symbols, Value, remark
+from pyopt.ir import Operation, ParallelLike, Symbols, Value, remark
 from pyopt.loops import Nest
 from pyopt.loops.analysis.sets import TooComplexError
 from pyopt.loops.ir import Apply, Container, Node, subexpressions
@@ -23,7 +23,6 @@ HOST_ONLY_OPS = frozenset(
     | {f"math.{name}" for name in ("tan", "sinh", "cosh")}
     | {f"math.a{name}{h}" for name in ("sin", "cos", "tan") for h in ("", "h")}
 )
-_PARALLEL_LOOPS = (affine.ParallelOp, scf.ParallelOp, scf.ForallOp)
 
 
 @register_pass("offload-to-gpu")
@@ -58,7 +57,7 @@ def offload_to_gpu(
 
 
 def _is_in_parallel_loop(op: Operation) -> bool:
-    return any(isinstance(around, _PARALLEL_LOOPS) for around in op.ancestors())
+    return any(isinstance(around, ParallelLike) for around in op.ancestors())
 
 
 def _called_from_parallel_loops(root: Operation) -> list[func.FuncOp]:

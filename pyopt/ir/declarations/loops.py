@@ -30,7 +30,7 @@ class LoopLike(ForwardsValues):
 
     @property
     def carried_inits(self) -> Sequence[Value]:
-        """The first values of the block's trailing arguments: a whole group of operands."""
+        """The first values of the block's trailing arguments: the last group of operands."""
         return ()
 
     @property

@@ -26,14 +26,15 @@ from pyopt.ir import (
     predecessors,
     reverse_postorder,
 )
+from pyopt.ir.carried import control_operands, drop_carried, drop_yielded
 from pyopt.ir.declarations.structured import yields_of
-from pyopt.memory import carried
 from pyopt.memory.bufferize.empties import statement_of
 from pyopt.memory.bufferize.order import loop_headers
 from pyopt.memory.bufferize.planning import BufferPlan
 from pyopt.memory.bufferize.rules import bufferizers, is_tensor
 from pyopt.memory.bufferize.settings import Settings
 from pyopt.memory.buffers import as_type, buffer_type, common_type, with_any_strides
+from pyopt.memory.control_flow import RUNS_ONCE
 
 
 def fit_operands(op: Operation, types: Sequence[Type], first: int = 0) -> None:
@@ -105,7 +106,7 @@ class Converter:
             self._convert_loop(op)
         elif isinstance(op, scf.WhileOp):
             self._convert_while(op)
-        elif isinstance(op, carried.RUNS_ONCE):
+        elif isinstance(op, RUNS_ONCE):
             self._convert_branches(op)
         elif not has_tensors or _only_forwards(op):
             self._convert_regions(op)
@@ -175,10 +176,10 @@ class Converter:
 
     def _convert_loop(self, op: LoopLike) -> None:
         resident = [i for i, value in enumerate(op.iter_args) if value in self._plan.resident]
-        carried.carry_no_more(op, resident)
+        drop_carried(op, resident)
         _retype([*op.iter_args, *op.results])
         self._convert_region(op.regions[0])
-        fit_operands(op, op.result_types, len(op.operands) - len(op.results))
+        fit_operands(op, op.result_types, len(control_operands(op)))
         fit_operands(op.body.terminator, op.result_types)
 
     def _convert_while(self, op: scf.WhileOp) -> None:
@@ -201,12 +202,12 @@ class Converter:
                 known.append(result.index)
         for end in ends:
             fit_operands(end, op.result_types)
-        carried.drop_yielded(op, known)
+        drop_yielded(op, known)
 
 
 def _only_forwards(op: Operation) -> bool:
     """Whether it is a terminator whose operands the op around it, or the region, takes care of."""
-    is_known = isinstance(op.parent_op, (*carried.RUNS_ONCE, LoopLike, scf.WhileOp))
+    is_known = isinstance(op.parent_op, (*RUNS_ONCE, LoopLike, scf.WhileOp))
     return isinstance(op, BranchLike | scf.ConditionOp) or (isinstance(op, ReturnLike) and is_known)
 
 

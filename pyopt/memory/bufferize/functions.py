@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from pyopt.analysis.aliasing import underlying
 from pyopt.dialects import func, memref
-from pyopt.dialects.region_patterns import without
 from pyopt.ir import ANY_TENSOR, Builder, FunctionType, Operation, Type, Value
+from pyopt.ir.carried import without
 from pyopt.ir.declarations.structured import yields_of
 from pyopt.ir.nesting import defined_values
 from pyopt.memory.bufferize.calls import CallGraph

@@ -5,7 +5,7 @@ from __future__ import annotations
 import enum
 
 from pyopt.ir import Block, Operation, Region, Value, predecessors, reverse_postorder
-from pyopt.memory.carried import RUNS_ONCE
+from pyopt.memory.control_flow import RUNS_ONCE
 
 
 class When(enum.Enum):

@@ -30,6 +30,7 @@ from pyopt.ir import (
     remark,
     reverse_postorder,
 )
+from pyopt.ir.carried import control_operands
 from pyopt.ir.declarations.structured import yields_of
 from pyopt.memory.bufferize.calls import CallGraph
 from pyopt.memory.bufferize.conflicts import Tenants
@@ -38,7 +39,7 @@ from pyopt.memory.bufferize.places import Buffer, Place
 from pyopt.memory.bufferize.rules import Use, bufferizers, is_tensor, use_of
 from pyopt.memory.bufferize.rules.bufferization import lends_buffer
 from pyopt.memory.bufferize.settings import Settings
-from pyopt.memory.carried import RUNS_ONCE
+from pyopt.memory.control_flow import RUNS_ONCE
 
 
 class BufferPlan:
@@ -207,7 +208,7 @@ class _Planner:
         self._claim_inits(op)
 
     def _claim_inits(self, op: LoopLike) -> None:
-        first = len(op.operands) - len(op.carried_inits)
+        first = len(control_operands(op))
         for index, argument in _tensors(op.iter_args):
             stays = argument in self._plan.resident
             self._claim(op, first + index, is_taken=not stays)

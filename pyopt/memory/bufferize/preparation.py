@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from pyopt.dialects import func, scf, tensor
 from pyopt.ir import BranchLike, LoopLike, Operation, Region, ReturnLike, Rewriter
+from pyopt.ir.carried import drop_carried
 from pyopt.memory.bufferize.order import loop_headers
 from pyopt.memory.bufferize.places import Place
 from pyopt.memory.bufferize.rules import decompositions, is_tensor
-from pyopt.memory.carried import carry_no_more, split_edge
+from pyopt.memory.control_flow import split_edge
 from pyopt.passes.dead_blocks import simplify_control_flow
 
 
@@ -36,7 +37,7 @@ def _decompose(function: Operation) -> None:
 def _stop_carrying_invariants(loop: LoopLike) -> None:
     pairs = enumerate(zip(loop.iter_args, loop.body.terminator.operands, strict=False))
     if unchanged := [index for index, (old, new) in pairs if old is new and is_tensor(old)]:
-        carry_no_more(loop, unchanged)
+        drop_carried(loop, unchanged)
 
 
 def _read_others_slices_from_inits(loop: scf.ForallOp) -> None:

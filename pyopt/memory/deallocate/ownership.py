@@ -27,8 +27,9 @@ from pyopt.ir import (
     predecessors,
     reverse_postorder,
 )
+from pyopt.ir.carried import append_operands
 from pyopt.ir.declarations.structured import yields_of
-from pyopt.memory import carried
+from pyopt.memory.control_flow import RUNS_ONCE, split_edge
 from pyopt.memory.deallocate import flags
 from pyopt.memory.deallocate.flags import Flag
 from pyopt.memory.deallocate.origins import Origins
@@ -76,7 +77,7 @@ class Deallocator:
             self._flag_arguments(op, op.after_body, op.condition_op, 1)
         elif leaving and isinstance(op, LoopLike) and isinstance(op.body.terminator, ReturnLike):
             self._flag_arguments(op, op.body, op.body.terminator, -len(op.induction_vars))
-        elif isinstance(op, carried.RUNS_ONCE):
+        elif isinstance(op, RUNS_ONCE):
             self._flagged.update((end, leaving) for end in yields_of(op))
         elif leaving:
             raise op.error("gives a buffer that is allocated inside it, which cannot be freed")
@@ -96,7 +97,7 @@ class Deallocator:
         self._owners[block] = {block.arguments[n]: block.add_argument(I1) for n in numbers}
         if numbers and block is op.regions[0].entry:
             unowned = [flags.flag_value(Builder.before(op), False)] * len(numbers)
-            carried.set_inits(op, [*carried.inits_of(op), *unowned])
+            append_operands(op, unowned)
 
     def _incoming_memrefs(self, region: Region) -> dict[Block, list[Value]]:
         """For each block but the first, what may own a buffer on entry. New buffers come first."""
@@ -139,7 +140,7 @@ class Deallocator:
         owners = self._free_early(block, owners, [value for edge in edges for value in edge])
         for index, (successor, kept) in enumerate(zip(branch.successors, edges, strict=True)):
             if owners or kept:
-                jump = carried.split_edge(branch, index)
+                jump = split_edge(branch, index)
                 builder = Builder.before(jump)
                 passed_flags = zip(
                     incoming[successor], self._settle(builder, owners, kept), strict=True

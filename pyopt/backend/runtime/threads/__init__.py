@@ -16,6 +16,7 @@ from pyopt.backend.translation.parallel import ParallelLoop
 from pyopt.backend.translation.translator import Translator
 from pyopt.dialects import scf
 from pyopt.ir import INDEX, LoopLike, Value
+from pyopt.ir.carried import control_operands
 
 _LEAST_WORK = 20_000.0  # operations: a few times what it costs to start and join the threads
 
@@ -61,7 +62,7 @@ def _is_triangular(op: LoopLike, dim: int) -> bool:
     moving: set[Value] = {op.induction_vars[dim]}
     for inner in op.walk()[1:]:
         if isinstance(inner, LoopLike):
-            bounds = inner.operands[: len(inner.operands) - len(inner.carried_inits)]
+            bounds = control_operands(inner)
             if sum(bound in moving for bound in bounds) == 1:
                 return True
             if not moving.isdisjoint(bounds):

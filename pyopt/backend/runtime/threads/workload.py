@@ -5,9 +5,11 @@ from __future__ import annotations
 from pyopt.backend.llvm.code import Range
 from pyopt.backend.llvm.values import Val, index
 from pyopt.backend.translation.affine_values import trip_count
-from pyopt.backend.translation.loops import loop_ranges, ranges_of
+from pyopt.backend.translation.loops import ranges_of
 from pyopt.backend.translation.translator import Translator
 from pyopt.ir import INDEX, AffineMap, Block, LoopLike, NoEffect, Operation, Value
+from pyopt.ir.carried import control_operands
+from pyopt.ir.declarations.loops import is_counted
 from pyopt.ir.declarations.structured import SelectsRegion
 from pyopt.target.costs import cost_of
 
@@ -40,7 +42,7 @@ def estimate_work(t: Translator, op: Operation) -> Estimate:
     if not op.regions:
         return float(cost_of(op))
     trips: Estimate = 1.0 if isinstance(op, SelectsRegion) else _UNKNOWN_TRIPS
-    if isinstance(op, LoopLike) and loop_ranges.get(op) and _has_known_bounds(t, op):
+    if is_counted(op) and _has_known_bounds(t, op):
         trips = 1.0
         for variable, counter in zip(op.induction_vars, ranges_of(t, op), strict=True):
             trips = _combined(t, "fmul", trips, _sample(t, variable, counter))
@@ -52,7 +54,7 @@ def estimate_work(t: Translator, op: Operation) -> Estimate:
 
 
 def _has_known_bounds(t: Translator, loop: LoopLike) -> bool:
-    bounds = loop.operands[: len(loop.operands) - len(loop.carried_inits)]
+    bounds = control_operands(loop)
     maps = [map_ for map_ in loop.attributes.values() if isinstance(map_, AffineMap)]
     if not all(result.is_pure_affine for map_ in maps for result in map_.results):
         return False  # it may divide by zero where the program would not

@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from pyopt.dialects import affine, arith
 from pyopt.dialects.affine import DelinearizeIndexOp, LinearizeIndexOp
 from pyopt.dialects.affine.builders import composed_product
-from pyopt.dialects.region_patterns import without
 from pyopt.ir import (
     Mixed,
     OpResult,
@@ -16,6 +15,7 @@ from pyopt.ir import (
     canonicalizes,
     constant_int,
 )
+from pyopt.ir.carried import without
 
 # A radix for each digit; only the first may be None, for a digit without a bound.
 Basis = Sequence[Mixed | None]

@@ -51,7 +51,7 @@ def _extent(lower: Bound, upper: Bound) -> Range:
     return Range(min(gap.low for gap in gaps), min(gap.high for gap in gaps))
 
 
-canonicalizes.add(affine.ForOp, lambda op, r: drop_needless_carried(op, "inits", r))
+canonicalizes(affine.ForOp)(drop_needless_carried)
 
 
 @canonicalizes(affine.ParallelOp)

@@ -8,7 +8,6 @@ from itertools import islice
 from pyopt.dialects import arith, cf, scf
 from pyopt.dialects.arith.folds.integers import complemented
 from pyopt.dialects.region_patterns import (
-    append_results,
     drop_empty_else,
     drop_needless_results,
     is_only_terminator,
@@ -132,7 +131,8 @@ def merge_with_previous(op: scf.IfOp, r: Rewriter) -> bool:
             if yielded:
                 with r.modifying(end):
                     end.set_operands([*end.operands, *yielded])
-    r.replace(op, append_results(first, op.result_types, r))
+    with r.modifying(first):
+        r.replace(op, [first.add_result(type_) for type_ in op.result_types])
     return True
 
 

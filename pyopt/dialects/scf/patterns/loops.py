@@ -31,4 +31,4 @@ def _trip_count(op: scf.ForOp) -> int | None:
     return None if op.unsigned_cmp and length < 0 else trip_count(0, length, op.step)
 
 
-canonicalizes.add(scf.ForOp, lambda op, r: drop_needless_carried(op, "init_args", r))
+canonicalizes(scf.ForOp)(drop_needless_carried)

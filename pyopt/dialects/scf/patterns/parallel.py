@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from pyopt.dialects import arith, scf
-from pyopt.dialects.region_patterns import drop_results, without
 from pyopt.dialects.scf.iterations import inline_forall_iteration, inline_parallel_iteration
 from pyopt.ir import Mixed, Rewriter, as_static, canonicalizes, split_mixed
 from pyopt.ir.bounds import trip_count
+from pyopt.ir.carried import drop_carried, without
 
 ParallelLoop = scf.ParallelOp | scf.ForallOp
 
@@ -91,8 +91,6 @@ def drop_needless_outputs(op: scf.ForallOp, r: Rewriter) -> bool:
             dropped.append(result.index)
     if not dropped:
         return False
-    op.body.erase_arguments(op.rank + index for index in dropped)
     with r.modifying(op):
-        op.outputs = without(op.outputs, dropped)
-    drop_results(op, dropped, r)
+        drop_carried(op, dropped)
     return True

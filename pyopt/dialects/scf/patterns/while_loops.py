@@ -3,13 +3,7 @@
 from __future__ import annotations
 
 from pyopt.dialects import arith, scf
-from pyopt.dialects.region_patterns import (
-    append_results,
-    drop_operands,
-    drop_results,
-    is_only_terminator,
-    take_branch,
-)
+from pyopt.dialects.region_patterns import drop_operands, is_only_terminator, take_branch
 from pyopt.ir import I1, Rewriter, Value, canonicalizes, constant_int
 
 _OPPOSITES = [("eq", "ne"), ("slt", "sge"), ("sle", "sgt"), ("ult", "uge"), ("ule", "ugt")]
@@ -57,7 +51,8 @@ def drop_needless_results(op: scf.WhileOp, r: Rewriter) -> bool:
         return False
     drop_operands(end, {index + 1 for index in dropped}, r)
     op.after_body.erase_arguments(dropped)
-    drop_results(op, dropped, r)
+    with r.modifying(op):
+        op.erase_results(dropped)
     return True
 
 
@@ -105,5 +100,7 @@ def sink_guarded_code(op: scf.WhileOp, r: Rewriter) -> bool:
     take_branch(guard, guard.else_block, r.at_op(guard))
     with r.modifying(end):
         end.args = [*end.args, *used]
-    append_results(op, [value.type for value in used], r)
+    with r.modifying(op):
+        for value in used:
+            op.add_result(value.type)
     return True
