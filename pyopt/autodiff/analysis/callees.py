@@ -76,7 +76,7 @@ class Callees:
     def is_unknown_code(self, op: Operation) -> bool:
         """Whether `op` hands control to something that may do anything."""
         if isinstance(op, func.CallOp):
-            return self.callee(op).is_declaration
+            return self.callee(op).is_declaration and not op.libm_function
         is_known = is_output(op) or is_hint(op)
         return not is_known and any(effect.value is None for effect in op.effects())
 

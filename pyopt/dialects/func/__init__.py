@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 
+from pyopt.dialects.func import libm
 from pyopt.ir import (
     DICTIONARIES,
     SYMBOL_NAME,
@@ -13,6 +14,7 @@ from pyopt.ir import (
     Block,
     CallLike,
     ConstantLike,
+    Effect,
     Flag,
     FunctionLike,
     FunctionType,
@@ -28,6 +30,7 @@ from pyopt.ir import (
     ReturnLike,
     SymbolRefAttr,
     Symbols,
+    SymbolTable,
     SymbolUser,
     Type,
     Value,
@@ -120,6 +123,24 @@ class CallOp(_Call, SymbolUser, name="func.call"):
     @property
     def called(self) -> SymbolRefAttr:
         return SymbolRefAttr(self.callee)
+
+    @property
+    def libm_function(self) -> str | None:
+        """The function of libm that it calls, if any, by its name for doubles."""
+        table = self.enclosing(SymbolTable) if self.callee in libm.SYMBOLS else None
+        if table is None:
+            return None
+        # From both ends, where declarations stand, so that a long module is not read for each call.
+        first, last = table.regions[0].entry.first, table.regions[0].entry.last
+        while first is not None and last is not None:
+            for op in (first, last):
+                if isinstance(op, FuncOp) and op.sym_name == self.callee:
+                    return libm.declared_by(op)
+            first, last = first.next, last.prev
+        return None
+
+    def effects(self) -> Sequence[Effect]:
+        return () if self.libm_function else super().effects()
 
     def verify_symbol_uses(self, symbols: Symbols) -> None:
         self.check_signature(find_function(self, self.callee, symbols).function_type)
