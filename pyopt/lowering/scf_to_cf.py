@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from pyopt.dialects import arith, cf, scf
+from pyopt.dialects import arith, cf, memref, scf
 from pyopt.ir import I64, Block, GraphRegions, Operation, OpTable, Region, Rewriter
+from pyopt.lowering.alloca_scopes import remove_scope
 from pyopt.lowering.parallel_to_for import forall_to_for, parallel_to_for
 from pyopt.passes.options import CompileOptions
 from pyopt.passes.registry import register_pass
@@ -24,6 +25,10 @@ def convert_scf_to_cf(root: Operation, options: CompileOptions) -> None:
             forall_to_for(op, Rewriter.before(op))
         elif isinstance(op, scf.ParallelOp):
             parallel_to_for(op, Rewriter.before(op))
+    for scope in reversed(root.find(memref.AllocaScopeOp)):
+        needs_blocks = any(_lowerings.get(op) for op in scope.body.ops)  # and it holds only one
+        if needs_blocks and (function := remove_scope(scope)):
+            convert_scf_to_cf(function, options)
     ops = [op for op in root.walk() if _lowerings.get(op)]
     for op in ops:
         _check_room_for_blocks(op)
