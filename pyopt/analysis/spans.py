@@ -14,6 +14,7 @@ from pyopt.ir import (
     Value,
     constant_int,
 )
+from pyopt.ir.dominance import Dominance
 from pyopt.target.costs import element_bytes
 
 
@@ -36,13 +37,21 @@ def base_shift(view: Value) -> int | None:
 
 
 def spans_meet(a: Value, b: Value) -> bool | None:
-    """Whether the bytes from one's first element to its last meet the other's, if that is known."""
+    """Whether the bytes from one's first element to its last meet the other's, if known.
+
+    The answer holds at a place where both are defined, not from one iteration to the next.
+    """
     if buffer_of(a) != buffer_of(b):
-        return None
+        return False if _is_allocated_after(a, b) or _is_allocated_after(b, a) else None
     first, second = _span(a), _span(b)
     if first is not None and second is not None:
         return max(first.start, second.start) < min(first.stop, second.stop)
     return True if lies_within(a, b) or lies_within(b, a) else None
+
+
+def _is_allocated_after(view: Value, other: Value) -> bool:
+    allocation = underlying(view).defined_by(memref.AllocLikeOp)
+    return allocation is not None and Dominance().is_available(underlying(other), allocation)
 
 
 def _span(view: Value) -> range | None:
