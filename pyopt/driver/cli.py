@@ -16,7 +16,8 @@ from pyopt.driver.command import Command
 from pyopt.driver.files import read_source, write_output
 from pyopt.driver.flags import FLAGS
 from pyopt.driver.instrumentation import EVERY_PASS, Dumps, Instrumentation
-from pyopt.driver.job import Job, run_job
+from pyopt.driver.job import Job
+from pyopt.driver.runner import run_job
 from pyopt.driver.terminal import show_diagnostic, show_problem
 from pyopt.ir import CompileError, Source, allow_deep_recursion
 from pyopt.passes import CompileOptions, PipelineError

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import codecs
+import errno
 import os
 import re
 import stat
@@ -32,6 +33,8 @@ _LLVM_IR = re.compile(
     r"\s*(; ModuleID|source_filename *=|target (triple|datalayout) *=|;.*\n|(define|declare) .*@"
     r"|@\S+ = .*(global|constant) |%\S+ = type )"
 )
+_DESCRIPTOR = re.compile(r"(/dev|(?P<process>/proc/\d+)(/task/\d+)?)/fd/(?P<number>\d{1,9})")
+_MOST_LINKS = 40
 
 
 def decode_source(name: str, data: bytes) -> Source:
@@ -78,11 +81,29 @@ def write_output(path: str, content: str | bytes) -> None:
     if path == "-":
         _write_all(sys.stdout.fileno(), data)
         return
-    if os.path.exists(path) and not os.path.isfile(path):  # a device or a pipe
-        with open(path, "wb", buffering=0) as device:
-            _write_all(device.fileno(), data)
-        return
-    target = os.path.realpath(path)
+    target = _link_target(path)
+    descriptor = _DESCRIPTOR.fullmatch(target)
+    if descriptor and descriptor["process"] in (None, os.path.realpath("/proc/self")):
+        _write_all(int(descriptor["number"]), data)
+    elif descriptor or (os.path.exists(target) and not os.path.isfile(target)):  # or a device
+        with open(target, "ab", buffering=0) as stream:
+            _write_all(stream.fileno(), data)
+    else:
+        _replace(target, data)
+
+
+def _link_target(path: str) -> str:
+    """The real path, but for the link of a descriptor, whose file may have no name."""
+    for _ in range(_MOST_LINKS):
+        folder, name = os.path.split(path)
+        path = os.path.join(folder := os.path.realpath(folder), name)
+        if _DESCRIPTOR.fullmatch(path) or not os.path.islink(path):
+            return path
+        path = os.path.join(folder, os.readlink(path))
+    raise OSError(errno.ELOOP, os.strerror(errno.ELOOP))
+
+
+def _replace(target: str, data: bytes) -> None:
     temporary = os.path.join(os.path.dirname(target), f".pyopt-{os.urandom(6).hex()}.tmp")
     try:
         with open(temporary, "xb") as file:

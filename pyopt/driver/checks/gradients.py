@@ -1,9 +1,9 @@
-"""`--check-gradients`: chooses the derivatives to check, and reports on each."""
+"""`--check-gradients`: compares each derivative with differences, and reports on it."""
 
 from __future__ import annotations
 
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 
 from pyopt.dialects import enzyme
@@ -13,12 +13,13 @@ from pyopt.driver.checks.comparison import Comparison, Finding
 from pyopt.driver.checks.inputs import InputMaker
 from pyopt.driver.checks.isolation import RunFailed, run_isolated
 from pyopt.driver.checks.linearization import Linearization, Subject
+from pyopt.driver.checks.subjects import cases_of
 from pyopt.driver.checks.widening import widened
 from pyopt.driver.job import Job
 from pyopt.driver.progress import showing_progress
 from pyopt.driver.python.library import defined_functions
 from pyopt.driver.terminal import show_diagnostic, show_table
-from pyopt.ir import F64, CompileError, FloatType, Operation, Type, element_type, symbol_references
+from pyopt.ir import F64, CompileError, FloatType, Operation, element_type, symbol_references
 
 _COLUMNS = {
     "reverse": "Reverse vs differences",
@@ -27,12 +28,13 @@ _COLUMNS = {
 }
 
 
-def check_gradients(job: Job, module: ModuleOp, inputs: InputMaker) -> bool:
-    subjects = [subject for subject in dict.fromkeys(_subjects(module)) if subject.arguments]
-    if not subjects:
-        raise CompileError(module.loc, "there is no derivative to check")
+def check_gradients(whole_job: Job, source: ModuleOp, inputs: InputMaker) -> bool:
+    cases = [case for case in cases_of(whole_job, source) if case.subject.arguments]
+    if not cases:
+        raise CompileError(source.loc, "there is no derivative to check")
     verdicts = []
-    for subject in subjects:
+    for subject, module, steps in cases:
+        job = whole_job._replace(pipeline=steps)
         try:
             with showing_progress(f"checking @{subject.name}"):
                 findings = _findings(job, module, subject, inputs)
@@ -114,30 +116,6 @@ def _modes_asked_for(module: ModuleOp, name: str) -> list[enzyme.Mode]:
         "reverse" if isinstance(op, enzyme.AutoDiffOp) else "forward" for op in requests
     ]
     return list(dict.fromkeys(modes)) or ["reverse"]
-
-
-def _subjects(module: ModuleOp) -> Iterator[Subject]:
-    """What the module differentiates; if nothing, every public function in all its floats."""
-
-    def varied(types: Sequence[Type], activities: Sequence[str] | None = None) -> tuple[int, ...]:
-        floats = (index for index, type_ in enumerate(types) if enzyme.holds_floats(type_))
-        return tuple(
-            i for i in floats if activities is None or activities[i] not in enzyme.CONSTANT
-        )
-
-    functions = defined_functions(module)
-    requests = [op for op in module.find(enzyme.DifferentiateOp) if op.fn in functions]
-    for op in requests:
-        type_ = functions[op.fn].function_type
-        arguments, results = (
-            varied(type_.inputs, op.activity),
-            varied(type_.results, op.ret_activity),
-        )
-        yield Subject(op.fn, arguments, results, op.strong_zero)
-    for name, function in functions.items():
-        if not requests and function.is_public:
-            type_ = function.function_type
-            yield Subject(name, varied(type_.inputs), varied(type_.results))
 
 
 def _reached_ops(name: str, functions: dict[str, FuncOp]) -> list[Operation]:

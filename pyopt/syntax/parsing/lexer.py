@@ -83,10 +83,10 @@ class Lexer:
         """The tokens from `at` to `end`, then `$END`. Each is fed before the next is made."""
         text, literals, known, next_match = self._text, self._literals, self._known, TOKEN.match
         separators = {mark: Token(literals[mark], mark, at) for mark in ",:"}
-        depth = 0
+        depth, start = 0, at
         while True:
-            match = next_match(text, at, end)
-            assert match is not None
+            if (match := next_match(text, at, end)) is None:  # the last token ran past the end
+                raise self._reader.error(start, "expected this to end before the split marker")
             if separator := match[1]:
                 token = separators[separator]  # no builder keeps one, so it serves again
                 token.offset = match.start(1)

@@ -18,7 +18,8 @@ import lark
 
 START_RULES = ("file", "bracketed")
 PREBUILT_NAME = "table.bin"
-_PACKING_VERSION = 3
+_PACKING_VERSION = 4
+_CHECKSUM_BYTES = 4
 
 
 class PackedTable(NamedTuple):
@@ -136,15 +137,23 @@ def _stamp(text: str) -> str:
 
 
 def serialize(text: str, table: PackedTable) -> bytes:
-    return marshal.dumps((_stamp(text), *table))
+    payload = marshal.dumps((_stamp(text), *table))
+    return _checksum(payload) + payload
+
+
+def _checksum(payload: bytes) -> bytes:
+    return zlib.crc32(payload).to_bytes(_CHECKSUM_BYTES)
 
 
 def _read(path: str, text: str) -> PackedTable | None:
     try:
         with open(path, "rb") as file:
-            stamp, *parts = marshal.loads(file.read())
-    except (OSError, EOFError, ValueError, TypeError):
+            checksum, payload = file.read(_CHECKSUM_BYTES), file.read()
+    except OSError:
         return None
+    if not payload or checksum != _checksum(payload):  # marshal trusts what it reads
+        return None
+    stamp, *parts = marshal.loads(payload)
     return PackedTable(*parts) if stamp == _stamp(text) else None
 
 

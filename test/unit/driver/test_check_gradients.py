@@ -144,3 +144,18 @@ def test_a_cast_that_reaches_past_an_argument_is_reported(tmp_path, capsys):
     }""")
     assert command.main([str(path), "--check-gradients"], standalone_mode=False) == 1
     assert "bytes 16 to 20 are out of bounds for a buffer of size 16" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("outfn", ["", "outfn=df"])
+def test_the_subject_of_enzyme_wrap_is_checked(check, outfn):
+    text = """
+    func.func @f(%x: f64, %y: f64) -> f64 {
+      %sine = math.sin %x : f64
+      %product = arith.mulf %sine, %y : f64
+      return %product : f64
+    }"""
+    wrap = "--enzyme-wrap=argTys=enzyme_active,enzyme_const retTys=enzyme_active"
+    first = f"{wrap} mode=ReverseModeCombined infn=f {outfn}"
+    assert check(text, first) == (0, ["ok"])
+    second = first.replace("const", "const,enzyme_const").replace("f outfn=df", "df")
+    assert check(text, first, "--cse", second) == (0, ["ok", "ok"])

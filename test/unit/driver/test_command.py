@@ -6,19 +6,26 @@ import pty
 import signal
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 import pytest
 
 from pyopt.driver.files import decode_source
-from pyopt.ir import CompileError, allow_deep_recursion
+from pyopt.ir import CompileError, Source, allow_deep_recursion
 from pyopt.syntax import parse_module, parse_source, print_op
+from pyopt.syntax.parsing import table
 
 ROOT = Path(__file__).parents[3]
 FAULTY = f"--load-plugin={ROOT / 'test/driver/Inputs/faulty_passes.py'}"
 COMMAND = [sys.executable, "-m", "pyopt"]
 GOOD = "func.func @f(%x: f32) -> f32 {\n  %y = arith.subf %x, %x : f32\n  return %y : f32\n}\n"
 BAD = "func.func @f() {\n\treturn %x : f32\n}\n"
+
+
+@pytest.fixture(autouse=True)
+def no_traceback(monkeypatch):
+    monkeypatch.delenv("PYOPT_TRACEBACK", raising=False)
 
 
 def run(*flags, text=GOOD, **options):
@@ -81,6 +88,47 @@ def test_output_through_a_link_keeps_the_link(tmp_path):
 
 
 @pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs /dev/full")
+@pytest.mark.parametrize(
+    "name", ["/dev/stdout", "/dev/fd/{}", "/proc/self/fd/{}", f"/proc/{os.getpid()}/fd/{{}}"]
+)
+def test_output_to_a_descriptor_follows_what_it_holds(tmp_path, name):
+    with tempfile.TemporaryFile(dir=tmp_path, buffering=0) as nameless:
+        nameless.write(b"before\n")
+        number = nameless.fileno()
+        assert run("-o", name.format(number), stdout=nameless, pass_fds=[number]).returncode == 0
+        nameless.seek(0)
+        assert nameless.read().startswith(b"before\nmodule {")
+    assert not list(tmp_path.iterdir())
+
+
+def test_output_to_a_closed_descriptor_fails():
+    done = run("-o", "/dev/fd/99")
+    assert done.returncode == 1
+    assert "cannot write '/dev/fd/99'" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("opening", "closing"),
+    [("{-#", "{-#\n#-}"), ("!a = tuple<", ">"), ("#a = #other.b<", ">"), ("#a = loc(", "unknown)")],
+)
+def test_a_token_cannot_span_the_split_marker(opening, closing):
+    source = Source("f", f"{opening}\n// -----\n{closing}\n")
+    with pytest.raises(CompileError):
+        parse_source(source, 0, len(opening) + 1, allow_unregistered=True)
+
+
+def test_a_damaged_table_is_rebuilt(tmp_path, monkeypatch):
+    sound = table.load_table()
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    monkeypatch.setattr(table, "build_table", lambda text: sound)
+    table.load_table(["// a plug-in's rules"])
+    (path,) = (tmp_path / "pyopt").iterdir()
+    data = path.read_bytes()
+    for place in range(0, len(data), len(data) // 20):
+        path.write_bytes(data[:place] + bytes([data[place] ^ 1]) + data[place + 1 :])
+        assert table.load_table(["// a plug-in's rules"]) == sound
+
+
 def test_a_full_disk_is_one_message():
     with open("/dev/full", "w") as full:
         done = run(stdout=full)
