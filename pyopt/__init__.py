@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from pyopt.driver.python.api import Module, compile, parse, run_passes
+    from pyopt.driver.python.errors import BoundsError
     from pyopt.driver.python.function import Function
     from pyopt.driver.python.library import Library
     from pyopt.ir import CompileError
@@ -12,6 +13,7 @@ if TYPE_CHECKING:
 
 __version__ = "0.1.0"
 __all__ = [
+    "BoundsError",
     "CompileError",
     "Function",
     "Library",
@@ -25,6 +27,7 @@ __all__ = [
 _HOMES = {
     "CompileError": "ir",
     "PipelineError": "passes",
+    "BoundsError": "driver.python.errors",
     "Function": "driver.python.function",
     "Library": "driver.python.library",
 }

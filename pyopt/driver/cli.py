@@ -70,7 +70,9 @@ def _comma_separated(values: tuple[str, ...]) -> list[str]:
 def _job(flags: SimpleNamespace) -> Job:
     return Job(
         pipeline=command.read_pipeline(flags.passes),
-        options=CompileOptions(**{name: getattr(flags, name) for name in CompileOptions._fields}),
+        options=CompileOptions(
+            **{k: v for k, v in vars(flags).items() if k in CompileOptions._fields}
+        ),
         printing=PrintOptions(
             generic=flags.mlir_print_op_generic,
             debug_info=flags.mlir_print_debuginfo,

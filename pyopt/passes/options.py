@@ -17,4 +17,6 @@ class CompileOptions(NamedTuple):
     remarks: bool = False
     print_schedule: bool = False
     sanitize: bool = False
+    recovers: bool = False  # whether a failed check returns to Python, and does not exit
+    check_loaded_subscripts: bool = True  # where it recovers
     debug_info: bool = False

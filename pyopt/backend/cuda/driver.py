@@ -12,7 +12,7 @@ from pyopt.backend.cuda.ptx import compile_to_ptx, kernel_names
 from pyopt.backend.llvm.code import Code
 from pyopt.backend.llvm.unit import global_ref
 from pyopt.backend.llvm.values import NULL, Val, index, int32, zero
-from pyopt.backend.runtime.checks import fail
+from pyopt.backend.runtime.faults import Fault, fail
 from pyopt.backend.translation.translator import Translator
 from pyopt.dialects import gpu
 from pyopt.ir import Operation
@@ -119,12 +119,12 @@ class Driver:
         code = self.code
         succeeded = code.fork(code.compare("ne", status, 0))
         other_failure = code.fork(code.compare("eq", status, _NO_DEVICE))
-        fail(code, self.place, _NO_DEVICE_MESSAGE)
+        fail(code, Fault.DEVICE, self.place, _NO_DEVICE_MESSAGE)
         code.start(other_failure)
         slot = code.spill([NULL])
         is_known = code.compare("eq", code.library_call("cuGetErrorString", "i32", status, slot), 0)
         reason = code.select(is_known, code.load("ptr", slot), code.unit.string("unknown error"))
-        fail(code, self.place, "%s failed: %s (CUDA error %d)", name, reason, status)
+        fail(code, Fault.DEVICE, self.place, "%s failed: %s (CUDA error %d)", name, reason, status)
         code.start(succeeded)
 
     def _attach(self) -> None:

@@ -174,6 +174,13 @@ class Code:
         self._allocas.append(f"  {slot.ref} = alloca {type_}{align(alignment)}")
         return slot
 
+    @contextmanager
+    def at_entry(self) -> Iterator[None]:
+        """The instructions written in it run once, when the function starts."""
+        lines, self.current.lines = self.current.lines, self._allocas
+        yield
+        self.current.lines = lines
+
     def advance(self, pointer: Val, element: str, count: Val, in_bounds: bool = False) -> Val:
         if count.number == 0:
             return pointer

@@ -5,11 +5,13 @@ from __future__ import annotations
 from pyopt.backend.llvm.code import Parts
 from pyopt.backend.llvm.types import part_types
 from pyopt.backend.llvm.values import TRUE, Val, zero
+from pyopt.backend.runtime.arithmetic_checks import check_radix, evaluate_for
+from pyopt.backend.runtime.threads import translate_parallel
 from pyopt.backend.translation.accesses import prefetch, translate_load, translate_store
-from pyopt.backend.translation.affine_values import evaluate, extreme, floor_divide, modulo
+from pyopt.backend.translation.affine_values import extreme, floor_divide, modulo
 from pyopt.backend.translation.arithmetic import combine, splat_parts
 from pyopt.backend.translation.loops import ranges_of, translate_for, translate_if
-from pyopt.backend.translation.parallel import ParallelLoop, translate_parallel
+from pyopt.backend.translation.parallel import ParallelLoop
 from pyopt.backend.translation.translator import Translator, translates
 from pyopt.dialects import affine, arith
 from pyopt.ir import AffineMap
@@ -26,7 +28,7 @@ def _prefetch(t: Translator, op: affine.PrefetchOp) -> None:
 
 @translates(affine.ApplyOp, affine.MinOp, affine.MaxOp)
 def _apply(t: Translator, op: affine.ApplyOp | affine.MinOp | affine.MaxOp) -> Val:
-    results = evaluate(t, op.map, t.each(op.map_operands))
+    results = evaluate_for(t, op, op.map, t.each(op.map_operands))
     return extreme(t, "smax" if isinstance(op, affine.MaxOp) else "smin", results)
 
 
@@ -42,6 +44,7 @@ def _linearize(t: Translator, op: affine.LinearizeIndexOp) -> Val:
 def _delinearize(t: Translator, op: affine.DelinearizeIndexOp) -> Parts:
     rest, digits = t[op.linear_index], []
     for radix in reversed(t.each(op.effective_basis)):
+        check_radix(t, op, radix)
         digits.append(modulo(t, rest, radix))
         rest = floor_divide(t, rest, radix)
     return [rest, *reversed(digits)]
@@ -51,7 +54,7 @@ def _delinearize(t: Translator, op: affine.DelinearizeIndexOp) -> Parts:
 def _if(t: Translator, op: affine.IfOp) -> Parts:
     condition = op.condition
     map_ = AffineMap(condition.num_dims, condition.num_symbols, condition.constraints)
-    sides, holds = evaluate(t, map_, t.each(op.inputs)), TRUE
+    sides, holds = evaluate_for(t, op, map_, t.each(op.inputs)), TRUE
     for side, is_equality in zip(sides, condition.is_equality, strict=True):
         holds = t.binary("and", holds, t.compare("eq" if is_equality else "sge", side, 0))
     return translate_if(t, op, holds)

@@ -7,7 +7,7 @@ from pyopt.backend.llvm.constants import constant_parts
 from pyopt.backend.llvm.conversions import is_half, narrow, round_directed, widen
 from pyopt.backend.llvm.types import UnsupportedError, scalar_type
 from pyopt.backend.llvm.values import Val
-from pyopt.backend.runtime.checks import check_divisor
+from pyopt.backend.runtime.arithmetic_checks import check_division
 from pyopt.backend.translation.arithmetic import BINARY, fast_math_flags
 from pyopt.backend.translation.elementwise import translates_rows
 from pyopt.backend.translation.translator import Translator, translates
@@ -23,7 +23,7 @@ def _constant(t: Translator, op: arith.ConstantOp) -> Parts:
 @translates_rows(*BINARY)
 def _binary(t: Translator, op: Operation, lhs: Val, rhs: Val) -> Val:
     if isinstance(op, arith.Division):
-        check_divisor(t, op, rhs)
+        check_division(t, op, lhs, rhs)
     flags = fast_math_flags(op)
     if isinstance(op, arith.HasOverflowFlags):
         flags = " ".join(sorted(op.overflow.flags))

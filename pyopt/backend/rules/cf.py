@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from pyopt.backend.runtime.checks import require
+from pyopt.backend.runtime.faults import Fault, require
 from pyopt.backend.translation.translator import Translator, translates
 from pyopt.dialects import cf
 from pyopt.ir import BranchLike
@@ -39,4 +39,5 @@ def _switch(t: Translator, op: cf.SwitchOp) -> None:
 
 @translates(cf.AssertOp)
 def _assert(t: Translator, op: cf.AssertOp) -> None:
-    require(t, op, t[op.arg], "%s", t.unit.string(op.msg))
+    fault = Fault.BOUNDS if cf.OUT_OF_BOUNDS in op.attributes else Fault.ASSERTION
+    require(t, op, t[op.arg], "%s", t.unit.string(op.msg), fault=fault)

@@ -7,6 +7,8 @@ from pyopt.backend.abi.signatures import Signature
 from pyopt.backend.abi.unranked import move_to_stack
 from pyopt.backend.llvm.code import Parts
 from pyopt.backend.llvm.values import Val
+from pyopt.backend.runtime.faults import recovers
+from pyopt.backend.runtime.stack import check_depth
 from pyopt.backend.translation.lifetimes import may_escape
 from pyopt.backend.translation.translator import Translator, translates
 from pyopt.dialects import func
@@ -28,6 +30,8 @@ def _call(t: Translator, op: CallLike, signature: Signature, callee: Val, tail: 
 def _direct_call(t: Translator, op: func.CallOp) -> Parts:
     callee = t.program.lookup(op, op.callee)
     assert isinstance(callee, func.FuncOp)
+    if recovers(t) and op in t.program.recursive_calls:
+        check_depth(t, op)
     # Whatever its name, LLVM is not to take the callee for a function that it knows.
     tail = "nobuiltin noinline" if op.no_inline else "nobuiltin"
     return _call(t, op, *t.program.callee(callee), tail)
@@ -35,6 +39,7 @@ def _direct_call(t: Translator, op: func.CallOp) -> Parts:
 
 @translates(func.CallIndirectOp)
 def _indirect_call(t: Translator, op: func.CallIndirectOp) -> Parts:
+    check_depth(t, op)
     return _call(t, op, t.program.signature_of(op.callee.type_as(FunctionType)), t[op.callee])
 
 

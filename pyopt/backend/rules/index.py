@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from pyopt.backend.llvm.types import scalar_type
 from pyopt.backend.llvm.values import FALSE, TRUE, Val
-from pyopt.backend.runtime.checks import check_divisor
+from pyopt.backend.runtime.arithmetic_checks import check_division
 from pyopt.backend.translation.arithmetic import BINARY
 from pyopt.backend.translation.translator import Translator, translates
 from pyopt.dialects import arith, index
@@ -38,7 +38,7 @@ _COUNTERPARTS: dict[type[Operation], type[Operation]] = {
 def _binary(t: Translator, op: Operation) -> Val:
     lhs, rhs = t.each(op.operands)
     if isinstance(op, arith.Division):
-        check_divisor(t, op, rhs)
+        check_division(t, op, lhs, rhs)
     return BINARY[_COUNTERPARTS[type(op)]](t, lhs, rhs, "")
 
 

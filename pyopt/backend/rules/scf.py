@@ -5,9 +5,10 @@ from __future__ import annotations
 from pyopt.backend.llvm.code import Parts
 from pyopt.backend.llvm.types import part_types
 from pyopt.backend.llvm.values import Val
+from pyopt.backend.runtime.threads import translate_parallel
 from pyopt.backend.translation.arithmetic import identity
 from pyopt.backend.translation.loops import ranges_of, translate_for, translate_if
-from pyopt.backend.translation.parallel import ParallelLoop, translate_parallel
+from pyopt.backend.translation.parallel import ParallelLoop
 from pyopt.backend.translation.translator import Translator, translates
 from pyopt.dialects import scf
 from pyopt.ir import Block

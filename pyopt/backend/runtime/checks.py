@@ -1,41 +1,20 @@
-"""Run-time checks, which report a failure at the op's place in the source and end the process."""
+"""Tests of sizes and subscripts. Only `--sanitize` makes those that stand at each access."""
 
 from __future__ import annotations
 
-from pyopt.backend.llvm.code import Code, Parts, Range
+import math
+
+from pyopt.backend.llvm.code import Parts, Range
 from pyopt.backend.llvm.types import size_of
-from pyopt.backend.llvm.values import NULL, Val, index, int32
+from pyopt.backend.llvm.values import NULL, Val, constant, index
 from pyopt.backend.runtime import quarantine
-from pyopt.backend.runtime.printing import printf
+from pyopt.backend.runtime.faults import Fault, is_checked, require
 from pyopt.backend.translation.extents import reinterpreted_buffer
 from pyopt.backend.translation.translator import Translator
 from pyopt.backend.translation.views import View, byte_count
-from pyopt.ir import MemRefType, Operation, Value, row_major_strides
+from pyopt.ir import MemRefType, Operation, Type, Value, row_major_strides
 
-_STDERR = int32(2)
-
-
-def require(t: Translator, op: Operation, holds: Val, message: str, *numbers: Val) -> None:
-    """`message` is a printf format with one `%lld` for each of `numbers`."""
-    failure, after = t.fork(holds), t.current
-    t.start(failure)
-    fail(t, t.unit.string(str(op.loc)), message, *numbers)
-    t.current = after
-
-
-def fail(code: Code, place: Val, message: str, *arguments: Val) -> None:
-    """Reports an error at `place`, and ends the process or the kernel."""
-    text = f"%s: error: {message}\n"
-    if code.unit.target.is_device:
-        printf(code, text, place, *arguments)
-        code.intrinsic("trap", result="void")
-    else:
-        code.library_call("fflush", "i32", NULL)
-        report = code.unit.library_function("dprintf", "i32", "i32, ptr, ...")
-        code.call("i32 (i32, ptr, ...)", report, _STDERR, code.unit.string(text), place, *arguments)
-        # Not `exit`: its handlers would run beside the other threads of a parallel loop.
-        code.library_call("_exit", "void", int32(1))
-    code.emit("unreachable")
+_MOST_BYTES = 2.0**62
 
 
 def check_index(t: Translator, op: Operation, position: Val, size: Val, dim: int) -> None:
@@ -126,25 +105,33 @@ def check_slice(t: Translator, op: Operation, source: View, slice_: list[Parts])
 
 
 def check_size(t: Translator, op: Operation, size: Val) -> None:
-    if t.options.sanitize and size.number is None:
-        require(t, op, t.compare("sge", size, 0), f"'{op.name}' size %lld is negative", size)
+    if size.number is None or size.number < 0:
+        message = f"'{op.name}' size %lld is negative"
+        require(t, op, t.compare("sge", size, 0), message, size, fault=Fault.VALUE)
+
+
+def check_shape(t: Translator, op: Operation, sizes: Parts, element: Type) -> None:
+    """That an array of these sizes has a number of bytes which an index can hold."""
+    known = math.prod(size.number for size in sizes if size.number is not None)
+    unknown = [size for size in sizes if size.number is None]
+    for size in sizes:
+        check_size(t, op, size)
+    total = constant("double", min(known * size_of(element), _MOST_BYTES))
+    if unknown or known * size_of(element) >= _MOST_BYTES:
+        for size in unknown:
+            total = t.binary("fmul", total, t.cast("sitofp", size, "double"))
+        message = f"'{op.name}' has more bytes than any memory"
+        require(t, op, t.compare("ult", total, _MOST_BYTES), message, fault=Fault.MEMORY)
 
 
 def check_equal(t: Translator, op: Operation, what: str, found: Parts, expected: Parts) -> None:
-    if t.options.sanitize:
+    if is_checked(t):
         for ours, theirs in zip(found, expected, strict=True):
             if ours != theirs:
                 message = f"'{op.name}' {what} %lld does not match %lld"
                 require(t, op, t.compare("eq", ours, theirs), message, ours, theirs)
 
 
-def check_divisor(t: Translator, op: Operation, divisor: Val) -> None:
-    if t.options.sanitize:
-        is_zero = t.any_lane(t.compare("eq", divisor, 0))
-        require(t, op, t.binary("xor", is_zero, 1), f"'{op.name}' divides by zero")
-
-
 def check_allocation(t: Translator, op: Operation, pointer: Val, size: Val) -> None:
-    if t.options.sanitize:
-        holds = t.binary("or", t.compare("ne", pointer, NULL), t.compare("eq", size, 0))
-        require(t, op, holds, f"'{op.name}' cannot allocate %lld bytes", size)
+    holds = t.binary("or", t.compare("ne", pointer, NULL), t.compare("eq", size, 0))
+    require(t, op, holds, f"'{op.name}' cannot allocate %lld bytes", size, fault=Fault.MEMORY)

@@ -8,12 +8,14 @@ import os
 import signal
 import sys
 import threading
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from functools import cache, partial
 from typing import Any
 
 import llvmlite.binding as llvm
 
+from pyopt.backend.abi.entries import define_entry, entry_name
 from pyopt.backend.llvm.code import Code
 from pyopt.backend.llvm.machine import cpu_target
 from pyopt.backend.llvm.unit import Unit, global_ref
@@ -26,6 +28,7 @@ from pyopt.target.selection import TargetError, runs_here
 
 _SYSTEM_LIBRARIES = ("libm.so.6", "libm.dylib")
 _OPENMP_LIBRARIES = ("libgomp.so.1", "libomp.so.5", "libomp.so", "libomp.dylib")
+_OMP_PAUSE_SOFT = 1
 _START = "local0.start"
 
 
@@ -33,8 +36,13 @@ class LoadedModule:
     """Machine code in this process. Its addresses are valid for as long as it lives."""
 
     def __init__(
-        self, program: Program, shared_libs: Iterable[str] = (), extra_exports: Iterable[str] = ()
+        self,
+        program: Program,
+        shared_libs: Iterable[str] = (),
+        extra_exports: Iterable[str] = (),
+        imports: Mapping[str, int] | None = None,
     ) -> None:
+        self._imports = imports or {}
         unit = program.unit
         compiled = unit.target.optimized(unit.text())
         self._libraries = [*map(_open_shared_library, shared_libs), *_runtime_libraries(unit)]
@@ -58,6 +66,8 @@ class LoadedModule:
         return int(self._code[symbol])
 
     def _find(self, name: str) -> int | None:
+        if name in self._imports:
+            return self._imports[name]
         for library in self._libraries:
             try:
                 return ctypes.cast(library[name], ctypes.c_void_p).value
@@ -106,10 +116,15 @@ def _open_cuda_driver() -> ctypes.CDLL:
 
 def _runtime_libraries(unit: Unit) -> list[ctypes.CDLL]:
     libraries = [*_open_first(_SYSTEM_LIBRARIES), ctypes.CDLL(None)]
-    if not unit.calls("GOMP_parallel"):
-        return libraries
-    if openmp := _open_first(_OPENMP_LIBRARIES):
-        return [*libraries, *openmp]
+    return [*libraries, _openmp()] if unit.calls("GOMP_parallel") else libraries
+
+
+@cache
+def _openmp() -> ctypes.CDLL:
+    for library in _open_first(_OPENMP_LIBRARIES):
+        # A child would wait for ever for the threads that libgomp keeps between loops.
+        os.register_at_fork(before=partial(library.omp_pause_resource_all, _OMP_PAUSE_SOFT))
+        return library
     raise TargetError("'--threads' needs an OpenMP runtime, but libgomp and libomp are not found")
 
 
@@ -125,6 +140,20 @@ def _translated(
 
 def jit(module: Operation, options: CompileOptions) -> LoadedModule:
     return LoadedModule(_translated(module, options))
+
+
+def jit_entries(
+    module: Operation,
+    options: CompileOptions,
+    functions: Sequence[func.FuncOp],
+    imports: Mapping[str, int],
+) -> LoadedModule:
+    """With an entry for each of `functions`, and linked to `imports` before any library."""
+    program = _translated(module, options)
+    for function in functions:
+        define_entry(program, function)
+    entries = [entry_name(function.sym_name) for function in functions]
+    return LoadedModule(program, (), entries, imports)
 
 
 def run_entry_point(

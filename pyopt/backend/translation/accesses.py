@@ -5,8 +5,8 @@ from __future__ import annotations
 from pyopt.backend.llvm.code import Parts
 from pyopt.backend.llvm.types import UnsupportedError, alignment_of, row_length, storage_type
 from pyopt.backend.llvm.values import Val, index, int32, vector_of
+from pyopt.backend.runtime.arithmetic_checks import evaluate_for
 from pyopt.backend.runtime.checks import check_access
-from pyopt.backend.translation.affine_values import evaluate
 from pyopt.backend.translation.translator import Translator
 from pyopt.backend.translation.views import (
     View,
@@ -20,7 +20,7 @@ from pyopt.ir import IndexedAccess, IntegerAttr, Operation, Type, VectorType
 
 def position_of(t: Translator, op: IndexedAccess) -> tuple[View, Parts]:
     map_, operands = op.access
-    return t.view(op.accessed_memref), evaluate(t, map_, t.each(operands))
+    return t.view(op.accessed_memref), evaluate_for(t, op, map_, t.each(operands))
 
 
 def element_address(t: Translator, op: IndexedAccess) -> Val:

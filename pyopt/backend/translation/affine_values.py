@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import reduce
 
 from pyopt.backend.llvm.code import Code, Parts, Range
@@ -67,7 +68,12 @@ _OPERATORS = {
 }
 
 
-def evaluate_expression(code: Code, expr: AffineExpr, dims: Parts, symbols: Parts) -> Val:
+Inspect = Callable[[Val], None] | None  # sees each divisor before it is used
+
+
+def evaluate_expression(
+    code: Code, expr: AffineExpr, dims: Parts, symbols: Parts, inspect: Inspect = None
+) -> Val:
     # A long sum leans left, so walk that side without recursion.
     pending = []
     while isinstance(expr, AffineBinary):
@@ -79,14 +85,16 @@ def evaluate_expression(code: Code, expr: AffineExpr, dims: Parts, symbols: Part
         assert isinstance(expr, AffineDim | AffineSymbol)
         result = (dims if isinstance(expr, AffineDim) else symbols)[expr.position]
     for node in reversed(pending):
-        operand = evaluate_expression(code, node.rhs, dims, symbols)
+        operand = evaluate_expression(code, node.rhs, dims, symbols, inspect)
+        if inspect and node.operator not in ("+", "*"):
+            inspect(operand)
         result = _OPERATORS[node.operator](code, result, operand)
     return result
 
 
-def evaluate(code: Code, map_: AffineMap, inputs: Parts) -> list[Val]:
+def evaluate(code: Code, map_: AffineMap, inputs: Parts, inspect: Inspect = None) -> list[Val]:
     dims, symbols = inputs[: map_.num_dims], inputs[map_.num_dims :]
-    return [evaluate_expression(code, result, dims, symbols) for result in map_.results]
+    return [evaluate_expression(code, result, dims, symbols, inspect) for result in map_.results]
 
 
 def largest_value(code: Code, expr: AffineExpr, last: Parts, symbols: Parts) -> Val:

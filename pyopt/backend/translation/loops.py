@@ -7,7 +7,8 @@ from functools import partial
 
 from pyopt.backend.llvm.code import AS_IS, Parts, Range
 from pyopt.backend.llvm.values import Val
-from pyopt.backend.translation.affine_values import evaluate, extreme
+from pyopt.backend.runtime.arithmetic_checks import evaluate_for, with_checked_step
+from pyopt.backend.translation.affine_values import extreme
 from pyopt.backend.translation.translator import Translator
 from pyopt.ir import Bound, LoopLike, Mixed
 from pyopt.ir.declarations.structured import IfLike
@@ -18,7 +19,7 @@ _ONE_COPY = ('!{!"llvm.loop.unroll.disable"}', '!{!"llvm.loop.interleave.count",
 def ranges_of(t: Translator, loop: LoopLike) -> list[Range]:
     def value_of(bound: Mixed | Bound, extremum: str) -> Val:
         if isinstance(bound, Bound):
-            return extreme(t, extremum, evaluate(t, bound.map, t.each(bound.operands)))
+            return extreme(t, extremum, evaluate_for(t, loop, bound.map, t.each(bound.operands)))
         return t[bound]
 
     return [
@@ -40,6 +41,7 @@ def loop_hints(t: Translator) -> Sequence[str]:
 
 def translate_for(t: Translator, loop: LoopLike) -> Parts:
     (counter,) = ranges_of(t, loop)
+    counter = with_checked_step(t, loop, counter)
     type_ = counter.lower.type
     # A remainder starts where the loop before it, with its wide steps, may have stopped.
     is_remainder = loop.block in t.blocks_after_wide_loop and counter.lower.is_register

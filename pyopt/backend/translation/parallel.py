@@ -34,11 +34,3 @@ class ParallelLoop(NamedTuple):
             )
 
         return nest([], self.inits)
-
-
-def translate_parallel(t: Translator, loop: ParallelLoop) -> Parts:
-    if not t.may_use_threads:
-        return loop.run_serially(t)
-    from pyopt.backend.runtime.threads import run_on_threads
-
-    return run_on_threads(t, loop)

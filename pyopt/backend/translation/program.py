@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import re
 from collections.abc import Collection, Iterator
+from functools import cached_property
 
+from pyopt.analysis.call_order import callees_first
 from pyopt.backend.abi import functions
 from pyopt.backend.abi.conventions import AbiName
 from pyopt.backend.abi.returned_views import ReturnedViews
@@ -48,6 +50,22 @@ class Program:
         symbol = self._symbols.lookup(user, name)
         assert isinstance(symbol, Symbol), "the verifier has resolved every reference"
         return symbol
+
+    @cached_property
+    def recursive_calls(self) -> set[Operation]:
+        """At least one call of each cycle."""
+        callees = {
+            function: {call: self.lookup(call, call.callee) for call in function.find(func.CallOp)}
+            for function in self.members
+            if isinstance(function, func.FuncOp)
+        }
+        _, closing = callees_first(
+            callees,
+            lambda caller: (f for f in callees[caller].values() if isinstance(f, func.FuncOp)),
+        )
+        return {
+            call for caller, callee in closing for call, f in callees[caller].items() if f is callee
+        }
 
     def is_exported(self, symbol: Symbol) -> bool:
         is_wanted = symbol.is_public or symbol.sym_name in self._entry_points

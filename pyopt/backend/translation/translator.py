@@ -62,6 +62,7 @@ class Translator(Code):
         self.labels: dict[Block, Label] = {}
         self.special_rules: dict[Operation, Rule] = {}  # which take the place of the usual ones
         self.stack_scopes: list[StackScope] = []
+        self.frame_bytes = 0  # of the buffers that are reserved when the function starts
         self.may_use_threads = self.options.threads != 1
         # What decides whether LLVM may unroll and vectorize a loop.
         self.holds_vector_code = False  # the current op, at any depth

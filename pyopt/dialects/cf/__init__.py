@@ -29,6 +29,9 @@ from pyopt.ir import (
     of_class,
 )
 
+# Marks an assertion, or a division that traps in its place, as a test of sizes or subscripts.
+OUT_OF_BOUNDS = "pyopt.out_of_bounds"
+
 
 class AssertOp(Operation, name="cf.assert"):
     """Stops the program with a message unless a condition holds."""

@@ -13,7 +13,8 @@ import numpy as np
 from pyopt.dialects.builtin import ModuleOp
 from pyopt.dialects.func import FuncOp
 from pyopt.driver.python.descriptors import Array, dtype_of, laid_out, to_descriptor, to_scalar
-from pyopt.driver.python.library import defined_functions, parameter_names
+from pyopt.driver.python.library import defined_functions
+from pyopt.driver.python.parameters import parameter_names
 from pyopt.ir import INDEX, ShapedType, Type, did_you_mean, shapes_are_compatible
 
 _DEFAULT_SIZE = 7

@@ -17,6 +17,8 @@ from pyopt.syntax import parse_source, print_op
 if TYPE_CHECKING:
     from pyopt.driver.python.library import Library
 
+_MOST_THREADS = 1024  # OpenMP ends the process if it cannot start one
+
 
 class Module:
     """A verified MLIR module. `str` gives its text, and `op` is its op graph."""
@@ -77,19 +79,26 @@ def compile(
     opt_level: int = 3,
     fast_math: bool = False,
     threads: int = 1,
+    check_loaded_subscripts: bool = True,
 ) -> Library:
-    """Compiles `program` for this machine, after `passes`. Enzyme's ops need no pass named."""
+    """Compiles `program` for this machine, after `passes`. Enzyme's ops need no pass named.
+
+    Without `check_loaded_subscripts`, only what can be tested before a nest is tested.
+    """
     from pyopt.driver.python.library import Library
 
     options = _options(opt_level, fast_math, threads)
+    options = options._replace(recovers=True, check_loaded_subscripts=check_loaded_subscripts)
     return Library(_after_passes(program, passes, options), options)
 
 
 def _options(opt_level: int, fast_math: bool, threads: int) -> CompileOptions:
     if opt_level not in range(4):
         raise ValueError(f"opt_level must be from 0 to 3, not {opt_level!r}")
-    if not isinstance(threads, int) or threads < 0:
-        raise ValueError(f"threads must be a count, or 0 for every core, not {threads!r}")
+    if not isinstance(threads, int) or not 0 <= threads <= _MOST_THREADS:
+        raise ValueError(
+            f"threads must be a count up to {_MOST_THREADS}, or 0 for every core, not {threads!r}"
+        )
     return CompileOptions(opt_level=opt_level, fast_math=fast_math, threads=threads)
 
 

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import ctypes
 import weakref
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
 from itertools import combinations
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
+from pyopt.backend.runtime.recovery import RUNTIME, Report
 from pyopt.driver.python.descriptors import (
     Array,
     as_array,
@@ -19,48 +19,15 @@ from pyopt.driver.python.descriptors import (
     to_descriptor,
     to_scalar,
 )
+from pyopt.driver.python.errors import EXCEPTIONS, BoundsError
+from pyopt.driver.python.parameters import Choice, Parameter, Signature, bind, blaming
 from pyopt.ir import I1, ShapedType, Type
-
-# Parameters, by position or by name.
-Choice = int | str | Sequence[int | str]
 
 # What a global has for its allocated pointer, so that nobody frees it.
 _NOT_ALLOCATED = 0xDEADBEEF
 
 _free = ctypes.CDLL(None).free
 _free.argtypes, _free.restype = [ctypes.c_void_p], None
-
-
-class Parameter(NamedTuple):
-    name: str
-    type: Type
-    is_written: bool
-    is_noalias: bool
-    is_freed: bool
-    alignment: int  # in bytes
-
-
-def bind(
-    function: str,
-    parameters: Sequence[Parameter],
-    arguments: Sequence[Any],
-    named: Mapping[str, Any],
-) -> dict[Parameter, Any]:
-    names = [parameter.name for parameter in parameters]
-    rest = names[len(arguments) :]
-    if len(arguments) > len(names) or set(rest) != named.keys():
-        given = f"{len(arguments)} by position" + "".join(f", {name}" for name in named)
-        raise TypeError(f"{function}() takes ({', '.join(names)}), but got {given}")
-    return dict(zip(parameters, [*arguments, *(named[name] for name in rest)], strict=True))
-
-
-@contextmanager
-def blaming(function: str, parameter: Parameter) -> Iterator[None]:
-    try:
-        yield
-    except (TypeError, ValueError, OverflowError) as error:
-        kind = TypeError if isinstance(error, TypeError) else ValueError
-        raise kind(f"argument '{parameter.name}' of {function}(): {error}") from None
 
 
 class _Allocation:
@@ -81,31 +48,22 @@ class Function:
     def __init__(
         self,
         library: object,
-        name: str,
-        parameters: Sequence[Parameter],
-        result_types: Sequence[Type],
-        address: int,
+        signature: Signature,
+        entry: int,
         differentiate: Callable[[Choice], Callable[..., Any]],
     ) -> None:
-        for parameter in parameters:
+        self.name, self._parameters, self._result_types = signature
+        for parameter in self._parameters:
             if parameter.is_freed:
                 raise TypeError(f"it frees '{parameter.name}', whose memory would be Python's")
         self._library = library  # owns the code
         self._differentiate = differentiate
-        self.name = name
-        self._parameters = parameters
-        self._result_types = result_types
-        arguments = [
-            ctypes.POINTER(c_type(p.type)) if isinstance(p.type, ShapedType) else c_type(p.type)
-            for p in parameters
-        ]
-        results = [(f"r{i}", c_type(type_)) for i, type_ in enumerate(result_types)]
-        self._results: Any = None
-        returned = results[0][1] if results else None
-        if len(results) > 1 or any(isinstance(type_, ShapedType) for type_ in result_types):
-            self._results = type("Results", (ctypes.Structure,), {"_fields_": results})
-            arguments, returned = [ctypes.POINTER(self._results), *arguments], None
-        self._native = ctypes.CFUNCTYPE(returned, *arguments)(address)
+        self._entry = entry
+        results = [(f"result{i}", c_type(type_)) for i, type_ in enumerate(self._result_types)]
+        inputs = [(f"input{i}", c_type(p.type)) for i, p in enumerate(self._parameters)]
+        self._result_fields, self._input_fields = list(dict(results)), list(dict(inputs))
+        fields = [("report", Report), *results, *inputs]
+        self._block = type("Block", (ctypes.Structure,), {"_fields_": fields})
 
     def __repr__(self) -> str:
         listed = ", ".join(f"{p.name}: {p.type}" for p in self._parameters)
@@ -128,11 +86,10 @@ class Function:
                 if array.size and descriptor.aligned % parameter.alignment:
                     raise ValueError(f"the array is not aligned to {parameter.alignment} bytes")
         self._refuse_overlap(arrays)
-        if self._results is None:
-            raw = [self._native(*converted)][: len(self._result_types)]
-        else:
-            self._native(results := self._results(), *converted)
-            raw = [getattr(results, name) for name, _ in results._fields_]
+        block = self._block(**dict(zip(self._input_fields, converted, strict=True)))
+        if fault := RUNTIME.call(self._entry, ctypes.addressof(block)):
+            raise self._failure(EXCEPTIONS[fault], block.report, arrays)
+        raw = [getattr(block, field) for field in self._result_fields]
         values = [self._wrap(*pair, owners) for pair in zip(raw, self._result_types, strict=True)]
         return tuple(values) if len(values) > 1 else values[0] if values else None
 
@@ -144,6 +101,15 @@ class Function:
         rank 0, which the new function does not take. No argument is modified.
         """
         return self._differentiate(wrt)
+
+    def _failure(
+        self, kind: type[Exception], report: Report, arrays: Mapping[Parameter, Array]
+    ) -> Exception:
+        error = kind(str(report))
+        if kind is BoundsError and arrays:
+            shapes = ", ".join(f"{p.name}: {array.shape}" for p, array in arrays.items())
+            error.add_note(f"the shapes given to {self.name}() were {shapes}")
+        return error
 
     def _refuse_overlap(self, arrays: Mapping[Parameter, Array]) -> None:
         for a, b in combinations(arrays, 2):

@@ -2,48 +2,41 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from itertools import combinations
 from typing import Any
 
 import numpy as np
 
 from pyopt.dialects import enzyme
-from pyopt.dialects.builtin import ModuleOp
-from pyopt.driver.python.derivatives import add_derivative
-from pyopt.driver.python.descriptors import as_array, dtype_of, laid_out
-from pyopt.driver.python.function import Choice, Parameter, bind, blaming
-from pyopt.driver.python.library import Library, defined_functions
+from pyopt.driver.python.descriptors import Array, as_array, dtype_of, laid_out
+from pyopt.driver.python.parameters import Choice, Parameter, Signature, bind, blaming
 from pyopt.ir import FloatType, MemRefType, ShapedType, Type, did_you_mean, element_type
-from pyopt.passes import CompileOptions
 
 
 def value_and_grad(
-    source: ModuleOp,
-    options: CompileOptions,
-    name: str,
-    parameters: Sequence[Parameter],
-    result_types: Sequence[Type],
+    signature: Signature,
+    compile_derivative: Callable[[enzyme.Request], Callable[..., Any]],
     wrt: Choice,
 ) -> Callable[..., Any]:
+    name, parameters, result_types = signature
     has_output = _has_scalar_output(name, parameters, result_types)
     taken = parameters[: len(parameters) - has_output]
     is_single = np.ndim(wrt) == 0
     chosen = [_choose(name, taken, key) for key in np.array(wrt, object, ndmin=1)]
     activities = [_activity(parameter, parameter in chosen) for parameter in parameters]
-
-    module = source.clone()
-    functions = defined_functions(module)
-    for function in functions.values():
-        function.sym_visibility = "private"
     request = enzyme.Request("reverse", tuple(activities), () if has_output else ("enzyme_active",))
-    derivative_name = add_derivative(module, functions[name], request)
-    derivative = Library(module, options)[derivative_name]
+    derivative = compile_derivative(request)
 
     def call(*arguments: Any, **named: Any) -> tuple[float, Any]:
         given, values = bind(f"the gradient of {name}", taken, arguments, named), []
+        arrays = {}
         for parameter, value in given.items():
             with blaming(name, parameter):
+                if isinstance(parameter.type, ShapedType):
+                    arrays[parameter] = value = as_array(value)
                 values.append(_prepared(parameter, value, parameter in chosen))
+        _refuse_overlap(name, arrays)
         if has_output:
             output = parameters[-1].type
             assert isinstance(output, MemRefType)
@@ -102,6 +95,30 @@ def _activity(parameter: Parameter, is_chosen: bool) -> str:
     return "enzyme_dup" if is_chosen or is_scratch else "enzyme_const"
 
 
+def _refuse_overlap(name: str, arrays: Mapping[Parameter, Array]) -> None:
+    """What is written gets a copy and a shadow, in which no two positions are one element."""
+    for a, b in combinations(arrays, 2):
+        if (a.is_written or b.is_written) and np.shares_memory(arrays[a], arrays[b]):
+            raise ValueError(
+                f"arguments '{a.name}' and '{b.name}' overlap, and {name}() writes to "
+                f"'{a.name if a.is_written else b.name}'; its gradient needs separate arrays"
+            )
+    for parameter, array in arrays.items():
+        if parameter.is_written and _repeats_elements(array):
+            raise ValueError(
+                f"argument '{parameter.name}' overlaps itself, and {name}() writes to it; "
+                "its gradient needs an array of distinct elements"
+            )
+
+
+def _repeats_elements(array: Array) -> bool:
+    """Two that coincide still do when both move to the start of the dimensions where they agree."""
+    if array.flags.forc:
+        return False
+    slabs = (array[(0,) * dim] for dim in range(array.ndim))
+    return any(np.shares_memory(slab[:1], slab[1:]) for slab in slabs)
+
+
 def _prepared(parameter: Parameter, value: Any, is_chosen: bool) -> Any:
     """An optimizer hands over its variable as a flat float64 array, whatever it started from."""
     type_ = parameter.type
@@ -109,7 +126,7 @@ def _prepared(parameter: Parameter, value: Any, is_chosen: bool) -> Any:
         return value.item() if is_chosen and np.shape(value) == (1,) else value
     if not is_chosen and not parameter.is_written:
         return value
-    array = as_array(value)
+    array: Array = value
     if is_chosen and array.dtype == np.float64:
         array = array.astype(dtype_of(type_), copy=False)
     if is_chosen and array.ndim == 1 and len(type_.dynamic_dims) <= 1:

@@ -2,17 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from collections.abc import Iterator
+from functools import partial
 
-from pyopt import backend
-from pyopt.analysis.arguments import freed_arguments, written_arguments
+from pyopt.backend.abi.entries import entry_name
+from pyopt.backend.runtime.execution import jit_entries
+from pyopt.backend.runtime.recovery import imports_of
+from pyopt.dialects import enzyme
 from pyopt.dialects.builtin import ModuleOp
 from pyopt.dialects.func import FuncOp
 from pyopt.driver.pipelines import run_standard_pipeline
-from pyopt.driver.python.function import Choice, Function, Parameter
+from pyopt.driver.python.derivatives import add_derivative
+from pyopt.driver.python.function import Function
+from pyopt.driver.python.gradient import value_and_grad
+from pyopt.driver.python.parameters import Signature, parameter_names, parameters_of
+from pyopt.driver.python.state import MutableGlobals
 from pyopt.driver.steps import verify_output_of
-from pyopt.ir import UNIT, IntegerAttr, TensorType, Type, did_you_mean
+from pyopt.ir import did_you_mean
 from pyopt.passes import CompileOptions
 
 
@@ -21,67 +27,50 @@ def defined_functions(module: ModuleOp) -> dict[str, FuncOp]:
     return {function.sym_name: function for function in functions if not function.is_declaration}
 
 
-def parameter_names(function: FuncOp) -> list[str]:
-    names = [argument.name or "" for argument in function.arguments]
-    is_usable = all(names) and len(set(names)) == len(names)
-    return names if is_usable else [f"arg{index}" for index in range(len(names))]
-
-
-def _parameters(lowered: FuncOp, names: Sequence[str], types: Sequence[Type]) -> list[Parameter]:
-    """`types` are those of the source, where a memref may have been a tensor."""
-    written, freed = written_arguments(lowered), freed_arguments(lowered)
-    parameters = []
-    for index, (name, type_) in enumerate(zip(names, types, strict=True)):
-        attributes, is_tensor = lowered.argument_attributes(index), isinstance(type_, TensorType)
-        alignment = attributes.get("llvm.align")
-        parameters.append(
-            Parameter(
-                name,
-                type_,
-                is_written=index in written and not is_tensor,
-                is_noalias=is_tensor or attributes.get("llvm.noalias") is not None,
-                is_freed=index in freed,
-                alignment=alignment.value if isinstance(alignment, IntegerAttr) else 1,
-            )
-        )
-    return parameters
-
-
 class Library:
     """The public functions of a compiled module, as attributes and by subscript."""
 
-    def __init__(self, module: ModuleOp, options: CompileOptions) -> None:
+    def __init__(
+        self, module: ModuleOp, options: CompileOptions, primal: Library | None = None
+    ) -> None:
+        """`primal` is the library whose derivatives these are, and whose globals they use."""
         self._source = module
         self._options = options._replace(memref_abi="mlir")
+        self._primal = primal
         lowered = module.clone()
         public = {name: f for name, f in defined_functions(lowered).items() if f.is_public}
         declared = {name: (parameter_names(f), f.function_type) for name, f in public.items()}
-        for function in public.values():
-            function.attributes["llvm.emit_c_interface"] = UNIT
+        mutable_globals = MutableGlobals(lowered)
         run_standard_pipeline(lowered, self._options, native=True)
         verify_output_of("the standard pipeline", lowered)
-        self._signatures = {}
-        for name, function in defined_functions(lowered).items():
-            if name in declared:
-                names, type_ = declared[name]
-                self._signatures[name] = _parameters(function, names, type_.inputs), type_.results
-        self._code = backend.jit(lowered, self._options)
+        called = {name: f for name, f in defined_functions(lowered).items() if name in declared}
+        self._signatures = {
+            name: Signature(name, parameters_of(called[name], names, type_.inputs), type_.results)
+            for name, (names, type_) in declared.items()
+        }
+        shared = primal._globals if primal else {}
+        own = mutable_globals.link(shared)
+        imports = shared | (imports_of(lowered) if options.recovers else {})
+        self._code = jit_entries(lowered, self._options, list(called.values()), imports)
+        self._globals: dict[str, int] = shared | {name: self._code.address(name) for name in own}
 
     def __getitem__(self, name: str) -> Function:
         if name not in self._signatures:
             raise KeyError(f"no public function '{name}'{did_you_mean(name, self._signatures)}")
-        address = self._code.address(f"_mlir_ciface_{name}")
-        signature = self._signatures[name]
-
-        def differentiate(wrt: Choice) -> Callable[..., Any]:
-            from pyopt.driver.python.gradient import value_and_grad
-
-            return value_and_grad(self._source, self._options, name, *signature, wrt)
-
+        signature, address = self._signatures[name], self._code.address(entry_name(name))
+        differentiate = partial(value_and_grad, signature, partial(self._derivative, name))
         try:
-            return Function(self, name, *signature, address, differentiate)
+            return Function(self, signature, address, differentiate)
         except TypeError as error:
             raise TypeError(f"{name}() cannot be called from Python: {error}") from None
+
+    def _derivative(self, name: str, request: enzyme.Request) -> Function:
+        module = self._source.clone()
+        functions = defined_functions(module)
+        for function in functions.values():
+            function.sym_visibility = "private"
+        derivative = add_derivative(module, functions[name], request)
+        return Library(module, self._options, self)[derivative]
 
     def __getattr__(self, name: str) -> Function:
         if name.startswith("_") and name not in vars(self).get("_signatures", ()):

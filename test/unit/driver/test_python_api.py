@@ -241,3 +241,56 @@ def test_the_scipy_example_finds_the_minimum(capsys):
 
     runpy.run_path(str(Path(__file__).parents[3] / "examples/minimize.py"))
     assert "the minimum is at 1.000" in capsys.readouterr().out
+
+
+STATEFUL = """
+memref.global "private" @weight : memref<f64> = dense<1.0>
+memref.global @calls : memref<i64> = dense<0>
+func.func @set(%v: f64) -> i64 {
+  %weight = memref.get_global @weight : memref<f64>
+  memref.store %v, %weight[] : memref<f64>
+  %calls = memref.get_global @calls : memref<i64>
+  %count = memref.load %calls[] : memref<i64>
+  return %count : i64
+}
+func.func @weighted(%x: f64) -> f64 {
+  %calls = memref.get_global @calls : memref<i64>
+  %one = arith.constant 1 : i64
+  %count = memref.load %calls[] : memref<i64>
+  %more = arith.addi %count, %one : i64
+  memref.store %more, %calls[] : memref<i64>
+  %weight = memref.get_global @weight : memref<f64>
+  %w = memref.load %weight[] : memref<f64>
+  %r = arith.mulf %w, %x : f64
+  return %r : f64
+}
+!row = memref<2xf64, strided<[?], offset: ?>>
+func.func @through(%a: !row, %b: !row, %work: !row) -> f64 {
+  %x = affine.load %a[0] : !row
+  affine.store %x, %work[0] : !row
+  %y = affine.load %b[0] : !row
+  %r = arith.mulf %x, %y : f64
+  return %r : f64
+}
+"""
+
+
+@pytest.mark.parametrize("opt_level", [0, 3])
+def test_a_gradient_shares_the_globals_of_its_library(opt_level):
+    library, other = (pyopt.compile(STATEFUL, opt_level=opt_level) for _ in range(2))
+    gradient = library.weighted.value_and_grad()
+    assert gradient(3.0) == (3, 1)
+    assert library.set(5.0) == 1
+    assert gradient(3.0) == (15, 5)
+    assert (other.weighted(3.0), library.set(0.0)) == (3, 2)
+
+
+def test_a_gradient_refuses_only_overlap_with_what_is_written():
+    gradient = pyopt.compile(STATEFUL, opt_level=0).through.value_and_grad([0, 1])
+    x = np.array([3.0, 4.0, 5.0, 6.0])
+    value, by_each = gradient(x[::2], x[::2], x[1::2])
+    assert (value, np.array(by_each).tolist()) == (9, [[3, 0], [3, 0]])
+    with pytest.raises(ValueError, match="'b' and 'work' overlap"):
+        gradient(x[:2], x[2:], x[:1:-1])
+    with pytest.raises(ValueError, match="'work' overlaps itself"):
+        gradient(x[:2], x[:2], np.lib.stride_tricks.as_strided(x[3:], (2,), (0,)))

@@ -14,7 +14,8 @@ from pyopt.backend.llvm.types import UnsupportedError, size_of, storage_type
 from pyopt.backend.llvm.values import NULL, Val, index, int32
 from pyopt.backend.rules.memref.access import for_each_run
 from pyopt.backend.rules.memref.allocation import new_buffer, placed
-from pyopt.backend.runtime.checks import check_equal, require
+from pyopt.backend.runtime.checks import check_equal
+from pyopt.backend.runtime.faults import require
 from pyopt.backend.translation.translator import Translator, translates
 from pyopt.backend.translation.views import byte_count, store_element
 from pyopt.dialects import gpu, memref

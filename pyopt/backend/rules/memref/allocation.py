@@ -8,8 +8,9 @@ from pyopt.backend.abi.unranked import Unranked
 from pyopt.backend.llvm.code import Code, Parts
 from pyopt.backend.llvm.types import alignment_of, size_of
 from pyopt.backend.llvm.values import NULL, Val, index
-from pyopt.backend.runtime import heap, quarantine
-from pyopt.backend.runtime.checks import check_allocation, check_live, check_size
+from pyopt.backend.runtime import heap, quarantine, stack
+from pyopt.backend.runtime.checks import check_allocation, check_live, check_shape
+from pyopt.backend.runtime.faults import recovers
 from pyopt.backend.translation.affine_values import evaluate
 from pyopt.backend.translation.lifetimes import may_escape
 from pyopt.backend.translation.translator import Translator, translates
@@ -53,8 +54,7 @@ def placed(code: Code, view: View, allocated: Val, base: Val) -> View:
 def new_buffer(t: Translator, op: memref.AllocLikeOp | gpu.AllocOp) -> View:
     type_ = op.result.type_as(MemRefType)
     sizes = t.each(join_mixed(type_.shape, op.dynamic_sizes))
-    for size in sizes:
-        check_size(t, op, size)
+    check_shape(t, op, sizes, type_.element)
     return _unplaced(t, type_, sizes, t.each(op.symbol_operands))
 
 
@@ -87,8 +87,12 @@ def _alloca(t: Translator, op: memref.AllocaOp) -> View:
     size, escapes = byte_count(t, view), may_escape(op.result)
     alignment = _alignment(t, view, op.alignment, size)
     if size.number is None or escapes:
-        base = t.grow_stack("i8", size, alignment, escapes)
+        base = t.grow_stack("i8", stack.with_room(t, op, size), alignment, escapes)
+    elif recovers(t) and t.frame_bytes + size.number > stack.UNTESTED_BYTES:
+        with t.at_entry():
+            base = t.value("ptr", f"alloca i8, {stack.with_room(t, op, size)}, align {alignment}")
     else:
+        t.frame_bytes += size.number
         base = t.stack_slot(
             f"[{size.number // size_of(view.type.element)} x {view.storage}]", alignment
         )
@@ -105,7 +109,7 @@ def _alloca_scope(t: Translator, op: memref.AllocaScopeOp) -> Parts:
 def _realloc(t: Translator, op: memref.ReallocOp) -> View:
     type_, old = op.result.type_as(MemRefType), t.view(op.source)
     sizes = t.each(join_mixed(type_.shape, op.operands[1:]))
-    check_size(t, op, sizes[0])
+    check_shape(t, op, sizes, type_.element)
     check_live(t, op, old.allocated)
     new = _allocate(t, op, _unplaced(t, type_, sizes, ()), op.alignment)
     t.copy_bytes(new.data, old.data, t.intrinsic("smin", byte_count(t, old), byte_count(t, new)))

@@ -6,7 +6,8 @@ from pyopt.backend.abi.unranked import Unranked, new_descriptor
 from pyopt.backend.llvm.code import Parts, Range
 from pyopt.backend.llvm.types import size_of
 from pyopt.backend.llvm.values import Val, index, poison
-from pyopt.backend.runtime.checks import check_equal, check_slice, require
+from pyopt.backend.runtime.checks import check_equal, check_shape, check_slice
+from pyopt.backend.runtime.faults import is_checked, require
 from pyopt.backend.translation.lifetimes import may_escape
 from pyopt.backend.translation.translator import Translator, translates
 from pyopt.backend.translation.views import View, dense_view, load_element
@@ -68,8 +69,10 @@ def _transpose(t: Translator, op: memref.TransposeOp) -> View:
 def _expand_shape(t: Translator, op: memref.ExpandShapeOp) -> View:
     source, sizes = _strided(t, op.src), t.each(op.mixed_output_shape)
     strides = [index(1)] * len(sizes)
+    if is_checked(t):
+        check_shape(t, op, sizes, source.type.element)
     for group, whole, stride in zip(op.reassociation, source.sizes, source.strides, strict=True):
-        if t.options.sanitize:
+        if is_checked(t):
             check_equal(t, op, "size", [t.product(sizes[dim] for dim in group)], [whole])
         for dim in reversed(group):
             strides[dim], stride = stride, t.multiply(stride, sizes[dim])
@@ -97,7 +100,8 @@ def _collapse_shape(t: Translator, op: memref.CollapseShapeOp) -> View:
 def _view(t: Translator, op: memref.ViewOp) -> View:
     source, type_, shift = t.view(op.source), _result_type(op), t[op.byte_shift]
     sizes = t.each(join_mixed(type_.shape, op.sizes))
-    if t.options.sanitize:
+    if is_checked(t):
+        check_shape(t, op, sizes, type_.element)
         end = t.add(shift, t.product([index(size_of(type_.element)), *sizes]))
         fits = t.binary("and", t.compare("ule", shift, end), t.compare("ule", end, source.sizes[0]))
         message = f"'{op.name}' bytes %lld to %lld are out of bounds for a buffer of size %lld"
@@ -114,7 +118,8 @@ def _reshape(t: Translator, op: memref.ReshapeOp) -> View | Parts:
 
     if isinstance(type_, MemRefType):
         sizes = [size(index(dim)) if n is None else index(n) for dim, n in enumerate(type_.shape)]
-        if t.options.sanitize and isinstance(op.source.type, MemRefType):
+        if is_checked(t) and isinstance(op.source.type, MemRefType):
+            check_shape(t, op, sizes, type_.element)
             counts = [t.product(sizes)], [t.product(t.view(op.source).sizes)]
             check_equal(t, op, "element count", *counts)
         return dense_view(t, type_, *pointers, sizes)

@@ -10,6 +10,7 @@ from pyopt.backend.llvm.code import Code, Parts
 from pyopt.backend.llvm.types import part_types, row_length
 from pyopt.backend.llvm.values import Val, index, poison
 from pyopt.backend.runtime.checks import check_index
+from pyopt.backend.runtime.faults import is_checked
 from pyopt.backend.translation.translator import Translator, translates
 from pyopt.dialects import vector
 from pyopt.ir import Mixed, Operation, VectorType
@@ -101,7 +102,7 @@ def _locate(
 ) -> tuple[Val, int, Val]:
     """Which group of rows a position lies in, how many rows a group has, and the lane."""
     coordinates = t.each(position)
-    if t.options.sanitize:
+    if is_checked(t):
         for dim, coordinate in enumerate(coordinates):
             if coordinate.number is None:
                 check_index(t, op, coordinate, index(type_.shape[dim]), dim)

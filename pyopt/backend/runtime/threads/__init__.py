@@ -9,6 +9,8 @@ from __future__ import annotations
 
 from pyopt.backend.llvm.code import Code, Parts, Range
 from pyopt.backend.llvm.values import FALSE, NULL, TRUE, Val, index, int32, poison, struct_of
+from pyopt.backend.runtime.arithmetic_checks import with_checked_step
+from pyopt.backend.runtime.faults import recovers
 from pyopt.backend.runtime.threads.workload import estimate_work
 from pyopt.backend.translation.affine_values import trip_count
 from pyopt.backend.translation.captures import Captures
@@ -21,8 +23,9 @@ from pyopt.ir.carried import control_operands
 _LEAST_WORK = 20_000.0  # operations: a few times what it costs to start and join the threads
 
 
-def run_on_threads(t: Translator, loop: ParallelLoop) -> Parts:
-    dim = _dimension_to_split(t, loop)
+def translate_parallel(t: Translator, loop: ParallelLoop) -> Parts:
+    loop = loop._replace(ranges=[with_checked_step(t, loop.op, each) for each in loop.ranges])
+    dim = _dimension_to_split(t, loop) if t.may_use_threads else None
     if dim is None or _combiners_use_the_trip(loop.op):
         return loop.run_serially(t)
     is_weighed = scf.ParallelOp.WORKERS in loop.op.attributes
@@ -92,7 +95,14 @@ class _Threaded:
         def in_parallel() -> Parts:
             worker = self._define_worker(chunk, [value.type for value in shared])
             team = t.resize(threads, "i32")
-            t.library_call("GOMP_parallel", "void", worker, t.spill(shared), team, int32(0))
+            arguments = worker, t.spill(shared), team, int32(0)
+            start = t.unit.library_function(
+                "GOMP_parallel", "void", "ptr, ptr, i32, i32", "nounwind"
+            )
+            if recovers(t):
+                t.library_call("pyopt.parallel", "void", start, *arguments)
+            else:
+                t.call("void", start, *arguments)
             return ()
 
         def in_this_thread() -> Parts:

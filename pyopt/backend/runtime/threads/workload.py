@@ -28,7 +28,7 @@ def _combined(t: Translator, opcode: str, lhs: Estimate, rhs: Estimate) -> Estim
 
 def _sample(t: Translator, variable: Value, counter: Range) -> Estimate:
     """Binds `variable` to its value half way, and gives the number of trips."""
-    if counter.step.number is None:  # the program may never reach this loop with this step
+    if (counter.step.number or 0) <= 0:  # the program may never reach this loop with this step
         step = t.value("i64", f"freeze {counter.step}")
         counter = counter._replace(step=t.intrinsic("smax", step, index(1)))
     trips = trip_count(t, counter)
