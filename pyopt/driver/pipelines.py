@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from pyopt.ir import ANY_TENSOR, FunctionLike, Operation
+from pyopt.ir.declarations.loops import is_plugin_loop
 from pyopt.passes import CompileOptions, run_pipeline
 from pyopt.passes.pipeline import PassInvocation, StepRunner
 
@@ -19,6 +20,10 @@ def _uses(*dialects: str) -> Condition:
 
 def _runs_on(gpu_target: str) -> Condition:
     return lambda ops, options: options.gpu_target == gpu_target and _uses("gpu")(ops, options)
+
+
+def _has_plugin_loops(ops: Sequence[Operation], options: CompileOptions) -> bool:
+    return any(map(is_plugin_loop, ops))
 
 
 def _has_tensors(ops: Sequence[Operation], options: CompileOptions) -> bool:
@@ -45,6 +50,7 @@ STAGES = (
     Stage("drop-transform-scripts", native=True, applies=_uses("transform")),
     Stage("enzyme", 1, native=True, applies=_uses("enzyme")),
     Stage(f"inline{{only-profitable}},symbol-dce,{_SIMPLIFY}", 1),
+    Stage("lower-plugin-loops", 2, native=True, applies=_has_plugin_loops),
     # Tensors
     Stage("convert-elementwise-to-linalg,linalg-decompose", 2, native=True, applies=_has_tensors),
     Stage(f"linalg-fuse-elementwise-ops{{only-profitable}},{_SIMPLIFY}", 2, applies=_has_tensors),

@@ -6,20 +6,14 @@ only its first `width` lanes run. The targets share this step, so they reduce in
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
+from pyopt.build.control import for_range, if_else, if_then
+from pyopt.build.scalars import Natural
 from pyopt.dialects import arith, func, gpu, memref, scf
-from pyopt.gpu.building import (
-    compare,
-    compute,
-    counted_loop,
-    product,
-    thread_number,
-    times_plus,
-    warp_width,
-    when,
-)
+from pyopt.gpu.threads import thread_number, warp_width
 from pyopt.ir import (
     I32,
     INDEX,
@@ -138,38 +132,40 @@ def _inline_functions_of_threads(kernel: gpu.FuncOp) -> None:
 
 @_expansions(gpu.GlobalIdOp)
 def _global_id(op: gpu.GlobalIdOp, r: Rewriter) -> None:
-    parts = (r.value(cls(op.dimension)) for cls in (gpu.BlockIdOp, gpu.BlockDimOp, gpu.ThreadIdOp))
-    r.replace(op, times_plus(r, *parts))
+    kinds = (gpu.BlockIdOp, gpu.BlockDimOp, gpu.ThreadIdOp)
+    block, size, thread = (Natural(r, r.value(kind(op.dimension))) for kind in kinds)
+    r.replace(op, (block * size + thread).value)
 
 
 @_expansions(gpu.LaneIdOp)
 def _lane_id(op: gpu.LaneIdOp, r: Rewriter) -> None:
-    r.replace(op, compute(r, arith.RemUIOp, thread_number(r), gpu.WARP_SIZE))
+    r.replace(op, (thread_number(r) % gpu.WARP_SIZE).value)
 
 
 @_expansions(gpu.ShuffleOp)
 def _shuffle(op: gpu.ShuffleOp, r: Rewriter) -> None:
     """Lanes past the width may come here too, but must stay out of the exchange."""
-    width = r.folded(arith.MinUIOp(op.width, arith.constant(r, I32, gpu.WARP_SIZE)))
-    takes_part = compare(r, "ult", _lane(r), width)
-    choice = r.insert(scf.IfOp(takes_part, op.result_types, with_else=True))
-    inside, outside = r.at(choice.then_block), r.at(choice.else_region.entry)
-    inside.insert(scf.YieldOp(_exchange(inside, op.mode, op.value, op.offset, width)))
-    outside.insert(scf.YieldOp([op.value, takes_part]))
-    r.replace(op, choice.results)
+    width = Natural(r, op.width).apply(arith.MinUIOp, gpu.WARP_SIZE).value
+    takes_part = _lane(r).compare("ult", width).value
+    exchange = partial(_exchange, mode=op.mode, value=op.value, offset=op.offset, width=width)
+    r.replace(op, if_else(r, takes_part, exchange, [op.value, takes_part]))
 
 
-def _lane(b: Builder) -> Value:
-    return b.value(arith.IndexCastOp(b.value(gpu.LaneIdOp()), I32))
+def _lane(b: Builder) -> Natural:
+    return Natural(b, b.value(arith.IndexCastOp(b.value(gpu.LaneIdOp()), I32)))
 
 
 def _exchange(b: Builder, mode: str, value: Value, offset: Value, width: Value) -> list[Value]:
     """The results of a shuffle in a lane below `width`. One that has no source keeps its value."""
     lane = _lane(b)
-    source = b.value(_SOURCE_LANES[mode](lane, offset)) if mode in _SOURCE_LANES else offset
-    valid = compare(b, "ult", source, width)
-    source = b.value(arith.SelectOp(valid, source, lane))
-    return [b.value(gpu.ShuffleOp("idx", value, source, width)), valid]
+    source = (
+        lane.apply(_SOURCE_LANES[mode], offset) if mode in _SOURCE_LANES else Natural(b, offset)
+    )
+    valid = source.compare("ult", width)
+    return [
+        b.value(gpu.ShuffleOp("idx", value, valid.select(source, lane).value, width)),
+        valid.value,
+    ]
 
 
 @_expansions(gpu.AllReduceOp)
@@ -181,46 +177,39 @@ def _all_reduce(op: gpu.AllReduceOp, r: Rewriter) -> None:
     totals = _new_workgroup_buffer(
         kernel, MemRefType((_MOST_WARPS,), op.value.type, None, gpu.WORKGROUP)
     )
-    thread, threads = thread_number(r), product(r, [r.value(gpu.BlockDimOp(a)) for a in gpu.AXES])
-    lane = compute(r, arith.RemUIOp, thread, gpu.WARP_SIZE)
-    width = warp_width(r, compute(r, arith.SubIOp, thread, lane), threads)
-    total = _warp_total(op, r, r.value(arith.IndexCastOp(width, I32)))
-    with when(r, compare(r, "eq", lane, 0)) as first:
-        warp = compute(first, arith.DivUIOp, thread, gpu.WARP_SIZE)
-        first.insert(memref.StoreOp(total, totals, [warp]))
+    thread = thread_number(r)
+    threads = Natural.product(r, [r.value(gpu.BlockDimOp(axis)) for axis in gpu.AXES])
+    lane = thread % gpu.WARP_SIZE
+    width = warp_width((thread - lane).value, threads)
+    total = _warp_total(op, r, r.value(arith.IndexCastOp(width.value, I32)))
+    warp = thread // gpu.WARP_SIZE
+    if_then(r, (lane == 0).value).insert(memref.StoreOp(total, totals, [warp.value]))
     r.insert(gpu.BarrierOp())
     start = r.value(memref.LoadOp(totals, [arith.constant(r, INDEX, 0)]))
-    loop = counted_loop(r, 1, compute(r, arith.CeilDivUIOp, threads, gpu.WARP_SIZE), inits=[start])
-    body = r.at(loop.body)
-    term = body.value(memref.LoadOp(totals, [loop.induction_var]))
-    body.insert(scf.YieldOp([_combine(op, body, loop.iter_args[0], term)]))
+    warps = for_range(r, 1, threads.ceildiv(gpu.WARP_SIZE).value, inits=[start])
+    term = warps.b.value(memref.LoadOp(totals, warps.counters))
     r.insert(gpu.BarrierOp())  # in a loop, the next trip writes the totals again
-    r.replace(op, loop.results)
+    r.replace(op, warps.carry_on(_combine(op, warps.carried[0], term, warps.b)))
 
 
 def _warp_total(op: gpu.AllReduceOp, r: Rewriter, width: Value) -> Value:
     """Right in the first lane."""
     total, distance = op.value, gpu.WARP_SIZE
     while distance := distance // 2:
-        offset = arith.constant(r, I32, distance)
-        other, valid = _exchange(r, "down", total, offset, width)
-        choice = r.insert(scf.IfOp(valid, [total.type], with_else=True))
-        then = r.at(choice.then_block)
-        then.insert(scf.YieldOp([_combine(op, then, total, other)]))
-        r.at(choice.else_region.entry).insert(scf.YieldOp([total]))
-        total = choice.result
+        other, valid = _exchange(r, "down", total, arith.constant(r, I32, distance), width)
+        (total,) = if_else(r, valid, partial(_combine, op, total, other), [total])
     return total
 
 
-def _combine(op: gpu.AllReduceOp, r: Rewriter, lhs: Value, rhs: Value) -> Value:
+def _combine(op: gpu.AllReduceOp, lhs: Value, rhs: Value, r: Rewriter) -> Sequence[Value]:
     if op.kind is not None:
         suffix = "f" if isinstance(lhs.type, FloatType) else "i"
         kind = _RMW_KINDS.get(op.kind, op.kind)
         combiner = arith.RMW_OPS.get(kind) or arith.RMW_OPS[kind + suffix]
         assert combiner is not None
-        return r.value(combiner(lhs, rhs))
+        return r.insert(combiner(lhs, rhs)).results
     body = bound_copy(op.body, (lhs, rhs))
     for end in (block.terminator for block in body.blocks):
         if isinstance(end, gpu.YieldOp):
             r.replace(end, scf.YieldOp(end.operands))
-    return r.value(scf.ExecuteRegionOp.create((), [lhs.type], regions=[body]))
+    return r.insert(scf.ExecuteRegionOp.create((), [lhs.type], regions=[body])).results

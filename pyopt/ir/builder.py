@@ -54,6 +54,18 @@ class Builder:
     def after(cls, op: Operation) -> Self:
         return cls(op.block, op.next, op.loc)
 
+    @classmethod
+    def before_end(cls, block: Block) -> Self:
+        """Before its terminator."""
+        assert block.parent_op is not None
+        return cls(block, block.terminator, block.parent_op.loc)
+
+    @classmethod
+    def after_definition(cls, value: Value) -> Self:
+        if value.defining_op is None:
+            return cls(value.block, value.block.first, value.loc)
+        return cls.after(value.defining_op)
+
     def at(self, block: Block, anchor: Operation | None = None) -> Self:
         """A builder like this one at another point."""
         return type(self)(block, anchor, self.loc, self.listener)

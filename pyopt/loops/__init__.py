@@ -1,11 +1,11 @@
 """The Loop IR, its dependences, a cost model, schedules, and their expansion to scf and vector."""
 
+from pyopt.build.accesses import Buffer, LocalVariable
+from pyopt.build.scalars import Scalar
 from pyopt.loops.analysis.dependences import Dependence, dependences
 from pyopt.loops.analysis.ranges import ScheduleError
-from pyopt.loops.building.buffers import Buffer, LocalVariable
 from pyopt.loops.building.kernel import KernelBuilder
 from pyopt.loops.building.nests import LoopNest, loop_nests
-from pyopt.loops.building.scalars import Scalar
 from pyopt.loops.codegen.emitter import emit
 from pyopt.loops.modeling.cost import CostModel
 from pyopt.loops.parallelism import Parallelism, loop_parallelism

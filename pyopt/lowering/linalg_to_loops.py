@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
-from pyopt.dialects import affine, arith, linalg, memref, scf
+from pyopt.build.control import ForNest
+from pyopt.dialects import affine, linalg, memref
 from pyopt.ir import (
     AffineDim,
     AffineMap,
+    Bound,
     Builder,
     MemRefType,
     Mixed,
@@ -18,45 +18,13 @@ from pyopt.ir import (
 from pyopt.passes import CompileOptions, register_pass
 
 
-class _ScfNest:
-    """Moves its builder inwards, a loop at a time."""
-
-    def __init__(self, b: Rewriter, sizes: Sequence[Mixed]) -> None:
-        self.b = b
-        self.counters: list[Value] = []
-        for loop, terminator in self._loops(sizes):
-            self.b.insert(loop)
-            self.b = self.b.at_op(self.b.at(loop.body).insert(terminator))
-            self.counters.append(loop.induction_var)
-
-    def _loops(self, sizes: Sequence[Mixed]) -> list[tuple[scf.ForOp | affine.ForOp, Operation]]:
-        zero, one, *bounds = (arith.index_value(self.b, n) for n in (0, 1, *sizes))
-        return [(scf.ForOp(zero, bound, one), scf.YieldOp()) for bound in bounds]
-
-    def load(self, buffer: Value, map_: AffineMap) -> Value:
-        return self.b.value(memref.LoadOp(buffer, self._indices(map_)))
-
-    def store(self, value: Value, buffer: Value, map_: AffineMap) -> None:
-        self.b.insert(memref.StoreOp(value, buffer, self._indices(map_)))
-
-    def _indices(self, map_: AffineMap) -> list[Value]:
-        return [
-            self.counters[expr.position]
-            if isinstance(expr, AffineDim)
-            else self.b.value(affine.ApplyOp(map_.with_results([expr]), self.counters))
-            for expr in map_.results
-        ]
-
-
-class _AffineNest(_ScfNest):
-    def _loops(self, sizes: Sequence[Mixed]) -> list[tuple[scf.ForOp | affine.ForOp, Operation]]:
-        return [(affine.ForOp(0, size), affine.YieldOp()) for size in sizes]
-
-    def load(self, buffer: Value, map_: AffineMap) -> Value:
-        return self.b.value(affine.LoadOp(buffer, self.counters, map_))
-
-    def store(self, value: Value, buffer: Value, map_: AffineMap) -> None:
-        self.b.insert(affine.StoreOp(value, buffer, self.counters, map_))
+def _indices(nest: ForNest[Rewriter], map_: AffineMap) -> list[Value]:
+    return [
+        nest.counters[expr.position]
+        if isinstance(expr, AffineDim)
+        else nest.b.value(affine.ApplyOp(map_.with_results([expr]), nest.counters))
+        for expr in map_.results
+    ]
 
 
 def _trip_counts(b: Builder, op: linalg.StructuredOp) -> list[Mixed]:
@@ -73,19 +41,25 @@ def lower_to_loops(op: linalg.StructuredOp, prefer_affine: bool) -> None:
     is_affine = prefer_affine and all(
         isinstance(size, int) or affine.is_valid_symbol(size, scope) for size in sizes
     )
-    nest = _AffineNest(b, sizes) if is_affine else _ScfNest(b, sizes)
+    nest = ForNest(b, [(0, Bound.of(size) if is_affine else size, 1) for size in sizes])
+    maps, counters = op.indexing_maps, nest.counters
     for index in op.index_ops:
-        b.replace(index, nest.counters[index.dim])
-    maps = op.indexing_maps
-    elements = [
-        nest.load(operand, maps[number])
-        if isinstance(operand.type, MemRefType) and op.reads(number)
-        else operand
-        for number, operand in enumerate(op.operands)
-    ]
-    yielded = nest.b.inline_body(op.body, elements)
+        b.replace(index, counters[index.dim])
+
+    def element(number: int, operand: Value) -> Value:
+        if not isinstance(operand.type, MemRefType) or not op.reads(number):
+            return operand
+        if is_affine:
+            return nest.b.value(affine.LoadOp(operand, counters, maps[number]))
+        return nest.b.value(memref.LoadOp(operand, _indices(nest, maps[number])))
+
+    yielded = nest.b.inline_body(op.body, [element(*each) for each in enumerate(op.operands)])
     for value, number in zip(yielded, op.destination_indices, strict=True):
-        nest.store(value, op.operands[number], maps[number])
+        buffer, map_ = op.operands[number], maps[number]
+        if is_affine:
+            nest.b.insert(affine.StoreOp(value, buffer, counters, map_))
+        else:
+            nest.b.insert(memref.StoreOp(value, buffer, _indices(nest, map_)))
     b.erase(op)
 
 

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from pyopt.dialects import arith, memref, scf
+from pyopt.build.control import for_range
+from pyopt.dialects import arith, memref
 from pyopt.dialects.memref.layouts import layout_map
 from pyopt.ir import (
     ANY_MEMREF,
@@ -71,17 +72,15 @@ def copy_of(builder: Builder, source: Value, type_: Type | None = None) -> Value
 
 
 def _allocate_unranked(builder: Builder, like: Value) -> Value:
-    zero, one = arith.index_value(builder, 0), arith.index_value(builder, 1)
     rank = builder.value(memref.RankOp(like))
     shape = memref.allocate(builder, [rank], INDEX)
-    loop = builder.insert(scf.ForOp(zero, rank, one, [one]))
-    inside = builder.at(loop.body)
-    size = inside.value(memref.DimOp(like, loop.induction_var))
-    inside.insert(memref.StoreOp(size, shape, [loop.induction_var]))
-    inside.insert(scf.YieldOp([inside.value(arith.MulIOp(loop.iter_args[0], size))]))
+    loop = for_range(builder, 0, rank, inits=[arith.index_value(builder, 1)])
+    size = loop.b.value(memref.DimOp(like, loop.counter))
+    loop.b.insert(memref.StoreOp(size, shape, [loop.counter]))
+    total = loop.carry_on([loop.b.value(arith.MulIOp(loop.carried[0], size))])
     type_ = like.type_as(UnrankedMemRefType)
     flat_type = MemRefType((None,), type_.element, None, type_.memory_space)
-    flat = builder.value(memref.AllocOp(flat_type, [loop.result]))
+    flat = builder.value(memref.AllocOp(flat_type, total))
     shaped = builder.value(memref.ReshapeOp(flat, shape, type_))
     builder.insert(memref.DeallocOp(shape))
     return shaped

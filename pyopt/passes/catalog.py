@@ -14,6 +14,7 @@ PASS_MODULES = {
     "convert-scf-to-cf": "pyopt.lowering.scf_to_cf",
     "loop-invariant-code-motion": "pyopt.passes.licm",
     "lower-affine": "pyopt.lowering.affine_to_scf",
+    "lower-plugin-loops": "pyopt.lowering.loops_to_scf",
     "scf-forall-to-for": "pyopt.lowering.parallel_to_for",
     # Lowering of linalg
     "convert-elementwise-to-linalg": "pyopt.lowering.linalg_generalize",

@@ -7,10 +7,11 @@ from typing import NamedTuple
 
 from pyopt.analysis.sizes import index_of
 from pyopt.analysis.symbolic import Index, maximum, minimum
+from pyopt.build.control import ForNest
 from pyopt.dialects import scf
 from pyopt.dialects.tensor.building import cast_to
 from pyopt.ir import INDEX, Builder, DestinationStyle, Mixed, Operation, Rewriter, Value
-from pyopt.lowering.symbolic_indices import emit_all, emit_value
+from pyopt.lowering.symbolic_indices import emit_all
 from pyopt.tiling.arrays import cut, emit_slice, empty_tile
 from pyopt.tiling.interface import Refusal, Span, Tile, Tiler, tiler_of, whole_domain
 from pyopt.tiling.nests import Loop, carry, varies_in, write_back
@@ -120,13 +121,8 @@ def _forall(b: Builder, counts: Sequence[Index]) -> scf.ForallOp:
 
 
 def _for_nest(b: Builder, extents: Sequence[Index], steps: Sequence[Index]) -> list[Loop]:
-    zero = emit_value(b, Index(0))
-    ranges = [(emit_value(b, n), emit_value(b, s)) for n, s in zip(extents, steps, strict=True)]
-    loops: list[Loop] = []
-    for upper, step in ranges:
-        loops.append(b.insert(scf.ForOp(zero, upper, step)))
-        b = b.at_op(b.at(loops[-1].body).insert(scf.YieldOp()))
-    return loops
+    ranges = zip([0] * len(steps), emit_all(b, extents), emit_all(b, steps), strict=True)
+    return [loop for loop in ForNest(b, ranges).ops if isinstance(loop, scf.ForOp)]
 
 
 def compute_in(

@@ -10,7 +10,6 @@ from pyopt.autodiff.analysis.activity import Activity
 from pyopt.autodiff.analysis.callees import Callees
 from pyopt.autodiff.analysis.induction_variables import CountedLoop, ParallelLoop
 from pyopt.autodiff.checkpoints.loops import prepare_checkpoints
-from pyopt.autodiff.cleanup.legalize import legalize_affine
 from pyopt.autodiff.expansions import expands
 from pyopt.autodiff.marks import INACTIVE, is_inactive, mark_inactive
 from pyopt.autodiff.prepare.branches import structure
@@ -27,6 +26,8 @@ from pyopt.ir import (
     UnrankedTensorType,
     is_speculatable,
 )
+from pyopt.lowering.legalize_affine import legalize_affine
+from pyopt.lowering.loops_to_scf import plugin_loops_to_scf
 from pyopt.passes import CompileOptions, run_pipeline
 
 # In ops. Past it a callee gets a derivative of its own, lest a chain of calls grow exponentially.
@@ -85,6 +86,7 @@ def _flatten(function: func.FuncOp, request: Request, callees: Callees) -> None:
 
 
 def _structure_all(function: func.FuncOp) -> None:
+    plugin_loops_to_scf(function)
     for op in reversed(function.walk()):
         if isinstance(op, func.FuncOp | scf.ExecuteRegionOp) and len(op.regions[0].blocks) > 1:
             structure(op.regions[0])

@@ -67,6 +67,7 @@ from pyopt.dialects.arith.casts import (
     TruncFOp,
     TruncIOp,
     UIToFPOp,
+    cast_between,
 )
 from pyopt.dialects.arith.comparisons import (
     FLOAT_PREDICATES,

@@ -14,6 +14,9 @@ from pyopt.ir import (
     INTEGER_LIKE,
     INTEGER_OR_INDEX,
     Elementwise,
+    FloatType,
+    IndexType,
+    IntegerType,
     MemRefType,
     Operand,
     OptionalAttr,
@@ -170,3 +173,19 @@ class BitcastOp(CastOp, name="arith.bitcast"):
     @staticmethod
     def converts(source: Type, target: Type) -> bool:
         return bit_width(source) == bit_width(target)
+
+
+def cast_between(source: Type, target: Type, is_unsigned: bool = False) -> type[CastOp] | None:
+    """The op that keeps a number's value, as far as `target` holds it; None if no one op does."""
+    match element_type(source), element_type(target):
+        case FloatType(), IntegerType():
+            return FPToUIOp if is_unsigned else FPToSIOp
+        case IntegerType(), FloatType():
+            return UIToFPOp if is_unsigned else SIToFPOp
+        case IntegerType(width=old), IntegerType(width=new) if old != new:
+            return TruncIOp if new < old else ExtUIOp if is_unsigned else ExtSIOp
+        case FloatType(width=old), FloatType(width=new) if old != new:
+            return TruncFOp if new < old else ExtFOp
+        case (IndexType(), IntegerType()) | (IntegerType(), IndexType()):
+            return IndexCastOp
+    return None

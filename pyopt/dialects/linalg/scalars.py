@@ -69,20 +69,8 @@ def apply(b: Builder, function: str, *operands: Value) -> Value:
 
 def convert(b: Builder, value: Value, target: Type, unsigned: bool = False) -> Value:
     """`value` as a number of type `target`. Raises ValueError if there is no such conversion."""
-    source, sign = value.type, "u" if unsigned else "s"
-    if source is target:
+    if value.type is target:
         return value
-    match source, target:
-        case FloatType(), IntegerType():
-            name = f"fpto{sign}i"
-        case IntegerType(), FloatType():
-            name = f"{sign}itofp"
-        case IntegerType(width=old), IntegerType(width=new) if old != new:
-            name = f"ext{sign}i" if new > old else "trunci"
-        case FloatType(width=old), FloatType(width=new) if old != new:
-            name = "extf" if new > old else "truncf"
-        case _, IntegerType() if source is INDEX:
-            name = "index_cast"
-        case _:
-            raise ValueError(f"could not cast operand of type '{source}' to '{target}'")
-    return emit(b, f"arith.{name}", target, value)
+    if target is INDEX or (cast := arith.cast_between(value.type, target, unsigned)) is None:
+        raise ValueError(f"could not cast operand of type '{value.type}' to '{target}'")
+    return b.value(cast(value, target))

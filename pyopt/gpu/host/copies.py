@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-from contextlib import ExitStack
-
 from pyopt.analysis.aliasing import underlying
+from pyopt.build.control import ForNest
 from pyopt.dialects import gpu, memref
-from pyopt.gpu.building import repeat
 from pyopt.ir import Builder, MemRefType, Operation
 from pyopt.passes import CompileOptions, register_pass
 
@@ -28,9 +26,5 @@ def write_on_cpu(b: Builder, op: gpu.MemcpyOp | gpu.MemsetOp) -> None:
         return
     if op.value.type is not op.dst.type_as(MemRefType).element:
         raise op.error("can only be compiled with a value of the element type")
-    indices = []
-    with ExitStack() as loops:
-        for size in memref.sizes_of(b, op.dst):
-            b, index = loops.enter_context(repeat(b, size))
-            indices.append(index)
-        b.insert(memref.StoreOp(op.value, op.dst, indices))
+    nest = ForNest(b, [(0, size, 1) for size in memref.sizes_of(b, op.dst)])
+    nest.b.insert(memref.StoreOp(op.value, op.dst, nest.counters))

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
+from pyopt.build.control import for_range
+from pyopt.build.scalars import Natural, Scalar
 from pyopt.dialects import arith, cf, func, gpu, memref, scf
-from pyopt.gpu.building import compare, compute, counted_loop, digits, product, repeat, warp_width
 from pyopt.gpu.host.suspension import FINISHED, ThreadStates, make_resumable
+from pyopt.gpu.threads import digits, warp_width
 from pyopt.ir import I1, INDEX, Builder, FunctionType, Region, Rewriter, Value
 
 Positions = dict[type[gpu.AxisOp], Sequence[Value]]
@@ -25,17 +27,15 @@ def grid_function(kernel: gpu.FuncOp) -> func.FuncOp:
     for old, new in zip(kernel.entry.arguments, [*function.arguments[6:], *shared], strict=True):
         old.replace_uses_with(new)
     kernel.entry.erase_arguments(range(len(kernel.entry.arguments)))
-    threads = product(b, block)
-    fits = compare(b, "ule", threads, gpu.MOST_THREADS)
+    threads = Natural.product(b, block).value
+    fits = Natural(b, threads).compare("ule", gpu.MOST_THREADS).value
     b.insert(cf.AssertOp(fits, f"a block cannot have more than {gpu.MOST_THREADS} threads"))
     b.anchor = b.insert(func.ReturnOp())
-    blocks = counted_loop(b, 0, product(b, grid))
-    states = (
-        ThreadStates(Builder.before(blocks), b, threads) if kernel.find(gpu.CollectiveOp) else None
-    )
-    per_block = b.at(blocks.body)
+    blocks = for_range(b, 0, Natural.product(b, grid).value)
+    waits = kernel.find(gpu.CollectiveOp)
+    states = ThreadStates(b.at_op(blocks.ops[0]), b, threads) if waits else None
     positions: Positions = {gpu.GridDimOp: grid, gpu.BlockDimOp: block}
-    positions[gpu.BlockIdOp] = digits(per_block, blocks.induction_var, grid)
+    positions[gpu.BlockIdOp] = digits(blocks.b, blocks.counter, grid)
 
     def run_thread(b: Builder, thread: Value) -> None:
         positions[gpu.ThreadIdOp] = digits(b, thread, block)
@@ -44,11 +44,10 @@ def grid_function(kernel: gpu.FuncOp) -> func.FuncOp:
             make_resumable(body, states, thread)
 
     if states is None:
-        with repeat(per_block, threads) as (per_thread, thread):
-            run_thread(per_thread, thread)
+        each = for_range(blocks.b, 0, threads)
+        run_thread(each.b, each.counter)
     else:
-        _interleave(per_block, states, run_thread)
-    per_block.insert(scf.YieldOp())
+        _interleave(blocks.b, states, run_thread)
     for buffer in shared:
         b.insert(memref.DeallocOp(buffer))
     return function
@@ -65,29 +64,26 @@ def _thread_body(b: Builder, body: Region, positions: Positions) -> scf.ExecuteR
 
 def _interleave(b: Builder, states: ThreadStates, run_thread: RunThread) -> None:
     """Each round takes every thread to its next barrier, until all have finished."""
-    with repeat(b, states.count) as (each, thread):
-        each.insert(memref.StoreOp(arith.index_value(each, 0), states.resume_points, [thread]))
+    each = for_range(b, 0, states.count)
+    each.b.insert(memref.StoreOp(arith.index_value(each.b, 0), states.resume_points, each.counters))
     rounds = b.insert(scf.WhileOp((), ()))
     b.at(rounds.after_body).insert(scf.YieldOp())
     b = b.at(rounds.before_body)
-    warps = counted_loop(b, 0, states.count, gpu.WARP_SIZE)
-    _run_warp(b.at(warps.body), states, warps.induction_var, run_thread)
-    b.at(warps.body).insert(scf.YieldOp())
-    search = counted_loop(b, 0, states.count, inits=[arith.constant(b, I1, 0)])
-    each = b.at(search.body)
-    point = each.value(memref.LoadOp(states.resume_points, [search.induction_var]))
-    is_waiting = compare(each, "ne", point, FINISHED)
-    each.insert(scf.YieldOp([each.value(arith.OrIOp(search.iter_args[0], is_waiting))]))
-    b.insert(scf.ConditionOp(search.result, ()))
+    warps = for_range(b, 0, states.count, gpu.WARP_SIZE)
+    _run_warp(warps.b, states, warps.counter, run_thread)
+    search = for_range(b, 0, states.count, inits=[arith.constant(b, I1, 0)])
+    point = Scalar(search.b, search.b.value(memref.LoadOp(states.resume_points, search.counters)))
+    (is_any_waiting,) = search.carry_on([((point != FINISHED) | search.carried[0]).value])
+    b.insert(scf.ConditionOp(is_any_waiting, ()))
 
 
 def _run_warp(b: Builder, states: ThreadStates, first: Value, run_thread: RunThread) -> None:
     """Runs all its lanes, and then again those of each shuffle, which always include the first."""
-    lanes = warp_width(b, first, states.count)
+    lanes = warp_width(first, Natural(b, states.count)).value
     steps = b.insert(scf.WhileOp([lanes], [INDEX]))
     b.at(steps.after_body).insert(scf.YieldOp(steps.after_body.arguments))
     b = b.at(steps.before_body)
-    with repeat(b, steps.before_body.arguments[0]) as (each, lane):
-        run_thread(each, compute(each, arith.AddIOp, first, lane))
-    waiting = compute(b, arith.MinSIOp, b.value(memref.LoadOp(states.widths, [first])), lanes)
-    b.insert(scf.ConditionOp(compare(b, "sgt", waiting, 0), [waiting]))
+    each = for_range(b, 0, steps.before_body.arguments[0])
+    run_thread(each.b, (Natural(each.b, first) + each.counter).value)
+    waiting = Natural(b, b.value(memref.LoadOp(states.widths, [first]))).minimum(lanes)
+    b.insert(scf.ConditionOp((waiting > 0).value, [waiting.value]))

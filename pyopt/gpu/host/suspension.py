@@ -6,8 +6,8 @@ stopped, and each value that outlives its block moves to an array with an elemen
 
 from __future__ import annotations
 
+from pyopt.build.scalars import Natural
 from pyopt.dialects import arith, cf, gpu, memref, scf
-from pyopt.gpu.building import compute
 from pyopt.ir import (
     I64,
     INDEX,
@@ -85,9 +85,8 @@ def make_resumable(body: scf.ExecuteRegionOp, states: ThreadStates, thread: Valu
 
 
 def _read_lane(b: Builder, offered: Value, thread: Value, lane: Value) -> Value:
-    first = compute(b, arith.AndIOp, thread, -gpu.WARP_SIZE)
-    source = compute(b, arith.AddIOp, first, b.value(arith.IndexCastOp(lane, INDEX)))
-    return b.value(memref.LoadOp(offered, [source]))
+    source = (Natural(b, thread) & -gpu.WARP_SIZE) + b.value(arith.IndexCastOp(lane, INDEX))
+    return b.value(memref.LoadOp(offered, [source.value]))
 
 
 def _flatten_around_collectives(body: scf.ExecuteRegionOp) -> None:

@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import reduce
 from typing import NamedTuple
 
-from pyopt.dialects import arith, gpu, memref, scf
-from pyopt.gpu.building import compare, compute, counted_loop, digits, product, times_plus, when
+from pyopt.build.control import for_range, if_else, if_then
+from pyopt.build.scalars import Natural
+from pyopt.dialects import arith, gpu, memref
 from pyopt.gpu.offload.planning import Kernel
 from pyopt.gpu.offload.residence import Residence, large_locals, symbol_for
 from pyopt.gpu.offload.sums import PartialSum, SharedSums
+from pyopt.gpu.threads import digits
 from pyopt.ir import I64, INDEX, Block, Builder, Mixed, Rewriter, Value, constant_int
 from pyopt.loops import emit
 from pyopt.loops.codegen.values import Values
@@ -52,29 +55,26 @@ def launch_parallel(b: Builder, memory: Residence, kernel: Kernel, bindings: Bin
     scratch = large_locals(kernel.body)
     chunk = _THREADS * (_POINTS_IN_FLIGHT if _is_streaming(kernel.body) else 1)
     if kernel.rows:  # no block at all for empty rows, whose totals may have no element to go to
-        wanted = compute(b, arith.MulIOp, rows.count, compute(b, arith.MinSIOp, lanes.count, 1))
+        wanted = Natural(b, lanes.count).minimum(1) * rows.count
     else:
-        wanted = compute(b, arith.CeilDivSIOp, lanes.count, chunk)
+        wanted = Natural(b, lanes.count).ceildiv(chunk)
     is_costly = scratch or (kernel.contested and not kernel.rows)
-    blocks = compute(b, arith.MinSIOp, wanted, _MOST_COSTLY_BLOCKS if is_costly else _MOST_BLOCKS)
-    threads = compute(b, arith.MulIOp, blocks, _THREADS)
-    with memory.copies_for_threads(b, scratch, threads) as own_copies:
-        launch, body = _start(b, memory, blocks, _THREADS)
-        block, thread = launch.block_ids[0], launch.thread_ids[0]
-        number = times_plus(body, block, _THREADS, thread)
+    blocks = wanted.minimum(_MOST_COSTLY_BLOCKS if is_costly else _MOST_BLOCKS)
+    with memory.copies_for_threads(b, scratch, (blocks * _THREADS).value) as own_copies:
+        launch, body = _start(b, memory, blocks.value, _THREADS)
+        block, thread = Natural(body, launch.block_ids[0]), launch.thread_ids[0]
+        number = (block * _THREADS + thread).value
         own = {a: (copy, (), [symbol_for(number)]) for a, copy in own_copies.items()}
         kernel = kernel._replace(body=undeclared(kernel.body, scratch))
         sums = SharedSums(kernel, memory.rewrite({}))
         sums.body = sums.body.rewritten(Rewrite(arrays=own))
         if kernel.rows:
-            each_row = counted_loop(body, block, rows.count, blocks)
-            body = body.at(each_row.body)
-            bindings = {**bindings, **rows.point(body, each_row.induction_var)}
-            _Share(memory, sums, lanes, bindings, chunk).run(body, thread, chunk)
-            body.insert(scf.YieldOp())
+            row = for_range(body, block.value, rows.count, blocks.value)
+            bindings = {**bindings, **rows.point(row.b, row.counter)}
+            _Share(memory, sums, lanes, bindings, chunk).run(row.b, thread, chunk)
         else:
-            first, stride = times_plus(body, block, chunk, thread), product(body, [blocks, chunk])
-            _Share(memory, sums, lanes, bindings, chunk).run(body, first, stride)
+            first, stride = block * chunk + thread, Natural(body, blocks.value) * chunk
+            _Share(memory, sums, lanes, bindings, chunk).run(body, first.value, stride.value)
         sums.make_atomic()
         _finish(launch)
 
@@ -86,7 +86,7 @@ class _Box:
         self._loops = [loop.with_header(Rewrite(bindings)) for loop in loops]
         values = Values(b)
         self._sizes = [values.index(greatest([o.upper - o.lower, ZERO])) for o in self._loops]
-        self.count = product(b, self._sizes)
+        self.count = Natural.product(b, self._sizes).value
 
     def point(self, b: Builder, number: Value) -> Bindings:
         steps = zip(self._loops, digits(b, number, self._sizes), strict=True)
@@ -115,26 +115,24 @@ class _Share(NamedTuple):
         if partial:
             totals = [_block_total(b, *pair) for pair in zip(partial, own, strict=True)]
             updates = scope(map(self.sums.add_total, partial, totals))
-            with when(b, compare(b, "eq", b.value(gpu.ThreadIdOp("x")), 0)) as leader:
-                emit(leader, updates.rewritten(Rewrite(self.bindings)))
+            is_leader = Natural(b, b.value(gpu.ThreadIdOp("x"))) == 0
+            emit(if_then(b, is_leader.value), updates.rewritten(Rewrite(self.bindings)))
 
     def _loop(self, b: Builder, first: Value, stride: Mixed, so_far: Sums, visit: Visit) -> Sums:
-        loop = counted_loop(b, first, self.lanes.count, stride, so_far)
-        body = b.at(loop.body)
-        body.insert(scf.YieldOp(visit(body, loop.induction_var, loop.iter_args)))
-        return loop.results
+        loop = for_range(b, first, self.lanes.count, stride, so_far)
+        return loop.carry_on(visit(loop.b, loop.counter, loop.carried))
 
     def _points_in_chunk(self, b: Builder, first: Value, so_far: Sums) -> Sums:
         """No branch parts those of a whole chunk, so that their loads can start together."""
-        points = [compute(b, arith.AddIOp, first, step) for step in range(0, self.chunk, _THREADS)]
-        is_whole = compare(b, "slt", points[-1], self.lanes.count)
-        choice = b.insert(scf.IfOp(is_whole, [value.type for value in so_far], with_else=True))
-        whole, last = b.at(choice.then_block), b.at(choice.else_region.entry)
-        last.insert(scf.YieldOp(self._loop(last, first, _THREADS, so_far, self._point)))
-        for point in points:
-            so_far = self._point(whole, point, so_far)
-        whole.insert(scf.YieldOp(so_far))
-        return choice.results
+        points = [Natural(b, first) + step for step in range(0, self.chunk, _THREADS)]
+
+        def whole(b: Builder) -> Sums:
+            return reduce(lambda sums, point: self._point(b, point.value, sums), points, so_far)
+
+        def last(b: Builder) -> Sums:
+            return self._loop(b, first, _THREADS, so_far, self._point)
+
+        return if_else(b, (points[-1] < self.lanes.count).value, whole, last)
 
     def _point(self, b: Builder, number: Value, so_far: Sums) -> Sums:
         registers = [partial.register[()] for partial in self.sums.partial.values()]

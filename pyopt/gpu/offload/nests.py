@@ -6,8 +6,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import reduce
 from itertools import groupby
 
-from pyopt.dialects import scf
-from pyopt.gpu.building import counted_loop
+from pyopt.build.control import for_range, if_else
 from pyopt.gpu.offload.kernels import Bindings, launch_parallel, launch_serial
 from pyopt.gpu.offload.planning import Kernel
 from pyopt.gpu.offload.residence import Residence, large_locals, symbol_for
@@ -83,11 +82,10 @@ class DeviceNest:
 
     def _loop(self, b: Builder, memory: Residence, loop: Loop, bindings: Bindings) -> None:
         lower, upper = (Values(b).index(a.substitute(bindings)) for a in (loop.lower, loop.upper))
-        op = counted_loop(b, lower, upper, inits=[memory.token])
-        memory.token, body = op.iter_args[0], b.at(op.body)
-        self._body(body, memory, loop, {**bindings, loop.index: symbol_for(op.induction_var)})
-        body.insert(scf.YieldOp([memory.token]))
-        memory.token = op.result
+        host = for_range(b, lower, upper, inits=[memory.token])
+        (memory.token,) = host.carried
+        self._body(host.b, memory, loop, {**bindings, loop.index: symbol_for(host.counter)})
+        (memory.token,) = host.carry_on([memory.token])
 
     def _guard(self, b: Builder, memory: Residence, guard: Guard, bindings: Bindings) -> None:
         values = Values(b)
@@ -95,8 +93,9 @@ class DeviceNest:
         if guard.predicate:
             launch_serial(b, memory, Statement("test", self._outcome, guard.predicate), bindings)
             tests.append(memory.fetch(b, self._outcome))
-        op = b.insert(scf.IfOp(reduce(values.both, tests), [memory.token.type], with_else=True))
-        b.at(op.else_region.entry).insert(scf.YieldOp([memory.token]))
-        self._body(then := b.at(op.then_block), memory, guard, bindings)
-        then.insert(scf.YieldOp([memory.token]))
-        memory.token = op.result
+
+        def run(then: Builder) -> list[Value]:
+            self._body(then, memory, guard, bindings)
+            return [memory.token]
+
+        (memory.token,) = if_else(b, reduce(values.both, tests), run, [memory.token])

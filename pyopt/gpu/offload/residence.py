@@ -7,8 +7,8 @@ from contextlib import contextmanager
 from typing import TypeVar
 
 from pyopt.analysis.aliasing import underlying
+from pyopt.build.scalars import Natural
 from pyopt.dialects import arith, gpu, memref
-from pyopt.gpu.building import product
 from pyopt.ir import (
     I8,
     INDEX,
@@ -110,7 +110,9 @@ class Residence:
     def _allocate(self, b: Builder, sizes: Sequence[Mixed], element: Type) -> Value:
         shape, dynamic = split_mixed(sizes)
         if element is INDEX:  # as bytes, which atomic updates can view as integers
-            room = self._allocate(b, [as_static(product(b, [*sizes, INDEX.width // 8]))], I8)
+            room = self._allocate(
+                b, [as_static(Natural.product(b, [*sizes, INDEX.width // 8]).value)], I8
+            )
             start, type_ = arith.index_value(b, 0), MemRefType(shape, INDEX)
             return b.value(memref.ViewOp(room, start, type_, dynamic))
         return self.enqueue(b, gpu.AllocOp(MemRefType(shape, element), dynamic, self.token)).memref

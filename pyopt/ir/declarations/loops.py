@@ -6,9 +6,11 @@ import math
 from collections.abc import Iterator, Sequence
 from typing import TypeGuard
 
-from pyopt.ir.bounds import LoopRange, trip_count
+from pyopt.ir.bounds import Bound, LoopRange, trip_count
 from pyopt.ir.declarations.interfaces import Flow, ForwardsValues
+from pyopt.ir.declarations.structured import check_types
 from pyopt.ir.graph import Block, BlockArgument, Operation, Value
+from pyopt.ir.registry import BUILTIN_DIALECTS
 
 PINNED = "pyopt.schedule"  # the attribute by which a loop states its schedule
 
@@ -69,6 +71,21 @@ class LoopLike(ForwardsValues):
                 yield from zip(sources, self.iter_args, strict=False)
                 yield from zip(sources, self.results, strict=False)
 
+    def verify(self) -> None:
+        if not is_plugin_loop(self):
+            return  # the others check more, and in their own words
+        ranges, inits, types = self.ranges, self.carried_inits, self.result_types
+        if inits and tuple(inits) != self.schema.operands[-1].values(self):
+            raise self.error("must take its loop-carried values as its last group of operands")
+        check_types(self, "loop-carried values", inits, "results", types)
+        if len(self.induction_vars) != len(ranges):
+            raise self.error(f"needs an induction variable for each of its {len(ranges)} ranges")
+        for counter, range_ in zip(self.induction_vars, ranges, strict=True):
+            bounds = [v for bound in range_ for v in Bound.of(bound).operands]
+            check_types(self, "bounds", bounds, "counter", [counter.type] * len(bounds))
+        check_types(self, "block arguments", self.iter_args, "results", types)
+        check_types(self, "yielded values", self.body.terminator.operands, "results", types)
+
 
 class ParallelLike(LoopLike):
     """Its iterations may run in any order, or at once."""
@@ -77,6 +94,11 @@ class ParallelLike(LoopLike):
 def is_counted(op: Operation | None) -> TypeGuard[LoopLike]:
     """Whether `op` is a loop that tells its ranges."""
     return isinstance(op, LoopLike) and type(op).ranges is not LoopLike.ranges
+
+
+def is_plugin_loop(op: Operation) -> bool:
+    """Whether `op` is a loop of a plug-in that tells its ranges."""
+    return is_counted(op) and op.dialect not in BUILTIN_DIALECTS
 
 
 def is_sequential(op: Operation | None) -> TypeGuard[LoopLike]:

@@ -6,18 +6,21 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Literal
 
-from pyopt.dialects import affine, arith, func, memref, scf
+from pyopt.build.accesses import Buffer, LocalVariable
+from pyopt.build.control import ForNest, if_then
+from pyopt.build.cursor import Cursor, author_location
+from pyopt.build.scalars import Element, Number, Scalar, as_value, type_named
+from pyopt.dialects import affine, func, memref
 from pyopt.dialects.builtin import ModuleOp
 from pyopt.ir import (
     I1,
     INDEX,
     UNIT,
     AffineMap,
-    Block,
+    Builder,
     DictAttr,
     FunctionType,
     MemRefType,
-    Operation,
     Shape,
     StridedLayout,
     Type,
@@ -27,9 +30,6 @@ from pyopt.ir import (
     row_major_strides,
     verify,
 )
-from pyopt.loops.building.buffers import Buffer, LocalVariable
-from pyopt.loops.building.cursor import Cursor
-from pyopt.loops.building.scalars import Element, Number, Scalar, as_value, type_named
 from pyopt.passes import CompileOptions, run_pipeline
 
 Layout = Literal["row-major", "column-major", "strided"]
@@ -48,7 +48,7 @@ class KernelBuilder:
         self._entry = self._function.body.entry
         self._cursor = Cursor(self._entry)
         self._fast_math = fast_math
-        self._function.loc = self._cursor.builder.loc
+        self._function.loc = author_location()
         self._promises: list[DictAttr] = []
         self._scratch: list[Value] = []
 
@@ -73,11 +73,7 @@ class KernelBuilder:
             raise ValueError(f"expected sizes that are None or not negative, not {shape}")
         type_ = MemRefType(tuple(shape), type_named(element), _strides(layout, tuple(shape)))
         value = self._parameter(name, type_, noalias)
-        builder = self._cursor.builder
-        sizes = (
-            builder.folded(memref.DimOp(value, arith.index_value(builder, dim)))
-            for dim in range(len(shape))
-        )
+        sizes = (self._index(size) for size in memref.sizes_of(self._cursor, value))
         return Buffer(self._cursor, value, tuple(Scalar(self._cursor, size) for size in sizes))
 
     def scratch(self, name: str, element: Element, shape: Sequence[Scalar | int]) -> Buffer:
@@ -108,34 +104,28 @@ class KernelBuilder:
         if not isinstance(step, int) or step < 1:
             raise ValueError(f"the step must be a positive int, not {step!r}")
         bounds = [self._index(bound) for bound in ((0, first) if end is None else (first, end))]
-        loop: affine.ForOp | scf.ForOp
-        terminator: Operation
+        name = _checked(name)
         if all(map(affine.is_valid_dim, bounds)):
             lower, upper = (affine.compose_map(AffineMap.identity(1), [b]) for b in bounds)
-            loop, terminator = affine.ForOp(lower, upper, step), affine.YieldOp()
+            loop = ForNest(self._cursor, [(lower, upper, step)])
         else:
-            loop, terminator = scf.ForOp(bounds[0], bounds[1], self._index(step)), scf.YieldOp()
-        index = loop.induction_vars[0]
-        index.name = _checked(name)
-        with self._inside(self._cursor.builder.insert(loop).body, terminator):
-            yield Scalar(self._cursor, index)
+            loop = ForNest(self._cursor, [(bounds[0], bounds[1], step)])
+        loop.counter.name = name
+        with self._inside(loop.b):
+            yield Scalar(self._cursor, loop.counter)
 
     @contextmanager
     def when(self, condition: Scalar) -> Iterator[None]:
         """Runs the body of the `with` only if `condition` holds."""
-        branch = self._cursor.builder.insert(scf.IfOp(as_value(self._cursor, condition, I1)))
-        with self._inside(branch.then_block, scf.YieldOp()):
+        with self._inside(if_then(self._cursor, as_value(self._cursor, condition, I1))):
             yield
 
     def finish(self, *results: Scalar) -> ModuleOp:
         """A module for `pyopt.compile` and `loop_nests`, whose function returns `results`."""
         self._expect_top_level("finish()")
-        values = [self._cursor.visible(result.value) for result in results]
-        self._release_scratch()
-        self._cursor.builder.insert(func.ReturnOp(values))
-        self._cursor.blocks.clear()
-        types = tuple(value.type for value in values)
-        self._function.function_type = FunctionType(self._entry.argument_types, types)
+        end = self._cursor.insert(func.ReturnOp([result.value for result in results]))
+        self._release_scratch(self._cursor.at_op(end))
+        self._function.function_type = FunctionType(self._entry.argument_types, end.operand_types)
         self._function.arg_attrs = tuple(self._promises)
         module = ModuleOp()
         module.body.insert(self._function)
@@ -146,33 +136,33 @@ class KernelBuilder:
         run_pipeline(module, _SIMPLIFY, CompileOptions())
         return module
 
-    def _index(self, number: Scalar | int) -> Value:
+    def _index(self, number: Number) -> Value:
         return as_value(self._cursor, number, INDEX)
 
     def _expect_top_level(self, what: str) -> None:
-        if self._cursor.builder.block is not self._entry:
+        self._cursor.expect_open()
+        if self._cursor.block is not self._entry:
             raise ValueError(f"{what} cannot stand inside a loop or branch")
 
     def _parameter(self, name: str, type_: Type, noalias: bool = False) -> Value:
         self._expect_top_level(f"parameter '{name}'")
         if any(argument.name == _checked(name) for argument in self._entry.arguments):
             raise ValueError(f"there is a parameter '{name}' already")
-        argument = self._entry.add_argument(type_, self._cursor.builder.loc)
+        argument = self._entry.add_argument(type_, author_location())
         argument.name = _checked(name)
         self._promises.append(DictAttr.of({"llvm.noalias": UNIT} if noalias else {}))
         return argument
 
     @contextmanager
-    def _inside(self, block: Block, terminator: Operation) -> Iterator[None]:
-        with self._cursor.inside(block, terminator):
+    def _inside(self, place: Builder) -> Iterator[None]:
+        with self._cursor.moved_to(place):
             yield
-            self._release_scratch()
+            self._release_scratch(self._cursor)
 
-    def _release_scratch(self) -> None:
-        builder = self._cursor.builder
+    def _release_scratch(self, b: Builder) -> None:
         for buffer in reversed(self._scratch):
-            if buffer.block is builder.block:
-                builder.insert(memref.DeallocOp(buffer))
+            if buffer.block is b.block:
+                b.insert(memref.DeallocOp(buffer))
 
 
 def _checked(name: str) -> str:

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
-from pyopt.dialects import arith, memref, scf, vector
+from pyopt.build.control import if_else, if_then
+from pyopt.dialects import arith, memref, vector
 from pyopt.dialects.vector.origins import Position, positions
-from pyopt.ir import I1, Builder, MemRefType, Operation, Rewriter, Value, VectorType
+from pyopt.ir import I1, Builder, MemRefType, Rewriter, Value, VectorType
 from pyopt.lowering.vectors.movement import transposed
 from pyopt.lowering.vectors.rows import assemble, converted, lowers, moved, part_at, row_type
 
@@ -53,20 +52,6 @@ class _Window:
         return indices, part_at(self._b, self._mask, position if self._dims else [0])
 
 
-def _guarded(
-    b: Builder, condition: Value | None, access: Operation, otherwise: Sequence[Value] = ()
-) -> Operation:
-    """Inserts `access` to run under `condition`, and gives the op that has its results."""
-    if condition is None:
-        return b.insert(access)
-    guard = b.insert(scf.IfOp(condition, access.result_types))
-    then = b.at(guard.then_region.entry)
-    then.insert(scf.YieldOp(then.insert(access).results))
-    if otherwise:
-        b.at(guard.else_region.entry).insert(scf.YieldOp(otherwise))
-    return guard
-
-
 @lowers(vector.TransferReadOp)
 def lower_read(op: vector.TransferReadOp, b: Rewriter) -> None:
     window, whole = _Window(op, b), op.vector_type
@@ -74,7 +59,10 @@ def lower_read(op: vector.TransferReadOp, b: Rewriter) -> None:
     def read(position: Position) -> Value:
         (indices, mask), row = window.locate(position), row_type(window.type)
         if not window.by_rows:
-            return _guarded(b, mask, memref.LoadOp(op.base, indices), [op.padding]).result
+            load = memref.LoadOp(op.base, indices)
+            if mask is None:
+                return b.value(load)
+            return if_else(b, mask, lambda then: [then.value(load)], [op.padding])[0]
         if mask is None:
             return b.value(vector.LoadOp(row, op.base, indices))
         padding = b.value(vector.BroadcastOp(op.padding, row))
@@ -93,7 +81,7 @@ def lower_write(op: vector.TransferWriteOp, b: Rewriter) -> None:
     for position in positions(window.type.shape[: window.depth]):
         (indices, mask), part = window.locate(position), part_at(b, value, position)
         if not window.by_rows:
-            _guarded(b, mask, memref.StoreOp(part, op.base, indices))
+            (b if mask is None else if_then(b, mask)).insert(memref.StoreOp(part, op.base, indices))
         elif mask is None:
             b.insert(vector.StoreOp(part, op.base, indices))
         else:

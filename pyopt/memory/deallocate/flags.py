@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from pyopt.dialects import arith, memref, scf
+from pyopt.build.control import if_else, if_then
+from pyopt.dialects import arith, memref
 from pyopt.ir import I1, Builder, Value
 from pyopt.memory.buffers import copy_of
 
@@ -38,8 +39,7 @@ def share_a_buffer(builder: Builder, a: Value, b: Value) -> Flag:
 
 def free_if(builder: Builder, flag: Flag, buffer: Value) -> None:
     if isinstance(flag, Value):
-        builder = builder.at(builder.insert(scf.IfOp(flag)).then_block)
-        builder.anchor = builder.insert(scf.YieldOp())
+        builder = if_then(builder, flag)
     if flag:
         builder.insert(memref.DeallocOp(buffer))
 
@@ -47,8 +47,4 @@ def free_if(builder: Builder, flag: Flag, buffer: Value) -> None:
 def copy_unless(builder: Builder, flag: Flag, buffer: Value) -> Value:
     if isinstance(flag, bool):
         return buffer if flag else copy_of(builder, buffer, buffer.type)
-    choice = builder.insert(scf.IfOp(flag, [buffer.type]))
-    for region, is_set in zip(choice.regions, (True, False), strict=True):
-        inside = builder.at(region.entry)
-        inside.insert(scf.YieldOp([copy_unless(inside, is_set, buffer)]))
-    return choice.result
+    return if_else(builder, flag, [buffer], lambda b: [copy_of(b, buffer, buffer.type)])[0]

@@ -1,14 +1,13 @@
-"""Arrays and variables of a kernel, whose Python subscripts add loads and stores to it."""
+"""Writes loads and stores: arrays and variables whose Python subscripts do."""
 
 from __future__ import annotations
 
 from math import inf
 from typing import NoReturn
 
+from pyopt.build.scalars import Number, Scalar, as_value
 from pyopt.dialects import affine, memref
-from pyopt.ir import INDEX, MemRefType, Value
-from pyopt.loops.building.cursor import Cursor
-from pyopt.loops.building.scalars import Number, Scalar, as_value
+from pyopt.ir import INDEX, Builder, MemRefType, Value
 
 Subscripts = Scalar | int | tuple[Scalar | int, ...]
 
@@ -16,8 +15,8 @@ Subscripts = Scalar | int | tuple[Scalar | int, ...]
 class Buffer:
     """An array. Subscripts count from 0, and are not checked when the kernel runs."""
 
-    def __init__(self, cursor: Cursor, value: Value, shape: tuple[Scalar, ...]) -> None:
-        self._cursor = cursor
+    def __init__(self, builder: Builder, value: Value, shape: tuple[Scalar, ...]) -> None:
+        self._builder = builder
         self._memref = value
         self._type = value.type_as(MemRefType)
         self.shape = shape
@@ -32,23 +31,22 @@ class Buffer:
     def __getitem__(self, subscripts: Subscripts) -> Scalar:
         indices = self._indices(subscripts)
         load = affine.LoadOp if all(map(affine.is_valid_dim, indices)) else memref.LoadOp
-        return Scalar(self._cursor, self._cursor.value(load(self._memref, indices)))
+        return Scalar(self._builder, self._builder.value(load(self._memref, indices)))
 
     def __setitem__(self, subscripts: Subscripts, number: Number) -> None:
         indices = self._indices(subscripts)
         store = affine.StoreOp if all(map(affine.is_valid_dim, indices)) else memref.StoreOp
-        value = as_value(self._cursor, number, self._type.element)
-        self._cursor.builder.insert(store(value, self._memref, indices))
+        value = as_value(self._builder, number, self._type.element)
+        self._builder.insert(store(value, self._memref, indices))
 
     def _indices(self, subscripts: Subscripts) -> list[Value]:
-        self._cursor.visible(self._memref)
         subscripts = subscripts if isinstance(subscripts, tuple) else (subscripts,)
         if len(subscripts) != self._type.rank:
             raise IndexError(f"{self} takes {self._type.rank} subscripts, not {len(subscripts)}")
         for subscript, size in zip(subscripts, self._type.shape, strict=True):
             if isinstance(subscript, int) and not 0 <= subscript < (inf if size is None else size):
                 raise IndexError(f"subscript {subscript} is outside {self}")
-        return [as_value(self._cursor, subscript, INDEX) for subscript in subscripts]
+        return [as_value(self._builder, subscript, INDEX) for subscript in subscripts]
 
 
 class LocalVariable:

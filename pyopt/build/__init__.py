@@ -1,0 +1,1 @@
+"""Writes ops for what analyses and transformations have worked out."""

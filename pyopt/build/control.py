@@ -1,0 +1,108 @@
+"""Writes loops and branches. Each is complete at once, and gives a builder for its inside."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from functools import cache
+from typing import Generic, TypeVar
+
+from pyopt.dialects import affine, arith, scf
+from pyopt.ir import INDEX, Bound, Builder, LoopLike, Mixed, Type, Value
+from pyopt.ir.bounds import LoopRange
+
+B = TypeVar("B", bound=Builder)
+# What one side of a branch gives: values at hand, or those that a function writes there.
+Arm = Sequence[Value] | Callable[[B], Sequence[Value]]
+
+
+class ForNest(Generic[B]):
+    """A sequential loop for each range: `affine.for` if it has a `Bound`, and else `scf.for`.
+
+    `b` writes into the innermost. The carried values pass through unchanged until `carry_on`.
+    """
+
+    def __init__(
+        self,
+        b: B,
+        ranges: Iterable[LoopRange],
+        inits: Sequence[Value] = (),
+        is_unsigned: bool = False,
+    ) -> None:
+        constant = cache(lambda type_, number: arith.constant(b, type_, number))
+        settled = [_with_values(range_, constant) for range_ in ranges]
+        self.b, self.carried, self.results = b, inits, inits
+        self.ops: list[LoopLike] = []
+        for range_ in settled:
+            loop = _insert_loop(self.b, range_, self.carried, is_unsigned)
+            self.carry_on(loop.results)
+            self.ops.append(loop)
+            self.b, self.carried = b.at_op(loop.body.terminator), loop.iter_args
+
+    @property
+    def counters(self) -> list[Value]:
+        return [loop.induction_var for loop in self.ops]
+
+    @property
+    def counter(self) -> Value:
+        """That of the innermost loop."""
+        return self.ops[-1].induction_var
+
+    def carry_on(self, values: Sequence[Value]) -> Sequence[Value]:
+        """Hands `values` to the next iteration, and gives the results of the nest."""
+        if self.ops:
+            self.ops[-1].body.terminator.set_operands(values)
+        else:
+            self.results = values
+        return self.results
+
+
+def _with_values(range_: LoopRange, constant: Callable[[Type, int], Value]) -> LoopRange:
+    """Gives the numbers in the range of an `scf.for` their ops, which go before the whole nest."""
+    if any(isinstance(bound, Bound) for bound in range_):
+        return range_
+    type_ = next((bound.type for bound in range_ if isinstance(bound, Value)), INDEX)
+    lower, upper, step = range_
+    return (
+        constant(type_, lower) if isinstance(lower, int) else lower,
+        constant(type_, upper) if isinstance(upper, int) else upper,
+        constant(type_, step) if isinstance(step, int) else step,
+    )
+
+
+def _insert_loop(
+    b: Builder, range_: LoopRange, inits: Sequence[Value], is_unsigned: bool
+) -> LoopLike:
+    loop: LoopLike
+    match range_:
+        case Value() as lower, Value() as upper, Value() as step:
+            loop = b.insert(scf.ForOp(lower, upper, step, inits, is_unsigned))
+            b.at(loop.body).insert(scf.YieldOp(loop.iter_args))
+        case first, end, stride:
+            assert isinstance(stride, int), "an affine loop has a constant step"
+            loop = b.insert(affine.ForOp(first, end, stride, inits))
+            b.at(loop.body).insert(affine.YieldOp(loop.iter_args))
+    return loop
+
+
+def for_range(
+    b: B, lower: Mixed, upper: Mixed, step: Mixed = 1, inits: Sequence[Value] = ()
+) -> ForNest[B]:
+    """One `scf.for`."""
+    return ForNest(b, [(lower, upper, step)], inits)
+
+
+def if_then(b: B, condition: Value) -> B:
+    """A builder in a new branch without results."""
+    branch = b.insert(scf.IfOp(condition))
+    return b.at_op(b.at(branch.then_block).insert(scf.YieldOp()))
+
+
+def if_else(b: B, condition: Value, then: Arm[B], otherwise: Arm[B]) -> Sequence[Value]:
+    """The values of the arm that `condition` chooses. Only that one runs."""
+    branch = b.insert(scf.IfOp(condition, with_else=True))
+    for region, arm in zip(branch.regions, (then, otherwise), strict=True):
+        inner = b.at_op(end := b.at(region.entry).insert(scf.YieldOp()))
+        end.set_operands(arm(inner) if callable(arm) else arm)
+    if not end.operands and end.prev is None:
+        branch.else_region.take()
+    return [branch.add_result(type_) for type_ in end.operand_types]
