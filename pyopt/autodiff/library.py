@@ -7,7 +7,7 @@ from pyopt.autodiff.analysis.callees import Callees
 from pyopt.autodiff.analysis.dropped import warn_of_second_names
 from pyopt.autodiff.cleanup.finish import finish
 from pyopt.autodiff.context import SplitDerivative
-from pyopt.autodiff.marks import lower_ignore_derivatives
+from pyopt.autodiff.marks import inherit_undone_request, lower_ignore_derivatives
 from pyopt.autodiff.sweeps.functions import Derivative
 from pyopt.dialects import enzyme, func, memref
 from pyopt.dialects.enzyme import Request
@@ -24,11 +24,13 @@ from pyopt.ir import (
     number_attr,
 )
 from pyopt.passes import CompileOptions
+from pyopt.passes.pins import unpin_requests
 from pyopt.syntax import parse_module
 
 
 class ModuleLibrary:
     def __init__(self, module: SymbolTable, options: CompileOptions) -> None:
+        unpin_requests(module, "before enzyme")
         self.callees = Callees(module)
         self.options = options
         self.created: list[func.FuncOp] = []
@@ -115,6 +117,7 @@ class ModuleLibrary:
             call = func.CallOp(primal.sym_name, function.arguments, primal.function_type.results)
             b.insert(func.ReturnOp(b.insert(call).results))
         else:
+            inherit_undone_request(primal, function)
             function.body.blocks.clear()
             for block in primal.body.clone().blocks:
                 function.body.add(block)

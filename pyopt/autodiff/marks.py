@@ -3,17 +3,13 @@
 from __future__ import annotations
 
 from pyopt.dialects import arith, enzyme, math, memref
+from pyopt.dialects.enzyme.checkpointing import UNDONE_BY
 from pyopt.ir import UNIT, MemRefType, Operation, Rewriter, StringAttr, UnrankedType
 
 # On an op, or on a function for all its calls: no derivative passes through it.
 INACTIVE = "enzyme.inactive"
 # On a function: the function that gives its tangents, and the one that gives its gradients.
 CUSTOM_RULES = {"forward": "enzyme.tangent", "reverse": "enzyme.adjoint"}
-
-CHECKPOINTING = "enzyme.enable_checkpointing"
-BINOMIAL = "enzyme.binomial_checkpointing"
-CHECKPOINTS = "enzyme.checkpoint_period"
-CHECKPOINT_KEYS = (CHECKPOINTING, BINOMIAL, CHECKPOINTS)
 
 # These exist only while a derivative is being built.
 ZEROED = "enzyme.zeroed"  # on the allocation of a shadow: it starts out as zeros
@@ -47,6 +43,12 @@ def copy_user_attributes(source: Operation, target: Operation) -> None:
     for key, value in source.discardable_attributes.items():
         if not key.startswith("enzyme."):
             target.attributes[key] = value
+
+
+def inherit_undone_request(source: Operation, target: Operation) -> None:
+    """For a function that gets the body of another, in which a pass may have undone a loop."""
+    if UNDONE_BY in source.attributes:
+        target.attributes[UNDONE_BY] = source.attributes[UNDONE_BY]
 
 
 def lower_ignore_derivatives(op: enzyme.IgnoreDerivativesOp) -> None:

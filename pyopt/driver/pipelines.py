@@ -8,7 +8,7 @@ from typing import NamedTuple
 from pyopt.ir import ANY_TENSOR, FunctionLike, Operation
 from pyopt.ir.declarations.loops import is_plugin_loop
 from pyopt.passes import CompileOptions, run_pipeline
-from pyopt.passes.pipeline import PassInvocation, StepRunner
+from pyopt.passes.pipeline import PassInvocation, StepRunner, may_ask_for_checkpoints
 
 Condition = Callable[[Sequence[Operation], CompileOptions], bool]
 
@@ -49,6 +49,9 @@ _RESTAMP = Stage("stamp-fast-math", 2, native=True, applies=lambda _, options: o
 STAGES = (
     Stage("drop-transform-scripts", native=True, applies=_uses("transform")),
     Stage("enzyme", 1, native=True, applies=_uses("enzyme")),
+    Stage(
+        "drop-checkpoint-requests", native=True, applies=lambda ops, _: may_ask_for_checkpoints(ops)
+    ),
     Stage(f"inline{{only-profitable}},symbol-dce,{_SIMPLIFY}", 1),
     Stage("lower-plugin-loops", 2, native=True, applies=_has_plugin_loops),
     # Tensors

@@ -56,6 +56,7 @@ PASS_MODULES = {
     # Differentiation
     "enzyme": "pyopt.autodiff.passes",
     "enzyme-wrap": "pyopt.autodiff.passes",
+    "drop-checkpoint-requests": "pyopt.passes.pins",
     "remove-unnecessary-enzyme-ops": "pyopt.autodiff.cleanup.enzyme_passes",
     "enzyme-simplify-math": "pyopt.autodiff.cleanup.enzyme_passes",
     "convert-enzyme-to-memref": "pyopt.autodiff.cleanup.enzyme_passes",

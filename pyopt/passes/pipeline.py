@@ -34,7 +34,19 @@ class PassInvocation(NamedTuple):
         return self.pass_.name + (f"{{{self.written}}}" if self.written else "")
 
     def run(self, root: Operation, options: CompileOptions) -> None:
-        self.pass_.function(root, options, **self.arguments)
+        if not may_ask_for_checkpoints(root.walk()) or self.pass_.name == "view-op-graph":
+            self.pass_.function(root, options, **self.arguments)
+            return
+        from pyopt.passes.pins import pinning_requests
+
+        with pinning_requests(root, self.pass_.name):
+            self.pass_.function(root, options, **self.arguments)
+
+
+def may_ask_for_checkpoints(ops: Sequence[Operation]) -> bool:
+    """A quick look, which loads no dialect and lets no misspelling pass."""
+    keys = set[str]().union(*[op.attributes for op in ops])
+    return any("enzyme" in key or "checkpoint" in key for key in map(str.lower, keys))
 
 
 class Nested(NamedTuple):

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from pyopt.autodiff.marks import CHECKPOINTING, CUSTOM_RULES, is_inactive
+from pyopt.autodiff.marks import CUSTOM_RULES, is_inactive
 from pyopt.dialects import enzyme, func, memref
+from pyopt.dialects.enzyme.checkpointing import checkpointing_of
 from pyopt.ir import FREE, WRITE, Operation, SymbolRefAttr, Symbols, SymbolTable
 
 
@@ -61,7 +62,7 @@ class Callees:
             return True
         # A loop can be replayed only in the function that sees what becomes of its memory.
         return (call.no_inline or function.no_inline) and not (
-            mode == "reverse" and any(CHECKPOINTING in o.attributes for o in self.ops_run_by(call))
+            mode == "reverse" and any(map(checkpointing_of, self.ops_run_by(call)))
         )
 
     def mutable_globals(self, op: Operation) -> list[memref.GlobalOp]:

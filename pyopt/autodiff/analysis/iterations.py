@@ -12,9 +12,10 @@ from pyopt.autodiff.analysis.activity import Activity
 from pyopt.autodiff.analysis.footprints import MemoryEffect
 from pyopt.autodiff.analysis.induction_variables import CountedLoop, ParallelLoop, SequentialLoop
 from pyopt.autodiff.analysis.primal_memory import PrimalMemory, summed_load
-from pyopt.autodiff.marks import CHECKPOINTING, RACY, SERIAL, UNORDERED, copy_user_attributes
+from pyopt.autodiff.marks import RACY, SERIAL, UNORDERED, copy_user_attributes
 from pyopt.autodiff.sweeps.reverse import ReverseSweep
 from pyopt.dialects import affine, memref, scf
+from pyopt.dialects.enzyme.checkpointing import CHECKPOINTING
 from pyopt.ir import (
     ANY_TENSOR,
     FREE,

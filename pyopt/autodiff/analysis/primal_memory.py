@@ -9,8 +9,8 @@ from pyopt.analysis.aliasing import Aliases, underlying
 from pyopt.autodiff.analysis.callees import Callees, is_hint, is_output
 from pyopt.autodiff.analysis.footprints import MemoryEffect, is_covered, may_follow, may_meet_across
 from pyopt.autodiff.analysis.induction_variables import CountedLoop, path_to
-from pyopt.autodiff.marks import CHECKPOINTING
 from pyopt.dialects import affine, arith, func, memref
+from pyopt.dialects.enzyme.checkpointing import CHECKPOINTING
 from pyopt.ir import (
     ALLOCATE,
     READ,

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
 from pyopt.analysis.symbolic import Index
 from pyopt.autodiff import building
 from pyopt.autodiff.analysis.activity import Activity
@@ -13,37 +11,33 @@ from pyopt.autodiff.analysis.primal_memory import PrimalMemory
 from pyopt.autodiff.checkpoints.state import (
     CannotReplay,
     Snapshots,
+    State,
     is_skipped_in_replay,
     loop_state,
 )
-from pyopt.autodiff.marks import BINOMIAL, CHECKPOINTING, CHECKPOINTS, mark_undone
+from pyopt.autodiff.marks import mark_undone
 from pyopt.autodiff.prepare.loops import run_iteration, serialize
 from pyopt.autodiff.tape.storage import count_trips
 from pyopt.dialects import func, memref, scf
-from pyopt.ir import I1, Diagnostic, IntegerAttr, Operation, Rewriter, Value
-from pyopt.ir.diagnostics import report
+from pyopt.dialects.enzyme.checkpointing import (
+    CHECKPOINT_KEYS,
+    CHECKPOINTING,
+    UNDONE_BY,
+    checkpointing_of,
+)
+from pyopt.ir import UNIT, Operation, Rewriter, Value
 
 
-class Checkpointing(NamedTuple):
-    is_binomial: bool
-    snapshots: int  # 0 for the square root of the trips
-
-
-def checkpointing_of(loop: Operation) -> Checkpointing | None:
-    if loop.attributes.get(CHECKPOINTING) is not IntegerAttr(I1, 1):
-        return None
-    count = loop.attributes.get(CHECKPOINTS, IntegerAttr(I1, 0))
-    if not isinstance(count, IntegerAttr) or count.value < 0:
-        raise loop.error(f"needs a number of checkpoints in '{CHECKPOINTS}', not {count}")
-    if BINOMIAL in loop.attributes and count.value < 2:
-        raise loop.error(f"needs '{CHECKPOINTS}' of 2 or more for binomial checkpointing")
-    return Checkpointing(BINOMIAL in loop.attributes, count.value)
-
-
-def refuse(loop: Operation, why: CannotReplay) -> None:
-    del loop.attributes[CHECKPOINTING]
-    message = "this loop cannot be checkpointed, and keeps a full tape"
-    report(Diagnostic("warning", loop.loc, message, (Diagnostic("note", why.cause.loc, str(why)),)))
+def state_to_keep(loop: Operation, memory: PrimalMemory, callees: Callees) -> State:
+    """An error if the loop cannot be run again."""
+    try:
+        return loop_state(loop, memory, callees)
+    except CannotReplay as why:
+        error = loop.error(
+            "cannot be checkpointed, as its iterations cannot be run again; move what stands in "
+            "the way out of the loop, or remove the checkpointing attributes to keep a full tape"
+        )
+        raise error.with_note(why.cause.loc, str(why)) from None
 
 
 def drop_outputs(ops: list[Operation], callees: Callees) -> None:
@@ -55,18 +49,19 @@ def drop_outputs(ops: list[Operation], callees: Callees) -> None:
 
 def prepare_checkpoints(function: func.FuncOp, activity: Activity, callees: Callees) -> None:
     """Leaves the attribute on counted loops only, and none with memory in a parallel loop."""
-    for loop in [op for op in reversed(function.walk()) if CHECKPOINTING in op.attributes]:
-        kind = checkpointing_of(loop) if isinstance(loop, SequentialLoop | scf.WhileOp) else None
-        if kind is None or not activity.is_active(loop):
-            del loop.attributes[CHECKPOINTING]
+    if (blamed := function.attributes.get(UNDONE_BY)) is not None:
+        raise function.error(
+            f"has a loop that asks for checkpoints, which the pass {blamed} has taken apart; "
+            "differentiate before that pass, or remove the checkpointing attributes"
+        )
+    for loop in reversed(function.walk()):
+        if (kind := checkpointing_of(loop)) is None or not activity.is_active(loop):
+            _forget_request(loop)
             continue
+        loop.attributes[CHECKPOINTING] = UNIT
         entry = function.body.entry
         ops = [op for op in entry.ops if not isinstance(op, memref.DeallocOp)]
-        try:
-            state = loop_state(loop, PrimalMemory(entry, ops, callees), callees)
-        except CannotReplay as why:
-            refuse(loop, why)
-            continue
+        state = state_to_keep(loop, PrimalMemory(entry, ops, callees), callees)
         for parent in list(loop.ancestors()) if state.written or state.stale else ():
             if isinstance(parent, ParallelLoop):
                 serialize(parent)
@@ -75,6 +70,11 @@ def prepare_checkpoints(function: func.FuncOp, activity: Activity, callees: Call
         if kind.is_binomial:
             assert isinstance(loop, SequentialLoop)
             _peel_last(loop)
+
+
+def _forget_request(op: Operation) -> None:
+    for key in CHECKPOINT_KEYS:
+        op.attributes.pop(key, None)
 
 
 def _counted(loop: scf.WhileOp, written: list[Value], callees: Callees) -> SequentialLoop:
@@ -86,7 +86,7 @@ def _counted(loop: scf.WhileOp, written: list[Value], callees: Callees) -> Seque
     dry_run = r.clone(loop)
     drop_outputs([dry_run], callees)
     for op in dry_run.walk():
-        op.attributes.pop(CHECKPOINTING, None)
+        _forget_request(op)
     trips = count_trips(dry_run)
     saved.restore(r, 0)
     saved.free(r)

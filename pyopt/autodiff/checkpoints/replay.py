@@ -12,26 +12,23 @@ from pyopt.analysis.symbolic import Index, maximum, minimum
 from pyopt.autodiff import building
 from pyopt.autodiff.analysis.induction_variables import SequentialLoop, axes_of
 from pyopt.autodiff.analysis.iterations import carry_adjoints
-from pyopt.autodiff.checkpoints.loops import checkpointing_of, drop_outputs, refuse
+from pyopt.autodiff.checkpoints.loops import drop_outputs, state_to_keep
 from pyopt.autodiff.checkpoints.revolve import Revolve
-from pyopt.autodiff.checkpoints.state import CannotReplay, Snapshots, State, loop_state
+from pyopt.autodiff.checkpoints.state import Snapshots, State
 from pyopt.autodiff.marks import copy_user_attributes
 from pyopt.autodiff.prepare.loops import run_iteration
 from pyopt.autodiff.sweeps.reverse import ReverseSweep
 from pyopt.autodiff.tape.remarks import name_of
 from pyopt.dialects import affine, arith, math
+from pyopt.dialects.enzyme.checkpointing import checkpointing_of
 from pyopt.ir import F64, I64, INDEX, Builder, Value, remark
 
 
 def reverse_checkpointed(loop: SequentialLoop, sweep: ReverseSweep) -> bool:
-    """Says whether the loop asks for it, and can have it."""
+    """Says whether the loop asks for it."""
     if (kind := checkpointing_of(loop)) is None:
         return False
-    try:
-        state = loop_state(loop, sweep.memory, sweep.context.callees)
-    except CannotReplay as why:
-        refuse(loop, why)
-        return False
+    state = state_to_keep(loop, sweep.memory, sweep.context.callees)
     with _Replay(loop, sweep, state).guarding_memory() as replay:
         (replay.binomially if kind.is_binomial else replay.periodically)(kind.snapshots)
     return True

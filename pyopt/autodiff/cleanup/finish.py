@@ -8,9 +8,10 @@ from pyopt.autodiff.analysis.induction_variables import ParallelLoop, Sequential
 from pyopt.autodiff.cleanup.dead_code import remove_dead_code
 from pyopt.autodiff.cleanup.reciprocals import share_reciprocals
 from pyopt.autodiff.context import Context
-from pyopt.autodiff.marks import ATOMIC, CHECKPOINT_KEYS, RACY, SERIAL, UNORDERED, ZEROED
+from pyopt.autodiff.marks import ATOMIC, RACY, SERIAL, UNORDERED, ZEROED
 from pyopt.autodiff.sweeps.rounds import separate_iterations
 from pyopt.dialects import func, memref
+from pyopt.dialects.enzyme.checkpointing import CHECKPOINT_KEYS
 from pyopt.ir import Builder, Operation, Value, ViewLike, is_speculatable
 from pyopt.lowering.legalize_affine import legalize_affine
 from pyopt.passes import run_pipeline

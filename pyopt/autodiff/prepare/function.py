@@ -11,7 +11,7 @@ from pyopt.autodiff.analysis.callees import Callees
 from pyopt.autodiff.analysis.induction_variables import CountedLoop, ParallelLoop
 from pyopt.autodiff.checkpoints.loops import prepare_checkpoints
 from pyopt.autodiff.expansions import expands
-from pyopt.autodiff.marks import INACTIVE, is_inactive, mark_inactive
+from pyopt.autodiff.marks import INACTIVE, inherit_undone_request, is_inactive, mark_inactive
 from pyopt.autodiff.prepare.branches import structure
 from pyopt.autodiff.prepare.loops import normalize_counters
 from pyopt.autodiff.prepare.scalars import promote_scalars
@@ -77,6 +77,7 @@ def _flatten(function: func.FuncOp, request: Request, callees: Callees) -> None:
         if is_inactive(call) or is_deep or size > _LARGEST_FUNCTION:
             continue
         if not callees.is_opaque(call, request.mode):
+            inherit_undone_request(callee, function)
             body = callee.clone()
             _structure_all(body)
             pending += body.find(func.CallOp)

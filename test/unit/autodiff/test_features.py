@@ -214,11 +214,11 @@ def test_a_replay_prints_nothing():
     assert not warnings
 
 
-def test_a_loop_that_needs_an_external_result_keeps_its_tape():
+def test_a_loop_that_needs_an_external_result_is_refused():
     call = "%t = func.call @drand48() : () -> f64  affine.store %t, %m[] : memref<f64>"
     text = iterated("{enzyme.enable_checkpointing = true}", call) + slope("d", "f")
-    _, warnings = differentiate(text + "func.func private @drand48() -> f64")
-    assert warnings == ["this loop cannot be checkpointed, and keeps a full tape"]
+    with pytest.raises(pyopt.CompileError, match=r"(?s)cannot be checkpointed.*neither repeat nor"):
+        differentiate(text + "func.func private @drand48() -> f64")
 
 
 def taped(body):
