@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 
 from pyopt.analysis.aliasing import is_memref
-from pyopt.analysis.symbolic import Index
+from pyopt.analysis.index import Index
 from pyopt.autodiff.analysis.induction_variables import ParallelLoop
 from pyopt.autodiff.marks import ZEROED
+from pyopt.build.indices import emit_value
 from pyopt.dialects import affine, arith, bufferization, linalg, memref, scf, tensor, ub
 from pyopt.dialects.memref.layouts import are_cast_compatible
 from pyopt.ir import (
@@ -28,7 +29,6 @@ from pyopt.ir import (
     element_type,
 )
 from pyopt.ir.carried import append_operands
-from pyopt.lowering.symbolic_indices import emit_value
 
 IndexLike = Index | Mixed
 

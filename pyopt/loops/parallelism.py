@@ -5,9 +5,9 @@ from __future__ import annotations
 import enum
 
 from pyopt.analysis.aliasing import Aliases
+from pyopt.analysis.sets import TooComplexError
 from pyopt.ir import Operation
 from pyopt.loops.analysis.legality import carried_by
-from pyopt.loops.analysis.sets import TooComplexError
 from pyopt.loops.codegen.overlap import doubts_about
 from pyopt.loops.ir import Loop, walk
 from pyopt.loops.reading.outside import UnsupportedError

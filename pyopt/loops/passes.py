@@ -8,11 +8,11 @@ from contextlib import contextmanager
 from itertools import groupby
 from typing import NamedTuple
 
+from pyopt.analysis.sets import TooComplexError
 from pyopt.dialects import affine, scf
 from pyopt.ir import Operation, StringAttr
 from pyopt.ir.declarations.loops import PINNED
 from pyopt.loops.analysis.ranges import ScheduleError
-from pyopt.loops.analysis.sets import TooComplexError
 from pyopt.loops.ir import Guard, Loop, Node, scope
 from pyopt.loops.modeling.cost import CostModel
 from pyopt.loops.reading.reader import Nest

@@ -55,7 +55,7 @@ def nests_among(runs: list[list[Operation]]) -> Iterator[tuple[list[Operation], 
             yield from find_nests(ops[0])
         elif ops := _gathered(ops):
             try:
-                nest = read_nest(ops)
+                nest = read_nest(ops, may_assume=True)
             except UnsupportedError as error:
                 culprit = ops[0].block.ancestor_of(error.op)
                 place = ops.index(culprit) if culprit in ops else 0
@@ -112,7 +112,7 @@ def _gathered(ops: Sequence[Operation]) -> list[Operation]:
 
 
 def replace_nest(ops: Sequence[Operation], nest: Nest, scheduled: Node, threads: int = 1) -> None:
-    """Puts the code for `scheduled` in the place of `ops`, which stay for arrays that overlap."""
+    """Puts the code for `scheduled` in the place of `ops`, which stay for when its test fails."""
     replace_run(ops, nest, lambda builder, results: emit(builder, scheduled, results, threads))
 
 
@@ -121,7 +121,8 @@ def replace_run(
 ) -> None:
     """As `replace_nest`, with code from `write`, which gives the values of the nest's results."""
     builder, results = Builder.before(ops[0]), list(nest.results.values())
-    if not (doubts := doubts_about(nest.root, Aliases())):
+    doubts = doubts_about(nest.root, Aliases())._replace(assumptions=nest.assumptions)
+    if not doubts:
         values = write(builder, results)
         for old, new in zip(nest.results, values, strict=True):
             old.replace_uses_with(new)

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Sequence
 from typing import TypeVar
 
-from pyopt.analysis.sizes import index_of, sizes_of
-from pyopt.analysis.symbolic import Index
+from pyopt.analysis.index import Index, index_of, sizes_of
+from pyopt.build.indices import emit_all, emit_value
 from pyopt.dialects import arith, linalg, math, memref, tensor
 from pyopt.dialects.linalg.primitives import inverse_permutation
 from pyopt.dialects.linalg.structured import element_of, shape_of
@@ -24,7 +24,6 @@ from pyopt.ir import (
     Value,
     constant_int,
 )
-from pyopt.lowering.symbolic_indices import emit_all, emit_value
 from pyopt.passes import CompileOptions, register_pass
 
 Number = TypeVar("Number", Index, AffineExpr)

@@ -4,7 +4,7 @@ Each function either makes its whole change or raises `Refusal` and leaves the m
 it was. Loops are changed in place, so a reference to one stays good.
 """
 
-from pyopt.analysis.symbolic import Index
+from pyopt.analysis.index import Index
 from pyopt.tiling.consumers import fuse_consumer, fuse_consumers
 from pyopt.tiling.interface import Dimension, Refusal, Span, Tile, Tiled, Tiler, tilers, whole
 from pyopt.tiling.producers import fuse_into, fuse_producer, fuse_producers

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from pyopt.analysis.sizes import index_of
+from pyopt.analysis.index import index_of
+from pyopt.build.indices import emit_all
 from pyopt.dialects import memref, tensor
 from pyopt.dialects.slices import Slice, SliceOp
 from pyopt.dialects.tensor.building import cast_to
 from pyopt.ir import Builder, MemRefType, ShapedType, TensorType, Type, Value
-from pyopt.lowering.symbolic_indices import emit_all
 from pyopt.tiling.interface import Refusal, Span, Tile, whole
 
 

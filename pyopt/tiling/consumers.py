@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 
-from pyopt.analysis.symbolic import Index
+from pyopt.analysis.index import Index
 from pyopt.dialects import scf, tensor
 from pyopt.ir import Builder, Operation, OpResult, Value, has_no_effect
 from pyopt.tiling.arrays import as_tile

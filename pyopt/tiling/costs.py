@@ -6,11 +6,10 @@ import math
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from pyopt.analysis.symbolic import Index
+from pyopt.analysis.index import Index, Variable
 from pyopt.dialects import arith, linalg, tensor
 from pyopt.dialects.linalg.contractions import MultiplyAccumulate
 from pyopt.ir import (
-    INDEX,
     DestinationStyle,
     Operation,
     Value,
@@ -38,7 +37,7 @@ _LONGEST_CHAIN = 24
 
 
 def _estimate(index: Index) -> int:
-    return max(index.substitute(lambda _: Index(_ASSUMED_SIZE)).constant, 1)
+    return max(int(index.estimate(lambda _: _ASSUMED_SIZE)), 1)
 
 
 def _bytes(tiles: Iterable[tuple[Value, Tile]]) -> int:
@@ -109,7 +108,7 @@ def profitable_chain(root: Operation, cache: int) -> Chain | None:
     if not rows:
         return None
     iteration = list(whole_domain(tiler))
-    extent, iteration[rows[0]] = iteration[rows[0]].size, Span(Index.of(Value(INDEX)), Index(1))
+    extent, iteration[rows[0]] = iteration[rows[0]].size, Span(Index.of(Variable("row")), Index(1))
     reads = _reads_of_chain(root, tuple(iteration))
     intermediates = {
         value: whole(value)

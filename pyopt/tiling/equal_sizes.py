@@ -5,8 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from itertools import islice
 
-from pyopt.analysis.sizes import size_of, sizes_of
-from pyopt.analysis.symbolic import Index
+from pyopt.analysis.index import Index, size_of, sizes_of
 from pyopt.dialects import linalg
 from pyopt.ir import Operation, Value
 from pyopt.tiling.interface import Span, Tile

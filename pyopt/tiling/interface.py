@@ -5,8 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
-from pyopt.analysis.sizes import sizes_of
-from pyopt.analysis.symbolic import Index, Nonlinear, maximum, minimum
+from pyopt.analysis.index import Index, Nonlinear, maximum, minimum, sizes_of
 from pyopt.ir import Builder, MemRefType, Operation, OpTable, ShapedType, TensorType, Value
 
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from pyopt.analysis.symbolic import Size
 from pyopt.dialects import scf, tensor
 from pyopt.dialects.slices import Slice
 from pyopt.dialects.tensor.building import cast_to
@@ -155,5 +154,4 @@ def hoist_tile(assembly: Assembly) -> Assembly:
 
 
 def varies_in(loop: Loop, tile: Tile) -> bool:
-    leaves = (leaf for span in tile for index in span for leaf in index.leaves())
-    return any(loop.defines_inside(x.array if isinstance(x, Size) else x) for x in leaves)
+    return any(loop.defines_inside(x) for span in tile for index in span for x in index.values)

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 
-from pyopt.analysis.sizes import index_of
-from pyopt.analysis.symbolic import maximum
+from pyopt.analysis.index import index_of, maximum
+from pyopt.build.indices import emit_all
 from pyopt.dialects import tensor
 from pyopt.dialects.slices import Slice
 from pyopt.dialects.tensor.building import cast_to
@@ -20,7 +20,6 @@ from pyopt.ir import (
     has_no_effect,
     is_trivially_dead,
 )
-from pyopt.lowering.symbolic_indices import emit_all
 from pyopt.tiling.arrays import cut
 from pyopt.tiling.equal_sizes import equal_sizes
 from pyopt.tiling.interface import Refusal, Span, Tile, is_tileable, tiler_of

@@ -11,8 +11,7 @@ from collections.abc import Iterator, Mapping
 from itertools import permutations, product
 from typing import NamedTuple
 
-from pyopt.analysis.sizes import is_natural
-from pyopt.analysis.symbolic import Index, Nonlinear, Size, minimum
+from pyopt.analysis.index import Index, Leaf, Nonlinear, is_natural, minimum
 from pyopt.ir import Operation, Value
 from pyopt.tiling.interface import Span, Tile
 
@@ -47,7 +46,7 @@ def _strips(sweep: Sweep, outermost: Operation) -> Iterator[tuple[Value, int, Sp
         if len(dims) != 1 or counter in _leaves(*bounds):
             continue
         span = sweep.tile[dims[0]]
-        values = (x.array if isinstance(x, Size) else x for x in _leaves(*span, *range_))
+        values = (value for index in (*span, *range_) for value in index.values)
         if any(map(outermost.defines_inside, (x for x in values if x is not counter))):
             continue
         cuts = _by_step if range_[2].static is None else _by_number
@@ -56,7 +55,7 @@ def _strips(sweep: Sweep, outermost: Operation) -> Iterator[tuple[Value, int, Sp
             yield counter, dims[0], total
 
 
-def _leaves(*indices: Index) -> set[Value | Size]:
+def _leaves(*indices: Index) -> set[Leaf]:
     return {leaf for index in indices for leaf in index.leaves()}
 
 
@@ -83,11 +82,11 @@ def _by_number(counter: Index, range_: Range, span: Span) -> Span | None:
         return None
     limits = _operands(sizes.pop(), "min")
     for length, rest in permutations(limits) if len(limits) == 2 else ():
-        for taken in (counter * length, length * counter):
-            extent = rest + taken
-            is_enough = (is_natural(length) and count == extent.ceildiv(length)) or (
-                is_natural(count) and length == extent.ceildiv(count)
-            )
-            if is_enough and length.static is None:
-                return Span(span.offset - taken, extent)
+        taken = counter * length
+        extent = rest + taken
+        is_enough = (is_natural(length) and count == extent.ceildiv(length)) or (
+            is_natural(count) and length == extent.ceildiv(count)
+        )
+        if is_enough and length.static is None:
+            return Span(span.offset - taken, extent)
     return None

@@ -5,13 +5,12 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from pyopt.analysis.sizes import index_of
-from pyopt.analysis.symbolic import Index, maximum, minimum
+from pyopt.analysis.index import Index, Variable, index_of, maximum, minimum
 from pyopt.build.control import ForNest
+from pyopt.build.indices import emit_all
 from pyopt.dialects import scf
 from pyopt.dialects.tensor.building import cast_to
-from pyopt.ir import INDEX, Builder, DestinationStyle, Mixed, Operation, Rewriter, Value
-from pyopt.lowering.symbolic_indices import emit_all
+from pyopt.ir import Builder, DestinationStyle, Mixed, Operation, Rewriter, Value
 from pyopt.tiling.arrays import cut, emit_slice, empty_tile
 from pyopt.tiling.interface import Refusal, Span, Tile, Tiler, tiler_of, whole_domain
 from pyopt.tiling.nests import Loop, carry, varies_in, write_back
@@ -102,7 +101,7 @@ def check_tileable(tiler: Tiler, dims: Sequence[int], in_parallel: bool) -> None
     for dim in dims:
         if in_parallel and not tiler.domain()[dim].is_parallel:
             raise Refusal(f"loop {dim} is a reduction, so its tiles would race in an scf.forall")
-        iteration[dim] = Span(Index.of(Value(INDEX)), Index.of(Value(INDEX)))
+        iteration[dim] = Span(Index.of(Variable("unknown")), Index.of(Variable("unknown")))
     tiler.array_tiles(tuple(iteration))
 
 

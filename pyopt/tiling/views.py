@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from pyopt.analysis.sizes import index_of
+from pyopt.analysis.index import index_of
+from pyopt.build.indices import emit_all
 from pyopt.dialects import tensor
 from pyopt.dialects.slices import Slice, with_dims
 from pyopt.ir import DestinationStyle, Operation, Rewriter, TensorType, Value
-from pyopt.lowering.symbolic_indices import emit_all
 from pyopt.tiling.interface import Refusal
 
 View = tensor.ExtractSliceOp | tensor.CastOp

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from pyopt.analysis.symbolic import Index
+from pyopt.analysis.index import Index, axes_of
 from pyopt.autodiff import building
 from pyopt.autodiff.analysis.activity import Activity
 from pyopt.autodiff.analysis.callees import Callees
-from pyopt.autodiff.analysis.induction_variables import ParallelLoop, SequentialLoop, axes_of
+from pyopt.autodiff.analysis.induction_variables import ParallelLoop, SequentialLoop
 from pyopt.autodiff.analysis.primal_memory import PrimalMemory
 from pyopt.autodiff.checkpoints.state import (
     CannotReplay,

@@ -7,10 +7,9 @@ from contextlib import contextmanager
 from math import isqrt
 
 from pyopt.analysis.aliasing import is_memref
-from pyopt.analysis.sizes import index_of
-from pyopt.analysis.symbolic import Index, maximum, minimum
+from pyopt.analysis.index import Index, axes_of, index_of, maximum, minimum
 from pyopt.autodiff import building
-from pyopt.autodiff.analysis.induction_variables import SequentialLoop, axes_of
+from pyopt.autodiff.analysis.induction_variables import SequentialLoop
 from pyopt.autodiff.analysis.iterations import carry_adjoints
 from pyopt.autodiff.checkpoints.loops import drop_outputs, state_to_keep
 from pyopt.autodiff.checkpoints.revolve import Revolve

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from pyopt.analysis.symbolic import Index, minimum
+from pyopt.analysis.index import Index, minimum
 from pyopt.autodiff import building
 from pyopt.autodiff.checkpoints.state import Snapshots
 from pyopt.autodiff.context import Library

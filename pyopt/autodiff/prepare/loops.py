@@ -4,14 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from pyopt.analysis.symbolic import Index
+from pyopt.analysis.index import Index, axes_of
 from pyopt.autodiff import building
-from pyopt.autodiff.analysis.induction_variables import (
-    CountedLoop,
-    ParallelLoop,
-    SequentialLoop,
-    axes_of,
-)
+from pyopt.autodiff.analysis.induction_variables import CountedLoop, ParallelLoop, SequentialLoop
 from pyopt.autodiff.marks import copy_user_attributes
 from pyopt.dialects import affine, arith, scf
 from pyopt.ir import INDEX, Builder, Rewriter, Value, constant_int

@@ -5,7 +5,7 @@ from __future__ import annotations
 from itertools import product
 
 from pyopt.analysis.aliasing import is_memref
-from pyopt.analysis.symbolic import Index
+from pyopt.analysis.index import Index
 from pyopt.autodiff.analysis.primal_memory import summed_load
 from pyopt.autodiff.building import if_then, index, zeros_like
 from pyopt.autodiff.marks import ATOMIC

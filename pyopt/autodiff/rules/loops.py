@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from pyopt.analysis.index import axes_of
 from pyopt.autodiff import building
-from pyopt.autodiff.analysis.induction_variables import CountedLoop, SequentialLoop, axes_of
+from pyopt.autodiff.analysis.induction_variables import CountedLoop, SequentialLoop
 from pyopt.autodiff.analysis.iterations import carry_adjoints, empty_like, is_order_free, is_plain
 from pyopt.autodiff.checkpoints.replay import reverse_checkpointed
 from pyopt.autodiff.rules.branches import fill_branches

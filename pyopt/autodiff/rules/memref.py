@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from pyopt.analysis.symbolic import Index, minimum
+from pyopt.analysis.index import Index, minimum
 from pyopt.autodiff import building
 from pyopt.autodiff.analysis.induction_variables import ParallelLoop
 from pyopt.autodiff.expansions import expands

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from pyopt.analysis.aliasing import is_memref
-from pyopt.analysis.symbolic import Index
+from pyopt.analysis.index import Index, axes_of
 from pyopt.autodiff import building
-from pyopt.autodiff.analysis.induction_variables import ParallelLoop, axes_of
+from pyopt.autodiff.analysis.induction_variables import ParallelLoop
 from pyopt.autodiff.analysis.iterations import empty_like, sum_adjoints
 from pyopt.autodiff.expansions import expands
 from pyopt.autodiff.prepare.loops import combine, is_sum, reduction_init, serialize

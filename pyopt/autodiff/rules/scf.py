@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from pyopt.analysis.symbolic import Index
+from pyopt.analysis.index import Index
 from pyopt.autodiff import building
 from pyopt.autodiff.building import before_end
 from pyopt.autodiff.expansions import expands

@@ -4,18 +4,18 @@ from __future__ import annotations
 
 from itertools import product
 
-from pyopt.analysis.symbolic import Index
+from pyopt.analysis.index import Index
 from pyopt.autodiff import building
 from pyopt.autodiff.building import sizes_of, zeros_like
 from pyopt.autodiff.expansions import expands
 from pyopt.autodiff.sweeps.forward import linear_tangent, tangent_rule
 from pyopt.autodiff.sweeps.reverse import AdjointLane, transpose_rule
 from pyopt.autodiff.terms import add
+from pyopt.build.indices import emit_all
 from pyopt.dialects import arith, linalg, tensor
 from pyopt.dialects.enzyme import Request
 from pyopt.dialects.slices import Slice
 from pyopt.ir import INDEX, AffineMap, Builder, Mixed, Rewriter, TensorType, Type, Value
-from pyopt.lowering.symbolic_indices import emit_all
 
 tangent_rule(
     tensor.CastOp,

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from pyopt.analysis.symbolic import Index, maximum, minimum
+from pyopt.analysis.index import Index, axes_of, maximum, minimum
 from pyopt.autodiff import building
-from pyopt.autodiff.analysis.induction_variables import ParallelLoop, axes_of
+from pyopt.autodiff.analysis.induction_variables import ParallelLoop
 from pyopt.autodiff.marks import SERIAL, copy_user_attributes
 from pyopt.autodiff.prepare.loops import run_iteration, serialize
 from pyopt.autodiff.terms import add

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from math import prod
 
-from pyopt.autodiff.analysis.induction_variables import CountedLoop, axes_of, path_to
+from pyopt.analysis.index import axes_of
+from pyopt.autodiff.analysis.induction_variables import CountedLoop, path_to
 from pyopt.dialects import func, scf
 from pyopt.ir import (
     Block,

@@ -6,8 +6,9 @@ import math
 from collections import deque
 from collections.abc import Iterable, Mapping, Sequence
 
+from pyopt.analysis.index import apply_map
 from pyopt.autodiff import building
-from pyopt.autodiff.analysis.induction_variables import SequentialLoop, apply_map
+from pyopt.autodiff.analysis.induction_variables import SequentialLoop
 from pyopt.autodiff.analysis.primal_memory import PrimalMemory
 from pyopt.autodiff.tape.costs import Costs, nominal_bytes, op_cost, size_in_bytes
 from pyopt.autodiff.tape.cut import Network

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from pyopt.analysis.symbolic import Index, Nonlinear, Size, Term
+from pyopt.analysis.index import Index, Nonlinear, Size, Term
 from pyopt.autodiff.analysis.primal_memory import PrimalMemory
 from pyopt.autodiff.tape.costs import size_in_bytes
 from pyopt.autodiff.tape.recipes import Node, Recipe, Snapshot
@@ -53,16 +53,11 @@ def _spell(index: Index, tight: bool = False) -> str:
     match index.sole_term:
         case Nonlinear("max", operands) if len(operands) == 2 and Index(0) in operands:
             return _spell(next(operand for operand in operands if operand != 0), tight)
-    parts = [f"{'' if by == 1 else f'{by} * '}{_spell_term(t)}" for t, by in index.terms.items()]
-    parts += [str(index.constant)] if index.constant or not parts else []
-    text = " + ".join(parts).replace("+ -", "- ")
-    return f"({text})" if tight and len(parts) > 1 else text
+    text = index.spell(_name_of_leaf)
+    return f"({text})" if tight and len(index.terms) + bool(index.constant) > 1 else text
 
 
-def _spell_term(term: Term) -> str:
-    match term:
-        case Size(array, dim):
-            return f"dim({name_of(array)}, {dim})"
-        case Nonlinear(operator, operands):
-            return f"{operator}({', '.join(map(_spell, operands))})"
-    return name_of(term)
+def _name_of_leaf(term: Term) -> str | None:
+    if isinstance(term, Size):
+        return f"dim({name_of(term.array)}, {term.dim})"
+    return name_of(term) if isinstance(term, Value) else None

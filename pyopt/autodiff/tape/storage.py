@@ -5,15 +5,9 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from pyopt.analysis.symbolic import Index, Size
+from pyopt.analysis.index import Axis, Index, axes_of, most_trips
 from pyopt.autodiff import building
-from pyopt.autodiff.analysis.induction_variables import (
-    Axis,
-    CountedLoop,
-    axes_of,
-    most_trips,
-    path_to,
-)
+from pyopt.autodiff.analysis.induction_variables import CountedLoop, path_to
 from pyopt.dialects import memref, scf
 from pyopt.ir import INDEX, Block, Builder, Operation, Type, Value
 
@@ -30,11 +24,7 @@ class Tape(NamedTuple):
 
     def read(self, b: Builder, counters: Mapping[Value, Index]) -> Value:
         """`counters` replace some of those that the position depends on."""
-
-        def replace(leaf: Value | Size) -> Index:
-            return Index.of(counters.get(leaf, leaf) if isinstance(leaf, Value) else leaf)
-
-        position = (entry.substitute(replace) for entry in self.position)
+        position = (entry.substitute(counters) for entry in self.position)
         return building.unbox(b, building.load(b, self.buffer, *position), self.type)
 
 

@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import reduce
 from typing import NamedTuple
 
+from pyopt.analysis.index import ZERO, Index, Variable, maximum
 from pyopt.build.control import for_range, if_else, if_then
 from pyopt.build.scalars import Natural
 from pyopt.dialects import arith, gpu, memref
@@ -16,19 +17,7 @@ from pyopt.gpu.threads import digits
 from pyopt.ir import I64, INDEX, Block, Builder, Mixed, Rewriter, Value, constant_int
 from pyopt.loops import emit
 from pyopt.loops.codegen.values import Values
-from pyopt.loops.ir import (
-    ZERO,
-    Affine,
-    Container,
-    Invariant,
-    Loop,
-    Node,
-    Rewrite,
-    Statement,
-    Variable,
-    greatest,
-    scope,
-)
+from pyopt.loops.ir import Container, Invariant, Loop, Node, Rewrite, Statement, scope
 from pyopt.loops.transforms.distribution import undeclared
 
 _THREADS = 256  # in a block
@@ -38,7 +27,7 @@ _MOST_BLOCKS = 2**20
 # Enough to fill any device, for kernels in which each block or thread has a cost of its own.
 _MOST_COSTLY_BLOCKS = 2**11
 
-Bindings = Mapping[Variable, Affine]  # of the indices of the loops that the host runs
+Bindings = Mapping[Variable, Index]  # of the indices of the loops that the host runs
 Sums = Sequence[Value]  # a thread's partial ones
 Visit = Callable[[Builder, Value, Sums], Sums]
 
@@ -85,7 +74,7 @@ class _Box:
     def __init__(self, b: Builder, loops: Sequence[Loop], bindings: Bindings) -> None:
         self._loops = [loop.with_header(Rewrite(bindings)) for loop in loops]
         values = Values(b)
-        self._sizes = [values.index(greatest([o.upper - o.lower, ZERO])) for o in self._loops]
+        self._sizes = [values.index(maximum(o.upper - o.lower, ZERO)) for o in self._loops]
         self.count = Natural.product(b, self._sizes).value
 
     def point(self, b: Builder, number: Value) -> Bindings:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Annotated
 
+from pyopt.analysis.sets import TooComplexError
 from pyopt.dialects import func, gpu
 from pyopt.gpu.offload.arguments import access_by_copies, argument_views
 from pyopt.gpu.offload.nests import DeviceNest
@@ -11,7 +12,6 @@ from pyopt.gpu.offload.planning import Kernel, plan
 from pyopt.gpu.offload.preparation import atomics_as_reductions, lower_to_loops
 from pyopt.ir import Operation, ParallelLike, Symbols, Value, remark
 from pyopt.loops import Nest
-from pyopt.loops.analysis.sets import TooComplexError
 from pyopt.loops.ir import Apply, Container, Node, subexpressions
 from pyopt.loops.regions import find_nests, replace_run
 from pyopt.loops.transforms.normalization import normalize

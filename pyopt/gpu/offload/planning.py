@@ -7,12 +7,12 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
+from pyopt.analysis.sets import EQUAL
 from pyopt.dialects import gpu
 from pyopt.ir import INDEX
 from pyopt.loops import ScheduleError, dependences
 from pyopt.loops.analysis.dependences import Dependence, references
 from pyopt.loops.analysis.legality import carried_by
-from pyopt.loops.analysis.sets import EQUAL
 from pyopt.loops.ir import (
     Array,
     Guard,
@@ -97,7 +97,7 @@ def _grid_loops(loop: Loop, outer: Path) -> list[Loop]:
 
 def _is_short(loops: Sequence[Loop]) -> bool:
     """Whether they are known to have too few iterations to fill a warp."""
-    trips = [(loop.upper - loop.lower).as_int for loop in loops]
+    trips = [(loop.upper - loop.lower).static for loop in loops]
     return math.prod(math.inf if trip is None else trip for trip in trips) < gpu.WARP_SIZE
 
 

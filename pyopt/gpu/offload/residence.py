@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from typing import TypeVar
 
 from pyopt.analysis.aliasing import underlying
+from pyopt.analysis.index import ZERO, Index, Variable, maximum
 from pyopt.build.scalars import Natural
 from pyopt.dialects import arith, gpu, memref
 from pyopt.ir import (
@@ -22,15 +23,15 @@ from pyopt.ir import (
     static_product,
 )
 from pyopt.loops.codegen.values import Values
-from pyopt.loops.ir import ZERO, Access, Affine, Array, Node, Rewrite, Statement, Variable, greatest
+from pyopt.loops.ir import Access, Array, Node, Rewrite, Statement
 
 AsyncT = TypeVar("AsyncT", bound=gpu.AsyncOp)
 
 _MOST_PRIVATE_BYTES = 1024
 
 
-def symbol_for(value: Value) -> Affine:
-    return Affine.of(Variable(value.name or "position", "symbol", value))
+def symbol_for(value: Value) -> Index:
+    return Index.of(Variable(value.name or "position", "symbol", value))
 
 
 class Residence:
@@ -38,7 +39,7 @@ class Residence:
 
     def __init__(self, b: Builder) -> None:
         self.token = b.value(gpu.WaitOp(is_async=True))
-        self._places: dict[Array, tuple[Array, Sequence[Affine], Sequence[Affine]]] = {}
+        self._places: dict[Array, tuple[Array, Sequence[Index], Sequence[Index]]] = {}
         self._buffers: list[Value] = []
         self._mirrors: dict[Array, Value] = {}
 
@@ -47,7 +48,7 @@ class Residence:
         self.token = b.insert(op).results[-1]
         return op
 
-    def rewrite(self, bindings: Mapping[Variable, Affine]) -> Rewrite:
+    def rewrite(self, bindings: Mapping[Variable, Index]) -> Rewrite:
         """From the nest's arrays to their places on the device."""
         return Rewrite(bindings, arrays=self._places)
 
@@ -66,8 +67,8 @@ class Residence:
                 self.enqueue(b, gpu.MemcpyOp(buffer, array.source, self.token))
         for element, group in scalars.items():
             self._buffers.append(buffer := self._allocate(b, [len(group)], element))
-            cells = Array("scalars", element, (Affine.of(len(group)),), buffer)
-            self._places |= {array: (cells, [Affine.of(n)], ()) for n, array in enumerate(group)}
+            cells = Array("scalars", element, (Index.of(len(group)),), buffer)
+            self._places |= {array: (cells, [Index.of(n)], ()) for n, array in enumerate(group)}
 
     def keep_in_place(self, arrays: Sequence[Array]) -> None:
         """For those that are on the device already."""
@@ -119,14 +120,14 @@ class Residence:
 
 
 def _sizes(b: Builder, array: Array) -> list[Mixed]:
-    return [as_static(Values(b).index(greatest([size, ZERO]))) for size in array.shape]
+    return [as_static(Values(b).index(maximum(size, ZERO))) for size in array.shape]
 
 
 def large_locals(node: Node) -> list[Array]:
     """The arrays declared in `node` that are too large for a thread's own stack, or may be."""
 
     def is_large(array: Array) -> bool:
-        count = static_product(tuple(size.as_int for size in array.shape))
+        count = static_product(tuple(size.static for size in array.shape))
         return count is None or count * array.element_bytes > _MOST_PRIVATE_BYTES
 
     return (

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from typing import Annotated, Literal
 
+from pyopt.analysis.index import Index
 from pyopt.dialects import affine, memref
 from pyopt.ir import Block, NoEffect, Operation, Rewriter
 from pyopt.loops.affine_passes.legality import Analysis, NoOverlap, attempt, memory_dependences
 from pyopt.loops.analysis.ranges import ScheduleError
-from pyopt.loops.ir import Affine, Loop, Rewrite
+from pyopt.loops.ir import Loop, Rewrite
 from pyopt.passes import CompileOptions, register_pass
 
 Mode = Literal["greedy", "producer", "sibling"]
@@ -83,7 +84,7 @@ def _share_data(first: Loop, second: Loop, mode: Mode) -> bool:
 
 
 def _check_dependences(first: Loop, second: Loop) -> None:
-    second = second.rewritten(Rewrite({second.index: Affine.of(first.index)}))
+    second = second.rewritten(Rewrite({second.index: Index.of(first.index)}))
     both = first.with_body((*first.body, *second.body), (*first.locals, *second.locals))
     for dependence in memory_dependences(both):
         if dependence.sink.position < len(first.statements) <= dependence.source.position:

@@ -7,11 +7,11 @@ from contextlib import contextmanager
 from typing import Annotated
 
 from pyopt.analysis.aliasing import Aliases
+from pyopt.analysis.sets import TooComplexError
 from pyopt.dialects import affine
 from pyopt.ir import Operation, remark, warn
 from pyopt.loops.analysis.dependences import Dependence, dependences
 from pyopt.loops.analysis.ranges import ScheduleError
-from pyopt.loops.analysis.sets import TooComplexError
 from pyopt.loops.codegen.overlap import doubts_about
 from pyopt.loops.ir import Loop, Node
 from pyopt.loops.reading.outside import UnsupportedError

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Annotated
 
+from pyopt.analysis.sets import NEGATIVE
 from pyopt.dialects import affine
 from pyopt.ir import Block, Builder, IntegerSet, Operation, Value
 from pyopt.ir.bounds import join_bounds
@@ -17,7 +18,6 @@ from pyopt.loops.affine_passes.legality import (
     outermost_loops,
 )
 from pyopt.loops.analysis.ranges import ScheduleError
-from pyopt.loops.analysis.sets import NEGATIVE
 from pyopt.loops.ir import Loop, band_of
 from pyopt.passes import CompileOptions, PipelineError, register_pass
 

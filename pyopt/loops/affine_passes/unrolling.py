@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Annotated
 
+from pyopt.analysis.sets import NEGATIVE, POSITIVE
 from pyopt.dialects import affine
 from pyopt.ir import IndexedAccess, Operation
 from pyopt.loops.affine_passes.bounds import trip_count
@@ -18,7 +19,6 @@ from pyopt.loops.affine_passes.legality import (
 )
 from pyopt.loops.analysis.dependences import Dependence
 from pyopt.loops.analysis.ranges import ScheduleError
-from pyopt.loops.analysis.sets import NEGATIVE, POSITIVE
 from pyopt.passes import CompileOptions, PipelineError, register_pass
 
 _FULLY = -1

@@ -6,26 +6,26 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
-from pyopt.ir import Operation
-from pyopt.loops.analysis.sets import (
+from pyopt.analysis.index import Index, Variable
+from pyopt.analysis.sets import (
     ANY_SIGN,
     EQUAL,
     NEGATIVE,
     POSITIVE,
     Signs,
     connected,
+    equal,
     is_satisfiable,
     sign_patterns,
 )
+from pyopt.ir import Operation
 from pyopt.loops.ir import (
     Access,
-    Affine,
     Array,
     Loop,
     Node,
     Path,
     Statement,
-    Variable,
     constraints_of,
     loops_of,
     reduction_of,
@@ -104,7 +104,7 @@ def _references(node: Node) -> Iterator[Reference]:
 
 
 @lru_cache(maxsize=256)
-def dependences(node: Node, known: tuple[Affine, ...] = ()) -> tuple[Dependence, ...]:
+def dependences(node: Node, known: tuple[Index, ...] = ()) -> tuple[Dependence, ...]:
     """All dependences within one run of `node`, where the `known` constraints hold.
 
     They are exact for affine accesses; any other subscript may take every value.
@@ -122,7 +122,7 @@ def dependences(node: Node, known: tuple[Affine, ...] = ()) -> tuple[Dependence,
     )
 
 
-def between(first: Reference, second: Reference, known: tuple[Affine, ...]) -> Iterator[Dependence]:
+def between(first: Reference, second: Reference, known: tuple[Index, ...]) -> Iterator[Dependence]:
     """The dependences, either way, between two references of which `first` is not the later."""
     shared: Path = tuple(a for a, b in zip(first.path, second.path, strict=False) if a is b)
     loops = loops_of(shared)
@@ -144,7 +144,7 @@ def between(first: Reference, second: Reference, known: tuple[Affine, ...]) -> I
 
 
 def may_meet(
-    first: Reference, second: Reference, known: tuple[Affine, ...], ahead: int | None = None
+    first: Reference, second: Reference, known: tuple[Index, ...], ahead: int | None = None
 ) -> bool:
     """Whether references in different nests may touch one element.
 
@@ -152,7 +152,7 @@ def may_meet(
     """
     if first.access.array is not second.access.array:
         return False
-    later = {loop.index: Affine.of(Variable(loop.index.name)) for loop in loops_of(second.path)}
+    later = {loop.index: Index.of(Variable(loop.index.name)) for loop in loops_of(second.path)}
     system = [*known, *constraints_of(first.path)]
     system += (constraint.substitute(later) for constraint in constraints_of(second.path))
     for a, b in zip(first.access.indices, second.access.indices, strict=True):
@@ -168,9 +168,9 @@ def opposite(sign: int) -> int:
 
 
 class _Side(NamedTuple):
-    subscripts: tuple[Affine | None, ...]
+    subscripts: tuple[Index | None, ...]
     indices: tuple[Variable, ...]
-    domain: tuple[Affine, ...]
+    domain: tuple[Index, ...]
 
 
 def _side(reference: Reference) -> _Side:
@@ -180,7 +180,7 @@ def _side(reference: Reference) -> _Side:
 
 @lru_cache(maxsize=8192)
 def _conflicts(
-    first: _Side, second: _Side, depth: int, private_depth: int, known: tuple[Affine, ...]
+    first: _Side, second: _Side, depth: int, private_depth: int, known: tuple[Index, ...]
 ) -> tuple[Signs, ...]:
     """The signs, in the `depth` shared loops, with which the two can touch one element."""
     pairs = [(a, b) for a, b in zip(first.subscripts, second.subscripts, strict=True) if a and b]
@@ -195,13 +195,13 @@ def _conflicts(
     unknown = [index for index in shared if index in used and signs[index] != EQUAL]
     if not unknown and all(a == b for a, b in pairs):
         return (tuple(signs.values()),)
-    later = {i: Affine.of(Variable(i.name)) for i in second.indices if signs.get(i) != EQUAL}
+    later = {i: Index.of(Variable(i.name)) for i in second.indices if signs.get(i) != EQUAL}
     constraints = [c for c in first.domain if c in bearing]
     constraints += (c.substitute(later) for c in second.domain if c in bearing)
     constraints += connected(known, used)
-    zeros = [a - b.substitute(later) for a, b in pairs]
+    zeros = [equal(a, b.substitute(later)) for a, b in pairs]
     differences = [later[index] - index for index in unknown]
     return tuple(
         tuple((signs | dict(zip(unknown, pattern, strict=True))).values())
-        for pattern in sign_patterns(differences, dict.fromkeys(constraints), zeros)
+        for pattern in sign_patterns(differences, [*zeros, *dict.fromkeys(constraints)])
     )

@@ -4,16 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
+from pyopt.analysis.index import Index
+from pyopt.analysis.sets import EQUAL, NEGATIVE, POSITIVE
 from pyopt.loops.analysis.dependences import Dependence, dependences
 from pyopt.loops.analysis.ranges import ScheduleError
-from pyopt.loops.analysis.sets import EQUAL, NEGATIVE, POSITIVE
-from pyopt.loops.ir import Affine, Loop, Node, Path, band_of, constraints_of
+from pyopt.loops.ir import Loop, Node, Path, band_of, constraints_of
 
 # The signs that a dependence has under a new order of execution, most significant first.
 NewSigns = Callable[[Dependence], Iterable[int]]
 
 
-def check_order(node: Node, known: tuple[Affine, ...], new_signs: NewSigns) -> None:
+def check_order(node: Node, known: tuple[Index, ...], new_signs: NewSigns) -> None:
     """Raises ScheduleError, naming the dependence, if a sink may run before its source."""
     for dependence in dependences(node, known):
         if not dependence.is_reduction:

@@ -5,8 +5,9 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 
-from pyopt.loops.analysis.sets import implies
-from pyopt.loops.ir import Affine, Loop, Variable, greatest, least
+from pyopt.analysis.index import Index, Variable, maximum, minimum
+from pyopt.analysis.sets import implies
+from pyopt.loops.ir import Loop
 
 _MOST_CONSTRAINTS = 48
 _MOST_CHOICES = 8
@@ -16,17 +17,17 @@ class ScheduleError(Exception):
     """A step cannot be taken. The message says why."""
 
 
-def _normalized(constraint: Affine) -> Affine:
+def _normalized(constraint: Index) -> Index:
     return constraint // (math.gcd(*constraint.terms.values()) or 1)
 
 
-def _slope(constraint: Affine, index: Variable) -> int:
+def _slope(constraint: Index, index: Variable) -> int:
     if (slope := constraint.coefficient(index)) is None:
         raise ScheduleError(f"a bound is not linear in {index}")
     return slope
 
 
-def eliminate(constraints: Sequence[Affine], index: Variable, exactly: bool) -> list[Affine]:
+def eliminate(constraints: Sequence[Index], index: Variable, exactly: bool) -> list[Index]:
     """What must hold for some value of `index` to satisfy `constraints`; `exactly`, if asked."""
     slopes = [(constraint, _slope(constraint, index)) for constraint in constraints]
     shadow = [constraint for constraint, slope in slopes if slope == 0]
@@ -41,7 +42,7 @@ def eliminate(constraints: Sequence[Affine], index: Variable, exactly: bool) -> 
     return [c for c in dict.fromkeys(shadow) if c.terms or c.constant < 0]
 
 
-def essential(constraints: Sequence[Affine], known: Sequence[Affine]) -> list[Affine]:
+def essential(constraints: Sequence[Index], known: Sequence[Index]) -> list[Index]:
     """`constraints` less those that follow from the others and from what is `known`."""
     kept = list(dict.fromkeys(constraints))
     for constraint in reversed(kept[:]):
@@ -52,8 +53,8 @@ def essential(constraints: Sequence[Affine], known: Sequence[Affine]) -> list[Af
 
 
 def scan(
-    headers: Sequence[Loop], constraints: Sequence[Affine], known: Sequence[Affine]
-) -> tuple[list[Loop], list[Affine]]:
+    headers: Sequence[Loop], constraints: Sequence[Index], known: Sequence[Index]
+) -> tuple[list[Loop], list[Index]]:
     """Bounds with which `headers` visit the points of `constraints`, and what no loop enforces."""
     levels = []
     for header in reversed(headers):
@@ -65,18 +66,18 @@ def scan(
         for sign in (1, -1):
             side = [c for c in level if _slope(c, index) * sign > 0]
             sides.append(side if len(side) == 1 else essential(side, known) or side[:1])
-        lowers = [(Affine({index: c.terms[index]}) - c).ceildiv(c.terms[index]) for c in sides[0]]
-        uppers = [(c - Affine({index: c.terms[index]})) // -c.terms[index] + 1 for c in sides[1]]
+        lowers = [(Index(0, {index: c.terms[index]}) - c).ceildiv(c.terms[index]) for c in sides[0]]
+        uppers = [(c - Index(0, {index: c.terms[index]})) // -c.terms[index] + 1 for c in sides[1]]
         loops.append(header.between(lowers, uppers))
         known += sides[0] + sides[1]
     return loops, list(constraints)
 
 
-def ceilings(value: Affine, loops: Sequence[Loop]) -> list[Affine]:
+def ceilings(value: Index, loops: Sequence[Loop]) -> list[Index]:
     """Expressions without the indices of `loops`, none of which `value` ever exceeds."""
     choices = [value]
     for loop in reversed(loops):
-        found: list[Affine] = []
+        found: list[Index] = []
         for choice in choices:
             if trend := choice.trend(loop.index):
                 ends = [upper - 1 for upper in loop.uppers] if trend > 0 else loop.lowers
@@ -85,19 +86,19 @@ def ceilings(value: Affine, loops: Sequence[Loop]) -> list[Affine]:
                 found.append(choice)
         if not found:
             raise ScheduleError(f"{value} has no simple bound over {loop.index}")
-        choices = list(least(found).alternatives("min"))[:_MOST_CHOICES]
+        choices = list(minimum(*found).alternatives("min"))[:_MOST_CHOICES]
     return choices
 
 
-def origin_of(loop: Loop, around: Sequence[Loop]) -> Affine:
+def origin_of(loop: Loop, around: Sequence[Loop]) -> Index:
     """A lower bound of the index that moves with no loop of `around` but those over tiles."""
     points = [outer for outer in around if outer.index.kind != "tile"]
     choices = [-end for lower in loop.lowers for end in ceilings(-lower, points)]
     return max(choices, key=lambda end: sum(v.kind == "tile" for v in end.variables))
 
 
-def extent_of(loop: Loop, origin: Affine, around: Sequence[Loop], is_tight: bool) -> Affine:
+def extent_of(loop: Loop, origin: Index, around: Sequence[Loop], is_tight: bool) -> Index:
     """A size, in symbols only, that `index - origin` stays below. A constant, unless `is_tight`."""
-    size = least(end for upper in loop.uppers for end in ceilings(upper - origin, around))
-    fixed = [choice for choice in size.alternatives("min") if choice.as_int is not None]
-    return greatest([fixed[0], Affine.of(0)]) if fixed and not is_tight else size
+    size = minimum(*(end for upper in loop.uppers for end in ceilings(upper - origin, around)))
+    fixed = [choice for choice in size.alternatives("min") if choice.static is not None]
+    return maximum(fixed[0], Index.of(0)) if fixed and not is_tight else size

@@ -59,6 +59,6 @@ def is_read_only_at_ends(window: Window, loop: Loop, others: Node) -> bool:
     reads = (r.access for r in references_to(target.array, others) if r.is_read)
     return all(
         (index := read.indices[-1]) is not None
-        and (((first - index).as_int or 0) > 0 or ((index - last + 1).as_int or 0) > 0)
+        and (((first - index).static or 0) > 0 or ((index - last + 1).static or 0) > 0)
         for read in reads
     )

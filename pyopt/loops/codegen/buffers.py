@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from pyopt.analysis.index import ONE, ZERO, Index, maximum
 from pyopt.dialects import memref
 from pyopt.ir import I8, MemRefType, Value, static_product
 from pyopt.loops.codegen.values import Values
-from pyopt.loops.ir import ONE, ZERO, Affine, Array, Container, Node, greatest
+from pyopt.loops.ir import Array, Container, Node
 
 _ALIGNMENT = 64
 _MOST_BYTES_ON_THE_STACK = 4096
@@ -65,9 +66,9 @@ def allocate(values: Values, arrays: Sequence[Array], buffers: dict[Array, Value
     return block
 
 
-def _extents(array: Array) -> list[Affine]:
-    return [greatest([size, ZERO]) for size in array.shape]
+def _extents(array: Array) -> list[Index]:
+    return [maximum(size, ZERO) for size in array.shape]
 
 
 def _type_of(array: Array) -> MemRefType:
-    return MemRefType(tuple(extent.as_int for extent in _extents(array)), array.element)
+    return MemRefType(tuple(extent.static for extent in _extents(array)), array.element)

@@ -4,17 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import starmap
 from typing import TypeVar
 
+from pyopt.analysis.index import ZERO, Index, Variable, maximum, minimum
 from pyopt.loops.analysis.dependences import references_to
 from pyopt.loops.codegen.remainders import (
     can_pad,
     moves_with,
 )
 from pyopt.loops.ir import (
-    ZERO,
     Access,
-    Affine,
     Array,
     Expr,
     Guard,
@@ -24,9 +24,6 @@ from pyopt.loops.ir import (
     Reduction,
     Rewrite,
     Statement,
-    Variable,
-    greatest,
-    least,
     reduction_of,
     scope,
     walk,
@@ -42,11 +39,11 @@ class Copies:
         self.loop = loop
         self.lanes = loop.lanes
         self.lane = Variable("lane", "lane", lanes=loop.lanes)
-        self.offset = Affine.of(self.lane) if loop.lanes > 1 else ZERO
+        self.offset = Index.of(self.lane) if loop.lanes > 1 else ZERO
         self.varying = self._varying_locals()
         # The lanes of all copies lie side by side in these, so that one pointer serves them.
         self.interleaved = {
-            array: replace(array, shape=(*array.shape, Affine.of(loop.block_size)))
+            array: replace(array, shape=(*array.shape, Index.of(loop.block_size)))
             for array in self.varying
             if array.shape and loop.lanes > 1
         }
@@ -106,7 +103,7 @@ class Copies:
         index = self.loop.index
         position = self.offset + index + number * self.lanes
         if self.is_padded and number:
-            position = least([position, self.loop.upper - 1])
+            position = minimum(position, self.loop.upper - 1)
         return Rewrite({index: position}, arrays=arrays)
 
     def with_partial_sums(self, nodes: Iterable[Node]) -> Guard:
@@ -181,23 +178,24 @@ class Copies:
 
     def _staggered(self, loop: Loop, copies: Sequence[int]) -> Iterator[Node]:
         """The range that all copies share runs jointly, and the ends one copy at a time."""
-        ends = [{self.lane: Affine.of(lane)} for lane in sorted({0, self.lanes - 1})]
+        ends = [{self.lane: Index.of(lane)} for lane in sorted({0, self.lanes - 1})]
         headers = [loop.with_header(self.copies[number]) for number in copies]
         lowers = [[header.lower.substitute(end) for end in ends] for header in headers]
         uppers = [[header.upper.substitute(end) for end in ends] for header in headers]
-        start = greatest(end for choices in lowers for end in choices)
-        stop = least(end for choices in uppers for end in choices)
+        start = maximum(*(end for choices in lowers for end in choices))
+        stop = minimum(*(end for choices in uppers for end in choices))
 
-        def ragged(number: int, header: Loop, lower: Affine, upper: Affine) -> Loop:
+        def ragged(number: int, header: Loop, lower: Index, upper: Index) -> Loop:
             masks = tuple(c for c in header.constraints if self.lane in c.variables)
             inside = self.body(Guard(masks, body=loop.body, locals=loop.locals), [number])
             return replace(header, unroll=1).between([lower], [upper]).with_body([inside], ())
 
-        parts = list(zip(copies, headers, map(least, lowers), map(greatest, uppers), strict=True))
+        firsts, lasts = starmap(minimum, lowers), starmap(maximum, uppers)
+        parts = list(zip(copies, headers, firsts, lasts, strict=True))
         for number, header, lower, upper in parts:
             if lower != start:
-                yield ragged(number, header, lower, least([start, upper]))
+                yield ragged(number, header, lower, minimum(start, upper))
         yield self.body(loop, copies).between([start], [stop])
         for number, header, _, upper in parts:
             if upper != stop:
-                yield ragged(number, header, greatest([start, stop]), upper)
+                yield ragged(number, header, maximum(start, stop), upper)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from functools import reduce
 
+from pyopt.analysis.index import Index
 from pyopt.dialects import arith, memref, scf
 from pyopt.ir import I1, UNIT, Block, Builder, Value
 from pyopt.loops.codegen.buffers import allocate, phases_of
@@ -15,7 +16,6 @@ from pyopt.loops.codegen.threads import expand_threads
 from pyopt.loops.codegen.values import Values, lane_of, lanes_of, vector_type
 from pyopt.loops.ir import (
     Access,
-    Affine,
     Apply,
     Array,
     Constant,
@@ -206,9 +206,9 @@ class _Emitter:
             self.builder.at(op.else_block).insert(scf.YieldOp(unchanged))
         self.registers.update(zip(carried, op.results, strict=True))
 
-    def _any_lane(self, mask: Value, conditions: Sequence[Affine]) -> Value:
+    def _any_lane(self, mask: Value, conditions: Sequence[Index]) -> Value:
         for condition in conditions:
             if (lane := lane_of(condition.variables)) and (trend := condition.trend(lane)):
-                best = Affine.of(0 if trend < 0 else lane.lanes - 1)
+                best = Index.of(0 if trend < 0 else lane.lanes - 1)
                 return self.values.holds(condition.substitute({lane: best}))
         return self.values.across_lanes(Operator(arith.OrIOp, I1), mask)

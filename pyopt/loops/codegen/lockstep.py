@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
+from pyopt.analysis.index import ZERO, Index, maximum, minimum
 from pyopt.loops.analysis.windows import is_read_only_at_ends, windows_of
 from pyopt.loops.codegen.copies import Copies
 from pyopt.loops.codegen.remainders import (
@@ -15,19 +16,7 @@ from pyopt.loops.codegen.remainders import (
     iterations_to_align,
 )
 from pyopt.loops.codegen.sliding import slide
-from pyopt.loops.ir import (
-    ZERO,
-    Affine,
-    Container,
-    Guard,
-    Loop,
-    Node,
-    Rewrite,
-    Statement,
-    greatest,
-    least,
-    scope,
-)
+from pyopt.loops.ir import Container, Guard, Loop, Node, Rewrite, Statement, scope
 
 _NOTHING = Guard()
 
@@ -68,7 +57,7 @@ class _Range:
         loop, whole = self.loop, self.whole
         start = loop.lower + iterations_to_align(loop)
         if start != whole.lower:
-            yield self._in_scalars(whole.lower, least([start, whole.upper]))
+            yield self._in_scalars(whole.lower, minimum(start, whole.upper))
         has_single_vectors = self.lanes > 1 and (loop is not whole or is_cheap_in_scalars(loop))
         blocks, stop = self._blocks_from(start, has_single_vectors)
         yield from blocks
@@ -96,12 +85,12 @@ class _Range:
             yield self._once(loop.lower, 1, surplus)
         yield from blocks
         yield self._once(loop.upper - lanes, 1, surplus, loop.upper - stop - 1)
-        few = self._in_scalars(loop.lower, least([loop.upper, loop.lower + (lanes - 1)]))
+        few = self._in_scalars(loop.lower, minimum(loop.upper, loop.lower + (lanes - 1)))
         yield _guarded(Guard((-surplus - 1,)).with_body([few]))
 
-    def _blocks_from(self, start: Affine, has_single_vectors: bool) -> tuple[list[Node], Affine]:
+    def _blocks_from(self, start: Index, has_single_vectors: bool) -> tuple[list[Node], Index]:
         """Whole blocks and then perhaps whole vectors, with the index at which they stop."""
-        count, unroll = greatest([self.loop.upper - start, ZERO]), self.loop.unroll
+        count, unroll = maximum(self.loop.upper - start, ZERO), self.loop.unroll
         parts, first = [], start
         for copies in (unroll, 1) if has_single_vectors and unroll > 1 else (unroll,):
             stop = first + count // (copies * self.lanes) * (copies * self.lanes)
@@ -109,8 +98,8 @@ class _Range:
             start = stop
         return parts, start
 
-    def _in_blocks(self, copies: int, start: Affine, stop: Affine) -> Node:
-        plain = replace(self.loop, lanes=1, unroll=1, step=Affine.of(copies * self.lanes))
+    def _in_blocks(self, copies: int, start: Index, stop: Index) -> Node:
+        plain = replace(self.loop, lanes=1, unroll=1, step=Index.of(copies * self.lanes))
         blocks = self.copies.body(plain, range(copies)).between([start], [stop])
         if blocks.most_trips <= 0:
             return _NOTHING
@@ -124,28 +113,28 @@ class _Range:
         ]
         return slide(blocks, self.lanes, expendable)
 
-    def _once(self, start: Affine, copies: int, *conditions: Affine) -> Node:
+    def _once(self, start: Index, copies: int, *conditions: Index) -> Node:
         block = Guard(conditions, body=self.loop.body, locals=self.loop.locals)
         copied = self.copies.body(block, range(copies))
         return _guarded(copied.rewritten(Rewrite({self.loop.index: start})))
 
-    def _in_scalars(self, start: Affine, stop: Affine) -> Node:
+    def _in_scalars(self, start: Index, stop: Index) -> Node:
         scalars = replace(self.whole, lanes=1, unroll=1).between([start], [stop])
         return scalars if scalars.most_trips > 0 else _NOTHING
 
-    def _masked(self, start: Affine) -> Node:
+    def _masked(self, start: Index) -> Node:
         """The iterations from `start` on, which fill no whole block, one vector at a time."""
         loop = self.loop
         is_active = loop.upper - self.copies.offset - loop.index - 1
-        rest = replace(loop, lanes=1, unroll=1, step=Affine.of(self.lanes))
+        rest = replace(loop, lanes=1, unroll=1, step=Index.of(self.lanes))
         rest = rest.between([start], loop.uppers)
         if rest.most_trips <= 0:
             return _NOTHING
         if min(rest.most_trips, loop.block_size) <= self.lanes:
             return self._once(start, 1, is_active)
-        return rest.with_body([self._once(Affine.of(loop.index), 1, is_active)], ())
+        return rest.with_body([self._once(Index.of(loop.index), 1, is_active)], ())
 
 
 def _guarded(guard: Guard) -> Guard:
     """Nothing, if a condition is known to fail."""
-    return _NOTHING if any((c.as_int or 0) < 0 for c in guard.conditions) else guard
+    return _NOTHING if any((c.static or 0) < 0 for c in guard.conditions) else guard

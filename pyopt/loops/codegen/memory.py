@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from typing import Self
 
+from pyopt.analysis.index import ZERO, Index
 from pyopt.dialects import memref, scf, vector
 from pyopt.ir import Builder, Value
 from pyopt.loops.codegen.values import Values, lane_of, vector_type
-from pyopt.loops.ir import ZERO, Access, Affine, Array, Expr, Position, Rewrite
+from pyopt.loops.ir import Access, Array, Expr, Position, Rewrite
 
 Evaluate = Callable[[Expr], Value]
 
@@ -107,7 +108,7 @@ class Memory:
 
     def _position(self, access: Access, lane: int, evaluate: Evaluate) -> list[Value]:
         variable = lane_of(access.variables)
-        fixed = Rewrite({variable: Affine.of(lane)} if variable else {})
+        fixed = Rewrite({variable: Index.of(lane)} if variable else {})
         return [
             evaluate(fixed(s)) if isinstance(s, Position) else self.values.lane(evaluate(s), lane)
             for s in access.operands

@@ -1,4 +1,4 @@
-"""The run-time test that a nest's arrays are as separate as the Loop IR takes them to be."""
+"""The run-time test of what the Loop IR takes for granted, such as that arrays are separate."""
 
 from __future__ import annotations
 
@@ -8,11 +8,12 @@ from itertools import combinations
 from typing import NamedTuple
 
 from pyopt.analysis.aliasing import Aliases
+from pyopt.analysis.index import ZERO, Index, Variable, maximum, minimum
 from pyopt.analysis.spans import is_one_to_one, spans_meet
 from pyopt.dialects import memref
 from pyopt.ir import Builder, Value
 from pyopt.loops.codegen.values import Values
-from pyopt.loops.ir import ZERO, Affine, Array, Guard, Variable, greatest, least
+from pyopt.loops.ir import Array, Guard
 
 
 class Doubts(NamedTuple):
@@ -20,9 +21,10 @@ class Doubts(NamedTuple):
 
     pairs: list[tuple[Array, Array]]  # that may share memory, of which one is written
     layouts: list[Array]  # written arrays in which two positions may be one element
+    assumptions: Sequence[Index] = ()  # made in reading the nest: that these are not negative
 
     def __bool__(self) -> bool:
-        return bool(self.pairs or self.layouts)
+        return bool(self.pairs or self.layouts or self.assumptions)
 
 
 def doubts_about(nest: Guard, aliases: Aliases) -> Doubts:
@@ -43,34 +45,34 @@ def emit_test(builder: Builder, doubts: Doubts) -> Value:
     values = Values(builder)
     involved = dict.fromkeys([*(array for pair in doubts.pairs for array in pair), *doubts.layouts])
     extents = {array: _extent(builder, array) for array in involved}
-    tests = []
+    tests = list(doubts.assumptions)
     for a, b in doubts.pairs:
         first, second = extents[a], extents[b]
-        tests.append(greatest([second.start - first.end, first.start - second.end]))
+        tests.append(maximum(second.start - first.end, first.start - second.end))
     for array in doubts.layouts:
         tests += _nesting(extents[array].strides, array.shape)
     return reduce(values.both, map(values.holds, tests))
 
 
-def _nesting(strides: Sequence[Affine], sizes: Sequence[Affine]) -> Iterator[Affine]:
+def _nesting(strides: Sequence[Index], sizes: Sequence[Index]) -> Iterator[Index]:
     """None is negative if, of any two dimensions, one steps over all that the other spans."""
-    steps = (greatest([stride, -stride]) for stride in strides)
+    steps = (maximum(stride, -stride) for stride in strides)
     dims = list(zip(steps, sizes, strict=True))
     for step, size in dims:
-        yield greatest([step - 1, -size + 1])
+        yield maximum(step - 1, -size + 1)
     for (a, size_a), (b, size_b) in combinations(dims, 2):
-        yield greatest([a - b * size_b, b - a * size_a, -size_a + 1, -size_b + 1])
+        yield maximum(a - b * size_b, b - a * size_a, -size_a + 1, -size_b + 1)
 
 
 class _Extent(NamedTuple):
-    start: Affine  # in bytes
-    end: Affine
-    strides: list[Affine]
+    start: Index  # in bytes
+    end: Index
+    strides: list[Index]
 
 
 def _extent(builder: Builder, array: Array) -> _Extent:
-    def symbol(value: Value) -> Affine:
-        return Affine.of(Variable("layout", "symbol", value))
+    def symbol(value: Value) -> Index:
+        return Index.of(Variable("layout", "symbol", value))
 
     assert array.source is not None
     layout = builder.insert(memref.ExtractStridedMetadataOp(array.source))
@@ -78,7 +80,7 @@ def _extent(builder: Builder, array: Array) -> _Extent:
     strides = [symbol(stride) for stride in layout.strides]
     first = last = symbol(layout.offset)
     for stride, size in zip(strides, array.shape, strict=True):
-        first += least([stride * (size - 1), ZERO])
-        last += greatest([stride * (size - 1), ZERO])
+        first += minimum(stride * (size - 1), ZERO)
+        last += maximum(stride * (size - 1), ZERO)
     width = array.element_bytes
     return _Extent(pointer + first * width, pointer + (last + 1) * width, strides)

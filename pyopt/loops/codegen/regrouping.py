@@ -10,20 +10,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+from pyopt.analysis.index import ZERO, Index, Variable
 from pyopt.loops.codegen.values import lane_of
-from pyopt.loops.ir import (
-    ZERO,
-    Access,
-    Affine,
-    Array,
-    Expr,
-    Guard,
-    Node,
-    Rewrite,
-    Statement,
-    Variable,
-    scope,
-)
+from pyopt.loops.ir import Access, Array, Expr, Guard, Node, Rewrite, Statement, scope
 from pyopt.loops.ir.expressions import Shuffle
 from pyopt.loops.ir.nest import Parent
 
@@ -116,7 +105,7 @@ def _groups(accesses: Sequence[Access]) -> Iterator[_Group]:
     for access in accesses:
         if access.array.has_dense_rows and None not in access.indices:
             column = access.indices[-1] or ZERO
-            rows.setdefault(_along(access, -Affine.of(column.constant)), {})[column.constant] = (
+            rows.setdefault(_along(access, -Index.of(column.constant)), {})[column.constant] = (
                 access
             )
     for start, row in rows.items():
@@ -134,14 +123,14 @@ def _groups(accesses: Sequence[Access]) -> Iterator[_Group]:
 
 def _runs(first: Access, lane: Variable, count: int, is_square: bool) -> list[Access]:
     def of_lane(number: int) -> Access:
-        return Rewrite({lane: Affine.of(number)}).access(first)
+        return Rewrite({lane: Index.of(number)}).access(first)
 
     if is_square:
-        return [_along(of_lane(number), Affine.of(lane)) for number in range(count)]
-    return [_along(of_lane(0), Affine.of(lane) + run * lane.lanes) for run in range(count)]
+        return [_along(of_lane(number), Index.of(lane)) for number in range(count)]
+    return [_along(of_lane(0), Index.of(lane) + run * lane.lanes) for run in range(count)]
 
 
-def _along(access: Access, distance: Affine) -> Access:
+def _along(access: Access, distance: Index) -> Access:
     return access.array[(*access.operands[:-1], (access.indices[-1] or ZERO) + distance)]
 
 

@@ -6,19 +6,9 @@ from collections import Counter
 from collections.abc import Collection
 from dataclasses import replace
 
+from pyopt.analysis.index import Index, Variable
 from pyopt.loops.analysis.dependences import references
-from pyopt.loops.ir import (
-    Access,
-    Affine,
-    Apply,
-    Expr,
-    Guard,
-    Loop,
-    Variable,
-    loops_of,
-    subexpressions,
-    walk,
-)
+from pyopt.loops.ir import Access, Apply, Expr, Guard, Loop, loops_of, subexpressions, walk
 
 _MOST_SCALAR_LANES = 8
 _OPERATIONS_IN_A_MASKED_STORE = 80
@@ -85,21 +75,21 @@ def interior_of(loop: Loop) -> Loop:
     return loop.between(lowers, uppers).with_body(body)
 
 
-def _is_near(first: Affine, second: Affine) -> bool:
+def _is_near(first: Index, second: Index) -> bool:
     return first.terms == second.terms and abs(first.constant - second.constant) <= _WIDEST_BORDER
 
 
 def iterations_to_align(loop: Loop) -> int:
     """After how many the most stores start at a multiple of the vector length in their rows."""
     is_long = loop.most_trips >= _LEAST_TRIPS_TO_ALIGN
-    if loop.lanes == 1 or loop.lower.as_int is None or not is_long or not is_cheap_in_scalars(loop):
+    if loop.lanes == 1 or loop.lower.static is None or not is_long or not is_cheap_in_scalars(loop):
         return 0
     gaps: Counter[int] = Counter()
     for target in (statement.target for statement in loop.statements):
         if target.stride(loop.index) == 1 and (column := target.indices[-1]):
-            first = column.substitute({loop.index: loop.lower}).as_int
+            first = column.substitute({loop.index: loop.lower}).static
             is_ragged = (
-                len(target.indices) > 1 and (target.array.shape[-1].as_int or 0) % loop.lanes
+                len(target.indices) > 1 and (target.array.shape[-1].static or 0) % loop.lanes
             )
             gaps[0 if first is None or is_ragged else -first % loop.lanes] += 1
     return max(gaps, key=lambda gap: (gaps[gap], -gap), default=0)

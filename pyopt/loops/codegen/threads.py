@@ -7,14 +7,12 @@ from contextlib import suppress
 from dataclasses import replace
 from itertools import product, takewhile
 
+from pyopt.analysis.index import ONE, ZERO, Index, Variable, maximum, minimum
 from pyopt.dialects import arith
 from pyopt.ir import I1, I64, FloatType, IntegerType, bit_width, number_attr
 from pyopt.loops.analysis.dependences import may_meet, references
 from pyopt.loops.analysis.ranges import ScheduleError, ceilings
 from pyopt.loops.ir import (
-    ONE,
-    ZERO,
-    Affine,
     Apply,
     Array,
     Expr,
@@ -25,10 +23,7 @@ from pyopt.loops.ir import (
     Path,
     Rewrite,
     Statement,
-    Variable,
     constraints_of,
-    greatest,
-    least,
     loops_of,
     reduction_of,
     scope,
@@ -36,7 +31,6 @@ from pyopt.loops.ir import (
     subexpressions,
     walk,
 )
-from pyopt.loops.ir.indices import Ratio
 from pyopt.loops.transforms.marking import reduced_arrays
 from pyopt.target.costs import WORK_FOR_A_THREAD
 
@@ -82,25 +76,25 @@ def private_copies(loop: Loop, outer: Path) -> list[Node]:
     return list(takewhile(is_private, reversed(siblings[: siblings.index(loop)])))[::-1]
 
 
-def work_of(loop: Loop) -> Affine:
+def work_of(loop: Loop) -> Index:
     """About how many operations one run of `loop` takes, at most."""
     total = ZERO
     for statement, path in walk(loop):
         loops = loops_of(path)
-        work = Affine.of(_operations(statement, loops))
+        work = Index.of(_operations(statement, loops))
         for depth, inner in enumerate(loops):
             work *= _most_trips(inner, loops[:depth])
         total += work
     return total
 
 
-def _most_trips(loop: Loop, around: Sequence[Loop]) -> Affine:
+def _most_trips(loop: Loop, around: Sequence[Loop]) -> Index:
     """One, if the bounds set no limit that is free of the indices `around`."""
-    limits: list[Affine] = []
+    limits: list[Index] = []
     for lower, upper in product(loop.lowers, loop.uppers):
         with suppress(ScheduleError):
             limits += ceilings(upper - lower, around)
-    return greatest([least(limits or [ONE]), ZERO])
+    return maximum(minimum(*(limits or [ONE])), ZERO)
 
 
 def _operations(statement: Statement, loops: Sequence[Loop]) -> int:
@@ -111,10 +105,10 @@ def _operations(statement: Statement, loops: Sequence[Loop]) -> int:
 
 
 def _shared(loop: Loop, outer: Path, most_workers: int) -> Node:
-    affordable = greatest([work_of(loop) // WORK_FOR_A_THREAD, ONE])
-    count = least([affordable, Affine.of(most_workers)])
+    affordable = maximum(work_of(loop) // WORK_FOR_A_THREAD, ONE)
+    count = minimum(affordable, Index.of(most_workers))
     workers = Loop(Variable("worker"), (ZERO,), (count,), is_threaded=True, loc=loop.loc)
-    worker = Affine.of(workers.index)
+    worker = Index.of(workers.index)
     share = _share(replace(loop, is_threaded=False), worker, count, most_workers)
 
     setup, finish, merges, copies, registers = [], [], [], [], []
@@ -123,10 +117,10 @@ def _shared(loop: Loop, outer: Path, most_workers: int) -> Node:
         reduction = reduction_of(update)
         assert reduction is not None
         copies.append(
-            Array(f"{array}.parts", array.element, (Affine.of(most_workers), *array.shape))
+            Array(f"{array}.parts", array.element, (Index.of(most_workers), *array.shape))
         )
         elements = [Loop(Variable("element"), (ZERO,), (size,)) for size in array.shape]
-        position = [Affine.of(element.index) for element in elements]
+        position = [Index.of(element.index) for element in elements]
         whole, own = array[position], copies[-1][(worker, *position)]
         merge = Statement("merge", whole, reduction.operator(whole, own), update.loc)
         # Elements that the loop leaves alone may be read-only, or in use by another thread.
@@ -145,19 +139,19 @@ def _shared(loop: Loop, outer: Path, most_workers: int) -> Node:
     return scope([work, *merges], copies)
 
 
-def _share(loop: Loop, worker: Affine, count: Affine, most_workers: int) -> Loop:
+def _share(loop: Loop, worker: Index, count: Index, most_workers: int) -> Loop:
     """One piece of the range or, if the iterations differ in their work, several from all over."""
-    blocks = greatest([loop.upper - loop.lower, ZERO]).ceildiv(loop.block_size)
+    blocks = maximum(loop.upper - loop.lower, ZERO).ceildiv(loop.block_size)
 
-    def piece(number: Affine, size: Affine) -> Loop:
+    def piece(number: Index, size: Index) -> Loop:
         start = loop.lower + number * size * loop.block_size
         return loop.between([start], [start + size * loop.block_size, *loop.uppers])
 
     if all(loop.index not in c.variables for o in loop.inner_loops for c in o.constraints):
-        return piece(worker, Affine.of(Ratio(blocks + count - 1, count)))
+        return piece(worker, blocks.ceildiv(count))
     number, pieces = Variable("piece"), most_workers * _PIECES_FOR_UNEVEN_WORK
-    part = piece(Affine.of(number), blocks.ceildiv(pieces))
-    return Loop(number, (worker,), (Affine.of(pieces),), step=count, body=(part,))
+    part = piece(Index.of(number), blocks.ceildiv(pieces))
+    return Loop(number, (worker,), (Index.of(pieces),), step=count, body=(part,))
 
 
 def _differs(first: Expr, second: Expr) -> Expr:

@@ -4,23 +4,24 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Callable, Hashable, Iterable
-from functools import reduce
 from typing import Self
 
-from pyopt.dialects import arith, memref, vector
+from pyopt.analysis.index import Index, Leaf, Size, Variable
+from pyopt.build.indices import IndexEmitter
+from pyopt.dialects import arith, memref, tensor, vector
 from pyopt.ir import (
     I1,
     INDEX,
     Builder,
     Operation,
+    TensorType,
     Type,
     TypedAttr,
     Value,
     VectorType,
     number_attr,
 )
-from pyopt.loops.ir import Affine, Atom, Extremum, Operator, Product, Quotient, Variable
-from pyopt.loops.ir.indices import Ratio
+from pyopt.loops.ir import Operator
 
 
 def lanes_of(value: Value) -> int:
@@ -35,7 +36,7 @@ def lane_of(variables: Iterable[Variable]) -> Variable | None:
     return next((variable for variable in variables if variable.kind == "lane"), None)
 
 
-class Values:
+class Values(IndexEmitter[Value]):
     """The pure values that are at hand at one insertion point."""
 
     def __init__(self, builder: Builder) -> None:
@@ -48,7 +49,7 @@ class Values:
         return inner
 
     def bind(self, index: Variable, value: Value) -> None:
-        self._known[index] = value
+        self._known[Index.of(index)] = value
 
     def once(self, key: Hashable, make: Callable[[], Operation | Value]) -> Value:
         if (value := self._known.get(key)) is None:
@@ -102,54 +103,31 @@ class Values:
     def both(self, first: Value, second: Value) -> Value:
         return self.apply(Operator(arith.AndIOp, I1), first, second)
 
-    def _on_indices(self, op: type[Operation], lhs: Value, rhs: Value | int) -> Value:
-        return self.apply(
-            Operator(op, INDEX), lhs, self.number(INDEX, rhs) if isinstance(rhs, int) else rhs
-        )
-
-    def index(self, affine: Affine) -> Value:
+    def index(self, index: Index) -> Value:
         """Its value, which is a vector if it has a lane variable."""
-        if not affine.terms:
-            return self.number(INDEX, affine.constant)
-        return self.once(affine, lambda: self._sum(affine))
+        emit = super().index
+        return self.once(index, lambda: emit(index))
 
-    def _sum(self, affine: Affine) -> Value:
-        if affine.constant:
-            return self._on_indices(arith.AddIOp, self.index(Affine(affine.terms)), affine.constant)
-        terms = sorted(affine.terms.items(), key=lambda term: term[1] < 0)
-        total = self._term(*terms[0])
-        for atom, factor in terms[1:]:
-            op = arith.AddIOp if factor > 0 else arith.SubIOp
-            total = self._on_indices(op, total, self._term(atom, abs(factor)))
-        return total
+    def index_constant(self, number: int) -> Value:
+        return self.number(INDEX, number)
 
-    def _term(self, atom: Atom, factor: int) -> Value:
-        value = self.once(atom, lambda: self._atom(atom))
-        return value if factor == 1 else self._on_indices(arith.MulIOp, value, factor)
+    def binary(self, op: type[arith.IntegerBinaryOp], lhs: Value, rhs: Value) -> Value:
+        return self.apply(Operator(op, INDEX), lhs, rhs)
 
-    def _atom(self, atom: Atom) -> Operation | Value:
-        match atom:
-            case Quotient(dividend, divisor) if divisor.bit_count() == 1:
-                return self._on_indices(
-                    arith.ShRSIOp, self.index(dividend), divisor.bit_length() - 1
-                )
-            case Quotient(dividend, divisor):
-                return self._on_indices(arith.FloorDivSIOp, self.index(dividend), divisor)
-            case Extremum(function, operands):
-                op = arith.MinSIOp if function == "min" else arith.MaxSIOp
-                return reduce(lambda a, b: self._on_indices(op, a, b), map(self.index, operands))
-            case Product(lhs, rhs):
-                return self._on_indices(arith.MulIOp, self.index(lhs), self.index(rhs))
-            case Ratio(dividend, divisor):
-                return self._on_indices(arith.DivUIOp, self.index(dividend), self.index(divisor))
-        if atom.kind == "lane":
-            return vector.StepOp(vector_type(INDEX, atom.lanes))
-        if isinstance(atom.source, tuple):
-            return memref.DimOp(atom.source[0], self.number(INDEX, atom.source[1]))
-        assert atom.source is not None, f"{atom} is used outside its loop"
-        return atom.source
+    def leaf(self, leaf: Leaf) -> Value:
+        if isinstance(leaf, Value):
+            return (
+                leaf if leaf.type is INDEX else self.builder.value(arith.IndexCastOp(leaf, INDEX))
+            )
+        if isinstance(leaf, Size):
+            cls = tensor.DimOp if isinstance(leaf.array.type, TensorType) else memref.DimOp
+            return self.builder.value(cls(leaf.array, self.index_constant(leaf.dim)))
+        if leaf.kind == "lane":
+            return self.builder.value(vector.StepOp(vector_type(INDEX, leaf.lanes)))
+        assert leaf.source is not None, f"{leaf} is used outside its loop"
+        return self.leaf(leaf.source)
 
-    def holds(self, condition: Affine) -> Value:
+    def holds(self, condition: Index) -> Value:
         """Whether `condition` is not negative: a mask if it has a lane variable."""
         lane = lane_of(condition.variables)
         if lane and condition.coefficient(lane) == -1:

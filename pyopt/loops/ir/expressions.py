@@ -8,10 +8,14 @@ from functools import cached_property
 from typing import Any, NamedTuple
 from weakref import WeakValueDictionary
 
-from pyopt.dialects import arith
+from pyopt.analysis.index import Index, Variable
+from pyopt.analysis.index.operations import arith_class
+from pyopt.dialects import arith, index
 from pyopt.ir import (
+    I64,
     INDEX,
     Attribute,
+    IntegerAttr,
     MemRefType,
     Operation,
     Type,
@@ -20,7 +24,6 @@ from pyopt.ir import (
     bit_width,
     is_speculatable,
 )
-from pyopt.loops.ir.indices import Affine, Variable
 from pyopt.target.costs import Work, element_bytes, work_of
 
 _MOST_CHARACTERS = 1000  # in the text of an expression, which a shared operand doubles
@@ -32,7 +35,7 @@ class Array:
 
     name: str
     element: Type
-    shape: tuple[Affine, ...] = ()
+    shape: tuple[Index, ...] = ()
     source: Value | None = None
     lanes: int = 1  # above 1, the array is a scalar that holds a vector
     is_packed: bool = False  # whether it only holds part of another, in a better order
@@ -53,8 +56,8 @@ class Array:
         layout = self.source.type_as(MemRefType).strided_layout if self.source else None
         return self.source is None or (layout is not None and layout.strides[-1] == 1)
 
-    def __getitem__(self, subscripts: Iterable[Affine | Expr]) -> Access:
-        return Access(self, tuple(Position(s) if isinstance(s, Affine) else s for s in subscripts))
+    def __getitem__(self, subscripts: Iterable[Index | Expr]) -> Access:
+        return Access(self, tuple(Position(s) if isinstance(s, Index) else s for s in subscripts))
 
     def __repr__(self) -> str:
         return self.name
@@ -70,8 +73,13 @@ class Operator(NamedTuple):
 
     @staticmethod
     def of(op: Operation) -> Operator:
+        """An op of the index dialect, which takes no vectors, becomes that of arith."""
         attributes = tuple(sorted(op.attributes.items()))
-        return Operator(type(op), op.result.type, attributes, not is_speculatable(op))
+        if isinstance(op, index.CmpOp):
+            attributes = (
+                ("predicate", IntegerAttr(I64, arith.INTEGER_PREDICATES.index(op.predicate))),
+            )
+        return Operator(arith_class(op), op.result.type, attributes, not is_speculatable(op))
 
     @property
     def fastmath(self) -> frozenset[str]:
@@ -150,7 +158,7 @@ class Invariant(Expr):
 class Position(Expr):
     """An affine function of indices and symbols."""
 
-    def __init__(self, affine: Affine) -> None:
+    def __init__(self, affine: Index) -> None:
         super().__init__(INDEX)
         self.affine = affine
         self.variables = affine.variables
@@ -273,9 +281,9 @@ class Rewrite:
 
     def __init__(
         self,
-        variables: Mapping[Variable, Affine] | None = None,
+        variables: Mapping[Variable, Index] | None = None,
         expressions: Mapping[Any, Expr] | None = None,
-        arrays: Mapping[Array, tuple[Array, Sequence[Affine], Sequence[Affine]]] | None = None,
+        arrays: Mapping[Array, tuple[Array, Sequence[Index], Sequence[Index]]] | None = None,
     ) -> None:
         self.variables = variables or {}
         self.arrays = arrays or {}
@@ -291,7 +299,7 @@ class Rewrite:
         assert isinstance(rewritten, Access)
         return rewritten
 
-    def affines(self, affines: Iterable[Affine]) -> tuple[Affine, ...]:
+    def affines(self, affines: Iterable[Index]) -> tuple[Index, ...]:
         return tuple(affine.substitute(self.variables) for affine in affines)
 
     def _rewrite(self, expr: Expr) -> Expr:

@@ -8,9 +8,9 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self, TypeVar
 
+from pyopt.analysis.index import ONE, Index, Nonlinear, Variable, maximum, minimum
 from pyopt.ir import UNKNOWN_LOCATION, Location
 from pyopt.loops.ir.expressions import Access, Array, Expr, Rewrite
-from pyopt.loops.ir.indices import ONE, Affine, Quotient, Variable, greatest, least
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,7 +86,7 @@ class Container:
         return ()
 
     @property
-    def constraints(self) -> tuple[Affine, ...]:
+    def constraints(self) -> tuple[Index, ...]:
         """Expressions that are not negative wherever the body runs."""
         raise NotImplementedError
 
@@ -132,24 +132,24 @@ class Loop(Container):
     """Runs from the greatest of `lowers` up to, but without, the least of `uppers`."""
 
     index: Variable
-    lowers: tuple[Affine, ...]
-    uppers: tuple[Affine, ...]
+    lowers: tuple[Index, ...]
+    uppers: tuple[Index, ...]
     # What a schedule asks of code generation:
     lanes: int = 1  # iterations in one vector
     unroll: int = 1  # vectors, or iterations, that run in lockstep
     is_threaded: bool = False
     prefetched: tuple[str, ...] = ()  # the names of arrays
     # Analyses and transformations take unit steps only; code generation makes the others.
-    step: Affine = ONE
+    step: Index = ONE
     loc: Location = UNKNOWN_LOCATION
 
     @cached_property
-    def lower(self) -> Affine:
-        return greatest(self.lowers)
+    def lower(self) -> Index:
+        return maximum(*self.lowers)
 
     @cached_property
-    def upper(self) -> Affine:
-        return least(self.uppers)
+    def upper(self) -> Index:
+        return minimum(*self.uppers)
 
     @property
     def block_size(self) -> int:
@@ -159,17 +159,17 @@ class Loop(Container):
     @property
     def most_trips(self) -> float:
         """The limit that the bounds alone set to the trip count, or infinity."""
-        spans = ((upper - lower).as_int for lower in self.lowers for upper in self.uppers)
+        spans = ((upper - lower).static for lower in self.lowers for upper in self.uppers)
         return min((span for span in spans if span is not None), default=math.inf)
 
     @cached_property
-    def constraints(self) -> tuple[Affine, ...]:
+    def constraints(self) -> tuple[Index, ...]:
         above = (-lower + self.index for lower in self.lowers)
         below = (upper - self.index - 1 for upper in self.uppers)
         return tuple(map(_without_quotient, (*above, *below)))
 
-    def between(self, lowers: Iterable[Affine], uppers: Iterable[Affine]) -> Loop:
-        lower, upper = greatest(lowers), least(uppers)
+    def between(self, lowers: Iterable[Index], uppers: Iterable[Index]) -> Loop:
+        lower, upper = maximum(*lowers), minimum(*uppers)
         return replace(self, lowers=lower.alternatives("max"), uppers=upper.alternatives("min"))
 
     def with_header(self, rewrite: Rewrite) -> Loop:
@@ -188,7 +188,7 @@ class Loop(Container):
 class Guard(Container):
     """Runs its body if no condition is negative and `predicate`, which it never changes, holds."""
 
-    conditions: tuple[Affine, ...] = ()
+    conditions: tuple[Index, ...] = ()
     predicate: Expr | None = None
 
     @property
@@ -200,7 +200,7 @@ class Guard(Container):
         return self.predicate.reads if self.predicate else ()
 
     @property
-    def constraints(self) -> tuple[Affine, ...]:
+    def constraints(self) -> tuple[Index, ...]:
         return self.conditions
 
     def with_header(self, rewrite: Rewrite) -> Guard:
@@ -218,13 +218,16 @@ Parent = TypeVar("Parent", bound=Container)
 Path = tuple[Loop | Guard, ...]  # what stands around a node, outermost first
 
 
-def _without_quotient(constraint: Affine) -> Affine:
+def _without_quotient(constraint: Index) -> Index:
     """An equivalent constraint, multiplied out if it has one quotient with a unit factor."""
-    quotients = [atom for atom in constraint.terms if isinstance(atom, Quotient)]
+    quotients = [
+        t for t in constraint.terms if isinstance(t, Nonlinear) and t.operator == "floordiv"
+    ]
     if len(quotients) != 1 or abs(sign := constraint.terms[quotients[0]]) != 1:
         return constraint
-    dividend, divisor = quotients[0]
-    rest = constraint - Affine({quotients[0]: sign})
+    if (divisor := quotients[0].divisor) is None:
+        return constraint
+    dividend, rest = quotients[0].operands[0], constraint - Index(0, {quotients[0]: sign})
     return rest * divisor + (dividend if sign > 0 else -dividend + (divisor - 1))
 
 
@@ -256,7 +259,7 @@ def loops_of(path: Path) -> tuple[Loop, ...]:
     return tuple(node for node in path if isinstance(node, Loop))
 
 
-def constraints_of(path: Path) -> tuple[Affine, ...]:
+def constraints_of(path: Path) -> tuple[Index, ...]:
     return tuple(constraint for node in path for constraint in node.constraints)
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterator, Sequence
 from typing import NamedTuple
 
+from pyopt.analysis.index import Variable
 from pyopt.dialects import arith
 from pyopt.ir import FloatType
 from pyopt.loops.analysis.windows import windows_of
@@ -18,7 +19,6 @@ from pyopt.loops.ir import (
     Node,
     Path,
     Statement,
-    Variable,
     loops_of,
     reduction_of,
     subexpressions,

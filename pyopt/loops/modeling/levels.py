@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from math import ceil
 
-from pyopt.loops.ir import Variable
+from pyopt.analysis.index import Variable
 
 
 class Level:

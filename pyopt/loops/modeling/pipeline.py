@@ -145,7 +145,7 @@ class Body:
         access, lanes = touch.access, vector.lanes
         stride = access.stride(vector.index)
         if stride == 1:
-            row = access.array.shape[-1].as_int if access.array.source is None else None
+            row = access.array.shape[-1].static if access.array.source is None else None
             return 1 if row and row % lanes == 0 else _UNALIGNED, 0
         if stride == -1:
             return 2, 0

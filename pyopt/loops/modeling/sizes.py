@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
+from pyopt.analysis.index import Index, Nonlinear, Variable
 from pyopt.loops.analysis.dependences import references
-from pyopt.loops.ir import Affine, Loop, Node, Quotient, Variable, loops_of
+from pyopt.loops.ir import Loop, Node, loops_of
 
 # An array worth optimizing for has some 100,000 elements, however many dimensions share them.
 _EXTENT_BY_RANK = (4096, 4096, 512, 96, 32)
@@ -22,14 +23,14 @@ class Sizes:
             for subscript in filter(None, reference.access.indices if array.source else ()):
                 added = [loop for loop in loops if subscript.coefficient(loop.index)]
                 for position, loop in enumerate(added):
-                    is_window = position > 0 and loop.lower.as_int is not None
+                    is_window = position > 0 and loop.lower.static is not None
                     is_window &= all(v.kind == "symbol" for v in loop.upper.variables)
                     for symbol in loop.upper.variables - loop.lower.variables:
                         guess = _WINDOW if is_window else extent
                         self._symbols[symbol] = min(self._symbols.get(symbol, guess), guess)
 
-    def of(self, size: Affine) -> float:
-        return size.evaluate(lambda symbol: self._symbols.get(symbol, _UNRELATED))
+    def of(self, size: Index) -> float:
+        return size.estimate(lambda symbol: self._symbols.get(symbol, _UNRELATED))
 
     def trips(self, loops: Sequence[Loop]) -> list[float]:
         """The mean trip count of each of some nested loops."""
@@ -40,8 +41,8 @@ class Sizes:
 
         trips = []
         for loop in loops:
-            lower = loop.lower.evaluate(value_of)
-            trip = loop.upper.evaluate(value_of) - lower
+            lower = loop.lower.estimate(value_of)
+            trip = loop.upper.estimate(value_of) - lower
             if loop.index.kind == "tile":
                 trip = _tiles(loop.upper, value_of) - lower
             elif trip < 1 and (loop.upper - loop.lower).terms:
@@ -51,12 +52,14 @@ class Sizes:
         return trips
 
 
-def _tiles(count: Affine, value_of: Callable[[Variable], float]) -> float:
+def _tiles(count: Index, value_of: Callable[[Variable], float]) -> float:
     """A number of tiles in which the last counts by how full it is."""
     total = float(count.constant)
     for atom, factor in count.terms.items():
-        if isinstance(atom, Quotient):
-            total += factor * (atom.dividend.evaluate(value_of) + 1 - atom.divisor) / atom.divisor
+        if isinstance(atom, Nonlinear) and atom.operator == "floordiv" and atom.divisor:
+            total += (
+                factor * (atom.operands[0].estimate(value_of) + 1 - atom.divisor) / atom.divisor
+            )
         else:
-            total += factor * Affine.of(atom).evaluate(value_of)
+            total += factor * Index.of(atom).estimate(value_of)
     return total

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Mapping
 
+from pyopt.analysis.index import Index, IndexReader, Leaf, Size, Variable
 from pyopt.dialects import arith, memref
 from pyopt.ir import (
     INDEX,
@@ -14,12 +16,8 @@ from pyopt.ir import (
     Operation,
     Type,
     Value,
-    constant_int,
 )
-from pyopt.loops.ir import Affine, Array, Constant, Expr, Invariant, Position, Variable
-from pyopt.loops.reading.indices import read_arithmetic, read_constant
-
-_LOOK_BACK = 6  # how many ops deep a symbol's definition is followed
+from pyopt.loops.ir import Array, Constant, Expr, Invariant, Position
 
 
 class UnsupportedError(Exception):
@@ -37,10 +35,11 @@ def is_scalar(type_: Type) -> bool:
 
 
 class Outside:
-    def __init__(self) -> None:
+    def __init__(self, reader: IndexReader) -> None:
+        self._reader = reader
         self._values: dict[Value, Expr] = {}
         self._arrays: dict[Value, Array] = {}
-        self._sizes: dict[tuple[Value, int], Affine] = {}
+        self._symbols: dict[Leaf, Index] = {}
         self._names: Counter[str] = Counter()
 
     def name(self, value: Value | None, default: str) -> str:
@@ -49,46 +48,42 @@ class Outside:
         self._names[name] += 1
         return name if self._names[name] == 1 else f"{name}.{self._names[name] - 1}"
 
-    def value(self, value: Value, depth: int = _LOOK_BACK) -> Expr:
+    def value(self, value: Value) -> Expr:
         if value not in self._values:
             if value.type is INDEX:
-                self._values[value] = Position(self._index(value, depth))
+                self._values[value] = Position(self.in_symbols(self._reader.read(value)))
             elif constant := value.defined_by(arith.ConstantOp):
                 self._values[value] = Constant(constant.value)
             else:
                 self._values[value] = Invariant(value)
         return self._values[value]
 
-    def _index(self, value: Value, depth: int) -> Affine:
-        op, found = value.defining_op, None
-        if (number := constant_int(value)) is not None:
-            found = read_constant(number)
-        elif isinstance(op, memref.DimOp):
-            found = self.dimension(op, value)
-        elif op and depth and len(op.results) == 1 and set(op.operand_types) == {INDEX}:
-            operands = [self.value(operand, depth - 1) for operand in op.operands]
-            found = read_arithmetic(op, [e.affine for e in operands if isinstance(e, Position)])
-        return found or Affine.of(Variable(self.name(value, "n"), "symbol", value))
+    def in_symbols(self, index: Index, counters: Mapping[Leaf, Index] | None = None) -> Index:
+        """`index` with a symbol for each leaf that is not one of `counters`."""
+        known = counters or {}
+        return index.substitute(
+            {leaf: known.get(leaf) or self._symbol(leaf) for leaf in index.leaves()}
+        )
 
-    def dimension(self, op: memref.DimOp, named: Value | None = None) -> Affine | None:
-        type_, dim = op.source.type, constant_int(op.index)
-        if not isinstance(type_, MemRefType) or dim is None or not 0 <= dim < type_.rank:
-            return None
-        return self._size(op.source, dim, named)
-
-    def _size(self, source: Value, dim: int, named: Value | None = None) -> Affine:
-        if (size := source.type_as(MemRefType).shape[dim]) is not None:
-            return Affine.of(size)
-        if (source, dim) not in self._sizes:
-            name = self.name(named, f"size{dim}_{source.name or 'array'}")
-            self._sizes[source, dim] = Affine.of(Variable(name, "symbol", (source, dim)))
-        return self._sizes[source, dim]
+    def _symbol(self, leaf: Leaf) -> Index:
+        if leaf not in self._symbols:
+            assert not isinstance(leaf, Variable)
+            if isinstance(leaf, Size):
+                queries = (op for op in leaf.array.users if isinstance(op, memref.DimOp))
+                named = next((op.result for op in queries if op.dimension == leaf.dim), None)
+                name = self.name(named, f"size{leaf.dim}_{leaf.array.name or 'array'}")
+            else:
+                name = self.name(leaf, "n")
+            self._symbols[leaf] = Index.of(Variable(name, "symbol", leaf))
+        return self._symbols[leaf]
 
     def array(self, source: Value, user: Operation) -> Array:
         if source not in self._arrays:
             type_ = source.type_as(MemRefType)
             if not is_scalar(type_.element) or type_.strided_layout is None:
                 raise UnsupportedError(user, "accesses a memref that is not strided, or of vectors")
-            shape = tuple(self._size(source, dim) for dim in range(type_.rank))
+            shape = tuple(
+                self.in_symbols(self._reader.size(source, dim)) for dim in range(type_.rank)
+            )
             self._arrays[source] = Array(self.name(source, "array"), type_.element, shape, source)
         return self._arrays[source]

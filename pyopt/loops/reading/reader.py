@@ -10,26 +10,29 @@ import math
 from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
+from pyopt.analysis.index import Index, Variable
+from pyopt.analysis.index.operations import affine_result, arith_class
 from pyopt.dialects import affine, arith, memref, scf
 from pyopt.ir import (
     I1,
     INDEX,
     TRUE,
-    AffineMap,
     Block,
     Elementwise,
     LoadLike,
+    LoopLike,
     MemRefType,
     NoEffect,
     Operation,
+    OpResult,
     StoreLike,
+    TypedAttr,
     Value,
-    constant_int,
-    number_attr,
+    constant_value,
+    join_mixed,
 )
 from pyopt.loops.ir import (
     Access,
-    Affine,
     Apply,
     Array,
     Constant,
@@ -37,16 +40,13 @@ from pyopt.loops.ir import (
     Guard,
     Node,
     Operator,
-    Position,
     Statement,
-    Variable,
     reduction_of,
     scope,
     stack,
 )
 from pyopt.loops.reading.combiners import identity_of, parallel_combiners
 from pyopt.loops.reading.context import DEEPEST_NEST, Context
-from pyopt.loops.reading.indices import read_arithmetic, read_map
 from pyopt.loops.reading.outside import UnsupportedError, is_scalar
 
 LOOP_OPS = (affine.ForOp, scf.ForOp, affine.ParallelOp, scf.ParallelOp, scf.ForallOp)
@@ -59,11 +59,15 @@ class Nest(NamedTuple):
     root: Guard
     results: dict[Value, Access]  # the scalars that hold the values which later ops use
     origins: dict[Variable, Operation]  # the op that each index comes from
+    assumptions: tuple[Index, ...] = ()  # `root` is right only if none of these is negative
 
 
-def read_nest(ops: Sequence[Operation]) -> Nest:
-    """Reads consecutive ops of one block, or raises UnsupportedError. It changes nothing."""
-    context = Context(ops)
+def read_nest(ops: Sequence[Operation], may_assume: bool = False) -> Nest:
+    """Reads consecutive ops of one block, or raises UnsupportedError. It changes nothing.
+
+    With `may_assume`, more is affine, on assumptions that `replace_nest` tests at run time.
+    """
+    context = Context(ops, may_assume)
     body = _Body(context, ops, depth=0)
     body.read(ops)
     results: dict[Value, Access] = {}
@@ -72,7 +76,8 @@ def read_nest(ops: Sequence[Operation]) -> Nest:
             raise UnsupportedError(value.defining_op or ops[0], "makes a memref for later ops")
         results[value] = Array(context.outside.name(value, "result"), value.type)[()]
         body.assign(results[value], context.values[value], ops[-1])
-    return Nest(body.finished(), results, context.origins)
+    assumptions = tuple(map(context.outside.in_symbols, context.assumptions))
+    return Nest(body.finished(), results, context.origins, assumptions)
 
 
 def is_private_buffer(op: Operation, is_inside: Collection[Operation]) -> bool:
@@ -158,19 +163,24 @@ class _Body:
             elif isinstance(op, StoreLike) and is_scalar(op.stored_value.type):
                 self._preserve(self._live(), [self.context.access(op).array])
                 self.assign(self.context.access(op), self.context.expr(op.stored_value), op)
-            elif isinstance(op, NoEffect) and len(op.results) == 1 and not op.regions:
-                self.define(op.result, self._computed(op))
+            elif isinstance(op, NoEffect) and op.results and not op.regions:
+                computed = [self._computed(result) for result in op.results]
+                for result, expr in zip(op.results, computed, strict=True):
+                    self.define(result, expr)
             elif not self._manages_buffer(op):
                 raise UnsupportedError(op, "has effects that the Loop IR does not describe")
 
     def _allocates(self, op: Operation) -> bool:
         if not isinstance(op, memref.AllocLikeOp) or not is_private_buffer(op, self.context.ops):
             return False
-        type_, sizes = op.result.type_as(MemRefType), iter(op.dynamic_sizes)
-        shape = tuple(self.context.index(next(sizes) if n is None else n, op) for n in type_.shape)
-        if any(variable.kind != "symbol" for size in shape for variable in size.variables):
+        type_ = op.result.type_as(MemRefType)
+        mixed = join_mixed(type_.shape, op.dynamic_sizes)
+        shape = self.context.affine(lambda: list(map(self.context.reader.read, mixed)))
+        if shape is None or any(
+            variable.kind != "symbol" for size in shape for variable in size.variables
+        ):
             return False
-        array = Array(self.context.outside.name(op.result, "buffer"), type_.element, shape)
+        array = Array(self.context.outside.name(op.result, "buffer"), type_.element, tuple(shape))
         self.context.buffers[op.result] = array
         self.locals.append(array)
         return True
@@ -180,29 +190,22 @@ class _Body:
             return op.memref in self.context.buffers
         return isinstance(op, memref.AllocLikeOp)
 
-    def _computed(self, op: Operation) -> Expr:
-        outside = self.context.outside
-        if isinstance(op, arith.ConstantOp) or constant_int(op.result) is not None:
-            number = constant_int(op.result) if op.result.type is INDEX else None
-            if number is None:
-                return outside.value(op.result)
-            index = read_map(AffineMap.constant(number), ())
-            return Position(index[0]) if index else Constant(number_attr(INDEX, number))
-        if isinstance(op, memref.DimOp) and (size := outside.dimension(op)):
-            return Position(size)
+    def _computed(self, result: OpResult) -> Expr:
+        context, op = self.context, result.defining_op
+        if result.type is INDEX and (position := context.position(result, may_assume=False)):
+            return position
+        if (value := constant_value(result)) is not None and isinstance(value, TypedAttr):
+            return Constant(value)
         if not all(map(is_scalar, op.operand_types)):
             raise UnsupportedError(op, "has an operand that is no scalar")
-        operands = [self.context.expr(operand) for operand in op.operands]
-        indices = [operand.affine for operand in operands if isinstance(operand, Position)]
-        if len(indices) == len(operands) and (result := read_arithmetic(op, indices)):
-            return Position(result)
-        if not isinstance(op, Elementwise):
+        if index := affine_result(result, Index.of):
+            return context.index(index)
+        if not issubclass(arith_class(op), Elementwise) or len(op.results) > 1:
             raise UnsupportedError(op, "is not elementwise")
-        return Operator.of(op)(*operands)
+        return Operator.of(op)(*map(context.expr, op.operands))
 
-    def _loop(self, op: Operation) -> None:
-        context, block = self.context, op.regions[0].entry
-        ranges = context.ranges(op)
+    def _loop(self, op: LoopLike) -> None:
+        context, block, rank = self.context, op.body, len(op.induction_vars)
         combiners = parallel_combiners(op)
         if isinstance(op, affine.ParallelOp):
             inits: list[Expr] = [identity_of(combiner) for combiner in combiners]
@@ -220,13 +223,12 @@ class _Body:
         self._preserve(needed, context.written_by(op) | {scalar.array for scalar in scalars})
         self._assign_together(scalars, inits, op)
 
-        variables = block.arguments[: len(ranges)]
-        headers = [context.open_loop(op, v, number) for number, v in enumerate(variables)]
+        headers = [context.open_loop(op, number) for number in range(rank)]
         body = _Body(context, block.ops, self._depth + 1)
         if not combiners:
             body.carried = scalars
             body.owned.update(scalar.array for scalar in scalars)
-            for argument, scalar in zip(block.arguments[len(ranges) :], scalars, strict=True):
+            for argument, scalar in zip(block.arguments[rank:], scalars, strict=True):
                 body.define(argument, scalar)
         body.read(block.ops[:-1])
         yielded = [context.expr(value) for value in block.terminator.operands]
@@ -274,8 +276,10 @@ class _Body:
             raise UnsupportedError(op, "lies too deep")
         self._preserve(self._live(True), self.context.written_by(op))
         scalars = [self._scalar(result) for result in op.results]
-        if isinstance(op, affine.IfOp):
-            then, otherwise = self._affine_cases(op)
+        if cases := self._affine_cases(op):
+            then, *otherwise = cases
+        elif isinstance(op, affine.IfOp):
+            raise UnsupportedError(op, "is not affine, or would repeat its nested ops too often")
         else:
             test = self._scalar(op.condition)
             self.assign(test, self.context.expr(op.condition), op)
@@ -287,19 +291,13 @@ class _Body:
         for result, scalar in zip(op.results, scalars, strict=True):
             self.define(result, scalar)
 
-    def _affine_cases(self, op: affine.IfOp) -> tuple[Guard, list[Guard]]:
+    def _affine_cases(self, op: scf.IfOp | affine.IfOp) -> list[Guard]:
         """The guard of the first branch, and disjoint ones that together cover the second."""
-        set_ = op.condition
-        rows = AffineMap(set_.num_dims, set_.num_symbols, set_.constraints)
-        conditions: list[Affine] = []
-        for row, is_equality in zip(
-            self.context.apply(rows, op.operands, op), set_.is_equality, strict=True
-        ):
-            conditions += [row, -row] if is_equality else [row]
-        if op.else_block and len(conditions) > 1 and any(n.regions for n in op.else_block.ops):
-            raise UnsupportedError(op, "would have its nested ops repeated too often")
-        failing = [Guard((*conditions[:i], -row - 1)) for i, row in enumerate(conditions)]
-        return Guard(tuple(conditions)), failing
+        if (rows := self.context.conditions(op)) is None:
+            return []
+        if op.else_block and len(rows) > 1 and any(nested.regions for nested in op.else_block.ops):
+            return []
+        return [Guard(tuple(rows)), *(Guard((*rows[:i], -row - 1)) for i, row in enumerate(rows))]
 
     def _branch(self, guard: Guard, block: Block, scalars: Sequence[Access]) -> None:
         body = _Body(self.context, block.ops, self._depth + 1)

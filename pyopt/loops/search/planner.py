@@ -7,21 +7,11 @@ from contextlib import suppress
 from functools import partial
 from math import prod
 
+from pyopt.analysis.index import Variable
 from pyopt.loops.analysis.dependences import references
 from pyopt.loops.analysis.legality import carried_by
 from pyopt.loops.analysis.ranges import ScheduleError
-from pyopt.loops.ir import (
-    Array,
-    Guard,
-    Loop,
-    Node,
-    Path,
-    Statement,
-    Variable,
-    band_of,
-    loops_of,
-    walk,
-)
+from pyopt.loops.ir import Array, Guard, Loop, Node, Path, Statement, band_of, loops_of, walk
 from pyopt.loops.modeling.cost import CostModel
 from pyopt.loops.modeling.groups import groups_of
 from pyopt.loops.search.kernels import KernelSearch

@@ -55,7 +55,7 @@ def _is_worthwhile(loop: Loop, outer: Path, sizes: Sizes) -> bool:
     if loop.most_trips < _LEAST_BLOCKS * loop.block_size:
         return False
     work = work_of(loop)
-    if work.as_int is not None and work.constant < 2 * WORK_FOR_A_THREAD:
+    if work.static is not None and work.constant < 2 * WORK_FOR_A_THREAD:
         return False
     if not loop.inner_loops and loops_of(outer):
         return False

@@ -6,11 +6,11 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from itertools import product
 from typing import Literal, NamedTuple
 
+from pyopt.analysis.index import Index, Variable
 from pyopt.loops.analysis.dependences import dependences
 from pyopt.loops.analysis.ranges import ScheduleError, extent_of, origin_of
 from pyopt.loops.ir import (
     Access,
-    Affine,
     Array,
     Guard,
     Loop,
@@ -18,7 +18,6 @@ from pyopt.loops.ir import (
     Path,
     Rewrite,
     Statement,
-    Variable,
     constraints_of,
     loops_of,
     scope,
@@ -87,7 +86,7 @@ def _declarations(node: Node, path: Path) -> Iterator[tuple[Array, tuple[Loop, .
 
 def _expanded(
     array: Array, outer: Sequence[Loop], loops: Sequence[Loop], layout: Layout
-) -> tuple[Array, Sequence[Affine], Sequence[Affine]]:
+) -> tuple[Array, Sequence[Index], Sequence[Index]]:
     subscripts, sizes = [], []
     for depth, loop in enumerate(loops):
         origin = origin_of(loop, loops[:depth])

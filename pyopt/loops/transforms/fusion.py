@@ -5,24 +5,13 @@ from __future__ import annotations
 from collections.abc import Sequence
 from itertools import combinations, product
 
+from pyopt.analysis.index import Index, Variable, maximum, minimum
 from pyopt.loops.analysis.dependences import Reference, may_meet, references
 from pyopt.loops.analysis.ranges import ScheduleError
-from pyopt.loops.ir import (
-    Affine,
-    Guard,
-    Loop,
-    Node,
-    Path,
-    Rewrite,
-    Variable,
-    constraints_of,
-    greatest,
-    least,
-    loops_of,
-)
+from pyopt.loops.ir import Guard, Loop, Node, Path, Rewrite, constraints_of, loops_of
 from pyopt.loops.transforms.tiling import tile_name
 
-Facts = tuple[Affine, ...]
+Facts = tuple[Index, ...]
 Conflict = tuple[Reference, Reference]
 
 _LONGEST_DISTANCE = 8
@@ -49,7 +38,7 @@ def fuse(loop: Loop, outer: Path, size: int) -> Loop:
         shift = max(lags, default=0)
         shifts[part] = shift if part.inner_loops else -(-shift // _ALIGNED_SHIFT) * _ALIGNED_SHIFT
     tiles = Variable(tile_name(next(iter(shifts)), (*outer, loop, *loop.inner_loops)), "tile")
-    start = Affine.of(tiles) * size
+    start = Index.of(tiles) * size
     parts = [
         part.between([start - shift, *part.lowers], [start - shift + size, *part.uppers])
         for part, shift in shifts.items()
@@ -74,17 +63,17 @@ def merge(loop: Loop, outer: Path) -> Loop:
     whole = loops[0].between([lower], [upper])
     parts = []
     for part, shift in shifts.items():
-        rewrite = Rewrite({part.index: Affine.of(whole.index) - shift})
+        rewrite = Rewrite({part.index: Index.of(whole.index) - shift})
         conditions = [c for c in rewrite.affines(part.constraints) if c not in whole.constraints]
         body = (node.rewritten(rewrite) for node in part.body)
         parts.append(Guard(tuple(conditions)).with_body(body, part.locals))
     return loop.with_body([*before, whole.with_body(parts, ()), *after])
 
 
-def _span(shifts: dict[Loop, int]) -> tuple[Affine, Affine]:
+def _span(shifts: dict[Loop, int]) -> tuple[Index, Index]:
     """The range that covers all the shifted loops."""
-    lower = least(part.lower + shift for part, shift in shifts.items())
-    return lower, greatest(part.upper + shift for part, shift in shifts.items())
+    lower = minimum(*(part.lower + shift for part, shift in shifts.items()))
+    return lower, maximum(*(part.upper + shift for part, shift in shifts.items()))
 
 
 def _tight_shifts(loops: Sequence[Loop], known: Facts) -> dict[Loop, int]:

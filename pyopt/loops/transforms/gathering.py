@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
+from pyopt.analysis.index import Index
 from pyopt.loops.analysis.dependences import dependences
 from pyopt.loops.analysis.ranges import ScheduleError
 from pyopt.loops.ir import (
-    Affine,
     Guard,
     Loop,
     Path,
@@ -40,7 +40,7 @@ def gather(loop: Loop, outer: Path) -> Guard:
         raise ScheduleError("the statements store at one offset already")
 
     def shifted(statements: list[Statement], suffix: str = "") -> list[Statement]:
-        index = Affine.of(loop.index)
+        index = Index.of(loop.index)
         return [
             s.rewritten(Rewrite({loop.index: index - _offset(s, loop)}), suffix) for s in statements
         ]

@@ -5,21 +5,10 @@ from __future__ import annotations
 from collections.abc import Collection
 from contextlib import suppress
 
+from pyopt.analysis.index import Index, Variable
 from pyopt.loops.analysis.dependences import dependences, references
 from pyopt.loops.analysis.ranges import ScheduleError
-from pyopt.loops.ir import (
-    Affine,
-    Guard,
-    Loop,
-    Node,
-    Path,
-    Rewrite,
-    Variable,
-    band_of,
-    loops_of,
-    scope,
-    stack,
-)
+from pyopt.loops.ir import Guard, Loop, Node, Path, Rewrite, band_of, loops_of, scope, stack
 from pyopt.loops.transforms.fusion import set_aside
 from pyopt.loops.transforms.marking import check_vectorizable, widest_element
 from pyopt.loops.transforms.privatization import privatize
@@ -78,7 +67,7 @@ def _joined(first: Loop, second: Loop) -> Loop | None:
     ours, theirs = band_of(first), band_of(second)
     if len(ours) != len(theirs) or widest_element(first) != widest_element(second):
         return None
-    rewrite = Rewrite({b.index: Affine.of(a.index) for a, b in zip(ours, theirs, strict=True)})
+    rewrite = Rewrite({b.index: Index.of(a.index) for a, b in zip(ours, theirs, strict=True)})
     theirs = band_of(second.rewritten(rewrite))
     if any((a.lower, a.upper) != (b.lower, b.upper) for a, b in zip(ours, theirs, strict=True)):
         return None

@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections import Counter
 from contextlib import suppress
 
+from pyopt.analysis.index import Index
 from pyopt.loops.analysis.dependences import references
 from pyopt.loops.analysis.ranges import ScheduleError
-from pyopt.loops.ir import Affine, Guard, Loop, Node, Path, Statement, scope
+from pyopt.loops.ir import Guard, Loop, Node, Path, Statement, scope
 from pyopt.loops.transforms.distribution import select
 from pyopt.loops.transforms.forwarding import forward_copies
 from pyopt.loops.transforms.order import reverse, shifted
@@ -45,10 +46,10 @@ def _forwards(node: Node, outer: Path) -> Node:
     return node.with_body(_forwards(child, (*outer, node)) for child in node.body)
 
 
-def _mirror_of(loop: Loop) -> Affine | None:
+def _mirror_of(loop: Loop) -> Index | None:
     """The `m` such that most subscripts with the index are `m - index`, if most do fall with it."""
     inner = {other.index for other in loop.inner_loops}
-    mirrors: Counter[Affine] = Counter()
+    mirrors: Counter[Index] = Counter()
     rising = 0
     for statement in loop.statements:
         for access in (statement.target, *statement.reads):

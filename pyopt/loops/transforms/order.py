@@ -4,21 +4,11 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from pyopt.analysis.index import Index
 from pyopt.loops.analysis.dependences import opposite
 from pyopt.loops.analysis.legality import check_arrangement, check_order
 from pyopt.loops.analysis.ranges import ScheduleError, scan
-from pyopt.loops.ir import (
-    Affine,
-    Guard,
-    Loop,
-    Node,
-    Path,
-    Rewrite,
-    band_of,
-    constraints_of,
-    scope,
-    stack,
-)
+from pyopt.loops.ir import Guard, Loop, Node, Path, Rewrite, band_of, constraints_of, scope, stack
 
 
 def reorder(loop: Loop, outer: Path, *names: str) -> Node:
@@ -34,11 +24,11 @@ def reorder(loop: Loop, outer: Path, *names: str) -> Node:
     headers = [by_name[name] for name in names]
     check_arrangement(loop, outer, headers)
     indices = {header.index for header in band}
-    conditions: list[Affine] = []
+    conditions: list[Index] = []
     if any(len(indices & c.variables) > 1 for c in constraints_of(band)):
         headers, conditions = scan(headers, constraints_of(band), constraints_of(outer))
     nest = stack(headers, band[-1].body, band[-1].locals)
-    return Guard().with_body([]) if any(c.as_int is not None for c in conditions) else nest
+    return Guard().with_body([]) if any(c.static is not None for c in conditions) else nest
 
 
 def reverse(loop: Loop, outer: Path) -> Node:
@@ -47,7 +37,7 @@ def reverse(loop: Loop, outer: Path) -> Node:
     for i in [-n + 1, 1): a[-i]  ->  for i in [0, n): a[i]
     """
     check_order(loop, constraints_of(outer), lambda d: (opposite(d.signs[0]), *d.signs[1:]))
-    negated = loop.rewritten(Rewrite({loop.index: -Affine.of(loop.index)}))
+    negated = loop.rewritten(Rewrite({loop.index: -Index.of(loop.index)}))
     return negated.between([-end + 1 for end in loop.uppers], [-end + 1 for end in loop.lowers])
 
 
@@ -61,11 +51,11 @@ def skew(loop: Loop, outer: Path, factor: int) -> Node:
     inner, *others = loop.body
     if others or not isinstance(inner, Loop):
         raise ScheduleError("its body is not a single loop")
-    moved = shifted(inner, Affine.of(loop.index) * factor)
+    moved = shifted(inner, Index.of(loop.index) * factor)
     return scope([loop.with_body([moved], ())], loop.locals)
 
 
-def shifted(loop: Loop, distance: Affine) -> Loop:
+def shifted(loop: Loop, distance: Index) -> Loop:
     """The same iterations in the same order, with an index that is greater by `distance`."""
     moved = loop.rewritten(Rewrite({loop.index: -distance + loop.index}))
     lowers, uppers = (tuple(end + distance for end in ends) for ends in (loop.lowers, loop.uppers))

@@ -5,20 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from pyopt.analysis.index import Index, Variable
+from pyopt.analysis.sets import any_of, equal, exists, is_satisfiable, negation
 from pyopt.loops.analysis.dependences import Reference, references_to
-from pyopt.loops.analysis.sets import is_covered
-from pyopt.loops.ir import (
-    Affine,
-    Array,
-    Loop,
-    Node,
-    Path,
-    Rewrite,
-    Statement,
-    Variable,
-    constraints_of,
-    loops_of,
-)
+from pyopt.loops.ir import Array, Loop, Node, Path, Rewrite, Statement, constraints_of, loops_of
 
 
 def privatize(node: Node, outer: Path = ()) -> Node:
@@ -52,7 +42,7 @@ def is_written_by(reference: Reference, writes: Sequence[Reference], outer: Path
     """Whether `writes` surely store to the element, in the same iteration of the shared loops."""
     covers = []
     # A subscript that is not affine may be anything within the array.
-    element = [index or Affine.of(Variable("any")) for index in reference.access.indices]
+    element = [index or Index.of(Variable("any")) for index in reference.access.indices]
     inside = [
         constraint
         for index, size in zip(element, reference.access.array.shape, strict=True)
@@ -65,13 +55,12 @@ def is_written_by(reference: Reference, writes: Sequence[Reference], outer: Path
         if write.access is reference.access and not own:
             return True
         fresh = {loop.index: Variable(loop.index.name) for loop in loops_of(tuple(own))}
-        rewrite = Rewrite({index: Affine.of(variable) for index, variable in fresh.items()})
+        rewrite = Rewrite({index: Index.of(variable) for index, variable in fresh.items()})
         pairs = zip(rewrite.access(write.access).indices, element, strict=True)
-        zeros = [a - b for a, b in pairs if a]
-        covers.append((list(fresh.values()), rewrite.affines(constraints_of(tuple(own))), zeros))
-    return bool(covers) and is_covered(
-        [*constraints_of((*outer, *reference.path)), *inside], covers
-    )
+        same = [equal(a, b) for a, b in pairs if a]
+        covers.append(exists(fresh.values(), [*same, *rewrite.affines(constraints_of(tuple(own)))]))
+    known = constraints_of((*outer, *reference.path))
+    return bool(covers) and not is_satisfiable([*known, *inside, negation(any_of(covers))])
 
 
 def _with_own_copy(loop: Loop, array: Array) -> Loop:

@@ -5,20 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
+from pyopt.analysis.index import ZERO, Index, Variable
 from pyopt.loops.analysis.ranges import ScheduleError, essential
-from pyopt.loops.ir import (
-    ZERO,
-    Affine,
-    Guard,
-    Loop,
-    Node,
-    Path,
-    Statement,
-    Variable,
-    constraints_of,
-    loops_of,
-    scope,
-)
+from pyopt.loops.ir import Guard, Loop, Node, Path, Statement, constraints_of, loops_of, scope
 
 
 def tile_name(loop: Loop, outer: Path) -> str:
@@ -41,7 +30,7 @@ def tile(loop: Loop, outer: Path, size: int) -> Loop:
     tiles = Variable(tile_name(loop, outer), "tile")
     steady = [end for end in loop.lowers if all(v.kind != "index" for v in end.variables)]
     origin = steady[0] if steady else ZERO
-    start = origin + Affine.of(tiles) * size
+    start = origin + Index.of(tiles) * size
     around = Loop(tiles, (), (), loc=loop.loc).between(
         [(lower - origin) // size for lower in loop.lowers],
         [(upper - origin).ceildiv(size) for upper in loop.uppers],
@@ -50,10 +39,10 @@ def tile(loop: Loop, outer: Path, size: int) -> Loop:
     return around.with_body([loop.between([start, *others], [start + size, *loop.uppers])])
 
 
-def tile_range(loop: Loop) -> tuple[Affine, int] | None:
+def tile_range(loop: Loop) -> tuple[Index, int] | None:
     """Where the tile that `loop` runs over starts, and its size, if it runs over one."""
     for lower in loop.lowers:
-        sizes = [(upper - lower).as_int for upper in loop.uppers]
+        sizes = [(upper - lower).static for upper in loop.uppers]
         if any(v.kind == "tile" for v in lower.variables) and any(sizes):
             return lower, min(size for size in sizes if size)
     return None
@@ -87,7 +76,7 @@ def split(loop: Loop, outer: Path) -> Node:
     return loop.with_body(visit(node, (*outer, loop)) for node in loop.body)
 
 
-def _cut(loop: Loop, outer: Path, edge: Affine) -> list[Loop]:
+def _cut(loop: Loop, outer: Path, edge: Index) -> list[Loop]:
     before = loop.duplicate("a").between(loop.lowers, [edge, *loop.uppers])
     after = loop.duplicate("b").between([edge, *loop.lowers], loop.uppers)
     return [without_idle_bounds(part, outer) for part in (before, after)]

@@ -5,8 +5,7 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterable, Sequence
 from typing import NamedTuple
 
-from pyopt.analysis.sizes import index_of
-from pyopt.analysis.symbolic import Index
+from pyopt.analysis.index import Index, index_of
 from pyopt.dialects.tensor.views import TensorSliceOp
 from pyopt.ir import Value
 

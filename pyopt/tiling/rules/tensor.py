@@ -4,11 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from pyopt.analysis.sizes import index_of
-from pyopt.analysis.symbolic import Index, maximum, minimum
+from pyopt.analysis.index import Index, index_of, maximum, minimum
+from pyopt.build.indices import emit_all, emit_value
 from pyopt.dialects import tensor
 from pyopt.ir import Builder, Value
-from pyopt.lowering.symbolic_indices import emit_all, emit_value
 from pyopt.tiling.arrays import tile_type
 from pyopt.tiling.interface import Dimension, Refusal, Span, Tile, Tiled, Tiler, tilers, whole
 

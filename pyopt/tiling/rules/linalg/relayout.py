@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from pyopt.analysis.sizes import index_of, known_divisor
-from pyopt.analysis.symbolic import Index, minimum
+from pyopt.analysis.index import Index, index_of, known_divisor, minimum
 from pyopt.dialects import linalg
 from pyopt.dialects.tensor.building import cast_to
 from pyopt.ir import Builder, TensorType, Value, split_mixed

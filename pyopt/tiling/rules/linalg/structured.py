@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from pyopt.analysis.sizes import evaluate, size_of
-from pyopt.analysis.symbolic import Index
+from pyopt.analysis.index import Index, evaluate, size_of
+from pyopt.build.indices import emit_value
 from pyopt.dialects import linalg, memref, tensor
 from pyopt.ir import (
     AffineBinary,
@@ -18,7 +18,6 @@ from pyopt.ir import (
     Value,
 )
 from pyopt.lowering.linalg_generalize import generalize
-from pyopt.lowering.symbolic_indices import emit_value
 from pyopt.tiling.interface import (
     Dimension,
     Refusal,

@@ -1,0 +1,125 @@
+"""Reads a nest on assumptions that one test, before the nest runs, can confirm."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+
+from pyopt.analysis.index.algebra import Index, Leaf, Nonlinear, maximum
+from pyopt.analysis.index.limits import Range, lower_limit, upper_limit
+from pyopt.analysis.index.reader import LARGEST_COUNT, IndexReader, is_modest
+from pyopt.ir import Mixed, Operation, OpResult, Value
+
+# A test is computed in 64 bits, so it first holds its symbols to one of these magnitudes.
+_SYMBOL_LIMITS = (LARGEST_COUNT, 2**40, 2**30, 2**20)
+_SAFE_MAGNITUDE = 2**62
+# What fails when every symbol is this is not assumed, as the test would seldom pass.
+_TYPICAL_SYMBOL = 64
+
+
+class NestReader(IndexReader):
+    """For the values in and around `ops`, which include all nested ones.
+
+    A *test* is an index over values from before the nest, which must not be negative.
+    """
+
+    def __init__(self, ops: Collection[Operation], may_assume: bool) -> None:
+        super().__init__()
+        self._ops = ops
+        self._may_assume = may_assume
+        self._needs: dict[Value, dict[Index, None]] = {}
+        self._tests: dict[Index, None] = {}
+
+    def varies(self, leaf: Leaf) -> bool:
+        """Whether the nest defines it."""
+        values = Index.of(leaf).values
+        return any((v.defining_op or v.block.parent_op) in self._ops for v in values)
+
+    @contextmanager
+    def collecting(self) -> Iterator[dict[Index, None]]:
+        """Gives the tests on which all that is read meanwhile depends."""
+        outer, self._tests = self._tests, {}
+        try:
+            yield self._tests
+        finally:
+            self._tests = outer
+
+    def read(self, value: Mixed) -> Index:
+        index = super().read(value)
+        if isinstance(value, Value):
+            self._tests.update(self._needs.get(value, ()))
+        return index
+
+    def _result(self, value: OpResult) -> Index | None:
+        with self.collecting() as tests:
+            index = super()._result(value)
+            if index and self.varies(value):
+                index = self.without_traps(index, value.defining_op)
+            elif index and not (is_modest(index) and index.is_affine_in(lambda _: True)):
+                index = None  # it has been computed already, and makes a plainer symbol
+        self._needs[value] = tests if index else {}
+        return index
+
+    def without_traps(self, index: Index, user: Operation) -> Index | None:
+        """An equal index that is safe to compute anywhere, since no divisor can be zero."""
+        if index.is_affine_in(lambda _: True):
+            return index
+        total = Index(index.constant)
+        for term, factor in index.terms.items():
+            safe = self._safe_term(term, user) if isinstance(term, Nonlinear) else Index.of(term)
+            if safe is None:
+                return None
+            total += safe * factor
+        return total
+
+    def _safe_term(self, term: Nonlinear, user: Operation) -> Index | None:
+        operands = list(filter(None, (self.without_traps(part, user) for part in term.operands)))
+        if len(operands) < len(term.operands):
+            return None
+        if not term.is_affine and term.operator != "*":
+            if not self.is_within(operands[1], 1, 2**63 - 1, user):
+                return None
+            operands[1] = maximum(operands[1], 1)
+        return term.with_operands(operands)
+
+    def is_within(self, index: Index, low: int, high: int, user: Operation) -> bool:
+        if self.proves(index, low, high):
+            return True
+        if not self._may_assume or user not in self._ops:
+            return False
+        tests = self._tests_for(index, low, high)
+        if tests is None or any(test.estimate(lambda _: _TYPICAL_SYMBOL) < 0 for test in tests):
+            return False
+        self._tests.update((test, None) for test in tests if not self.proves(test, 0, 2**64))
+        return True
+
+    def _tests_for(self, index: Index, low: int, high: int) -> list[Index] | None:
+        least, greatest = (end(index, self._range_inside) for end in (lower_limit, upper_limit))
+        if least is None or greatest is None:
+            return None
+        tests = [least - low] if low > -_SAFE_MAGNITUDE else []
+        tests += [-greatest + high] if high < _SAFE_MAGNITUDE else []
+        for limit in _SYMBOL_LIMITS:
+            if all(self._magnitude(end, limit) < _SAFE_MAGNITUDE for end in (least, greatest)):
+                symbols = map(Index.of, dict.fromkeys([*least.leaves(), *greatest.leaves()]))
+                return [*tests, *(side + limit for s in symbols for side in (s, -s))]
+        return None
+
+    def _range_inside(self, leaf: Leaf) -> Range | None:
+        if not self.varies(leaf):
+            return None
+        axis, range_ = self.axis(leaf), self.range(leaf)
+        return range_._replace(high=axis.end - 1) if axis else range_
+
+    def _magnitude(self, index: Index, limit: int) -> int:
+        """No part of `index` is further from zero, if no symbol is further than `limit`."""
+        total = abs(index.constant)
+        for term, factor in index.terms.items():
+            if isinstance(term, Nonlinear):
+                parts = [self._magnitude(part, limit) for part in term.operands]
+                total += abs(factor) * (math.prod(parts) if term.operator == "*" else max(parts))
+            else:
+                is_narrow = self.proves(Index.of(term), -(2**31), 2**31)
+                total += abs(factor) * (min(limit, 2**31) if is_narrow else limit)
+        return total
