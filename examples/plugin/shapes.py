@@ -17,12 +17,11 @@ from pyopt.ir import (
     Result,
     Rewriter,
     SameOperandsAndResultType,
-    Type,
     constant_value,
     folds,
 )
 from pyopt.passes import CompileOptions, register_pass
-from pyopt.syntax import Attrs, Printer, Reader, Token, extend_grammar, rule, shape
+from pyopt.syntax import extend_grammar, op_format
 
 
 class HypotOp(Pure, Commutative, SameOperandsAndResultType, name="shapes.hypot"):
@@ -33,17 +32,8 @@ class HypotOp(Pure, Commutative, SameOperandsAndResultType, name="shapes.hypot")
     result = Result(FLOAT)
 
 
-extend_grammar('%extend op: SHAPES_HYPOT_OP VALUE "by" VALUE odict ":" type -> shapes_hypot')
-
-
-@rule
-def shapes_hypot(r: Reader, _: type, x: Token, y: Token, attrs: Attrs, type_: Type) -> Operation:
-    return HypotOp.create(r.uses([x, y], type_), [type_], attrs)
-
-
-@shape("SHAPES_HYPOT_OP", HypotOp)
-def print_hypot(op: HypotOp, p: Printer) -> str:
-    return f" {p.value(op.x)} by {p.value(op.y)}{p.attrs(op)} : {p.type_of(op.result)}"
+extend_grammar('%extend op: SHAPES_HYPOT_OP VALUE "by" VALUE odict ":" type')
+op_format("SHAPES_HYPOT_OP", HypotOp, " $x by $y$attrs : type($result)")
 
 
 @folds(HypotOp)

@@ -1,5 +1,7 @@
 """MLIR text to op graph and back, and what a dialect needs to define its custom syntax."""
 
+from pyopt.syntax.formats.language import Clause, TypeFrom, element_of
+from pyopt.syntax.formats.registry import op_format
 from pyopt.syntax.parsing.parser import parse_module, parse_source
 from pyopt.syntax.parsing.reader import Argument, Reader
 from pyopt.syntax.parsing.tokens import Token
@@ -14,14 +16,18 @@ __all__ = [
     "SIGNATURE_ATTRS",
     "Argument",
     "Attrs",
+    "Clause",
     "PrintOptions",
     "Printer",
     "Reader",
     "Signature",
     "Token",
+    "TypeFrom",
     "argument_names",
+    "element_of",
     "expect_type",
     "extend_grammar",
+    "op_format",
     "parse_module",
     "parse_source",
     "print_cast",

@@ -99,11 +99,17 @@ def integer_of(type_: IntegerType | IndexType) -> AttrKind[int]:
 
 def numbered_cases(*cases: str, type_: IntegerType = I64) -> AttrKind[str]:
     """A word that is stored as its position among `cases`."""
+
+    def encode(case: str) -> Attribute:
+        if case not in cases:
+            raise ValueError(f"expected one of {', '.join(cases)}, but found '{case}'")
+        return IntegerAttr(type_, cases.index(case))
+
     return AttrKind(
         f"{type_} case number from 0 to {len(cases) - 1}",
         lambda a: isinstance(a, IntegerAttr) and a.type is type_ and 0 <= a.value < len(cases),
         lambda a: cases[a.value],
-        lambda case: IntegerAttr(type_, cases.index(case)),
+        encode,
     )
 
 

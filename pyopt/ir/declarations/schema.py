@@ -89,6 +89,7 @@ class ValueGroup(Group):
 
     def __init__(self, constraint: TypeConstraint | Type = ANY_TYPE, *effects: EffectKind) -> None:
         self.constraint = exactly(constraint) if isinstance(constraint, Type) else constraint
+        self.exact_type = constraint if isinstance(constraint, Type) else None
         self.effects = effects
 
 

@@ -16,13 +16,11 @@ from pyopt.ir import (
     AffineSymbol,
     Attribute,
     IntegerSet,
-    MemRefType,
     Mixed,
     Operation,
     Region,
     Type,
     Value,
-    split_mixed,
 )
 from pyopt.syntax import (
     Argument,
@@ -30,13 +28,14 @@ from pyopt.syntax import (
     Printer,
     Reader,
     Token,
-    expect_type,
+    element_of,
+    op_format,
     print_yield,
     rule,
     shape,
     with_attrs,
 )
-from pyopt.syntax.dialects.prefetching import Hints, print_hints
+from pyopt.syntax.dialects.prefetching import HINTS
 from pyopt.syntax.registry import needs_generic_form
 from pyopt.syntax.rules.affine import affine_indices
 from pyopt.syntax.rules.regions import (
@@ -51,7 +50,6 @@ from pyopt.syntax.rules.regions import (
 MapOrSet = TypeVar("MapOrSet", AffineMap, IntegerSet)
 Position = tuple[AffineMap, list[Value]]
 
-_VECTOR_ACCESSES = (affine.VectorLoadOp, affine.VectorStoreOp)
 
 shape("YIELD_OP", affine.YieldOp)(print_yield)
 
@@ -219,117 +217,28 @@ def print_parallel(op: affine.ParallelOp, p: Printer) -> str:
     return f"{text} {print_body(op, op.region, p)}{p.attrs(op, *op.schema.inherent)}"
 
 
-def _access_types(cls: type, types: Sequence[Type]) -> tuple[MemRefType, Type]:
-    """The types of the memref and of the value."""
-    memref = expect_type(types[0], MemRefType, "a ranked memref")
-    is_vector = cls in _VECTOR_ACCESSES
-    if len(types) != 1 + is_vector:
-        raise ValueError("expected a memref type" + " and a vector type" * is_vector)
-    return memref, types[1] if is_vector else memref.element
+_ACCESS = "$memref[affine($indices)]$attrs : type($memref)"
 
-
-def _print_position(op: affine.AffineAccess, p: Printer) -> str:
-    return f"{p.value(op.memref)}[{p.affine_indices(op.map, op.indices)}]"
-
-
-def _print_access(op: affine.AffineAccess, value: Value, p: Printer) -> str:
-    typed = [op.memref, value] if isinstance(op, _VECTOR_ACCESSES) else [op.memref]
-    return f"{_print_position(op, p)}{p.attrs(op, 'map')} : {p.types_of(typed)}"
-
-
-@rule
-def affine_load_op(
-    r: Reader,
-    cls: type[Operation],
-    memref: Token,
-    at: Position,
-    attrs: Attrs | None,
-    types: list[Type],
-) -> Operation:
-    memref_type, type_ = _access_types(cls, types)
-    return cls.create(
-        [r.use(memref, memref_type), *at[1]], [type_], {"map": at[0], **(attrs or {})}
-    )
-
-
-@shape("AFFINE_LOAD_OP", affine.LoadOp, affine.VectorLoadOp)
-def print_load(op: affine.AffineAccess, p: Printer) -> str:
-    return f" {_print_access(op, op.result, p)}"
-
-
-@rule
-def affine_store_op(
-    r: Reader,
-    cls: type[Operation],
-    value: Token,
-    memref: Token,
-    at: Position,
-    attrs: Attrs | None,
-    types: list[Type],
-) -> Operation:
-    memref_type, type_ = _access_types(cls, types)
-    operands = [r.use(value, type_), r.use(memref, memref_type), *at[1]]
-    return cls.create(operands, (), {"map": at[0], **(attrs or {})})
-
-
-@shape("AFFINE_STORE_OP", affine.StoreOp, affine.VectorStoreOp)
-def print_store(op: affine.StoreOp | affine.VectorStoreOp, p: Printer) -> str:
-    return f" {p.value(op.value)}, {_print_access(op, op.value, p)}"
-
-
-@rule
-def affine_prefetch_op(
-    r: Reader, _: type, memref: Token, at: Position, hints: Hints, attrs: Attrs, type_: Type
-) -> Operation:
-    return with_attrs(affine.PrefetchOp(r.use(memref, type_), at[1], at[0], *hints), attrs)
-
-
-@shape("AFFINE_PREFETCH_OP", affine.PrefetchOp)
-def print_prefetch(op: affine.PrefetchOp, p: Printer) -> str:
-    return f" {_print_position(op, p)}, {print_hints(op, p)} : {p.type_of(op.memref)}"
-
-
-@rule
-def affine_delinearize_op(
-    r: Reader,
-    cls: type[Operation],
-    index: Token,
-    basis: list[Mixed],
-    attrs: Attrs,
-    types: list[Type],
-) -> Operation:
-    static, dynamic = split_mixed(basis)
-    op = cls.build(
-        linear_index=r.index(index), static_basis=static, dynamic_basis=dynamic, multi_index=types
-    )
-    return with_attrs(op, attrs)
-
-
-@shape("AFFINE_DELINEARIZE_OP", affine.DelinearizeIndexOp)
-def print_delinearize(op: affine.DelinearizeIndexOp, p: Printer) -> str:
-    text = f" {p.value(op.linear_index)} into ({p.mixed(op.basis)})"
-    return f"{text}{p.attrs(op, 'static_basis')} : {p.types(op.result_types)}"
-
-
-@rule
-def affine_linearize_op(
-    r: Reader,
-    _: type,
-    disjoint: bool,
-    indices: list[Value],
-    basis: list[Mixed],
-    attrs: Attrs,
-    type_: Type,
-) -> Operation:
-    if type_ is not INDEX:
-        raise ValueError(f"expected type 'index', got '{type_}'")
-    return with_attrs(affine.LinearizeIndexOp(indices, basis, disjoint), attrs)
-
-
-@shape("AFFINE_LINEARIZE_OP", affine.LinearizeIndexOp)
-def print_linearize(op: affine.LinearizeIndexOp, p: Printer) -> str:
-    text = f"{' disjoint' * op.disjoint} [{p.values(op.multi_index)}] by ({p.mixed(op.basis)})"
-    return f"{text}{p.attrs(op, *op.schema.inherent)} : index"
+op_format("AFFINE_LOAD_OP", affine.LoadOp, f" {_ACCESS}", result=element_of("memref"))
+op_format("AFFINE_STORE_OP", affine.StoreOp, f" $value, {_ACCESS}", value=element_of("memref"))
+op_format("AFFINE_VECTOR_LOAD_OP", affine.VectorLoadOp, f" {_ACCESS}, type($result)")
+op_format("AFFINE_VECTOR_STORE_OP", affine.VectorStoreOp, f" $value, {_ACCESS}, type($value)")
+op_format(
+    "AFFINE_PREFETCH_OP",
+    affine.PrefetchOp,
+    " $memref[affine($indices)], $hints$attrs : type($memref)",
+    hints=HINTS,
+)
+op_format(
+    "AFFINE_DELINEARIZE_OP",
+    affine.DelinearizeIndexOp,
+    " $linear_index into (mixed($dynamic_basis))$attrs : type($multi_index)",
+)
+op_format(
+    "AFFINE_LINEARIZE_OP",
+    affine.LinearizeIndexOp,
+    "{ $disjoint} [$multi_index] by (mixed($dynamic_basis))$attrs : type($linear_index)",
+)
 
 
 @needs_generic_form(affine.AffineAccess, affine.ParallelOp)

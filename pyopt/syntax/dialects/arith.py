@@ -2,11 +2,31 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
 from pyopt.dialects import arith
-from pyopt.ir import I1, INDEX, UNIT, Attribute, FlagsAttr, IntegerAttr, Operation, Type, TypedAttr
-from pyopt.syntax import Attrs, Printer, Reader, Token, result_names, rule, shape, with_attrs
+from pyopt.ir import (
+    I1,
+    INDEX,
+    UNIT,
+    Attribute,
+    FlagsAttr,
+    IntegerAttr,
+    Operation,
+    Type,
+    TypedAttr,
+    with_element_type,
+)
+from pyopt.syntax import (
+    Attrs,
+    Clause,
+    Printer,
+    Reader,
+    Token,
+    TypeFrom,
+    op_format,
+    result_names,
+    rule,
+    shape,
+)
 
 _FLAG_KEYWORDS = {"fastmath": "fastmath", "overflowFlags": "overflow", "isExact": "exact"}
 
@@ -26,96 +46,47 @@ def exact_flag(r: Reader) -> Attrs:
     return {"isExact": UNIT}
 
 
-def checked_flags(cls: type[Operation], flags: Attrs) -> Attrs:
+def _checked_flags(cls: type[Operation], flags: Attrs) -> Attrs:
     for key in flags.keys() - cls.schema.inherent:
         raise ValueError(f"'{cls.name}' does not take '{_FLAG_KEYWORDS[key]}'")
     return flags
 
 
-def print_flags_and_attrs(op: Operation, p: Printer, *elided: str) -> str:
+def _print_flags(op: Operation) -> str:
     text, schema = "", op.schema
-    if op.attributes == schema.stored_defaults:
-        return text
-    for key, flags in op.attributes.items():
-        if key in _FLAG_KEYWORDS and key in schema.inherent:
-            elided += (key,)
-            if flags is not schema.defaults.get(key):
-                body = f"<{flags.body}>" if isinstance(flags, FlagsAttr) else ""
-                text += f" {_FLAG_KEYWORDS[key]}{body}"
-    return text + p.attrs(op, *elided)
+    if op.attributes != schema.stored_defaults:
+        for key, keyword in _FLAG_KEYWORDS.items():
+            flags = op.attributes.get(key)
+            if flags and key in schema.inherent and flags is not schema.defaults.get(key):
+                text += (
+                    f" {keyword}<{flags.body}>" if isinstance(flags, FlagsAttr) else f" {keyword}"
+                )
+    return text
 
 
-def checked_case(word: str, cases: Sequence[str]) -> str:
-    if word not in cases:
-        raise ValueError(f"expected one of {', '.join(cases)}, but found '{word}'")
-    return word
+FLAGS = Clause(tuple(_FLAG_KEYWORDS), _checked_flags, _print_flags)
 
 
-@rule
-def same_type_op(
-    r: Reader,
-    cls: type[Operation],
-    operands: list[Token],
-    flags: Attrs | None,
-    attrs: Attrs | None,
-    type_: Type,
-) -> Operation:
-    op = cls.create(r.uses(operands, type_), [type_] * len(cls.schema.results), attrs)
-    return with_attrs(op, checked_flags(cls, flags)) if flags else op
+def bools_like(field: str) -> TypeFrom:
+    return TypeFrom(field, lambda type_: with_element_type(type_, I1))
 
 
-@shape("SAME_TYPE_OP", arith.SameTypeOp)
-def print_same_type(op: Operation, p: Printer) -> str:
-    return f" {p.values(op.operands)}{print_flags_and_attrs(op, p)} : {p.type_of(op.result)}"
+_CAST = "$flags$attrs : type($source) to type($result)"
 
-
-@rule
-def arith_cast_op(
-    r: Reader,
-    cls: type[arith.CastOp],
-    value: Token,
-    rounding: str | None,
-    flags: Attrs,
-    attrs: Attrs,
-    source: Type,
-    target: Type,
-) -> Operation:
-    op = cls.create([r.use(value, source)], [target], attrs | checked_flags(cls, flags))
-    if rounding is not None:
-        if not isinstance(op, arith.TruncFOp):
-            raise ValueError(f"expected ':', but found '{rounding}'")
-        op.roundingmode = checked_case(rounding, arith.ROUNDING_MODES)
-    return op
-
-
-@shape("ARITH_CAST_OP", arith.CastOp)
-def print_arith_cast(op: arith.CastOp, p: Printer) -> str:
-    if isinstance(op, arith.TruncFOp) and op.roundingmode:
-        extras = f" {op.roundingmode}{print_flags_and_attrs(op, p, 'roundingmode')}"
-    else:
-        extras = print_flags_and_attrs(op, p)
-    return f" {p.value(op.source)}{extras} : {p.type_of(op.source)} to {p.type_of(op.result)}"
-
-
-@rule
-def arith_compare_op(
-    r: Reader,
-    cls: type[arith.Comparison],
-    predicate: str,
-    lhs: Token,
-    rhs: Token,
-    flags: Attrs,
-    attrs: Attrs,
-    type_: Type,
-) -> Operation:
-    op = cls(checked_case(predicate, cls.predicates), r.use(lhs, type_), r.use(rhs, type_))
-    return with_attrs(op, attrs | checked_flags(cls, flags))
-
-
-@shape("ARITH_COMPARE_OP", arith.Comparison)
-def print_comparison(op: arith.CmpIOp | arith.CmpFOp, p: Printer) -> str:
-    extras = print_flags_and_attrs(op, p, "predicate")
-    return f" {op.predicate}, {p.values(op.operands)}{extras} : {p.type_of(op.lhs)}"
+op_format("SAME_TYPE_OP", arith.SameTypeOp, " $operands$flags$attrs : type($result)", flags=FLAGS)
+op_format("ARITH_CAST_OP", arith.CastOp, " $source" + _CAST, flags=FLAGS)
+op_format("ARITH_TRUNCF_OP", arith.TruncFOp, " $source{ $roundingmode}" + _CAST, flags=FLAGS)
+op_format(
+    "ARITH_COMPARE_OP",
+    arith.Comparison,
+    " $predicate, $lhs, $rhs$flags$attrs : type($lhs)",
+    flags=FLAGS,
+    result=bools_like("lhs"),
+)
+op_format(
+    "ARITH_CARRY_OP", arith.AddUIExtendedOp, " $lhs, $rhs$attrs : type($sum), type($overflow)"
+)
+op_format("CONSTANT_OP", arith.ConstantOp, "$attrs $value")
 
 
 @rule
@@ -125,31 +96,20 @@ def arith_select_op(
     condition: Token,
     if_true: Token,
     if_false: Token,
-    attrs: Attrs,
+    attrs: Attrs | None,
     types: list[Type],
 ) -> Operation:
     if len(types) > 2:
         raise ValueError("expected the result type, after that of a shaped condition")
     chooser = r.use(condition, types[0] if len(types) == 2 else I1)
-    return with_attrs(arith.SelectOp(chooser, *r.uses([if_true, if_false], types[-1])), attrs)
+    choices = r.uses([if_true, if_false], types[-1])
+    return arith.SelectOp.create([chooser, *choices], types[-1:], attrs)
 
 
 @shape("ARITH_SELECT_OP", arith.SelectOp)
 def print_select(op: arith.SelectOp, p: Printer) -> str:
     typed = [op.result] if op.condition.type is I1 else [op.condition, op.result]
     return f" {p.values(op.operands)}{p.attrs(op)} : {p.types_of(typed)}"
-
-
-@rule
-def arith_carry_op(
-    r: Reader, cls: type[Operation], lhs: Token, rhs: Token, attrs: Attrs, type_: Type, carry: Type
-) -> Operation:
-    return cls.create(r.uses([lhs, rhs], type_), [type_, carry], attrs)
-
-
-@shape("ARITH_CARRY_OP", arith.AddUIExtendedOp)
-def print_carry(op: Operation, p: Printer) -> str:
-    return f" {p.values(op.operands)}{p.attrs(op)} : {p.types_of(op.results)}"
 
 
 result_names.add(arith.AddUIExtendedOp, lambda op: ["sum", "overflow"])
@@ -160,12 +120,7 @@ result_names.add(arith.ExtendedProduct, lambda op: ["low", "high"])
 def constant_op(r: Reader, _: type, attrs: Attrs | None, value: Attribute) -> Operation:
     if not isinstance(value, TypedAttr):
         raise ValueError(f"expected a number or elements with a type, but found '{value}'")
-    return with_attrs(arith.ConstantOp.create((), [value.type], {"value": value}), attrs)
-
-
-@shape("CONSTANT_OP", arith.ConstantOp)
-def print_constant(op: arith.ConstantOp, p: Printer) -> str:
-    return f"{p.attrs(op, 'value')} {p.attribute(op.value)}"
+    return arith.ConstantOp.create((), [value.type], {"value": value, **(attrs or {})})
 
 
 _MOST_BITS_IN_NAME = 1024

@@ -3,8 +3,18 @@
 from __future__ import annotations
 
 from pyopt.dialects import cf
-from pyopt.ir import I1, Block, IntegerType, Operation, Type, Value, bit_width, quote
-from pyopt.syntax import Attrs, Printer, Reader, Token, expect_type, rule, shape, with_attrs
+from pyopt.ir import I1, Block, IntegerType, Operation, Type, Value, bit_width
+from pyopt.syntax import (
+    Attrs,
+    Printer,
+    Reader,
+    Token,
+    expect_type,
+    op_format,
+    rule,
+    shape,
+    with_attrs,
+)
 from pyopt.syntax.rules.literals import raw_scalar
 
 Successor = tuple[Block, list[Value]]
@@ -15,14 +25,7 @@ def cf_target(r: Reader, label: Token, operands: list[Value] | None) -> Successo
     return r.successor(label), operands or []
 
 
-@rule
-def cf_assert_op(r: Reader, _: type, condition: Token, message: str, attrs: Attrs) -> Operation:
-    return with_attrs(cf.AssertOp(r.use(condition, I1), message), attrs)
-
-
-@shape("CF_ASSERT_OP", cf.AssertOp)
-def print_assert(op: cf.AssertOp, p: Printer) -> str:
-    return f" {p.value(op.arg)}, {quote(op.msg)}{p.attrs(op, 'msg')}"
+op_format("CF_ASSERT_OP", cf.AssertOp, " $arg, $msg$attrs")
 
 
 @rule

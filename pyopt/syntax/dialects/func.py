@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 from pyopt.dialects.func import CallIndirectOp, CallOp, ConstantOp, FuncOp, ReturnOp
-from pyopt.ir import VISIBILITIES, FunctionType, Operation, Region, Type
+from pyopt.ir import VISIBILITIES, Operation, Region
 from pyopt.syntax import (
     SIGNATURE_ATTRS,
     Attrs,
     Printer,
     Reader,
     Signature,
-    Token,
+    TypeFrom,
+    op_format,
     print_signature,
     print_yield,
     result_names,
@@ -60,37 +61,12 @@ def print_func(op: FuncOp, p: Printer) -> str:
     return head if op.is_declaration else f"{head} {p.region(op.body, entry_arguments=False)}"
 
 
-@rule
-def call_op(
-    r: Reader, _: type, callee: str, operands: list[Token], attrs: Attrs, type_: FunctionType
-) -> Operation:
-    return with_attrs(CallOp(callee, r.uses(operands, type_.inputs), type_.results), attrs)
-
-
-@shape("CALL_OP", CallOp)
-def print_call(op: CallOp, p: Printer) -> str:
-    call = f"{p.symbol(op.callee)}({p.values(op.operands)})"
-    return f" {call}{p.attrs(op, 'callee')} : {p.functional_type(op)}"
-
-
-@rule
-def call_indirect_op(
-    r: Reader, _: type, callee: Token, operands: list[Token], attrs: Attrs, type_: FunctionType
-) -> Operation:
-    return with_attrs(CallIndirectOp(r.use(callee, type_), r.uses(operands, type_.inputs)), attrs)
-
-
-@shape("CALL_INDIRECT_OP", CallIndirectOp)
-def print_call_indirect(op: CallIndirectOp, p: Printer) -> str:
-    call = f"{p.value(op.callee)}({p.values(op.arguments)})"
-    return f" {call}{p.attrs(op)} : {p.type_of(op.callee)}"
-
-
-@rule
-def func_constant_op(r: Reader, _: type, attrs: Attrs, name: str, type_: Type) -> Operation:
-    return with_attrs(ConstantOp(name, type_), attrs)
-
-
-@shape("FUNC_CONSTANT_OP", ConstantOp)
-def print_constant(op: ConstantOp, p: Printer) -> str:
-    return f"{p.attrs(op, 'value')} {p.symbol(op.value)} : {p.type_of(op.result)}"
+op_format("CALL_OP", CallOp, " $callee($arguments)$attrs : type($op)")
+op_format(
+    "CALL_INDIRECT_OP",
+    CallIndirectOp,
+    " $callee($arguments)$attrs : type($callee)",
+    arguments=TypeFrom("callee", lambda callee: callee.inputs),
+    outputs=TypeFrom("callee", lambda callee: callee.results),
+)
+op_format("FUNC_CONSTANT_OP", ConstantOp, "$attrs $value : type($result)")

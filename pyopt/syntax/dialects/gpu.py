@@ -9,11 +9,8 @@ from pyopt.dialects import gpu
 from pyopt.ir import (
     I32,
     INDEX,
-    Attribute,
-    Block,
     BlockArgument,
     DictAttr,
-    FunctionType,
     Operation,
     Region,
     SymbolRefAttr,
@@ -28,6 +25,7 @@ from pyopt.syntax import (
     Reader,
     Signature,
     Token,
+    op_format,
     print_signature,
     print_yield,
     result_names,
@@ -35,7 +33,7 @@ from pyopt.syntax import (
     shape,
     with_attrs,
 )
-from pyopt.syntax.rules.core import print_typed_operands
+from pyopt.syntax.rules.core import UNARY
 from pyopt.syntax.rules.regions import with_regions
 from pyopt.syntax.rules.signatures import Parameter
 
@@ -47,6 +45,21 @@ _KERNEL_ATTRS = ("gpu.kernel", "workgroup_attrib_attrs", "private_attrib_attrs")
 _WORKGROUP_COUNT = "workgroup_attributions"
 
 shape("YIELD_OP", gpu.ReturnOp, gpu.YieldOp)(print_yield)
+op_format("BARE_OP", (gpu.BarrierOp, gpu.TerminatorOp), "$attrs")
+op_format("UNARY_OP", (gpu.HostRegisterOp, gpu.HostUnregisterOp), UNARY)
+op_format("GPU_AXIS_OP", gpu.AxisOp, "  $dimension{ upper_bound $upper_bound}$attrs")
+op_format("GPU_LANE_ID_OP", gpu.LaneIdOp, "{ upper_bound $upper_bound}$attrs")
+op_format("GPU_SHUFFLE_OP", gpu.ShuffleOp, "  $mode $value, $offset, $width$attrs : type($value)")
+op_format(
+    "GPU_ALL_REDUCE_OP", gpu.AllReduceOp, "  {$kind }$value{ $uniform} $body$attrs : type($op)"
+)
+op_format("GPU_PRINTF_OP", gpu.PrintfOp, " $format$attrs{, $args : type($args)}")
+op_format(
+    "GPU_MODULE_OP",
+    gpu.ModuleOp,
+    " symbol($sym_name){ <$offloading_handler>}{ $targets}$keyword_attrs $body_region",
+)
+
 result_names.add(gpu.AxisOp, lambda op: [f"{op.name.removeprefix('gpu.')}_{op.dimension}"])
 result_names.add(gpu.AllocOp, lambda op: ["memref", "asyncToken"][: len(op.results)])
 result_names.add(gpu.ShuffleOp, lambda op: ["shuffleResult", "valid"])
@@ -129,132 +142,6 @@ def gpu_write_op(
 @shape("GPU_WRITE_OP", gpu.MemcpyOp, gpu.MemsetOp)
 def print_write(op: gpu.AsyncOp, p: Printer) -> str:
     return f"{_print_async(op, p)} {p.typed_values(op.operands[-2:])}{p.attrs(op)}"
-
-
-@rule
-def gpu_register_op(
-    r: Reader, cls: type[Operation], memref: Token, attrs: Attrs, type_: Type
-) -> Operation:
-    return cls.create([r.use(memref, type_)], (), attrs)
-
-
-shape("GPU_REGISTER_OP", gpu.HostRegisterOp, gpu.HostUnregisterOp)(print_typed_operands)
-
-
-@rule
-def gpu_axis_op(
-    r: Reader, cls: type[Operation], axis: str, bound: int | None, attrs: Attrs
-) -> Operation:
-    return with_attrs(cls.build(dimension=axis, upper_bound=bound, result=INDEX), attrs)
-
-
-@shape("GPU_AXIS_OP", gpu.AxisOp)
-def print_axis(op: gpu.AxisOp, p: Printer) -> str:
-    return f"  {op.dimension}{print_upper_bound(op, p)}"
-
-
-@rule
-def gpu_lane_id_op(r: Reader, _: type, bound: int | None, attrs: Attrs) -> Operation:
-    return with_attrs(gpu.LaneIdOp.build(upper_bound=bound, result=INDEX), attrs)
-
-
-@shape("GPU_LANE_ID_OP", gpu.LaneIdOp)
-def print_upper_bound(op: gpu.AxisOp | gpu.LaneIdOp, p: Printer) -> str:
-    bound = "" if op.upper_bound is None else f" upper_bound {op.upper_bound}"
-    return bound + p.attrs(op, "dimension", "upper_bound")
-
-
-@rule
-def gpu_bare_op(r: Reader, cls: type[Operation], attrs: Attrs) -> Operation:
-    return cls.create(attributes=attrs)
-
-
-@shape("GPU_BARE_OP", gpu.BarrierOp, gpu.TerminatorOp)
-def print_bare(op: Operation, p: Printer) -> str:
-    return p.attrs(op)
-
-
-@rule
-def gpu_shuffle_op(
-    r: Reader,
-    _: type,
-    mode: str,
-    value: Token,
-    offset: Token,
-    width: Token,
-    attrs: Attrs,
-    type_: Type,
-) -> Operation:
-    return with_attrs(
-        gpu.ShuffleOp(mode, r.use(value, type_), *r.uses([offset, width], I32)), attrs
-    )
-
-
-@shape("GPU_SHUFFLE_OP", gpu.ShuffleOp)
-def print_shuffle(op: gpu.ShuffleOp, p: Printer) -> str:
-    return f"  {op.mode} {p.values(op.operands)}{p.attrs(op, 'mode')} : {p.type_of(op.value)}"
-
-
-@rule
-def gpu_all_reduce_op(
-    r: Reader,
-    _: type,
-    kind: str | None,
-    value: Token,
-    uniform: bool,
-    body: Region,
-    attrs: Attrs,
-    type_: FunctionType,
-) -> Operation:
-    op = gpu.AllReduceOp.create(r.uses([value], type_.inputs), type_.results, {}, [body])
-    op.kind, op.uniform = kind, uniform
-    return with_attrs(op, attrs)
-
-
-@shape("GPU_ALL_REDUCE_OP", gpu.AllReduceOp)
-def print_all_reduce(op: gpu.AllReduceOp, p: Printer) -> str:
-    text = f"  {op.kind} " if op.kind else "  "
-    text += f"{p.value(op.value)}{' uniform' * op.uniform} {p.region(op.body)}"
-    return f"{text}{p.attrs(op, 'op', 'uniform')} : {p.functional_type(op)}"
-
-
-@rule
-def gpu_printf_op(
-    r: Reader, _: type, format_: str, attrs: Attrs, args: list[Value] | None
-) -> Operation:
-    return with_attrs(gpu.PrintfOp(format=format_, args=args), attrs)
-
-
-@shape("GPU_PRINTF_OP", gpu.PrintfOp)
-def print_printf(op: gpu.PrintfOp, p: Printer) -> str:
-    args = f", {p.typed_values(op.args)}" if op.args else ""
-    return f" {p.attribute(op.attributes['format'])}{p.attrs(op, 'format')}{args}"
-
-
-@rule
-def gpu_module_op(
-    r: Reader,
-    _: type,
-    name: str,
-    handler: Attribute | None,
-    targets: list[Attribute] | None,
-    attrs: Attrs,
-    body: Region,
-) -> Operation:
-    body = body if body.blocks else Region(Block())
-    op = gpu.ModuleOp.build(
-        sym_name=name, offloading_handler=handler, targets=targets, body_region=body
-    )
-    return with_attrs(op, attrs)
-
-
-@shape("GPU_MODULE_OP", gpu.ModuleOp)
-def print_module(op: gpu.ModuleOp, p: Printer) -> str:
-    text = f" {p.symbol(op.sym_name)}"
-    text += f" <{p.attribute(op.offloading_handler)}>" if op.offloading_handler else ""
-    text += f" {p.attribute(op.attributes['targets'])}" if op.targets else ""
-    text += p.attrs(op, "sym_name", "offloadingHandler", "targets", keyword=True)
-    return f"{text} {p.region(op.body_region)}"
 
 
 @rule

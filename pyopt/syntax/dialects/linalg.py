@@ -9,14 +9,11 @@ from pyopt.dialects.linalg.generic import MEMOIZED_MAPS, IteratorTypeAttr
 from pyopt.dialects.linalg.named import HasStatedMaps
 from pyopt.dialects.linalg.structured import empty_body, tensor_types
 from pyopt.ir import (
-    I64,
     I64_ARRAY,
     ArrayAttr,
     Attribute,
     Block,
     DictAttr,
-    IntegerAttr,
-    Mixed,
     Operation,
     Region,
     StringAttr,
@@ -29,8 +26,8 @@ from pyopt.syntax import (
     Attrs,
     Printer,
     Reader,
-    Token,
     argument_names,
+    op_format,
     result_names,
     rule,
     shape,
@@ -38,6 +35,7 @@ from pyopt.syntax import (
 )
 from pyopt.syntax.parsing.errors import unknown_op
 from pyopt.syntax.registry import needs_generic_form
+from pyopt.syntax.rules.core import TYPED_OPERANDS
 
 # The inputs, the outputs, the list of dimensions and the other attributes.
 Operands = tuple[list[Value], list[Value], Attrs, Attrs]
@@ -237,80 +235,23 @@ def linalg_rearrange_op(
 shape("LINALG_REARRANGE_OP", linalg.TransposeOp, linalg.BroadcastOp)(_operands_and_dimensions)
 
 
-@rule
-def linalg_yield_op(
-    r: Reader, _: type, names: list[Token], attrs: Attrs, types: list[Type] | None
-) -> Operation:
-    return with_attrs(linalg.YieldOp(r.uses(names, types or [])), attrs)
+_RELAYOUT = (
+    "{ outer_dims_perm = [$outer_dims_perm]} inner_dims_pos = [$inner_dims_pos]"
+    " inner_tiles = [mixed($inner_tiles)] into $dest$attrs : type($source) -> type($dest)"
+)
 
-
-@shape("LINALG_YIELD_OP", linalg.YieldOp)
-def print_linalg_yield(op: linalg.YieldOp, p: Printer) -> str:
-    if not op.values:
-        return p.attrs(op)
-    return f" {p.values(op.values)}{p.attrs(op)} : {p.types_of(op.values)}"
-
-
-@rule
-def linalg_index_op(r: Reader, _: type, dim: int, attrs: Attrs, type_: Type) -> Operation:
-    return with_attrs(linalg.IndexOp.build(dim=dim, result=type_), attrs)
-
-
-@shape("LINALG_INDEX_OP", linalg.IndexOp)
-def print_index(op: linalg.IndexOp, p: Printer) -> str:
-    return f" {op.dim}{p.attrs(op, 'dim')} : index"
-
-
-@rule
-def linalg_softmax_op(
-    r: Reader,
-    _: type,
-    attrs: Attrs,
-    dimension: int,
-    inputs: list[Value],
-    outputs: list[Value],
-    results: list[Type],
-) -> Operation:
-    if len(inputs) != 1 or len(outputs) != 1:
-        raise ValueError("expected one input and one output")
-    attrs = attrs | {"dimension": IntegerAttr(I64, dimension)}
-    return linalg.SoftmaxOp.create([*inputs, *outputs], results, attrs)
-
-
-@shape("LINALG_SOFTMAX_OP", linalg.SoftmaxOp)
-def print_softmax(op: linalg.SoftmaxOp, p: Printer) -> str:
-    text = f"{p.attrs(op, 'dimension')} dimension({op.dimension})"
-    text += f" ins({p.typed_values([op.input])}) outs({p.typed_values([op.output])})"
-    return text + p.arrow_types(op.result_types)
-
-
-@rule
-def linalg_relayout_op(
-    r: Reader,
-    cls: type[linalg.RelayoutOp],
-    source: Token,
-    padding: list[Value],
-    tiling: tuple[list[int] | None, list[int], list[Mixed]],
-    dest: Token,
-    attrs: Attrs,
-    source_type: Type,
-    dest_type: Type,
-) -> Operation:
-    if len(padding) > (cls is linalg.PackOp):
-        raise ValueError(f"too many padding values for '{cls.name}'")
-    order, positions, tiles = tiling
-    fields = {"padding_value": padding[0]} if padding else {}
-    op = cls(r.use(source, source_type), r.use(dest, dest_type), positions, tiles, order, **fields)
-    return with_attrs(op, attrs)
-
-
-@shape("LINALG_RELAYOUT_OP", linalg.RelayoutOp)
-def print_relayout(op: linalg.RelayoutOp, p: Printer) -> str:
-    text = f" {p.value(op.source)}"
-    if isinstance(op, linalg.PackOp) and op.padding_value is not None:
-        text += f" padding_value({p.typed_values([op.padding_value])})"
-    if op.outer_dims_perm:
-        text += f" outer_dims_perm = {_integers(op.outer_dims_perm)}"
-    text += f" inner_dims_pos = {_integers(op.inner_dims_pos)} inner_tiles = [{p.mixed(op.tiles)}]"
-    text += f" into {p.value(op.dest)}{p.attrs(op, *op.schema.inherent)}"
-    return f"{text} : {p.type_of(op.source)} -> {p.type_of(op.dest)}"
+op_format("TYPED_OPERANDS_OP", linalg.YieldOp, TYPED_OPERANDS)
+op_format("LINALG_INDEX_OP", linalg.IndexOp, " $dim$attrs : type($result)")
+op_format(
+    "LINALG_SOFTMAX_OP",
+    linalg.SoftmaxOp,
+    "$attrs dimension($dimension) ins($input : type($input)) outs($output : type($output))"
+    "arrow($result_tensors)",
+)
+op_format(
+    "LINALG_PACK_OP",
+    linalg.PackOp,
+    " $source{ padding_value($padding_value : type($padding_value))}" + _RELAYOUT,
+    result="dest",
+)
+op_format("LINALG_UNPACK_OP", linalg.UnPackOp, " $source" + _RELAYOUT, result="dest")

@@ -6,32 +6,26 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from pyopt.dialects import arith, memref
+from pyopt.dialects import memref
 from pyopt.ir import (
-    INDEX,
     UNIT,
-    AffineMap,
     Attribute,
-    Block,
-    FunctionType,
     MemRefType,
     Operation,
     Region,
     TensorType,
-    Terminator,
     Type,
     TypedAttr,
-    Value,
-    did_you_mean,
-    element_type,
     quote,
 )
 from pyopt.syntax import (
     Attrs,
+    Clause,
     Printer,
     Reader,
     Token,
-    expect_type,
+    element_of,
+    op_format,
     print_cast,
     print_yield,
     result_names,
@@ -39,18 +33,88 @@ from pyopt.syntax import (
     shape,
     with_attrs,
 )
-from pyopt.syntax.dialects.prefetching import Hints, print_hints
-from pyopt.syntax.dialects.slices import SLICE_ATTRS, print_dim, print_reshape_op, print_slice_op
+from pyopt.syntax.dialects.prefetching import HINTS
+from pyopt.syntax.dialects.slices import RESHAPE, SLICE, SOURCE_TO_RESULT
 from pyopt.syntax.rules.attributes import dense_attr, dense_resource_attr, sparse_attr
-from pyopt.syntax.rules.core import print_typed_operands
+from pyopt.syntax.rules.core import TYPED_OPERANDS, UNARY
+from pyopt.syntax.rules.regions import terminated
 
 Initializer = Callable[[Type], Attribute]
 
 shape("CAST_OP", memref.CastOp, memref.MemorySpaceCastOp)(print_cast)
 shape("YIELD_OP", memref.AllocaScopeReturnOp)(print_yield)
-shape("SLICE_OP", memref.SubViewOp)(print_slice_op)
-shape("DIM_OP", memref.DimOp)(print_dim)
-shape("RESHAPE_OP", memref.ReshapeOp)(print_reshape_op)
+op_format("UNARY_OP", (memref.AtomicYieldOp, memref.DeallocOp, memref.RankOp), UNARY)
+op_format("TYPED_OPERANDS_OP", memref.DistinctObjectsOp, TYPED_OPERANDS)
+op_format(
+    "MEMREF_ALLOC_OP",
+    memref.AllocLikeOp,
+    "($dynamic_sizes){[$symbol_operands]}$attrs : type($memref)",
+)
+op_format(
+    "MEMREF_REALLOC_OP", memref.ReallocOp, " $source{($dynamic_result_size)}" + SOURCE_TO_RESULT
+)
+op_format("MEMREF_GET_GLOBAL_OP", memref.GetGlobalOp, " $global_name : type($result)$attrs")
+op_format(
+    "MEMREF_EXTRACT_OP",
+    (memref.ExtractStridedMetadataOp, memref.ExtractAlignedPointerAsIndexOp),
+    " $source : type($source) -> type($results)$attrs",
+)
+
+op_format(
+    "MEMREF_LOAD_OP",
+    memref.LoadOp,
+    " $memref[$indices]$attrs : type($memref)",
+    result=element_of("memref"),
+)
+op_format(
+    "MEMREF_STORE_OP",
+    memref.StoreOp,
+    " $value, $memref[$indices]$attrs : type($memref)",
+    value=element_of("memref"),
+)
+op_format(
+    "MEMREF_COPY_OP", memref.CopyOp, " $source, $target$attrs : type($source) to type($target)"
+)
+op_format(
+    "MEMREF_PREFETCH_OP",
+    memref.PrefetchOp,
+    " $memref[$indices], $hints$attrs : type($memref)",
+    hints=HINTS,
+)
+op_format(
+    "MEMREF_ATOMIC_RMW_OP",
+    memref.AtomicRMWOp,
+    " $kind $value, $memref[$indices]$attrs : (type($value), type($memref)) -> type($result)",
+)
+op_format(
+    "MEMREF_GENERIC_ATOMIC_RMW_OP",
+    memref.GenericAtomicRMWOp,
+    " $memref[$indices] : type($memref) $atomic_body$attrs",
+    result=element_of("memref"),
+)
+
+op_format("SLICE_OP", memref.SubViewOp, " $source" + SLICE + SOURCE_TO_RESULT)
+op_format("RESHAPE_OP", memref.ReshapeOp, RESHAPE)
+op_format("MEMREF_VIEW_OP", memref.ViewOp, " $source[$byte_shift][$sizes]" + SOURCE_TO_RESULT)
+op_format(
+    "MEMREF_REINTERPRET_CAST_OP",
+    memref.ReinterpretCastOp,
+    " $source to offset: [mixed($offsets)], sizes: [mixed($sizes)], strides: [mixed($strides)]"
+    + SOURCE_TO_RESULT,
+)
+op_format(
+    "MEMREF_TRANSPOSE_OP",
+    memref.TransposeOp,
+    " $source $bare_map" + SOURCE_TO_RESULT,
+    bare_map=Clause(
+        ["permutation"], lambda _, map_: {"permutation": map_}, lambda op: op.permutation.body
+    ),
+)
+op_format(
+    "MEMREF_ASSUME_ALIGNMENT_OP",
+    memref.AssumeAlignmentOp,
+    " $memref, $alignment$attrs : type($memref)",
+)
 
 
 @result_names(
@@ -79,74 +143,17 @@ def name_metadata(op: memref.ExtractStridedMetadataOp) -> list[str]:
     return ["base_buffer", "offset", "sizes", *[""] * (len(op.sizes) - 1), "strides"]
 
 
-def _ranked(r: Reader, name: Token, type_: Type) -> Value:
-    return r.use(name, expect_type(type_, MemRefType, "a ranked memref"))
-
-
-def _element(op: memref.ElementAccessOp, p: Printer) -> str:
-    return f"{p.value(op.memref)}[{p.values(op.indices)}]"
-
-
-def _source_to_result(op: Operation, p: Printer) -> str:
-    return f" : {p.type_of(op.operands[0])} to {p.type_of(op.result)}"
-
-
-@rule
-def memref_alloc_op(
-    r: Reader,
-    cls: type[memref.AllocLikeOp],
-    sizes: list[Token],
-    symbols: list[Value] | None,
-    attrs: Attrs,
-    type_: Type,
-) -> Operation:
-    return with_attrs(cls(type_, r.uses(sizes, INDEX), symbols or ()), attrs)
-
-
-@shape("MEMREF_ALLOC_OP", memref.AllocLikeOp)
-def print_alloc(op: memref.AllocLikeOp, p: Printer) -> str:
-    symbols = f"[{p.values(op.symbol_operands)}]" if op.symbol_operands else ""
-    return f"({p.values(op.dynamic_sizes)}){symbols}{p.attrs(op)} : {p.type_of(op.memref)}"
-
-
-@rule
-def memref_realloc_op(
-    r: Reader, _: type, name: Token, size: Token | None, attrs: Attrs, source: Type, result: Type
-) -> Operation:
-    dynamic_size = None if size is None else r.index(size)
-    return with_attrs(memref.ReallocOp(r.use(name, source), result, dynamic_size), attrs)
-
-
-@shape("MEMREF_REALLOC_OP", memref.ReallocOp)
-def print_realloc(op: memref.ReallocOp, p: Printer) -> str:
-    size = f"({p.value(op.dynamic_result_size)})" if op.dynamic_result_size else ""
-    return f" {p.value(op.source)}{size}{p.attrs(op)}{_source_to_result(op, p)}"
-
-
 @rule
 def memref_alloca_scope_op(
     r: Reader, cls: type[Operation], types: list[Type], body: Region, attrs: Attrs
 ) -> Operation:
-    block = body.blocks[-1] if body.blocks else body.add(Block())
-    if not isinstance(block.last, Terminator):
-        block.insert(memref.AllocaScopeReturnOp())
-    return cls.create((), types, attrs, [body])
+    return cls.create((), types, attrs, [terminated(body, memref.AllocaScopeReturnOp)])
 
 
 @shape("MEMREF_ALLOCA_SCOPE_OP", memref.AllocaScopeOp)
 def print_alloca_scope(op: memref.AllocaScopeOp, p: Printer) -> str:
     types = f" -> ({p.types(op.result_types)})" if op.results else ""
     return f" {types} {p.region(op.body_region, terminators=bool(op.results))}{p.attrs(op)}"
-
-
-@rule
-def memref_get_global_op(r: Reader, _: type, name: str, type_: Type, attrs: Attrs) -> Operation:
-    return with_attrs(memref.GetGlobalOp(name, type_), attrs)
-
-
-@shape("MEMREF_GET_GLOBAL_OP", memref.GetGlobalOp)
-def print_get_global(op: memref.GetGlobalOp, p: Printer) -> str:
-    return f" {p.symbol(op.global_name)} : {p.type_of(op.result)}{p.attrs(op, 'name')}"
 
 
 @rule
@@ -167,11 +174,6 @@ def memref_sparse_initializer(r: Reader, indices: Any, values: Any) -> Initializ
 @rule
 def memref_resource_initializer(r: Reader, key: str) -> Initializer:
     return partial(dense_resource_attr, r, key)
-
-
-@rule
-def memref_aliased_initializer(r: Reader, value: Attribute) -> Attribute:
-    return value
 
 
 @rule
@@ -209,192 +211,9 @@ def print_global(op: memref.GlobalOp, p: Printer) -> str:
 
 
 @rule
-def memref_typed_op(
-    r: Reader, cls: type[Operation], names: list[Token], attrs: Attrs, types: list[Type]
-) -> Operation:
-    results: dict[type, list[Type]] = {memref.RankOp: [INDEX], memref.DistinctObjectsOp: types}
-    return cls.create(r.uses(names, types), results.get(cls, ()), attrs)
-
-
-shape(
-    "MEMREF_TYPED_OP",
-    memref.AtomicYieldOp,
-    memref.DeallocOp,
-    memref.DistinctObjectsOp,
-    memref.RankOp,
-)(print_typed_operands)
-
-
-@rule
-def memref_extract_op(
-    r: Reader, cls: type[Operation], name: Token, source: Type, results: list[Type], attrs: Attrs
-) -> Operation:
-    return cls.create([r.use(name, source)], results, attrs)
-
-
-@shape("MEMREF_EXTRACT_OP", memref.ExtractStridedMetadataOp, memref.ExtractAlignedPointerAsIndexOp)
-def print_extract(op: Operation, p: Printer) -> str:
-    return f" {p.typed_values(op.operands)} -> {p.types(op.result_types)}{p.attrs(op)}"
-
-
-@rule
-def memref_load_op(
-    r: Reader,
-    cls: type[Operation],
-    name: Token,
-    indices: list[Value],
-    attrs: Attrs | None,
-    type_: Type,
-) -> Operation:
-    return cls.create([_ranked(r, name, type_), *indices], [element_type(type_)], attrs)
-
-
-@shape("MEMREF_LOAD_OP", memref.LoadOp)
-def print_load(op: memref.LoadOp, p: Printer) -> str:
-    return f" {_element(op, p)}{p.attrs(op)} : {p.type_of(op.memref)}"
-
-
-@rule
-def memref_store_op(
-    r: Reader,
-    cls: type[Operation],
-    value: Token,
-    name: Token,
-    indices: list[Value],
-    attrs: Attrs | None,
-    type_: Type,
-) -> Operation:
-    target = _ranked(r, name, type_)
-    return cls.create([r.use(value, element_type(type_)), target, *indices], (), attrs)
-
-
-@shape("MEMREF_STORE_OP", memref.StoreOp)
-def print_store(op: memref.StoreOp, p: Printer) -> str:
-    return f" {p.value(op.value)}, {_element(op, p)}{p.attrs(op)} : {p.type_of(op.memref)}"
-
-
-@rule
-def memref_copy_op(
-    r: Reader, _: type, source: Token, target: Token, attrs: Attrs, *types: Type
-) -> Operation:
-    return with_attrs(memref.CopyOp(*r.uses([source, target], types)), attrs)
-
-
-@shape("MEMREF_COPY_OP", memref.CopyOp)
-def print_copy(op: memref.CopyOp, p: Printer) -> str:
-    operands = p.values(op.operands)
-    return f" {operands}{p.attrs(op)} : {p.type_of(op.source)} to {p.type_of(op.target)}"
-
-
-@rule
-def memref_prefetch_op(
-    r: Reader, _: type, name: Token, indices: list[Value], hints: Hints, attrs: Attrs, type_: Type
-) -> Operation:
-    return with_attrs(memref.PrefetchOp(_ranked(r, name, type_), indices, *hints), attrs)
-
-
-@shape("MEMREF_PREFETCH_OP", memref.PrefetchOp)
-def print_prefetch(op: memref.PrefetchOp, p: Printer) -> str:
-    return f" {_element(op, p)}, {print_hints(op, p)} : {p.type_of(op.memref)}"
-
-
-@rule
-def memref_atomic_rmw_op(
-    r: Reader,
-    cls: type[Operation],
-    kind: str,
-    value: Token,
-    name: Token,
-    indices: list[Value],
-    attrs: Attrs,
-    type_: FunctionType,
-) -> Operation:
-    if kind not in arith.RMW_OPS:
-        raise ValueError(f"unknown kind of update '{kind}'{did_you_mean(kind, arith.RMW_OPS)}")
-    operands = [*r.uses([value, name], type_.inputs), *indices]
-    return cls.create(operands, type_.results, attrs | {"kind": arith.RMW_KIND.encode(kind)})
-
-
-@shape("MEMREF_ATOMIC_RMW_OP", memref.AtomicRMWOp)
-def print_atomic_rmw(op: memref.AtomicRMWOp, p: Printer) -> str:
-    text = f" {op.kind} {p.value(op.value)}, {_element(op, p)}{p.attrs(op, 'kind')}"
-    return f"{text} : ({p.types_of(op.operands[:2])}) -> {p.type_of(op.result)}"
-
-
-@rule
-def memref_generic_atomic_rmw_op(
-    r: Reader,
-    cls: type[Operation],
-    name: Token,
-    indices: list[Value],
-    type_: Type,
-    body: Region,
-    attrs: Attrs,
-) -> Operation:
-    return cls.create([_ranked(r, name, type_), *indices], [element_type(type_)], attrs, [body])
-
-
-@shape("MEMREF_GENERIC_ATOMIC_RMW_OP", memref.GenericAtomicRMWOp)
-def print_generic_atomic_rmw(op: memref.GenericAtomicRMWOp, p: Printer) -> str:
-    return f" {_element(op, p)} : {p.type_of(op.memref)} {p.region(op.atomic_body)}{p.attrs(op)}"
-
-
-@rule
 def memref_assume_alignment_op(
     r: Reader, _: type, name: Token, alignment: int, attrs: Attrs, type_: Type
 ) -> Operation:
     if not 0 < alignment < 2**31:
         raise ValueError("alignment must be a positive 32-bit integer")
     return with_attrs(memref.AssumeAlignmentOp(r.use(name, type_), alignment), attrs)
-
-
-@shape("MEMREF_ASSUME_ALIGNMENT_OP", memref.AssumeAlignmentOp)
-def print_assume_alignment(op: memref.AssumeAlignmentOp, p: Printer) -> str:
-    text = f" {p.value(op.memref)}, {op.alignment}"
-    return f"{text}{p.attrs(op, 'alignment')} : {p.type_of(op.memref)}"
-
-
-@shape("MEMREF_REINTERPRET_CAST_OP", memref.ReinterpretCastOp)
-def print_reinterpret_cast(op: memref.ReinterpretCastOp, p: Printer) -> str:
-    offset, sizes, strides = map(p.mixed, op.slice)
-    text = f" {p.value(op.source)} to offset: [{offset}], sizes: [{sizes}], strides: [{strides}]"
-    return f"{text}{p.attrs(op, *SLICE_ATTRS)}{_source_to_result(op, p)}"
-
-
-@rule
-def memref_transpose_op(
-    r: Reader,
-    cls: type[Operation],
-    name: Token,
-    permutation: AffineMap,
-    attrs: Attrs,
-    source: Type,
-    result: Type,
-) -> Operation:
-    return cls.create([r.use(name, source)], [result], attrs | {"permutation": permutation})
-
-
-@shape("MEMREF_TRANSPOSE_OP", memref.TransposeOp)
-def print_transpose(op: memref.TransposeOp, p: Printer) -> str:
-    text = f" {p.value(op.source)} {op.permutation.body}"
-    return f"{text}{p.attrs(op, 'permutation')}{_source_to_result(op, p)}"
-
-
-@rule
-def memref_view_op(
-    r: Reader,
-    _: type,
-    name: Token,
-    shift: Token,
-    sizes: list[Value],
-    attrs: Attrs,
-    source: Type,
-    result: Type,
-) -> Operation:
-    return with_attrs(memref.ViewOp(r.use(name, source), r.index(shift), result, sizes), attrs)
-
-
-@shape("MEMREF_VIEW_OP", memref.ViewOp)
-def print_view(op: memref.ViewOp, p: Printer) -> str:
-    text = f" {p.value(op.source)}[{p.value(op.byte_shift)}][{p.values(op.sizes)}]"
-    return f"{text}{p.attrs(op)}{_source_to_result(op, p)}"

@@ -3,21 +3,26 @@
 from __future__ import annotations
 
 from pyopt.dialects.prefetching import Prefetching
-from pyopt.syntax import Printer, Reader, rule
+from pyopt.ir import BOOL_ATTR, I32_ATTR, Operation
+from pyopt.syntax import Attrs, Clause
 
-Hints = tuple[bool, int, bool]
+_KEYS = ("isWrite", "localityHint", "isDataCache")
 
 
-@rule
-def prefetch_hints(r: Reader, access: str, locality: int, cache: str) -> Hints:
+def _read_hints(cls: type[Operation], hints: tuple[str, int, str]) -> Attrs:
+    access, locality, cache = hints
     if access not in ("read", "write"):
         raise ValueError("rw specifier has to be 'read' or 'write'")
     if cache not in ("data", "instr"):
         raise ValueError("cache type has to be 'data' or 'instr'")
-    return access == "write", locality, cache == "data"
+    is_write, is_data = map(BOOL_ATTR.encode, (access == "write", cache == "data"))
+    return dict(zip(_KEYS, (is_write, I32_ATTR.encode(locality), is_data), strict=True))
 
 
-def print_hints(op: Prefetching, p: Printer) -> str:
-    """`read, locality<3>, data` and the attribute dictionary."""
+def _print_hints(op: Prefetching) -> str:
     access, cache = "write" if op.is_write else "read", "data" if op.is_data_cache else "instr"
-    return f"{access}, locality<{op.locality_hint}>, {cache}{p.attrs(op, *op.schema.inherent)}"
+    return f"{access}, locality<{op.locality_hint}>, {cache}"
+
+
+# `read, locality<3>, data`
+HINTS = Clause(_KEYS, _read_hints, _print_hints)

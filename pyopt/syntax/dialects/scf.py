@@ -5,19 +5,20 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from pyopt.dialects import scf
-from pyopt.ir import I1, INDEX, Block, FunctionType, Mixed, Operation, Region, Type, Value
+from pyopt.ir import I1, INDEX, FunctionType, Mixed, Operation, Region, Type
 from pyopt.syntax import (
     Argument,
     Attrs,
     Printer,
     Reader,
     Token,
+    op_format,
     print_yield,
     rule,
     shape,
     with_attrs,
 )
-from pyopt.syntax.rules.core import print_typed_operands
+from pyopt.syntax.rules.core import UNARY
 from pyopt.syntax.rules.regions import (
     Carried,
     print_body,
@@ -30,6 +31,13 @@ from pyopt.syntax.rules.regions import (
 Bounds = tuple[Sequence[Mixed], Sequence[Mixed], Sequence[Mixed]]
 
 shape("YIELD_OP", scf.YieldOp)(print_yield)
+op_format(
+    "SCF_EXECUTE_REGION_OP", scf.ExecuteRegionOp, "arrow($outputs){ $no_inline} $region$attrs"
+)
+op_format("SCF_CONDITION_OP", scf.ConditionOp, "($condition)$attrs{ $args : type($args)}")
+op_format("SCF_REDUCE_OP", scf.ReduceOp, "{($values : type($values))} $reductions$attrs")
+op_format("UNARY_OP", scf.ReduceReturnOp, UNARY)
+op_format("SCF_IN_PARALLEL_OP", scf.InParallelOp, " $region$attrs")
 
 
 @rule
@@ -88,20 +96,6 @@ def print_if(op: scf.IfOp, p: Printer) -> str:
 
 
 @rule
-def scf_execute_region_op(
-    r: Reader, _: type, types: list[Type], no_inline: bool, body: Region, attrs: Attrs
-) -> Operation:
-    op = scf.ExecuteRegionOp.build(outputs=types, no_inline=no_inline, region=body)
-    return with_attrs(op, attrs)
-
-
-@shape("SCF_EXECUTE_REGION_OP", scf.ExecuteRegionOp)
-def print_execute_region(op: scf.ExecuteRegionOp, p: Printer) -> str:
-    head = p.arrow_types(op.result_types) + " no_inline" * op.no_inline
-    return f"{head} {p.region(op.region, entry_arguments=False)}{p.attrs(op, 'no_inline')}"
-
-
-@rule
 def scf_index_switch_op(
     r: Reader,
     _: type,
@@ -156,19 +150,6 @@ def print_while(op: scf.WhileOp, p: Printer) -> str:
 
 
 @rule
-def scf_condition_op(
-    r: Reader, _: type, condition: Token, attrs: Attrs, args: list[Value]
-) -> Operation:
-    return with_attrs(scf.ConditionOp(r.use(condition, I1), args), attrs)
-
-
-@shape("SCF_CONDITION_OP", scf.ConditionOp)
-def print_condition(op: scf.ConditionOp, p: Printer) -> str:
-    args = f" {p.typed_values(op.args)}" if op.args else ""
-    return f"({p.value(op.condition)}){p.attrs(op)}{args}"
-
-
-@rule
 def scf_parallel_head(
     r: Reader,
     _: type,
@@ -199,32 +180,6 @@ def print_parallel(op: scf.ParallelOp, p: Printer) -> str:
 
 
 @rule
-def scf_reduce_op(
-    r: Reader, _: type, values: list[Value], regions: list[Region], attrs: Attrs
-) -> Operation:
-    return scf.ReduceOp.create(values, (), attrs, regions)
-
-
-@rule
-def scf_empty_reduce_op(r: Reader, _: type, attrs: Attrs) -> Operation:
-    return with_attrs(scf.ReduceOp(), attrs)
-
-
-@shape("SCF_REDUCE_OP", scf.ReduceOp)
-def print_reduce(op: scf.ReduceOp, p: Printer) -> str:
-    values = f"({p.typed_values(op.values)})" if op.values else ""
-    return f"{values} {', '.join(map(p.region, op.regions))}{p.attrs(op)}"
-
-
-@rule
-def scf_reduce_return_op(r: Reader, _: type, value: Token, attrs: Attrs, type_: Type) -> Operation:
-    return with_attrs(scf.ReduceReturnOp(r.use(value, type_)), attrs)
-
-
-shape("SCF_REDUCE_RETURN_OP", scf.ReduceReturnOp)(print_typed_operands)
-
-
-@rule
 def scf_normalized_bounds(r: Reader, upper: list[Mixed]) -> Bounds:
     return [0] * len(upper), upper, [1] * len(upper)
 
@@ -252,13 +207,3 @@ def print_forall(op: scf.ForallOp, p: Printer) -> str:
         text += f" step ({p.mixed(op.step)})"
     text += f"{print_carried(op, 'shared_outs', p)} {print_body(op, op.region, p)}"
     return text + p.attrs(op, "staticLowerBound", "staticUpperBound", "staticStep")
-
-
-@rule
-def scf_in_parallel_op(r: Reader, _: type, body: Region, attrs: Attrs) -> Operation:
-    return scf.InParallelOp.create((), (), attrs, [body if body.blocks else Region(Block())])
-
-
-@shape("SCF_IN_PARALLEL_OP", scf.InParallelOp)
-def print_in_parallel(op: scf.InParallelOp, p: Printer) -> str:
-    return f" {p.region(op.region)}{p.attrs(op)}"

@@ -6,13 +6,11 @@ from collections.abc import Sequence
 
 from pyopt.dialects import transform
 from pyopt.dialects.transform.handles import MATCHED_INTERFACES
-from pyopt.dialects.transform.sequences import FAILURE_MODES
 from pyopt.ir import (
     I32,
     I64,
     ArrayAttr,
     Attribute,
-    Block,
     DictAttr,
     FunctionType,
     IntegerAttr,
@@ -31,6 +29,7 @@ from pyopt.syntax import (
     Printer,
     Reader,
     Token,
+    op_format,
     print_cast,
     result_names,
     rule,
@@ -45,6 +44,63 @@ Filter = tuple[str, Attribute]
 
 shape("FUNC_OP", transform.NamedSequenceOp)(print_func)
 shape("CAST_OP", transform.CastOp)(print_cast)
+
+_TAIL = "$attrs : type($op)"
+
+op_format("TYPED_OPERANDS_OP", transform.YieldOp, " $operands$attrs{ : type($operands)}")
+op_format(
+    "BARE_OP",
+    (transform.ApplyCanonicalizationPatternsOp, transform.ApplyTilingCanonicalizationPatternsOp),
+    "$attrs",
+)
+op_format(
+    "TRANSFORM_UNARY_OP",
+    (transform.GetParentOp, transform.SplitHandleOp, transform.GeneralizeOp),
+    " $operand" + _TAIL,
+)
+op_format(
+    "TRANSFORM_NUMBERED_OP",
+    (transform.GetProducerOfOperandOp, transform.GetConsumersOfResultOp),
+    " $target[$number]" + _TAIL,
+)
+op_format(
+    "TRANSFORM_MERGE_OP", transform.MergeHandlesOp, "{ $deduplicate} $handles$attrs : type($result)"
+)
+op_format(
+    "TRANSFORM_INCLUDE_OP",
+    transform.IncludeOp,
+    " $target failures($failure_propagation_mode) ($arguments)" + _TAIL,
+)
+op_format("TRANSFORM_PARAM_OP", transform.ParamConstantOp, " $value$attrs -> type($result)")
+op_format(
+    "TRANSFORM_APPLY_OP",
+    (
+        transform.ApplyCommonSubexpressionEliminationOp,
+        transform.ApplyDeadCodeEliminationOp,
+        transform.ApplyLoopInvariantCodeMotionOp,
+    ),
+    " to $target$attrs : type($target)",
+)
+op_format(
+    "TRANSFORM_PATTERNS_OP",
+    transform.ApplyPatternsOp,
+    " to $target $patterns$attrs : type($target)",
+)
+op_format(
+    "TRANSFORM_FORALL_OP",
+    transform.TileUsingForallOp,
+    " $target{ num_threads [mixed($num_threads)]}{ tile_sizes [mixed($tile_sizes)]}"
+    "{(mapping = $mapping)}" + _TAIL,
+)
+op_format(
+    "TRANSFORM_FUSE_OP",
+    transform.FuseOp,
+    " $target{ tile_sizes [mixed($tile_sizes)]}{ interchange [$static_tile_interchange]}" + _TAIL,
+)
+op_format(
+    "TRANSFORM_INTO_OP", transform.FuseIntoContainingOp, " $target into $containing_op" + _TAIL
+)
+op_format("TRANSFORM_CONSUMER_OP", transform.FuseConsumerOp, " $target into($loops)" + _TAIL)
 
 
 @result_names(
@@ -71,89 +127,6 @@ def _step(
 
 def _tail(op: Operation, p: Printer, *elided: str) -> str:
     return f"{p.attrs(op, *elided)} : {p.functional_type(op)}"
-
-
-@rule
-def transform_empty_op(r: Reader, cls: type[Operation], attrs: Attrs) -> Operation:
-    return cls.create(attributes=attrs)
-
-
-@rule
-def transform_yield_op(
-    r: Reader, cls: type[Operation], names: list[Token], attrs: Attrs, types: list[Type]
-) -> Operation:
-    return cls.create(r.uses(names, types), (), attrs)
-
-
-@shape("TRANSFORM_YIELD_OP", transform.YieldOp)
-def print_yield(op: Operation, p: Printer) -> str:
-    types = f" : {p.types_of(op.operands)}" if op.operands else ""
-    return f" {p.values(op.operands)}{p.attrs(op)}{types}"
-
-
-@shape(
-    "TRANSFORM_PATTERN_SET_OP",
-    transform.ApplyCanonicalizationPatternsOp,
-    transform.ApplyTilingCanonicalizationPatternsOp,
-)
-def print_pattern_set(op: Operation, p: Printer) -> str:
-    return p.attrs(op)
-
-
-@rule
-def transform_unary_op(r: Reader, cls: type[Operation], target: Token, tail: Tail) -> Operation:
-    return _step(r, cls, [target], tail)
-
-
-@shape("TRANSFORM_UNARY_OP", transform.GetParentOp, transform.SplitHandleOp, transform.GeneralizeOp)
-def print_unary(op: Operation, p: Printer) -> str:
-    return f" {p.values(op.operands)}{_tail(op, p)}"
-
-
-@rule
-def transform_numbered_op(
-    r: Reader, cls: type[Operation], target: Token, number: int, tail: Tail
-) -> Operation:
-    return _step(r, cls, [target], tail, number=number)
-
-
-@shape("TRANSFORM_NUMBERED_OP", transform.GetProducerOfOperandOp, transform.GetConsumersOfResultOp)
-def print_numbered(op: transform.GetProducerOfOperandOp, p: Printer) -> str:
-    return f" {p.value(op.target)}[{op.number}]{_tail(op, p, *op.schema.inherent)}"
-
-
-@rule
-def transform_merge_op(
-    r: Reader,
-    cls: type[Operation],
-    deduplicate: bool,
-    names: list[Token],
-    attrs: Attrs,
-    type_: Type,
-) -> Operation:
-    op = cls.build(handles=r.uses(names, type_), deduplicate=deduplicate, result=type_)
-    return with_attrs(op, attrs)
-
-
-@shape("TRANSFORM_MERGE_OP", transform.MergeHandlesOp)
-def print_merge(op: transform.MergeHandlesOp, p: Printer) -> str:
-    head = f"{' deduplicate' * op.deduplicate} {p.values(op.handles)}"
-    return f"{head}{p.attrs(op, 'deduplicate')} : {p.type_of(op.result)}"
-
-
-@rule
-def transform_include_op(
-    r: Reader, cls: type[Operation], target: Attribute, mode: str, names: list[Token], tail: Tail
-) -> Operation:
-    if mode not in FAILURE_MODES:
-        raise ValueError(f"expected one of {', '.join(FAILURE_MODES)}, not '{mode}'")
-    return _step(r, cls, names, tail, target=target, failure_propagation_mode=mode)
-
-
-@shape("TRANSFORM_INCLUDE_OP", transform.IncludeOp)
-def print_include(op: transform.IncludeOp, p: Printer) -> str:
-    call = f"{op.target} failures({op.failure_propagation_mode}) ({p.values(op.arguments)})"
-    return f" {call}{_tail(op, p, 'target', 'failure_propagation_mode')}"
 
 
 @rule
@@ -238,11 +211,6 @@ def transform_param_op(
     return with_attrs(cls.build(value=IntegerAttr(type_ or I64, number), result=result), attrs)
 
 
-@shape("TRANSFORM_PARAM_OP", transform.ParamConstantOp)
-def print_param(op: transform.ParamConstantOp, p: Printer) -> str:
-    return f" {p.attribute(op.value)}{p.attrs(op, 'value')} -> {p.type_of(op.result)}"
-
-
 @rule
 def transform_pass_op(
     r: Reader, cls: type[Operation], name: str, options: Attrs, target: Token, tail: Tail
@@ -263,33 +231,6 @@ def print_pass(op: transform.ApplyRegisteredPassOp, p: Printer) -> str:
     return f" {quote(op.pass_name)}{options} to {target}"
 
 
-@rule
-def transform_apply_op(
-    r: Reader, cls: type[Operation], target: Token, attrs: Attrs, type_: Type
-) -> Operation:
-    return cls.create([r.use(target, type_)], (), attrs)
-
-
-@rule
-def transform_patterns_op(
-    r: Reader, cls: type[Operation], target: Token, patterns: Region, attrs: Attrs, type_: Type
-) -> Operation:
-    body = patterns if patterns.blocks else Region(Block())
-    return cls.create([r.use(target, type_)], (), attrs, [body])
-
-
-@shape(
-    "TRANSFORM_APPLY_OP",
-    transform.ApplyCommonSubexpressionEliminationOp,
-    transform.ApplyDeadCodeEliminationOp,
-    transform.ApplyLoopInvariantCodeMotionOp,
-)
-@shape("TRANSFORM_PATTERNS_OP", transform.ApplyPatternsOp)
-def print_apply(op: Operation, p: Printer) -> str:
-    regions = "".join(f" {p.region(region)}" for region in op.regions)
-    return f" to {p.values(op.operands)}{regions}{p.attrs(op)} : {p.types_of(op.operands)}"
-
-
 def _resolve_sizes(
     r: Reader, target: Token, type_: FunctionType, *lists: Sizes
 ) -> tuple[Value, list[list[Mixed]]]:
@@ -298,10 +239,6 @@ def _resolve_sizes(
     handles = iter(r.uses([target, *names], type_.inputs))
     resolved = next(handles)
     return resolved, [[e if isinstance(e, int) else next(handles) for e in es] for es in lists]
-
-
-def _size_list(keyword: str, entries: Sequence[Mixed], p: Printer) -> str:
-    return f" {keyword} [{p.mixed(entries)}]" if entries else ""
 
 
 @rule
@@ -349,14 +286,6 @@ def transform_forall_op(
     return with_attrs(op, attrs)
 
 
-@shape("TRANSFORM_FORALL_OP", transform.TileUsingForallOp)
-def print_tile_using_forall(op: transform.TileUsingForallOp, p: Printer) -> str:
-    text = _size_list("num_threads", op.mixed_num_threads, p)
-    text += _size_list("tile_sizes", op.mixed_tile_sizes, p)
-    text += "" if op.mapping is None else f"(mapping = {p.attribute(op.mapping)})"
-    return f" {p.value(op.target)}{text}{_tail(op, p, *op.schema.inherent)}"
-
-
 @rule
 def transform_fuse_op(
     r: Reader, cls: type[Operation], name: Token, sizes: Sizes, order: list[int], tail: Tail
@@ -375,35 +304,3 @@ def transform_fuse_op(
         loops=type_.results[1:],
     )
     return with_attrs(op, attrs)
-
-
-@shape("TRANSFORM_FUSE_OP", transform.FuseOp)
-def print_fuse(op: transform.FuseOp, p: Printer) -> str:
-    text = _size_list("tile_sizes", op.mixed_tile_sizes, p)
-    text += _size_list("interchange", op.static_tile_interchange, p)
-    tail = _tail(op, p, "static_tile_sizes", "static_tile_interchange")
-    return f" {p.value(op.target)}{text}{tail}"
-
-
-@rule
-def transform_into_op(
-    r: Reader, cls: type[Operation], producer: Token, loop: Token, tail: Tail
-) -> Operation:
-    return _step(r, cls, [producer, loop], tail)
-
-
-@shape("TRANSFORM_INTO_OP", transform.FuseIntoContainingOp)
-def print_fuse_into(op: transform.FuseIntoContainingOp, p: Printer) -> str:
-    return f" {p.value(op.target)} into {p.value(op.containing_op)}{_tail(op, p)}"
-
-
-@rule
-def transform_consumer_op(
-    r: Reader, cls: type[Operation], consumer: Token, loops: list[Token], tail: Tail
-) -> Operation:
-    return _step(r, cls, [consumer, *loops], tail)
-
-
-@shape("TRANSFORM_CONSUMER_OP", transform.FuseConsumerOp)
-def print_fuse_consumer(op: transform.FuseConsumerOp, p: Printer) -> str:
-    return f" {p.value(op.target)} into({p.values(op.loops)}){_tail(op, p)}"

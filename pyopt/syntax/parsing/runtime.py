@@ -11,6 +11,7 @@ from typing import Any
 from lark.parsers.lalr_analysis import IntParseTable, Reduce, Shift
 from lark.parsers.lalr_parser_state import ParseConf, ParserState
 
+from pyopt.syntax.formats.registry import OP_BUILDERS
 from pyopt.syntax.parsing.table import load_table
 from pyopt.syntax.registry import RULES
 
@@ -124,15 +125,17 @@ class Automaton:
         return actions
 
     def _bind(self, rule: Rule) -> Callback:
+        if rule.callback == "op":  # its first child is the op's class
+            return _caller(rule.kept, "build[parts[0]]")(OP_BUILDERS, self._reader)
         build = RULES[rule.callback] if rule.is_alias else RULES.get(rule.callback, default_value)
         if build is default_value and len(rule.kept) == 1 and rule.kept[0] is not None:
             return itemgetter(rule.kept[0])
-        return _caller(rule.kept)(build, self._reader)
+        return _caller(rule.kept, "build")(build, self._reader)
 
 
 @cache
-def _caller(kept: tuple[int | None, ...]) -> Callable[[Callable[..., object], object], Callback]:
+def _caller(kept: tuple[int | None, ...], builder: str) -> Callable[[object, object], Callback]:
     """Passes a builder its children one by one, since a call with `*` is several times slower."""
     children = "".join(", None" if i is None else f", parts[{i:d}]" for i in kept)
-    bind: Callable[..., Callback] = eval(f"lambda build, r: lambda parts: build(r{children})")
+    bind: Callable[..., Callback] = eval(f"lambda build, r: lambda parts: {builder}(r{children})")
     return bind

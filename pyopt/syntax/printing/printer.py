@@ -29,16 +29,20 @@ from pyopt.ir import (
     spell_result_types,
 )
 from pyopt.ir.declarations.schema import SEGMENT_SIZES
+from pyopt.syntax.formats.language import Format
+from pyopt.syntax.formats.printers import printer_for
 from pyopt.syntax.printing.aliases import Aliases
 from pyopt.syntax.printing.naming import Names
 from pyopt.syntax.printing.spellings import PrintOptions, Spellings
 from pyopt.syntax.registry import DIALECT_SYNTAX, Function, needs_generic_form
 from pyopt.syntax.resources import print_blobs
 
+_Print = Callable[[Any, "Printer"], str]
+
 
 class Shape(NamedTuple):
     terminal: str
-    print: Callable[[Any, Printer], str]
+    form: _Print | Format
 
 
 shapes: OpTable[Shape] = OpTable(DIALECT_SYNTAX)
@@ -90,7 +94,7 @@ class Printer:
         self._names = Names(root, options.generic, options.generic or options.unique_names)
         self.value = self._names.values.__getitem__
         self._default_dialect = "builtin"
-        self._forms: dict[type, tuple[Shape | None, Callable[[Operation], bool] | None]] = {}
+        self._forms: dict[type, tuple[_Print | None, Callable[[Operation], bool] | None]] = {}
 
     def values(self, values: Iterable[Value]) -> str:
         return ", ".join(map(self.value, values))
@@ -211,12 +215,14 @@ class Printer:
             loc = f" {self.spellings.of_op_location(op.loc.attribute)}"
         if (cls := type(op)) not in self._forms:
             shape = None if self.options.generic else shapes.get(op)
-            self._forms[cls] = shape, needs_generic_form.get(op)
-        shape, objects = self._forms[cls]
-        if shape is None or (objects and objects(op)):
+            form = shape.form if shape else None
+            print_ = printer_for(cls, form) if isinstance(form, Format) else form
+            self._forms[cls] = print_, needs_generic_form.get(op)
+        print_, objects = self._forms[cls]
+        if print_ is None or (objects and objects(op)):
             return results + self._generic(op) + loc
         name = _name_within(self._default_dialect, op.name) if self._default_dialect else op.name
-        return f"{results}{name}{shape.print(op, self)}{loc}"
+        return f"{results}{name}{print_(op, self)}{loc}"
 
     def _generic(self, op: Operation) -> str:
         text = f"{quote(op.name)}({self.values(op.operands)})"

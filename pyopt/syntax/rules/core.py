@@ -35,6 +35,10 @@ T = TypeVar("T")
 OpT = TypeVar("OpT", bound=Operation)
 Attrs = dict[str, Attribute]
 
+# The formats that most ops of the terminals UNARY_OP and TYPED_OPERANDS_OP have.
+UNARY = " $operand$attrs : type($operand)"
+TYPED_OPERANDS = "{ $operands}$attrs{ : type($operands)}"
+
 _OLD_SEGMENT_SIZES = "operand_segment_sizes"
 
 
@@ -210,11 +214,6 @@ def yield_op(
 def print_yield(op: Operation, p: Printer) -> str:
     """For `shape("YIELD_OP", ...)`."""
     return p.attrs(op) + (f" {p.typed_values(op.operands)}" if op.operands else "")
-
-
-def print_typed_operands(op: Operation, p: Printer) -> str:
-    """` %a, %b {...} : f32, f32`"""
-    return f" {p.values(op.operands)}{p.attrs(op)} : {p.types_of(op.operands)}"
 
 
 @rule

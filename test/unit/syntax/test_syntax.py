@@ -22,6 +22,7 @@ from pyopt.ir import (
     combine,
 )
 from pyopt.syntax import Reader, parse_module, print_op
+from pyopt.syntax.formats.registry import OP_BUILDERS
 from pyopt.syntax.parsing.lexer import Lexer
 from pyopt.syntax.parsing.runtime import UNWRAPPED_TERMINALS, default_value, load_grammar
 from pyopt.syntax.parsing.table import build_lark, grammar_text
@@ -45,7 +46,8 @@ def test_the_packed_table_builds_what_plain_lark_builds(samples):
     class Builders(lark.Transformer):
         def __default__(self, name, children, meta):
             values = [c.value if getattr(c, "type", "") in unwrapped else c for c in children]
-            return RULES.get(name, default_value)(self.reader, *values)
+            build = OP_BUILDERS[values[0]] if name == "op" else RULES.get(name, default_value)
+            return build(self.reader, *values)
 
     builders = Builders()
     plain = build_lark(grammar_text(), transformer=builders)

@@ -3,24 +3,9 @@
 from __future__ import annotations
 
 from pyopt.dialects import vector
-from pyopt.ir import (
-    ArrayAttr,
-    Attribute,
-    DictAttr,
-    Operation,
-    StringAttr,
-    Type,
-)
-from pyopt.syntax import (
-    Attrs,
-    Printer,
-    Reader,
-    Token,
-    rule,
-    shape,
-    with_attrs,
-)
-from pyopt.syntax.dialects.arith import checked_flags, print_flags_and_attrs
+from pyopt.ir import ArrayAttr, Attribute, DictAttr, Operation, StringAttr, Type
+from pyopt.syntax import Attrs, Printer, Reader, Token, op_format, rule, shape, with_attrs
+from pyopt.syntax.dialects.arith import FLAGS
 from pyopt.syntax.dialects.vector.operands import expect_vector, optional_use
 
 _CONTRACTION_TRAITS = ("indexing_maps", "iterator_types", "kind")
@@ -33,51 +18,19 @@ def vector_kind_attr(r: Reader, kind: Attribute) -> str:
     return kind.value
 
 
-@rule
-def vector_reduction_op(
-    r: Reader,
-    cls: type[Operation],
-    kind: str,
-    value: Token,
-    acc: Token | None,
-    flags: Attrs,
-    attrs: Attrs,
-    source: Type,
-    target: Type,
-) -> Operation:
-    op = cls.build(
-        kind=kind, vector=r.use(value, source), acc=optional_use(r, acc, target), result=target
-    )
-    return with_attrs(op, attrs | checked_flags(cls, flags))
-
-
-@shape("VECTOR_REDUCTION_OP", vector.ReductionOp)
-def print_reduction(op: vector.ReductionOp, p: Printer) -> str:
-    head = f" <{op.kind}>, {p.values(op.operands)}{print_flags_and_attrs(op, p, 'kind')}"
-    return f"{head} : {p.type_of(op.vector)} into {p.type_of(op.result)}"
-
-
-@rule
-def vector_multi_reduction_op(
-    r: Reader,
-    _: type,
-    kind: str,
-    value: Token,
-    acc: Token,
-    attrs: Attrs,
-    dims: list[int],
-    source: Type,
-    target: Type,
-) -> Operation:
-    return with_attrs(
-        vector.MultiDimReductionOp(kind, r.use(value, source), r.use(acc, target), dims), attrs
-    )
-
-
-@shape("VECTOR_MULTI_REDUCTION_OP", vector.MultiDimReductionOp)
-def print_multi_reduction(op: vector.MultiDimReductionOp, p: Printer) -> str:
-    head = f" <{op.kind}>, {p.values(op.operands)}{p.attrs(op, 'kind', 'reduction_dims')}"
-    return f"{head} [{p.mixed(op.reduction_dims)}] : {p.type_of(op.source)} to {p.type_of(op.acc)}"
+op_format(
+    "VECTOR_REDUCTION_OP",
+    vector.ReductionOp,
+    " <$kind>, $vector{, $acc}$flags$attrs : type($vector) into type($result)",
+    flags=FLAGS,
+    acc="result",
+)
+op_format(
+    "VECTOR_MULTI_REDUCTION_OP",
+    vector.MultiDimReductionOp,
+    " <$kind>, $source, $acc$attrs [$reduction_dims] : type($source) to type($acc)",
+    result="acc",
+)
 
 
 @rule

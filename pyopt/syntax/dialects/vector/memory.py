@@ -5,19 +5,14 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from pyopt.dialects import vector
-from pyopt.ir import (
-    AffineMap,
-    Operation,
-    ShapedType,
-    Type,
-    Value,
-)
+from pyopt.ir import AffineMap, Operation, ShapedType, Type, Value
 from pyopt.syntax import (
     Attrs,
     Printer,
     Reader,
     Token,
     expect_type,
+    op_format,
     rule,
     shape,
     with_attrs,
@@ -29,72 +24,36 @@ def _print_position(base: Value, indices: Sequence[Value], p: Printer) -> str:
     return f"{p.value(base)}[{p.values(indices)}]"
 
 
-@rule
-def vector_load_op(
-    r: Reader, _: type, base: Token, indices: list[Value], attrs: Attrs, memref: Type, type_: Type
-) -> Operation:
-    return with_attrs(vector.LoadOp(type_, r.use(base, memref), indices), attrs)
-
-
-@shape("VECTOR_LOAD_OP", vector.LoadOp)
-def print_load(op: vector.LoadOp, p: Printer) -> str:
-    head = f" {_print_position(op.base, op.indices, p)}{p.attrs(op)}"
-    return f"{head} : {p.types_of([op.base, op.result])}"
-
-
-@rule
-def vector_store_op(
-    r: Reader,
-    _: type,
-    value: Token,
-    base: Token,
-    indices: list[Value],
-    attrs: Attrs,
-    memref: Type,
-    type_: Type,
-) -> Operation:
-    return with_attrs(vector.StoreOp(r.use(value, type_), r.use(base, memref), indices), attrs)
-
-
-@shape("VECTOR_STORE_OP", vector.StoreOp)
-def print_store(op: vector.StoreOp, p: Printer) -> str:
-    head = f" {p.value(op.value_to_store)}, {_print_position(op.base, op.indices, p)}{p.attrs(op)}"
-    return f"{head} : {p.types_of([op.base, op.value_to_store])}"
-
-
-@rule
-def vector_masked(
-    r: Reader,
-    base: Token,
-    indices: list[Value],
-    positions: Token | None,
-    mask: Token,
-    data: Token,
-    attrs: Attrs,
-    types: list[Type],
-) -> tuple[list[Value], Attrs]:
-    memory, *vectors = r.uses([name for name in (base, positions, mask, data) if name], types)
-    return [memory, *indices, *vectors], attrs
-
-
-@rule
-def vector_masked_op(
-    r: Reader, cls: type[Operation], parts: tuple[list[Value], Attrs], result: Type | None
-) -> Operation:
-    operands, attrs = parts
-    return cls.create(operands, [result] if result else [], attrs)
-
-
-@shape("VECTOR_MASKED_READ_OP", vector.MaskedLoadOp, vector.GatherOp)
-@shape("VECTOR_MASKED_WRITE_OP", vector.MaskedStoreOp, vector.ScatterOp)
-def print_masked(op: vector.Masked, p: Printer) -> str:
-    base, *indices, mask, data = op.operands
-    positions = [indices.pop()] if isinstance(op, vector.ScatteredAccess) else []
-    head = _print_position(base, indices, p) + "".join(f" [{p.value(v)}]" for v in positions)
-    text = f" {head}, {p.values([mask, data])}{p.attrs(op)}"
-    text += f" : {p.types_of([base, *positions, mask, data])}"
-    joint = "into" if isinstance(op, vector.Reading) else "->"
-    return f"{text} {joint} {p.type_of(op.result)}" if op.results else text
+op_format("VECTOR_LOAD_OP", vector.LoadOp, " $base[$indices]$attrs : type($base), type($result)")
+op_format(
+    "VECTOR_STORE_OP",
+    vector.StoreOp,
+    " $value_to_store, $base[$indices]$attrs : type($base), type($value_to_store)",
+)
+op_format(
+    "VECTOR_MASKED_LOAD_OP",
+    vector.MaskedLoadOp,
+    " $base[$indices], $mask, $pass_thru$attrs"
+    " : type($base), type($mask), type($pass_thru) into type($result)",
+)
+op_format(
+    "VECTOR_MASKED_STORE_OP",
+    vector.MaskedStoreOp,
+    " $base[$indices], $mask, $value_to_store$attrs"
+    " : type($base), type($mask), type($value_to_store)",
+)
+op_format(
+    "VECTOR_GATHER_OP",
+    vector.GatherOp,
+    " $base[$offsets] [$indices], $mask, $pass_thru$attrs"
+    " : type($base), type($indices), type($mask), type($pass_thru) into type($result)",
+)
+op_format(
+    "VECTOR_SCATTER_OP",
+    vector.ScatterOp,
+    " $base[$offsets] [$indices], $mask, $value_to_store$attrs"
+    " : type($base), type($indices), type($mask), type($value_to_store){ -> type($updated)}",
+)
 
 
 def _finish_transfer(

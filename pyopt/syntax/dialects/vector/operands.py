@@ -2,16 +2,8 @@
 
 from __future__ import annotations
 
-from pyopt.ir import (
-    Type,
-    Value,
-    VectorType,
-)
-from pyopt.syntax import (
-    Reader,
-    Token,
-    expect_type,
-)
+from pyopt.ir import Type, Value, VectorType
+from pyopt.syntax import Reader, Token, expect_type
 
 
 def expect_vector(type_: Type) -> VectorType:

@@ -3,22 +3,8 @@
 from __future__ import annotations
 
 from pyopt.dialects import vector
-from pyopt.ir import (
-    Operation,
-    StringAttr,
-    Type,
-    Value,
-    quote,
-)
-from pyopt.syntax import (
-    Attrs,
-    Printer,
-    Reader,
-    Token,
-    rule,
-    shape,
-    with_attrs,
-)
+from pyopt.ir import Operation, StringAttr, Type, Value, quote
+from pyopt.syntax import Attrs, Printer, Reader, Token, rule, shape, with_attrs
 from pyopt.syntax.dialects.vector.operands import optional_use
 
 
