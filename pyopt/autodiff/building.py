@@ -6,10 +6,10 @@ from collections.abc import Iterable, Sequence
 
 from pyopt.analysis.aliasing import is_memref
 from pyopt.analysis.index import Index
-from pyopt.autodiff.analysis.induction_variables import ParallelLoop
 from pyopt.autodiff.marks import ZEROED
 from pyopt.build.indices import emit_value
-from pyopt.dialects import affine, arith, bufferization, linalg, memref, scf, tensor, ub
+from pyopt.build.values import filled_tensor
+from pyopt.dialects import affine, arith, bufferization, memref, scf, tensor
 from pyopt.dialects.memref.layouts import are_cast_compatible
 from pyopt.ir import (
     ANY_MEMREF,
@@ -21,7 +21,6 @@ from pyopt.ir import (
     MemRefType,
     Mixed,
     Operation,
-    Region,
     ShapedType,
     TensorType,
     Type,
@@ -112,22 +111,6 @@ def carry_through(loop: scf.WhileOp, init: Value) -> tuple[Value, Value, Value]:
     return before, after, loop.add_result(init.type)
 
 
-def add_sum(loop: ParallelLoop, term: Value, flags: frozenset[str]) -> Value:
-    """Adds a result that is the sum of `term` over the iterations."""
-    end = loop.body.terminator
-    append_operands(end, [term])
-    if isinstance(loop, affine.ParallelOp):
-        loop.reductions = (*loop.reductions, "addf")
-    else:
-        append_operands(loop, [arith.constant(Builder.before(loop), term.type, 0)])
-        region = Region(Block([term.type] * 2))
-        region.parent, end.regions = end, (*end.regions, region)
-        b = Builder(region.entry, loc=loop.loc)
-        sum_ = arith.AddFOp(*region.entry.arguments, fastmath=arith.FastMathAttr(flags))
-        b.insert(scf.ReduceReturnOp(b.value(sum_)))
-    return loop.add_result(term.type)
-
-
 def sizes_of(value: Value, b: Builder | None = None) -> list[Mixed]:
     """The sizes of a memref or tensor, as static as its type; by default computed beside it."""
     b, cls = b or after_definition(value), tensor.DimOp if is_tensor(value) else memref.DimOp
@@ -137,27 +120,10 @@ def sizes_of(value: Value, b: Builder | None = None) -> list[Mixed]:
     ]
 
 
-def filled_tensor(b: Builder, sizes: Sequence[Mixed], scalar: Value) -> Value:
-    return b.value(linalg.FillOp(scalar, b.value(tensor.EmptyOp(sizes, scalar.type))))
-
-
 def zeros_like(b: Builder, value: Value) -> Value:
     if is_tensor(value):
         return filled_tensor(b, sizes_of(value), arith.constant(b, element_type(value.type), 0))
     return arith.constant(b, value.type, 0)
-
-
-def placeholder(b: Builder, type_: Type) -> Value:
-    """A value that is passed along but never looked at."""
-    if isinstance(type_, TensorType):
-        sizes = [index(b, 0) if size is None else size for size in type_.shape]
-        return filled_tensor(b, sizes, arith.constant(b, type_.element, 0))
-    if isinstance(type_, ANY_MEMREF):
-        return b.value(ub.PoisonOp(type_))
-    try:
-        return arith.constant(b, type_, 0)
-    except ValueError:
-        return b.value(ub.PoisonOp(type_))
 
 
 def allocate(b: Builder, sizes: Sequence[IndexLike], element: Type) -> Value:

@@ -1,11 +1,14 @@
-"""Turns the parallel loops of scf into nests of sequential ones."""
+"""Turns the parallel loops of scf and affine into nests of sequential ones."""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from pyopt.build.control import ForNest
+from pyopt.build.reductions import combine, first_total
 from pyopt.dialects import scf
 from pyopt.dialects.scf.iterations import inline_forall_iteration, inline_parallel_iteration
-from pyopt.ir import Operation, Rewriter
+from pyopt.ir import LoopLike, Operation, ParallelLike, Rewriter
 from pyopt.passes.options import CompileOptions
 from pyopt.passes.registry import register_pass
 
@@ -14,16 +17,20 @@ from pyopt.passes.registry import register_pass
 def scf_forall_to_for(root: Operation, options: CompileOptions) -> None:
     """Replace each scf.forall with a nest of scf.for loops."""
     for op in root.find(scf.ForallOp):
-        forall_to_for(op, Rewriter.before(op))
+        parallel_to_for(op)
 
 
-def forall_to_for(op: scf.ForallOp, r: Rewriter) -> None:
-    """The shared outputs become carried values."""
-    nest = ForNest(r, op.ranges, op.outputs)
-    r.replace(op, nest.carry_on(inline_forall_iteration(op, nest.b, nest.counters, nest.carried)))
-
-
-def parallel_to_for(op: scf.ParallelOp, r: Rewriter) -> None:
-    """The reductions become carried values, and so run in the order of the iterations."""
-    nest = ForNest(r, op.ranges, op.init_vals)
-    r.replace(op, nest.carry_on(inline_parallel_iteration(op, nest.b, nest.counters, nest.carried)))
+def parallel_to_for(op: ParallelLike, flags: frozenset[str] = frozenset()) -> Sequence[LoopLike]:
+    """Gives the nest. Shared outputs and reductions, which get `flags`, become carried values."""
+    r = Rewriter.before(op)
+    inits = op.carried_inits or [first_total(r, op, result.index) for result in op.results]
+    nest = ForNest(r, op.ranges, inits)
+    if isinstance(op, scf.ForallOp):
+        totals = inline_forall_iteration(op, nest.b, nest.counters, nest.carried)
+    elif isinstance(op, scf.ParallelOp):
+        totals = inline_parallel_iteration(op, nest.b, nest.counters, nest.carried)
+    else:
+        pairs = zip(nest.carried, nest.b.inline_body(op.body, nest.counters), strict=True)
+        totals = [combine(nest.b, op, at, *pair, flags) for at, pair in enumerate(pairs)]
+    r.replace(op, nest.carry_on(totals))
+    return nest.ops

@@ -8,7 +8,7 @@ from typing import Any
 from pyopt.dialects import arith, cf, memref, scf
 from pyopt.ir import I64, Block, GraphRegions, Operation, OpTable, Region, Rewriter
 from pyopt.lowering.alloca_scopes import remove_scope
-from pyopt.lowering.parallel_to_for import forall_to_for, parallel_to_for
+from pyopt.lowering.parallel_to_for import parallel_to_for
 from pyopt.passes.options import CompileOptions
 from pyopt.passes.registry import register_pass
 
@@ -21,10 +21,8 @@ _lowerings: OpTable[Callable[[Any, Rewriter, Block], None]] = OpTable()
 def convert_scf_to_cf(root: Operation, options: CompileOptions) -> None:
     """Replace scf loops and branches with blocks and cf branches."""
     for op in root.walk():
-        if isinstance(op, scf.ForallOp):
-            forall_to_for(op, Rewriter.before(op))
-        elif isinstance(op, scf.ParallelOp):
-            parallel_to_for(op, Rewriter.before(op))
+        if isinstance(op, scf.ForallOp | scf.ParallelOp):
+            parallel_to_for(op)
     for scope in reversed(root.find(memref.AllocaScopeOp)):
         needs_blocks = any(_lowerings.get(op) for op in scope.body.ops)  # and it holds only one
         if needs_blocks and (function := remove_scope(scope)):

@@ -14,6 +14,7 @@ from pyopt.autodiff.analysis.induction_variables import CountedLoop, ParallelLoo
 from pyopt.autodiff.analysis.primal_memory import PrimalMemory, summed_load
 from pyopt.autodiff.marks import RACY, SERIAL, UNORDERED, copy_user_attributes
 from pyopt.autodiff.sweeps.reverse import ReverseSweep
+from pyopt.build.reductions import add_sum
 from pyopt.dialects import affine, memref, scf
 from pyopt.dialects.enzyme.checkpointing import CHECKPOINTING
 from pyopt.ir import (
@@ -120,7 +121,7 @@ def sum_adjoints(
         terms = [lane.take(value) for lane, value in captured]
     for (lane, value), old, term in zip(captured, before, terms, strict=True):
         lane.add(value, old)
-        lane.add(value, term and building.add_sum(mirror, term, sweep.flags))
+        lane.add(value, term and add_sum(mirror, term, sweep.flags))
     if isinstance(loop, scf.ParallelOp):
         for lane, at, seed in seeds:
             lane.add(loop.init_vals[at], seed)

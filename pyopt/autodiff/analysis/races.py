@@ -12,8 +12,7 @@ from pyopt.autodiff.analysis.iterations import is_plain, shadow_uses
 from pyopt.autodiff.analysis.primal_memory import PrimalMemory
 from pyopt.autodiff.context import Context
 from pyopt.autodiff.marks import ATOMIC, RACY, UNORDERED, is_inactive
-from pyopt.autodiff.prepare.loops import is_sum
-from pyopt.dialects import func
+from pyopt.dialects import arith, func
 from pyopt.ir import (
     I64,
     READ,
@@ -92,7 +91,7 @@ def _avoid(loop: ParallelLoop, races: Sequence[Race], context: Context) -> None:
 
 def _safe_distance(loop: ParallelLoop, races: Sequence[Race]) -> int | None:
     """One along the first axis from which on no two iterations meet."""
-    has_only_sums = all(is_sum(loop, result.index) for result in loop.results)
+    has_only_sums = all(combiner is arith.AddFOp for combiner in loop.combiners)
     for distance in _DISTANCES if has_only_sums else ():
         if not any(may_meet_apart(*race, loop, distance) for race in races):
             return distance

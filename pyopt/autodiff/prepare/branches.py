@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from pyopt.autodiff import building
+from pyopt.build.values import placeholder
 from pyopt.dialects import arith, cf, scf
 from pyopt.ir import (
     INDEX,
@@ -34,7 +35,7 @@ def structure(region: Region) -> None:
     machine = _Machine(region.blocks, [*results, *shared], results)
     region.blocks = [entry]
     r, first_jump = Rewriter.before(entry.terminator), entry.terminator
-    unset = [building.placeholder(r, value.type) for value in machine.variables]
+    unset = [placeholder(r, value.type) for value in machine.variables]
     loop = r.insert(
         scf.WhileOp(machine.leave(r, first_jump, dict(zip(machine.variables, unset, strict=True))))
     )

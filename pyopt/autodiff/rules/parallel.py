@@ -8,13 +8,14 @@ from pyopt.autodiff import building
 from pyopt.autodiff.analysis.induction_variables import ParallelLoop
 from pyopt.autodiff.analysis.iterations import empty_like, sum_adjoints
 from pyopt.autodiff.expansions import expands
-from pyopt.autodiff.prepare.loops import combine, is_sum, reduction_init, serialize
+from pyopt.autodiff.prepare.loops import serialize
 from pyopt.autodiff.sweeps.forward import ForwardSweep, tangent_rules
 from pyopt.autodiff.sweeps.reverse import ReverseSweep, adjoint_rules, root_strategies
 from pyopt.autodiff.sweeps.strategies import fuse
 from pyopt.autodiff.tape import Mirror
 from pyopt.autodiff.terms import add
-from pyopt.dialects import affine, memref, scf
+from pyopt.build.reductions import add_sum, combine, first_total
+from pyopt.dialects import affine, arith, memref, scf
 from pyopt.dialects.enzyme import Request, holds_floats
 from pyopt.ir import Builder, Rewriter, Value
 
@@ -33,7 +34,7 @@ def _tangent(loop: ParallelLoop, sweep: ForwardSweep) -> None:
     for result in filter(sweep.wants, loop.results):
         for lane in sweep.lanes:
             term = lane.of(loop.body.terminator.operands[result.index], end)
-            total = building.add_sum(loop, term, flags)
+            total = add_sum(loop, term, flags)
             if isinstance(loop, scf.ParallelOp):
                 total = add(after, lane.of(loop.init_vals[result.index], after), total, flags)
             lane.tangents[result] = total
@@ -48,8 +49,9 @@ def _adjoint(loop: ParallelLoop, sweep: ReverseSweep) -> None:
 
 def _reduce_afterwards(loop: ParallelLoop, r: Rewriter, request: Request) -> bool:
     """The terms of a reduction other than a sum go to an array, which a plain loop reduces."""
+    reductions = zip(loop.results, loop.combiners, strict=True)
     others = [
-        v for v in loop.results if v.users and holds_floats(v.type) and not is_sum(loop, v.index)
+        v for v, by in reductions if v.users and holds_floats(v.type) and by is not arith.AddFOp
     ]
     if any(building.is_tensor(v) or is_memref(v) for v in loop.results):
         serialize(loop)
@@ -69,13 +71,13 @@ def _reduce_afterwards(loop: ParallelLoop, r: Rewriter, request: Request) -> boo
 def _reduce(
     b: Builder, loop: ParallelLoop, position: int, terms: Value, sizes: list[Index]
 ) -> Value:
-    total = reduction_init(b, loop, position)
+    total = first_total(b, loop, position)
     nest: list[affine.ForOp] = []
     for size in sizes:
         nest.append(building.counted_loop(b, size, [total]))
         b, total = building.before_end(nest[-1].body), nest[-1].iter_args[0]
     term = building.load(b, terms, *(inner.induction_var for inner in nest))
-    total = combine(b, loop, position, total, term, frozenset())
+    total = combine(b, loop, position, total, term)
     for inner in reversed(nest):
         inner.body.terminator.set_operands([total])
         total = inner.result

@@ -18,7 +18,7 @@ from pyopt.dialects import arith, scf
 from pyopt.dialects.enzyme import Request
 from pyopt.ir import INDEX, Builder, Rewriter
 from pyopt.ir.carried import append_operands
-from pyopt.lowering.parallel_to_for import forall_to_for
+from pyopt.lowering.parallel_to_for import parallel_to_for
 
 branch(scf.IfOp, scf.IndexSwitchOp, scf.ExecuteRegionOp)
 sequential_loop(scf.ForOp)
@@ -28,7 +28,7 @@ parallel_loop(scf.ParallelOp)
 @expands(scf.ForallOp)
 def _as_plain_loop(op: scf.ForallOp, r: Rewriter, request: Request) -> bool:
     if op.outputs:
-        forall_to_for(op, r)
+        parallel_to_for(op)
         return True
     sides = (op.lower_bound, op.upper_bound, op.step)
     loop = r.insert(scf.ParallelOp(*([arith.index_value(r, x) for x in side] for side in sides)))

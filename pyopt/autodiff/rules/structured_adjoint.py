@@ -9,6 +9,7 @@ from pyopt.analysis.aliasing import is_memref, must_alias, underlying
 from pyopt.autodiff import building
 from pyopt.autodiff.sweeps.reverse import AdjointLane, ReverseSweep
 from pyopt.autodiff.terms import add
+from pyopt.build.values import filled_tensor
 from pyopt.dialects import arith, linalg, memref, tensor
 from pyopt.dialects.enzyme import holds_floats
 from pyopt.dialects.linalg.structured import element_of
@@ -134,7 +135,7 @@ class _Adjoint:
             empty = tensor.EmptyOp(building.sizes_of(operand), element.type) if is_new else None
             target = total or (b.value(empty) if empty else building.zeros_like(b, operand))
         elif op.is_on_tensors:
-            target = building.filled_tensor(b, [], building.zeros_like(b, operand))
+            target = filled_tensor(b, [], building.zeros_like(b, operand))
         else:
             self._temporaries.append(target := memref.allocate(b, [], operand.type))
             self._clear(target)

@@ -12,6 +12,7 @@ from pyopt.autodiff.sweeps.forward import linear_tangent, tangent_rule
 from pyopt.autodiff.sweeps.reverse import AdjointLane, transpose_rule
 from pyopt.autodiff.terms import add
 from pyopt.build.indices import emit_all
+from pyopt.build.values import filled_tensor
 from pyopt.dialects import arith, linalg, tensor
 from pyopt.dialects.enzyme import Request
 from pyopt.dialects.slices import Slice
@@ -111,7 +112,7 @@ def _concat(op: tensor.ConcatOp, lane: AdjointLane, d: Value) -> None:
 
 @expands(tensor.SplatOp)
 def _splat(op: tensor.SplatOp, r: Rewriter, request: Request) -> bool:
-    r.replace(op, building.filled_tensor(r, op.mixed_sizes, op.input))
+    r.replace(op, filled_tensor(r, op.mixed_sizes, op.input))
     return True
 
 

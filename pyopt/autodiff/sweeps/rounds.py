@@ -8,6 +8,7 @@ from pyopt.autodiff.analysis.induction_variables import ParallelLoop
 from pyopt.autodiff.marks import SERIAL, copy_user_attributes
 from pyopt.autodiff.prepare.loops import run_iteration, serialize
 from pyopt.autodiff.terms import add
+from pyopt.build.reductions import add_sum
 from pyopt.dialects import affine
 from pyopt.ir import AffineMap, IntegerAttr, Rewriter
 
@@ -38,7 +39,7 @@ def separate_iterations(loop: ParallelLoop, flags: frozenset[str]) -> None:
     block = building.counted_loop(inner, minimum(axis.trips - first, length), zeros)
     ordinal, end = first + Index.of(block.induction_var), building.before_end(block.body)
     block.body.terminator.set_operands(run_iteration(end, outermost, ordinal, block.iter_args)[1])
-    sums = [building.add_sum(blocks, term, flags) for term in block.results]
+    sums = [add_sum(blocks, term, flags) for term in block.results]
     pairs = zip(rounds.iter_args, sums, strict=True)
     rounds.body.terminator.set_operands([add(b, old, new, flags) for old, new in pairs])
     r.replace(outermost, rounds.results)

@@ -13,7 +13,7 @@ from pyopt.backend.translation.arithmetic import combine, splat_parts
 from pyopt.backend.translation.loops import ranges_of, translate_for, translate_if
 from pyopt.backend.translation.parallel import ParallelLoop
 from pyopt.backend.translation.translator import Translator, translates
-from pyopt.dialects import affine, arith
+from pyopt.dialects import affine
 from pyopt.ir import AffineMap
 
 translates(affine.ForOp)(translate_for)
@@ -62,7 +62,7 @@ def _if(t: Translator, op: affine.IfOp) -> Parts:
 
 @translates(affine.ParallelOp)
 def _parallel(t: Translator, op: affine.ParallelOp) -> Parts:
-    combiners = [arith.RMW_OPS[kind] for kind in op.reductions]
+    combiners = op.combiners
     reductions = list(zip(combiners, op.result_types, strict=True))
     per_part = [(combiner, type_) for combiner, type_ in reductions for _ in part_types(type_)]
     inits = [

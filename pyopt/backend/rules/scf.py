@@ -11,7 +11,6 @@ from pyopt.backend.translation.loops import ranges_of, translate_for, translate_
 from pyopt.backend.translation.parallel import ParallelLoop
 from pyopt.backend.translation.translator import Translator, translates
 from pyopt.dialects import scf
-from pyopt.ir import Block
 
 translates.add(scf.ForOp, translate_for)
 
@@ -60,20 +59,13 @@ def _parallel(t: Translator, op: scf.ParallelOp) -> Parts:
             results += t.inline(block, [*totals[span], *terms[span]])
         return results
 
-    known = [parts for block in combiners if (parts := _identity_of(block))]
+    reductions = zip(op.combiners, op.result_types, strict=True)
+    known = [parts for cls, type_ in reductions if cls and (parts := identity(cls, type_))]
     identities = (
         [part for parts in known for part in parts] if len(known) == len(combiners) else None
     )
     loop = ParallelLoop(op, ranges_of(t, op), t.parts(op.init_vals), combine, identities)
     return translate_parallel(t, loop)
-
-
-def _identity_of(combiner: Block) -> Parts | None:
-    (result,) = combiner.terminator.operands
-    op = result.defining_op
-    if op is None or len(op.operands) != 2 or set(op.operands) != set(combiner.arguments):
-        return None
-    return identity(type(op), result.type)
 
 
 @translates(scf.ForallOp)

@@ -229,6 +229,11 @@ class ParallelOp(
         return list(zip(self.lower_bounds, self.upper_bounds, self.steps, strict=True))
 
     @property
+    def combiners(self) -> list[type[arith.SameTypeOp] | None]:
+        """None for `assign`."""
+        return [arith.RMW_OPS[kind] for kind in self.reductions]
+
+    @property
     def initial_values(self) -> list[TypedAttr | None]:
         """Where each reduction starts; None for `assign`."""
         return list(map(_initial_value, self.reductions, self.result_types))

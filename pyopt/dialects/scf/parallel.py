@@ -23,6 +23,7 @@ from pyopt.ir import (
     NoTerminator,
     Operand,
     Operands,
+    Operation,
     OptionalAttr,
     ParallelLike,
     Pure,
@@ -109,6 +110,10 @@ class ParallelOp(ParallelLike, RecursiveEffects, AllocationScope, name="scf.para
     def reduce_op(self) -> ReduceOp:
         return expect_terminator(self, self.body, ReduceOp)
 
+    @property
+    def combiners(self) -> list[type[Operation] | None]:
+        return [_sole_binary_op(region.entry) for region in self.reduce_op.regions]
+
     def flows(self) -> Iterator[Flow]:
         reduce = self.reduce_op
         rows = zip(self.init_vals, reduce.values, reduce.regions, self.results, strict=True)
@@ -126,6 +131,13 @@ class ParallelOp(ParallelLike, RecursiveEffects, AllocationScope, name="scf.para
         check_types(self, "induction variables", self.body.arguments, "steps", [INDEX] * rank)
         check_types(self, "initial values", self.init_vals, "results", self.result_types)
         check_types(self, "reductions", self.reduce_op.values, "results", self.result_types)
+
+
+def _sole_binary_op(block: Block) -> type[Operation] | None:
+    match block.ops:
+        case [op, end] if op.results == end.operands and len(op.operands) == 2:
+            return type(op) if set(op.operands) == set(block.arguments) else None
+    return None
 
 
 class InParallelOp(

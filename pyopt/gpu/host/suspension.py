@@ -20,7 +20,7 @@ from pyopt.ir import (
     Type,
     Value,
 )
-from pyopt.lowering.parallel_to_for import forall_to_for, parallel_to_for
+from pyopt.lowering.parallel_to_for import parallel_to_for
 from pyopt.lowering.scf_to_cf import lower_to_branches
 
 FINISHED = -1
@@ -97,10 +97,8 @@ def _flatten_around_collectives(body: scf.ExecuteRegionOp) -> None:
 
     for op in holders():
         r = Rewriter.before(op)
-        if isinstance(op, scf.ForallOp):
-            forall_to_for(op, r)
-        elif isinstance(op, scf.ParallelOp):
-            parallel_to_for(op, r)
+        if isinstance(op, scf.ForallOp | scf.ParallelOp):
+            parallel_to_for(op)
         elif isinstance(op, memref.AllocaScopeOp):
             r.replace(op, r.inline_body(op.body))
         elif op.dialect != "scf" or isinstance(op, scf.ReduceOp):

@@ -90,6 +90,11 @@ class LoopLike(ForwardsValues):
 class ParallelLike(LoopLike):
     """Its iterations may run in any order, or at once."""
 
+    @property
+    def combiners(self) -> Sequence[type[Operation] | None]:
+        """For each result, the binary op by which it is reduced, if that is all there is to it."""
+        return [None] * len(self.results)
+
 
 def is_counted(op: Operation | None) -> TypeGuard[LoopLike]:
     """Whether `op` is a loop that tells its ranges."""

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 
 from pyopt.dialects import affine
 from pyopt.ir import AffineDim, AffineExpr, AffineMap, Value
-from pyopt.ir.bounds import join_bounds
+from pyopt.ir.bounds import join_bounds, trip_count
 
 
 def offset_from(index: Value, distance: int) -> affine.Bound:
@@ -21,10 +21,9 @@ def derived(
     return affine.compose_map(map_.with_results(results(*map_.results)), operands)
 
 
-def trip_count(loop: affine.ForOp) -> int | None:
-    """It may be constant though the bounds are not, as in a tile."""
+def unrollable_trips(loop: affine.ForOp) -> int | None:
+    """The constant trip count of a loop with one lower bound, from which copies can count."""
     if len(loop.lower_bound_map.results) > 1:
         return None
-    bounds = [loop.lower_bound, loop.upper_bound]
-    spans = derived(bounds, lambda first, *ends: [end - first for end in ends]).map.constant_results
-    return None if spans is None else max(0, -(-min(spans) // loop.step))
+    lower, upper = (affine.compose_map(*bound) for bound in (loop.lower_bound, loop.upper_bound))
+    return trip_count(lower, upper, loop.step)

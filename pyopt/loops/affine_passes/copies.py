@@ -7,7 +7,7 @@ from itertools import islice
 
 from pyopt.dialects import affine
 from pyopt.ir import Block, Builder, Operation, Rewriter, Value
-from pyopt.loops.affine_passes.bounds import derived, offset_from, trip_count
+from pyopt.loops.affine_passes.bounds import derived, offset_from, unrollable_trips
 from pyopt.loops.analysis.ranges import ScheduleError
 
 _MOST_OPS = 200_000  # in the copies of one loop
@@ -16,7 +16,7 @@ Copy = dict[Value, Value]  # the values of one iteration
 
 
 def unroll_fully(loop: affine.ForOp) -> None:
-    if (count := trip_count(loop)) is None:
+    if (count := unrollable_trips(loop)) is None:
         raise ScheduleError("its trip count is not constant")
     _check_size(loop, count)
     rewriter, carried = Rewriter.before(loop), list(loop.inits)
@@ -33,7 +33,7 @@ def unroll_by(loop: affine.ForOp, factor: int, jam: bool) -> affine.ForOp | None
     With `jam`, only what follows the last inner loop may use the carried values.
     """
     _check_size(loop, factor)
-    count, stride = trip_count(loop), loop.step * factor
+    count, stride = unrollable_trips(loop), loop.step * factor
     if count is not None and count < factor:
         raise ScheduleError(f"it has fewer than {factor} iterations")
     end, rest_start = _division(loop, factor, count)

@@ -9,7 +9,7 @@ from pyopt.analysis.sets import NEGATIVE
 from pyopt.dialects import affine
 from pyopt.ir import Block, Builder, IntegerSet, Operation, Value
 from pyopt.ir.bounds import join_bounds
-from pyopt.loops.affine_passes.bounds import derived, offset_from, trip_count
+from pyopt.loops.affine_passes.bounds import derived, offset_from, unrollable_trips
 from pyopt.loops.affine_passes.legality import (
     Analysis,
     NoOverlap,
@@ -98,7 +98,7 @@ def _tile(band: Sequence[affine.ForOp], sizes: Sequence[int], separate: bool) ->
         builder = _inside(builder, tiles.body)
         starts.append(tiles.induction_var)
         full_ends.append(offset_from(tiles.induction_var, tiles.step))
-        is_whole = (count := trip_count(loop)) is not None and count % size == 0
+        is_whole = (count := unrollable_trips(loop)) is not None and count % size == 0
         ends.append(full_ends[-1] if is_whole else join_bounds([full_ends[-1], loop.upper_bound]))
     if separate and (partial := [end for end in ends if len(end.map.results) > 1]):
         margins = [derived([end], lambda own, *rest: [e - own for e in rest]) for end in partial]

@@ -7,7 +7,7 @@ from typing import Annotated
 from pyopt.analysis.sets import NEGATIVE, POSITIVE
 from pyopt.dialects import affine
 from pyopt.ir import IndexedAccess, Operation
-from pyopt.loops.affine_passes.bounds import trip_count
+from pyopt.loops.affine_passes.bounds import unrollable_trips
 from pyopt.loops.affine_passes.copies import unroll_by, unroll_fully
 from pyopt.loops.affine_passes.legality import (
     Analysis,
@@ -42,7 +42,7 @@ def unroll_loops(
         raise PipelineError("pass 'affine-loop-unroll' takes a positive factor, or -1")
 
     def unroll(loop: affine.ForOp) -> None:
-        count = trip_count(loop)
+        count = unrollable_trips(loop)
         is_short = unroll_up_to_factor and count is not None and count < unroll_factor
         if unroll_factor in (_FULLY, count) or is_short:
             unroll_fully(loop)
@@ -54,7 +54,7 @@ def unroll_loops(
     def is_chosen(loop: affine.ForOp) -> bool:
         if unroll_factor != _FULLY or unroll_full_threshold is None:
             return is_innermost(loop)
-        return (count := trip_count(loop)) is not None and count <= unroll_full_threshold
+        return (count := unrollable_trips(loop)) is not None and count <= unroll_full_threshold
 
     for _ in range(unroll_num_reps):
         for loop in [loop for loop in reversed(root.find(affine.ForOp)) if is_chosen(loop)]:

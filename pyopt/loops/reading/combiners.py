@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from pyopt.dialects import affine, arith, scf
+from pyopt.dialects import arith, scf
 from pyopt.ir import (
     FloatType,
     Operation,
+    ParallelLike,
 )
 from pyopt.loops.ir import (
     Constant,
@@ -22,17 +23,10 @@ def identity_of(combiner: Operator) -> Constant:
 
 def parallel_combiners(op: Operation) -> list[Operator]:
     """The operators by which a parallel loop reduces, marked as free to reassociate."""
-    classes: list[type[Operation] | None] = []
-    if isinstance(op, affine.ParallelOp):
-        classes = [arith.RMW_OPS[kind] for kind in op.reductions]
-    elif isinstance(op, scf.ParallelOp):
-        for block in (region.entry for region in op.reduce_op.regions):
-            first, returned = block.ops[0], block.terminator.operands
-            is_plain = set(first.operands) == set(block.arguments) and first.results == returned
-            classes.append(type(first) if is_plain else None)
-    elif isinstance(op, scf.ForallOp) and op.mapping:
+    if isinstance(op, scf.ForallOp) and op.mapping:
         raise UnsupportedError(op, "is mapped to a device")
     combiners = []
+    classes = op.combiners if isinstance(op, ParallelLike) else ()
     for cls, type_ in zip(classes, op.result_types, strict=False):
         if cls is None or cls not in arith.RMW_OPS.values():
             raise UnsupportedError(op, "reduces by an unknown operator")

@@ -10,5 +10,5 @@ from pyopt.memory.bufferize.rules import decompositions
 
 @decompositions(scf.ParallelOp)
 def reduce_tensors_in_order(op: scf.ParallelOp, rewriter: Rewriter) -> bool:
-    parallel_to_for(op, rewriter)
+    parallel_to_for(op)
     return True
