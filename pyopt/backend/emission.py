@@ -8,6 +8,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
+from pyopt.backend.captured_calls import refuse_captured_calls
 from pyopt.backend.llvm.machine import cpu_target
 from pyopt.backend.llvm.unit import Unit
 from pyopt.backend.translation.program import Program
@@ -27,6 +28,7 @@ def emit(module: Operation, kind: str, options: CompileOptions) -> bytes:
 
         return c_header(program).encode()
     program.translate()
+    refuse_captured_calls(module, program)
     compiled = target.optimized(program.unit.text())
     if kind == "llvm":
         return str(compiled).encode()

@@ -57,7 +57,9 @@ def define_function(program: Program, function: func.FuncOp, is_inner_copy: bool
     t.inline_region(function.body, flattened(arguments), leave)
     linkage = "" if program.is_exported(function) and not is_inner_copy else "internal"
     result = f"{linkage} {signature.result_extension} {signature.result_type}"
-    t.finish(address, result, parameters, "noinline" * function.no_inline)
+    t.finish(
+        address, result, parameters, "nobuiltin noinline" if function.no_inline else "nobuiltin"
+    )
 
 
 def _pointer_facts(function: func.FuncOp, position: int, is_inner_copy: bool) -> str:

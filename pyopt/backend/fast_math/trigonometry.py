@@ -5,11 +5,12 @@ from __future__ import annotations
 import math
 
 from pyopt.backend.fast_math.coefficients import PI, SIN
+from pyopt.backend.fast_math.huge_angles import reduced_angle
 from pyopt.backend.fast_math.lanes import Lanes
 from pyopt.backend.llvm.code import AS_IS, Code, Parts, Range
+from pyopt.backend.llvm.libm import libm
 from pyopt.backend.llvm.unit import Unit, global_ref
 from pyopt.backend.llvm.values import Val, index, vector_of
-from pyopt.backend.translation.arithmetic import libm
 
 _LARGEST_INLINE = 2.0**20
 
@@ -22,7 +23,7 @@ def cos(x: Lanes) -> Lanes:
     return _vectorizable(x, "cos")
 
 
-def moderate(x: Lanes, name: str) -> Lanes:
+def _moderate(x: Lanes, name: str) -> Lanes:
     """sin(x) = (-1)^n sin(x - n pi), and cos(x) = (-1)^n sin(x - (n - 1/2) pi)."""
     element, wide = x.value.element, x.converted("double")
     if name == "sin":
@@ -38,16 +39,31 @@ def moderate(x: Lanes, name: str) -> Lanes:
     return r * z.polynomial(SIN[element]).times_plus(z, 1)
 
 
+def _of_huge_angle(code: Code, name: str, angle: Val) -> Val:
+    if not code.unit.target.is_device:
+        return libm(code, name, angle)
+    symbol = global_ref(f"local0.huge.{name}")
+    if symbol not in code.unit.definitions:
+        body = Code(code.unit)
+        x = body.register("double")
+        body.emit(f"ret {_moderate(Lanes(body, reduced_angle(body, name, x)), 'sin').value}")
+        body.define(symbol, "internal double", [x], "noinline willreturn memory(none)")
+    result = code.call("double", symbol, code.cast("fpext", angle, "double"))
+    return code.cast("fptrunc", result, angle.type)
+
+
 def _inline(x: Lanes, name: str) -> Lanes:
-    code, result = x.code, moderate(x, name).value
+    code, result = x.code, _moderate(x, name).value
     is_huge = abs(x).compare("ogt", _LARGEST_INLINE)
 
     def fix_lane(lane: Val, so_far: Parts) -> Parts:
-        return [code.insert(so_far[0], libm(code, name, code.extract(x.value, lane)), lane)]
+        return [
+            code.insert(so_far[0], _of_huge_angle(code, name, code.extract(x.value, lane)), lane)
+        ]
 
     def from_library() -> Parts:
         if not result.lanes:
-            return [libm(code, name, x.value)]
+            return [_of_huge_angle(code, name, x.value)]
         (exact,) = code.loop(
             Range(index(0), index(result.lanes)), [result], fix_lane, lambda: AS_IS
         )

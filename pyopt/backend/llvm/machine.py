@@ -40,7 +40,9 @@ class TargetMachine:
     @cached_property
     def function_attributes(self) -> str:
         """They keep the CPU with the IR, for whatever compiles it further."""
-        return f'nounwind "target-cpu"="{self.cpu}" "target-features"="{self.features}"'
+        cpu = f'"target-cpu"="{self.cpu}" "target-features"="{self.features}"'
+        # Refining an estimate of 1 / x or 1 / sqrt(x) gives NaN at zero and at infinity.
+        return f'nounwind {cpu} "reciprocal-estimates"="none"'
 
     @cached_property
     def converts_half(self) -> bool:

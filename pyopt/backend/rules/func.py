@@ -40,7 +40,8 @@ def _direct_call(t: Translator, op: func.CallOp) -> Parts:
 @translates(func.CallIndirectOp)
 def _indirect_call(t: Translator, op: func.CallIndirectOp) -> Parts:
     check_depth(t, op)
-    return _call(t, op, t.program.signature_of(op.callee.type_as(FunctionType)), t[op.callee])
+    signature = t.program.signature_of(op.callee.type_as(FunctionType))
+    return _call(t, op, signature, t[op.callee], "nobuiltin")
 
 
 @translates(func.ConstantOp)

@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 from pyopt.backend.fast_math import APPROXIMATIONS, approximate
+from pyopt.backend.fast_math.lanes import Lanes
+from pyopt.backend.fast_math.powers import constant_power, is_cheap_exponent
 from pyopt.backend.llvm.code import Parts
 from pyopt.backend.llvm.conversions import add_rounding_to_odd, is_half
+from pyopt.backend.llvm.libm import libm
 from pyopt.backend.llvm.values import Val, constant
-from pyopt.backend.translation.arithmetic import fast_math_flags, libm
+from pyopt.backend.translation.arithmetic import fast_math_flags
 from pyopt.backend.translation.elementwise import translates_rows
 from pyopt.backend.translation.translator import Translator
 from pyopt.dialects import math
-from pyopt.ir import FloatType, Operation, element_type
+from pyopt.ir import FloatAttr, FloatType, Operation, constant_value, element_type, splat_scalar
 
 _INTRINSICS: dict[type[Operation], str] = {
     math.AbsFOp: "fabs",
@@ -48,10 +51,9 @@ def _bit_function(t: Translator, op: Operation, operand: Val) -> Val:
 
 
 def _elementary(t: Translator, op: Operation, name: str, *operands: Val) -> Val:
-    flags = fast_math_flags(op)
-    if ("afn" in flags or t.unit.target.is_device) and name in APPROXIMATIONS:
+    if ("afn" in fast_math_flags(op) or t.unit.target.is_device) and name in APPROXIMATIONS:
         return approximate(t, name, *operands)
-    return libm(t, name, *operands, flags=flags)
+    return libm(t, name, *operands)
 
 
 @translates_rows(*_NAMED_AS_IN_C)
@@ -66,7 +68,11 @@ def _sine_and_cosine(t: Translator, op: Operation, angle: Val) -> Parts:
 
 @translates_rows(math.PowFOp)
 def _power(t: Translator, op: Operation, base: Val, exponent: Val) -> Val:
-    return libm(t, "pow", base, exponent, flags=fast_math_flags(op))
+    known = splat_scalar(constant_value(op.operands[1]))
+    may_approximate = "afn" in fast_math_flags(op)
+    if may_approximate and isinstance(known, FloatAttr) and is_cheap_exponent(known.value):
+        return constant_power(Lanes(t, base), known.value).value
+    return libm(t, "pow", base, exponent)
 
 
 @translates_rows(math.FmaOp)
@@ -79,9 +85,8 @@ def fused_multiply_add(t: Translator, op: Operation, *operands: Val) -> Val:
 
 @translates_rows(math.RsqrtOp)
 def _reciprocal_root(t: Translator, op: Operation, operand: Val) -> Val:
-    flags = fast_math_flags(op)
-    root = t.intrinsic("sqrt", operand, flags=flags)
-    return t.binary(f"fdiv {flags}", constant(root.type, 1), root)
+    # With flags, LLVM would merge it with a factor, and lose its value at zero.
+    return t.binary("fdiv", constant(operand.type, 1), t.intrinsic("sqrt", operand))
 
 
 @translates_rows(math.ClampFOp)

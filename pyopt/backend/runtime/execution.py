@@ -57,13 +57,14 @@ class LoadedModule:
                 raise _missing(declarations[name], name)
         exports = [name for symbol in program.members for name in program.exported_names(symbol)]
         for name in (*exports, *extra_exports):
-            builder.export_symbol(name)
+            builder.export_symbol(program.linked_name(name))
+        self._names = {name: program.linked_name(name) for name in exports}
         self._engine = llvm.create_lljit_compiler(use_jit_link=True, suppress_errors=True)
         self._code = builder.add_current_process().link(self._engine, "module")
 
     def address(self, symbol: str) -> int:
         """Of a public function or global, or of a C interface. Raises KeyError for any other."""
-        return int(self._code[symbol])
+        return int(self._code[self._names.get(symbol, symbol)])
 
     def _find(self, name: str) -> int | None:
         if name in self._imports:
@@ -133,7 +134,7 @@ def _translated(
 ) -> Program:
     if not runs_here(options):
         raise TargetError(f"code for target '{options.target}' cannot run on this machine")
-    program = Program(module, Unit(cpu_target(options), options), entry_points)
+    program = Program(module, Unit(cpu_target(options), options), entry_points, hides_names=True)
     program.translate()
     return program
 

@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 from pyopt.backend.llvm.code import Code
 from pyopt.backend.llvm.conversions import narrow, raw_constant, widen
+from pyopt.backend.llvm.libm import libm
 from pyopt.backend.llvm.types import part_types
 from pyopt.backend.llvm.values import Val
 from pyopt.backend.translation.affine_values import ceil_divide, floor_divide
@@ -19,23 +20,6 @@ def fast_math_flags(op: Operation) -> str:
     """As LLVM spells them."""
     attribute = op.attributes.get("fastmath")
     return " ".join(sorted(attribute.flags)) if isinstance(attribute, arith.FastMathAttr) else ""
-
-
-def libm(code: Code, name: str, *operands: Val, flags: str = "") -> Val:
-    """Calls the math library for each lane. LLVM may fold or rewrite the call only under `afn`."""
-    if code.unit.target.is_device:
-        from pyopt.backend.cuda.elementary import device_function
-
-        return device_function(code, name, *operands)
-    scalar = operands[0].element
-    callee = code.unit.library_function(
-        name + "f" * (scalar == "float"),
-        scalar,
-        ", ".join([scalar] * len(operands)),
-        "nounwind willreturn memory(none)",
-    )
-    tail = "" if "afn" in flags else "nobuiltin"
-    return code.lanewise(lambda *x: code.call(scalar, callee, *x, head=flags, tail=tail), *operands)
 
 
 def _instruction(opcode: str) -> Binary:
@@ -77,7 +61,7 @@ BINARY: dict[type[Operation], Binary] = {
     arith.SubFOp: _instruction("fsub"),
     arith.MulFOp: _instruction("fmul"),
     arith.DivFOp: _instruction("fdiv"),
-    arith.RemFOp: lambda code, lhs, rhs, flags: libm(code, "fmod", lhs, rhs, flags=flags),
+    arith.RemFOp: lambda code, lhs, rhs, _: libm(code, "fmod", lhs, rhs),
     arith.MaximumFOp: _intrinsic("maximum"),
     arith.MinimumFOp: _intrinsic("minimum"),
     arith.MaxNumFOp: _intrinsic("maximumnum"),

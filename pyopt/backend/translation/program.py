@@ -25,13 +25,24 @@ _UNLINKABLE_NAME = re.compile(r"^$|^(llvm|local\d*)\.|[\x00\x01\ud800-\udfff]")
 
 
 class Program:
-    """The symbols of a module and of the modules in it. `entry_points` are exported if private."""
+    """The symbols of a module and of the modules in it. `entry_points` are exported if private.
 
-    def __init__(self, module: Operation, unit: Unit, entry_points: Collection[str] = ()) -> None:
+    With `hides_names`, exports get names that no call of the C library can be taken for.
+    """
+
+    def __init__(
+        self,
+        module: Operation,
+        unit: Unit,
+        entry_points: Collection[str] = (),
+        hides_names: bool = False,
+    ) -> None:
         self.unit = unit
         self.members = list(_members(module))
         self._module = module
         self._entry_points = entry_points
+        exports = (member.sym_name for member in self.members if self.is_exported(member))
+        self._hidden = {name: f"local0.{name}.public" for name in exports if hides_names}
         self._symbols = Symbols()
         self._addresses: dict[Symbol, Val] = {}
         self._signatures: dict[tuple[FunctionType, AbiName], Signature] = {}
@@ -83,6 +94,10 @@ class Program:
             names.append(functions.C_INTERFACE_PREFIX + symbol.sym_name)
         return names
 
+    def linked_name(self, name: str) -> str:
+        """What an exported or imported name becomes in the object."""
+        return self._hidden.get(name, name)
+
     def has_c_interface(self, function: func.FuncOp) -> bool:
         """One is also made where C has no other way to get at the results."""
         if function.is_declaration or _asks_for_c_interface(function):
@@ -99,7 +114,7 @@ class Program:
         if symbol not in self._addresses:
             name = symbol.sym_name
             if self.is_exported(symbol) or self.imported_name(symbol) == name:
-                self._addresses[symbol] = global_ref(name)
+                self._addresses[symbol] = global_ref(self.linked_name(name))
             else:
                 self._addresses[symbol] = self.unit.local_symbol(name.replace("\0", ""))
         return self._addresses[symbol]
@@ -187,7 +202,8 @@ class Program:
         else:
             signature = self.signature(function)
             parameters = ", ".join(signature.parameter_types)
-            self.unit.library_function(function.sym_name, signature.result_type, parameters)
+            name = self.linked_name(function.sym_name)
+            self.unit.library_function(name, signature.result_type, parameters)
 
     def _add_global(self, symbol: memref.GlobalOp) -> None:
         type_, value = symbol.storage()

@@ -103,16 +103,10 @@ def test_programs_that_cannot_run(text, message):
         backend.run_entry_point(parse_module(text), CompileOptions(), "main", [])
 
 
-def test_private_functions_do_not_capture_library_calls():
-    text = """
-      func.func private @exp(%x: f64) -> f64 { return %x : f64 }
-      func.func @"odd \\" name"(%x: f64) -> f64 {
-        %y = call @exp(%x) : (f64) -> f64
-        %z = math.exp %y : f64
-        return %z : f64
-      }"""
+def test_a_name_need_not_be_one_of_c():
+    text = 'func.func @"odd \\" name"(%x: f64) -> f64 { return %x : f64 }'
     loaded = backend.jit(parse_module(text), CompileOptions())
-    assert ctypes.CFUNCTYPE(ctypes.c_double, ctypes.c_double)(loaded.address('odd " name'))(0) == 1
+    assert ctypes.CFUNCTYPE(ctypes.c_double, ctypes.c_double)(loaded.address('odd " name'))(3) == 3
 
 
 @pytest.mark.parametrize(

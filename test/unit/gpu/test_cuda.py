@@ -171,7 +171,7 @@ def test_what_has_no_device_form_is_an_error_at_its_op():
     lacking = [op for op in float_functions() if op[0] in HOST_ONLY_OPS]
     assert len(lacking) == len(HOST_ONLY_OPS)
     for op in lacking:
-        with pytest.raises(CompileError, match=rf":4:\d+: error: '{op[0]}' op needs '\w+' of the"):
+        with pytest.raises(CompileError, match=rf":4:\d+: error: '{op[0]}' op needs the function"):
             ptx_for([op], "f32")
 
 

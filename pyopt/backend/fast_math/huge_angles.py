@@ -1,46 +1,17 @@
-"""The elementary functions on a device, which has no math library."""
+"""Reduces angles of any size, for a device, which has no math library to do it."""
 
 from __future__ import annotations
 
 import math
 from functools import cache
 
-from pyopt.backend.fast_math import APPROXIMATIONS, approximate
-from pyopt.backend.fast_math.lanes import Lanes
-from pyopt.backend.fast_math.trigonometry import moderate
 from pyopt.backend.llvm.code import Code
 from pyopt.backend.llvm.conversions import to_bits
-from pyopt.backend.llvm.types import UnsupportedError
-from pyopt.backend.llvm.unit import global_ref
 from pyopt.backend.llvm.values import Val, constant
 
 _FRACTION_BITS = 192  # of a turn: enough for the double that lies closest to a multiple of pi
 _TABLE_BITS = 1216  # of 1 / (2 pi): enough for that fraction at the largest exponent
 _MANTISSA_BITS, _BIAS = 52, 1023
-
-
-def device_function(code: Code, name: str, *operands: Val) -> Val:
-    """What stands for a call of the math library."""
-    if name in ("sin", "cos"):  # inline code has dealt with all but the huge angles
-        return code.lanewise(lambda angle: _of_huge_angle(code, name, angle), *operands)
-    if name not in APPROXIMATIONS:
-        raise UnsupportedError(f"needs '{name}' of the math library, which a CUDA device lacks")
-    return approximate(code, name, *operands)
-
-
-def _of_huge_angle(code: Code, name: str, angle: Val) -> Val:
-    symbol = global_ref(f"local0.huge.{name}")
-    if symbol not in code.unit.definitions:
-        body = Code(code.unit)
-        x = body.register("double")
-        body.emit(f"ret {moderate_sine(body, reduced_angle(body, name, x))}")
-        body.define(symbol, "internal double", [x], "noinline willreturn memory(none)")
-    result = code.call("double", symbol, code.cast("fpext", angle, "double"))
-    return code.cast("fptrunc", result, angle.type)
-
-
-def moderate_sine(code: Code, angle: Val) -> Val:
-    return moderate(Lanes(code, angle), "sin").value
 
 
 def reduced_angle(code: Code, name: str, x: Val) -> Val:
