@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 
 from pyopt.backend.llvm.unit import Unit
+from pyopt.backend.translation.definitions import translate
 from pyopt.backend.translation.program import Program
 from pyopt.ir import Operation
 
@@ -26,7 +27,7 @@ def refuse_captured_calls(module: Operation, program: Program) -> None:
     if not suspects:
         return
     trial = Program(module, Unit(unit.target, unit.options), hides_names=True)
-    trial.translate()
+    translate(trial)
     assembly = unit.target.machine.emit_assembly(unit.target.optimized(trial.unit.text()))
     for symbol in suspects:
         name = symbol.sym_name

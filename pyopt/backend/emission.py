@@ -11,6 +11,7 @@ from pathlib import Path
 from pyopt.backend.captured_calls import refuse_captured_calls
 from pyopt.backend.llvm.machine import cpu_target
 from pyopt.backend.llvm.unit import Unit
+from pyopt.backend.translation.definitions import translate
 from pyopt.backend.translation.program import Program
 from pyopt.ir import CompileError, Operation
 from pyopt.passes.options import CompileOptions
@@ -27,7 +28,7 @@ def emit(module: Operation, kind: str, options: CompileOptions) -> bytes:
         from pyopt.backend.abi.header import c_header
 
         return c_header(program).encode()
-    program.translate()
+    translate(program)
     refuse_captured_calls(module, program)
     compiled = target.optimized(program.unit.text())
     if kind == "llvm":

@@ -20,6 +20,7 @@ from pyopt.driver.job import Job
 from pyopt.driver.runner import run_job
 from pyopt.driver.terminal import show_diagnostic, show_problem
 from pyopt.ir import CompileError, Source, allow_deep_recursion
+from pyopt.kernels import workers
 from pyopt.passes import CompileOptions, PipelineError
 from pyopt.passes.pipeline import Nested
 from pyopt.passes.registry import find_pass
@@ -138,6 +139,7 @@ def _run(**given: Any) -> int:
         write_output("-", answer)
         return 0
     job = _job(flags)
+    workers.allow("none" if flags.mlir_disable_threading else "processes")
     instrumentation = Instrumentation(_dumps(flags), job.printing)
     if flags.file == "-" and sys.stdin.isatty():
         show_problem("reading MLIR from the terminal; end it with Ctrl-D, or see --help", "note")

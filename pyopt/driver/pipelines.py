@@ -40,6 +40,7 @@ class Stage(NamedTuple):
     level: int | None = None  # None if no level asks for them
     native: bool = False  # whether native code needs them at every level
     applies: Condition = lambda ops, options: True
+    native_passes: str = ""  # which take the place of `passes` on the way to native code
 
 
 _SIMPLIFY = "canonicalize,cse"
@@ -66,7 +67,9 @@ STAGES = (
     Stage(
         f"fold-memref-alias-ops{{only-linear}},{_SIMPLIFY},affine-scalrep,eliminate-dead-stores", 2
     ),
-    Stage("schedule-loops", 3, applies=_uses("affine", "scf")),
+    Stage(
+        "schedule-loops", 3, applies=_uses("affine", "scf"), native_passes="schedule-loops{outline}"
+    ),
     Stage(f"loop-invariant-code-motion,{_SIMPLIFY}", 2),
     # What the backend does not translate
     Stage("lower-vector-ops", native=True, applies=_uses("vector")),
@@ -87,4 +90,4 @@ def run_standard_pipeline(
     for stage in STAGES:
         is_asked_for = stage.level is not None and options.opt_level >= stage.level
         if (is_asked_for or (native and stage.native)) and stage.applies(module.walk(), options):
-            run_pipeline(module, stage.passes, options, run)
+            run_pipeline(module, (native and stage.native_passes) or stage.passes, options, run)

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
+from itertools import groupby
+from typing import TypeVar
 
 from pyopt.analysis.aliasing import Aliases
 from pyopt.dialects import memref, scf
@@ -10,12 +12,16 @@ from pyopt.ir import (
     INDEX,
     Block,
     Builder,
+    IndexedAccess,
     LoadLike,
+    LoopLike,
+    MemRefType,
     NoEffect,
     Operation,
     StoreLike,
     Terminator,
     Value,
+    static_product,
 )
 from pyopt.ir.declarations.structured import IfLike
 from pyopt.loops.codegen.emitter import emit
@@ -25,7 +31,11 @@ from pyopt.loops.reading.outside import UnsupportedError
 from pyopt.loops.reading.reader import LOOP_OPS, Nest, is_private_buffer, read_nest
 from pyopt.loops.shared_buffers import separated, unify_views
 
+T = TypeVar("T")
+Cut = Callable[[Sequence[Operation]], list[list[Operation]]]
+
 _MOST_OPS = 2500  # in one run
+_LEAST_REUSE = 4  # iterations of a contraction for each element of its arrays
 _HARMLESS = (*LOOP_OPS, IfLike, LoadLike, StoreLike, NoEffect, memref.AllocLikeOp, memref.DeallocOp)
 
 
@@ -34,35 +44,73 @@ def find_nests(root: Operation) -> Iterator[tuple[list[Operation], Nest]]:
 
     Where a loop cannot be read, those inside it are tried. Ops without effects may be moved up.
     """
-    if root.dialect == "gpu":
-        return
-    for block in (block for region in root.regions for block in region.blocks):
-        yield from nests_among(_runs(block))
+    return find_runs(root, read_run)
 
 
 def nests_among(runs: list[list[Operation]]) -> Iterator[tuple[list[Operation], Nest]]:
     """As `find_nests`, for some runs of consecutive ops."""
+    return _among(runs, read_run, None)
+
+
+def read_run(ops: Sequence[Operation]) -> Nest:
+    return read_nest(ops, may_assume=True)
+
+
+def find_runs(
+    root: Operation, read: Callable[[Sequence[Operation]], T], cut: Cut | None = None
+) -> Iterator[tuple[list[Operation], T]]:
+    """As `find_nests`, with what `read` makes of each run, which `cut` may make shorter."""
+    if root.dialect != "gpu":
+        for block in (block for region in root.regions for block in region.blocks):
+            yield from _among(_runs(block), read, cut)
+
+
+def _among(
+    runs: list[list[Operation]], read: Callable[[Sequence[Operation]], T], cut: Cut | None
+) -> Iterator[tuple[list[Operation], T]]:
     pending = runs[::-1]
     while pending:
         ops = pending.pop()
         if len(ops) == 1 and not _may_be_read(ops[0]):
-            yield from find_nests(ops[0])
+            yield from find_runs(ops[0], read, cut)
         elif not _has_loop(ops):
             continue
-        elif len(parts := separated(ops)) > 1:
+        elif len(parts := separated(ops)) > 1 or (cut and len(parts := cut(ops)) > 1):
             pending += parts[::-1]
         elif len(ops) == 1 and not unify_views(ops[0]):
-            yield from find_nests(ops[0])
+            yield from find_runs(ops[0], read, cut)
         elif ops := _gathered(ops):
             try:
-                nest = read_nest(ops, may_assume=True)
+                found = read(ops)
             except UnsupportedError as error:
                 culprit = ops[0].block.ancestor_of(error.op)
                 place = ops.index(culprit) if culprit in ops else 0
                 pending += (ops[place + 1 :], ops[:place])
-                yield from find_nests(ops[place])
+                yield from find_runs(ops[place], read, cut)
             else:
-                yield ops, nest
+                yield ops, found
+
+
+def around_contractions(ops: Sequence[Operation]) -> list[list[Operation]]:
+    """Cuts a run so that each contraction of known size stands alone.
+
+    It gains nothing from its neighbours, and is most of the work to compile. Alone, it is the same
+    kernel wherever it stands.
+    """
+    return [list(run) for _, run in groupby(ops, lambda op: _is_contraction(op) and op)]
+
+
+def _is_contraction(op: Operation) -> bool:
+    """Whether it is one chain of loops with one store, which passes over its arrays many times."""
+    loops = op.find(LoopLike)
+    if len(loops) < 2 or op.results or len(op.find(StoreLike)) != 1:
+        return False
+    trips = static_product([loop.constant_trip_count for loop in loops])
+    arrays = {access.accessed_memref for access in op.find(IndexedAccess)}
+    sizes = [static_product(array.type_as(MemRefType).shape) for array in arrays]
+    if trips is None or None in sizes or not all(loop.contains(loops[-1]) for loop in loops):
+        return False
+    return trips >= _LEAST_REUSE * sum(filter(None, sizes))
 
 
 def _has_loop(ops: Sequence[Operation]) -> bool:

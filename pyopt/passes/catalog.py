@@ -52,7 +52,7 @@ PASS_MODULES = {
     "affine-loop-unroll": "pyopt.loops.affine_passes.unrolling",
     "affine-loop-unroll-jam": "pyopt.loops.affine_passes.unrolling",
     "affine-parallelize": "pyopt.loops.affine_passes.parallelize",
-    "schedule-loops": "pyopt.loops.passes",
+    "schedule-loops": "pyopt.kernels.passes",
     # Differentiation
     "enzyme": "pyopt.autodiff.passes",
     "enzyme-wrap": "pyopt.autodiff.passes",

@@ -11,6 +11,8 @@ from pyopt.backend.llvm.values import Val, element_of, index, vector_of
 from pyopt.backend.translation.views import View, irregular_layout, row_major
 from pyopt.ir import BF16, F16, MemRefType, Type, VectorType
 
+C_INTERFACE_PREFIX = "_mlir_ciface_"
+
 AbiName = Literal["mlir", "compact", "bare"]
 # bf16 travels where f16 does, and LLVM would call a helper library merely to move a `bfloat`.
 _HALVES: dict[Type, str] = {F16: "half", BF16: "half"}

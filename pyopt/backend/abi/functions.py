@@ -3,22 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
 
+from pyopt.backend.abi.conventions import C_INTERFACE_PREFIX
 from pyopt.backend.abi.signatures import Signature, extension
 from pyopt.backend.abi.unranked import move_to_heap
 from pyopt.backend.llvm.code import Code, Parts
 from pyopt.backend.llvm.unit import global_ref
 from pyopt.backend.llvm.values import Val, struct_of
+from pyopt.backend.translation.program import Program
 from pyopt.backend.translation.splitting import call_split_off, nests_to_split_off
 from pyopt.backend.translation.translator import Translator
 from pyopt.dialects import func
 from pyopt.ir import ANY_MEMREF, IntegerAttr, MemRefType, Operation, UnrankedMemRefType
-
-if TYPE_CHECKING:
-    from pyopt.backend.translation.program import Program
-
-C_INTERFACE_PREFIX = "_mlir_ciface_"
 
 
 def flattened(values: Iterable[Parts]) -> list[Val]:

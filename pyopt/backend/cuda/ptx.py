@@ -6,11 +6,18 @@ import re
 from functools import cache, cached_property
 
 from pyopt.backend.llvm.machine import TargetMachine
-from pyopt.backend.llvm.types import UnsupportedError, alignment_of, part_types, storage_type
+from pyopt.backend.llvm.types import (
+    UnsupportedError,
+    alignment_of,
+    located_at,
+    part_types,
+    storage_type,
+)
 from pyopt.backend.llvm.unit import Unit, global_ref
 from pyopt.backend.llvm.values import Val
+from pyopt.backend.translation.definitions import translate
 from pyopt.backend.translation.program import Program
-from pyopt.backend.translation.translator import Translator, located_at
+from pyopt.backend.translation.translator import Translator
 from pyopt.backend.translation.views import dense_view
 from pyopt.dialects import func, gpu
 from pyopt.ir import (
@@ -122,7 +129,7 @@ def compile_to_ptx(modules: list[gpu.ModuleOp], options: CompileOptions) -> str:
             assert isinstance(kernel, gpu.FuncOp)
             with located_at(kernel):
                 _define_kernel(program, kernel, name)
-        program.translate()
+        translate(program)
     return str(target.machine.emit_assembly(target.optimized(unit.text())))
 
 

@@ -8,6 +8,8 @@ f16 and bf16 are their bit patterns, so that LLVM never calls a helper library t
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 
 from pyopt.backend.llvm.values import vector_of
@@ -17,6 +19,7 @@ from pyopt.ir import (
     IndexType,
     IntegerType,
     MemRefType,
+    Operation,
     Type,
     UnrankedMemRefType,
     VectorType,
@@ -30,6 +33,14 @@ _WIDEST_ALIGNMENT = 16  # of an integer
 
 class UnsupportedError(Exception):
     """Something has no meaning on the target. The translator adds the op and its location."""
+
+
+@contextmanager
+def located_at(op: Operation) -> Iterator[None]:
+    try:
+        yield
+    except UnsupportedError as error:
+        raise op.error(str(error)) from None
 
 
 def scalar_type(type_: Type) -> str:

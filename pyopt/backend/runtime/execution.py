@@ -20,6 +20,7 @@ from pyopt.backend.llvm.code import Code
 from pyopt.backend.llvm.machine import cpu_target
 from pyopt.backend.llvm.unit import Unit, global_ref
 from pyopt.backend.runtime.printing import print_text, print_value, printf
+from pyopt.backend.translation.definitions import translate
 from pyopt.backend.translation.program import Program
 from pyopt.dialects import func
 from pyopt.ir import ANY_MEMREF, F32, CompileError, FunctionType, Operation, Symbol, did_you_mean
@@ -135,7 +136,7 @@ def _translated(
     if not runs_here(options):
         raise TargetError(f"code for target '{options.target}' cannot run on this machine")
     program = Program(module, Unit(cpu_target(options), options), entry_points, hides_names=True)
-    program.translate()
+    translate(program)
     return program
 
 

@@ -1,4 +1,4 @@
-"""Translates a module: decides each symbol's name, linkage and convention, and defines it."""
+"""Decides the name, linkage and calling convention of each symbol of a module."""
 
 from __future__ import annotations
 
@@ -7,18 +7,15 @@ from collections.abc import Collection, Iterator
 from functools import cached_property
 
 from pyopt.analysis.call_order import callees_first
-from pyopt.backend.abi import functions
-from pyopt.backend.abi.conventions import AbiName
+from pyopt.backend.abi.conventions import C_INTERFACE_PREFIX, AbiName
 from pyopt.backend.abi.returned_views import ReturnedViews
 from pyopt.backend.abi.signatures import Signature
 from pyopt.backend.abi.struct_returns import llvm_returns_as_c
-from pyopt.backend.llvm.constants import initializer
-from pyopt.backend.llvm.types import alignment_of
+from pyopt.backend.llvm.types import located_at
 from pyopt.backend.llvm.unit import Unit, global_ref
 from pyopt.backend.llvm.values import Val
-from pyopt.backend.translation.translator import located_at
 from pyopt.dialects import builtin, func, memref
-from pyopt.ir import UNIT, FunctionType, MemRefType, Operation, Symbol, Symbols
+from pyopt.ir import FunctionType, MemRefType, Operation, Symbol, Symbols
 
 # Empty, taken by LLVM or by private symbols, with a byte that ends or escapes it, or not UTF-8.
 _UNLINKABLE_NAME = re.compile(r"^$|^(llvm|local\d*)\.|[\x00\x01\ud800-\udfff]")
@@ -44,14 +41,14 @@ class Program:
         exports = (member.sym_name for member in self.members if self.is_exported(member))
         self._hidden = {name: f"local0.{name}.public" for name in exports if hides_names}
         self._symbols = Symbols()
-        self._addresses: dict[Symbol, Val] = {}
+        self.addresses: dict[Symbol, Val] = {}
         self._signatures: dict[tuple[FunctionType, AbiName], Signature] = {}
         self._address_taken: set[Symbol] = set()
-        self._inner_copies: dict[Symbol, Val] = {}
+        self.inner_copies: dict[Symbol, Val] = {}
         if unit.options.memref_abi != "mlir":
             self._address_taken = {self.lookup(op, op.value) for op in module.find(func.ConstantOp)}
             called = dict.fromkeys(self.lookup(op, op.callee) for op in module.find(func.CallOp))
-            self._inner_copies = {
+            self.inner_copies = {
                 callee: unit.local_symbol(callee.sym_name.replace("\0", ""))
                 for callee in called
                 if isinstance(callee, func.FuncOp) and self._drops_offsets(callee)
@@ -80,18 +77,18 @@ class Program:
 
     def is_exported(self, symbol: Symbol) -> bool:
         is_wanted = symbol.is_public or symbol.sym_name in self._entry_points
-        return is_wanted and not _is_declaration(symbol)
+        return is_wanted and not is_declaration(symbol)
 
     def imported_name(self, symbol: Symbol) -> str | None:
         """The name under which something else must define a declared symbol."""
-        if not _is_declaration(symbol):
+        if not is_declaration(symbol):
             return None
-        return functions.C_INTERFACE_PREFIX * _asks_for_c_interface(symbol) + symbol.sym_name
+        return C_INTERFACE_PREFIX * asks_for_c_interface(symbol) + symbol.sym_name
 
     def exported_names(self, symbol: Symbol) -> list[str]:
         names = [symbol.sym_name] if self.is_exported(symbol) else []
         if isinstance(symbol, func.FuncOp) and self.has_c_interface(symbol):
-            names.append(functions.C_INTERFACE_PREFIX + symbol.sym_name)
+            names.append(C_INTERFACE_PREFIX + symbol.sym_name)
         return names
 
     def linked_name(self, name: str) -> str:
@@ -100,7 +97,7 @@ class Program:
 
     def has_c_interface(self, function: func.FuncOp) -> bool:
         """One is also made where C has no other way to get at the results."""
-        if function.is_declaration or _asks_for_c_interface(function):
+        if function.is_declaration or asks_for_c_interface(function):
             return not function.is_declaration
         return self.is_exported(function) and not self.is_callable_from_c(function)
 
@@ -111,28 +108,31 @@ class Program:
         return llvm_returns_as_c(self.unit.target.architecture, signature.outputs)
 
     def address(self, symbol: Symbol) -> Val:
-        if symbol not in self._addresses:
+        if symbol not in self.addresses:
             name = symbol.sym_name
             if self.is_exported(symbol) or self.imported_name(symbol) == name:
-                self._addresses[symbol] = global_ref(self.linked_name(name))
+                self.addresses[symbol] = global_ref(self.linked_name(name))
             else:
-                self._addresses[symbol] = self.unit.local_symbol(name.replace("\0", ""))
-        return self._addresses[symbol]
+                self.addresses[symbol] = self.unit.local_symbol(name.replace("\0", ""))
+        return self.addresses[symbol]
 
     def signature(self, function: func.FuncOp) -> Signature:
         """That of the function at `address(function)`."""
         is_visible = (
             function.is_declaration
             or self.is_exported(function)
-            or _asks_for_c_interface(function)
+            or asks_for_c_interface(function)
             or function in self._address_taken
         )
         with located_at(function):
+            # A check for freed buffers needs the allocated pointer, which a bare one lacks.
+            if function.is_kernel and not is_visible and not self.unit.options.sanitize:
+                return self._signature(function.function_type, "bare")
             return self.signature_of(function.function_type, is_visible)
 
     def callee(self, function: func.FuncOp) -> tuple[Signature, Val]:
         """A call inside the module keeps its offsets under any ABI, as it does when inlined."""
-        if (copy := self._inner_copies.get(function)) is not None:
+        if (copy := self.inner_copies.get(function)) is not None:
             return self.signature_of(function.function_type, is_visible=False), copy
         return self.signature(function), self.address(function)
 
@@ -140,28 +140,17 @@ class Program:
         types = (*function.function_type.inputs, *function.function_type.results)
         layouts = (type_.strided_layout for type_ in types if isinstance(type_, MemRefType))
         has_offsets = any(layout is not None and layout.offset != 0 for layout in layouts)
-        return (
-            has_offsets and not function.is_declaration and self.signature(function).abi != "mlir"
-        )
+        is_plain = not function.is_declaration and not function.is_kernel
+        return has_offsets and is_plain and self.signature(function).abi != "mlir"
 
     def signature_of(self, type_: FunctionType, is_visible: bool = True) -> Signature:
-        key = type_, self.unit.options.memref_abi if is_visible else "mlir"
+        return self._signature(type_, self.unit.options.memref_abi if is_visible else "mlir")
+
+    def _signature(self, type_: FunctionType, abi: AbiName) -> Signature:
+        key = type_, abi
         if key not in self._signatures:
             self._signatures[key] = Signature(*key, self.unit.target.architecture)
         return self._signatures[key]
-
-    def translate(self) -> None:
-        self.check_boundary()
-        # Declarations come last, since only those that something refers to matter.
-        for symbol in sorted(self.members, key=_is_declaration):
-            if _is_declaration(symbol) and symbol not in self._addresses:
-                continue
-            with located_at(symbol):
-                if isinstance(symbol, func.FuncOp):
-                    self._add_function(symbol)
-                else:
-                    assert isinstance(symbol, memref.GlobalOp)
-                    self._add_global(symbol)
 
     def check_boundary(self) -> None:
         """Raises an error if the module cannot be linked or called as it stands."""
@@ -170,7 +159,7 @@ class Program:
             member
             for member in self.members
             if isinstance(member, func.FuncOp)
-            and not member.is_declaration
+            and not (member.is_declaration or member.is_kernel)
             and self.signature(member).abi != "mlir"
         ]
         if visible:
@@ -190,33 +179,6 @@ class Program:
                     error = symbol.error(f"defines the linked symbol '{name}' a second time")
                     raise error.with_note(owners[name].loc, "it is first defined here")
 
-    def _add_function(self, function: func.FuncOp) -> None:
-        if not function.is_declaration:
-            functions.define_function(self, function)
-            if function in self._inner_copies:
-                functions.define_function(self, function, is_inner_copy=True)
-            if self.has_c_interface(function):
-                functions.define_c_interface(self, function)
-        elif _asks_for_c_interface(function):
-            functions.define_by_c_interface(self, function)
-        else:
-            signature = self.signature(function)
-            parameters = ", ".join(signature.parameter_types)
-            name = self.linked_name(function.sym_name)
-            self.unit.library_function(name, signature.result_type, parameters)
-
-    def _add_global(self, symbol: memref.GlobalOp) -> None:
-        type_, value = symbol.storage()
-        address, kind = self.address(symbol), "constant" if symbol.constant else "global"
-        alignment = f"align {max(symbol.alignment or 1, alignment_of(symbol.type.element))}"
-        data = initializer(type_, None if value is UNIT else value)
-        if symbol.is_declaration:
-            text = f"{address.ref} = external {kind} {data.type}, {alignment}"
-            self.unit.declarations[address] = text
-        else:
-            linkage = "" if self.is_exported(symbol) else "internal"
-            self.unit.definitions[address] = f"{address.ref} = {linkage} {kind} {data}, {alignment}"
-
 
 def _members(module: Operation) -> Iterator[Symbol]:
     for op in module.regions[0].entry.ops:
@@ -228,9 +190,9 @@ def _members(module: Operation) -> Iterator[Symbol]:
             raise op.error("cannot be compiled to native code outside a function")
 
 
-def _is_declaration(symbol: Symbol) -> bool:
+def is_declaration(symbol: Symbol) -> bool:
     return isinstance(symbol, func.FuncOp | memref.GlobalOp) and symbol.is_declaration
 
 
-def _asks_for_c_interface(symbol: Symbol) -> bool:
+def asks_for_c_interface(symbol: Symbol) -> bool:
     return isinstance(symbol, func.FuncOp) and "llvm.emit_c_interface" in symbol.attributes

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from pyopt.backend.llvm.code import Code, Label, Parts, align
 from pyopt.backend.llvm.debug_info import Subprogram
 from pyopt.backend.llvm.types import UnsupportedError, part_types
 from pyopt.backend.llvm.values import Val, index
+from pyopt.backend.translation.program import Program
 from pyopt.backend.translation.views import View
 from pyopt.ir import (
     Block,
@@ -24,21 +25,10 @@ from pyopt.ir import (
     reverse_postorder,
 )
 
-if TYPE_CHECKING:
-    from pyopt.backend.translation.program import Program
-
 # A rule returns the parts of all the op's results, or the one part or view that it has.
 Translated = Val | View | Parts | None
 Rule = Callable[["Translator", Any], Translated]
 translates: OpTable[Rule] = OpTable("pyopt.backend.rules.{}")
-
-
-@contextmanager
-def located_at(op: Operation) -> Iterator[None]:
-    try:
-        yield
-    except UnsupportedError as error:
-        raise op.error(str(error)) from None
 
 
 class StackScope:

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 
 from pyopt.dialects.func import libm
 from pyopt.ir import (
+    ANY_MEMREF,
     DICTIONARIES,
     SYMBOL_NAME,
     AffineScope,
@@ -42,6 +43,9 @@ from pyopt.ir import (
 class FuncOp(FunctionLike, AffineScope, AllocationScope, name="func.func"):
     """A function, or the declaration of one that is defined elsewhere."""
 
+    # Marks a private one that only reads and writes the elements of its memref arguments.
+    KERNEL = "pyopt.kernel"
+
     default_dialect = "func"
     no_inline = Flag()
 
@@ -55,6 +59,11 @@ class FuncOp(FunctionLike, AffineScope, AllocationScope, name="func.func"):
             body=body or Region(Block(type_.inputs)),
             sym_visibility="private" if private else None,
         )
+
+    @property
+    def is_kernel(self) -> bool:
+        has_memref = any(isinstance(type_, ANY_MEMREF) for type_ in self.function_type.results)
+        return self.KERNEL in self.attributes and not (self.is_public or has_memref)
 
     def verify(self) -> None:
         if self.is_declaration and self.is_public:

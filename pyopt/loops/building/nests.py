@@ -8,10 +8,10 @@ from pyopt.ir import Operation, StringAttr
 from pyopt.ir.declarations.loops import PINNED
 from pyopt.loops.analysis.dependences import Dependence, dependences
 from pyopt.loops.ir import Loop
-from pyopt.loops.passes import plans_of
 from pyopt.loops.reading.reader import Nest
 from pyopt.loops.regions import find_nests
 from pyopt.loops.schedule import Schedule, Step
+from pyopt.loops.scheduler import plans_of
 from pyopt.loops.transforms.normalization import normalize
 from pyopt.passes import CompileOptions
 

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import NamedTuple
 
 from pyopt.loops.analysis.ranges import ScheduleError
@@ -20,16 +18,6 @@ class Budget:
     def spend(self, units: int) -> bool:
         self.units -= units
         return self.units > 0
-
-    @contextmanager
-    def at_most(self, units: int) -> Iterator[None]:
-        """Holds back the rest, so that one large nest leaves some for the others."""
-        reserve = max(self.units - units, 0)
-        self.units -= reserve
-        try:
-            yield
-        finally:
-            self.units = max(self.units, 0) + reserve
 
 
 class Refusal(NamedTuple):

@@ -94,6 +94,6 @@ def test_the_chosen_schedule_keeps_every_bit(seed):
 @pytest.mark.parametrize("seed", range(100, 124))
 def test_any_schedule_that_is_accepted_keeps_every_bit(seed, monkeypatch):
     monkeypatch.setattr(Planner, "plan", plan_at_random(Random(seed)))
-    monkeypatch.setattr("pyopt.loops.passes.with_threads", lambda plan, *_: plan)
+    monkeypatch.setattr("pyopt.loops.scheduler.with_threads", lambda plan, *_: plan)
     monkeypatch.setattr("pyopt.loops.codegen.threads.WORK_FOR_A_THREAD", 100)
     assert_same_results(seed, threads=1 + seed % 3)

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from pyopt.backend.abi.conventions import memref_fields
-from pyopt.backend.abi.functions import C_INTERFACE_PREFIX, returns_through_pointer
+from pyopt.backend.abi.conventions import C_INTERFACE_PREFIX, memref_fields
+from pyopt.backend.abi.functions import returns_through_pointer
 from pyopt.backend.abi.header.c_types import (
     POINTER_ROLES,
     CTypes,

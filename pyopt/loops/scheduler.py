@@ -1,8 +1,7 @@
-"""The pass that schedules loops."""
+"""Schedules one nest where it stands: plans each outermost loop, and emits the result."""
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import groupby
@@ -10,13 +9,14 @@ from typing import NamedTuple
 
 from pyopt.analysis.sets import TooComplexError
 from pyopt.dialects import affine, scf
-from pyopt.ir import Operation, StringAttr
+from pyopt.ir import CompileError, Diagnostic, Operation, StringAttr, remark
 from pyopt.ir.declarations.loops import PINNED
+from pyopt.ir.diagnostics import report
 from pyopt.loops.analysis.ranges import ScheduleError
 from pyopt.loops.ir import Guard, Loop, Node, scope
 from pyopt.loops.modeling.cost import CostModel
 from pyopt.loops.reading.reader import Nest
-from pyopt.loops.regions import find_nests, nests_among, replace_nest
+from pyopt.loops.regions import around_contractions, nests_among, replace_nest
 from pyopt.loops.schedule import Schedule
 from pyopt.loops.search.plan import Budget, Plan
 from pyopt.loops.search.planner import Planner
@@ -24,63 +24,84 @@ from pyopt.loops.search.prefetches import with_prefetches
 from pyopt.loops.search.threads import is_worth_threads, with_threads
 from pyopt.loops.transforms.neighbours import join_neighbours
 from pyopt.loops.transforms.normalization import normalize
-from pyopt.passes import CompileOptions, register_pass
+from pyopt.passes import CompileOptions
 from pyopt.target.selection import target_of
 
-_SEARCH_BUDGET = 300_000  # for one run of the pass
-_MOST_FOR_A_NEST = 100_000
+_SEARCH_BUDGET = 100_000  # for one outermost loop
 _MOST_STATEMENTS = 150  # in one outermost loop
 
 
-@register_pass("schedule-loops")
-def schedule_loops(root: Operation, options: CompileOptions) -> None:
-    """Reorders, tiles, vectorizes and threads loop nests as a cost model finds best."""
-    unheeded = {op: None for op in root.walk() if PINNED in op.attributes}
-    _schedule(find_nests(root), options, Budget(_SEARCH_BUDGET), unheeded)
-    for op in unheeded:
+def schedule_run(ops: list[Operation], options: CompileOptions) -> None:
+    """Under `print_schedule`, reports each schedule as a note."""
+    unheeded = dict.fromkeys(pinned_in(ops))
+    _schedule([ops], options, unheeded)
+    refuse_unheeded(unheeded)
+
+
+def pinned_in(ops: Iterable[Operation]) -> list[Operation]:
+    return [nested for op in ops for nested in op.walk() if PINNED in nested.attributes]
+
+
+def refuse_unheeded(pinned: Iterable[Operation]) -> None:
+    for op in pinned:
         raise op.error(f"has a {PINNED}, but is not an outermost loop that can be scheduled")
 
 
 def _schedule(
-    nests: Iterable[tuple[list[Operation], Nest]],
-    options: CompileOptions,
-    budget: Budget,
-    unheeded: dict[Operation, None],
+    runs: list[list[Operation]], options: CompileOptions, unheeded: dict[Operation, None]
 ) -> None:
-    for ops, nest in nests:
-        if budget.units <= 0 and not unheeded:
-            break
-        pinned = [op for op in nest.origins.values() if op in unheeded]
+    for ops, nest in nests_among(runs):
         try:
-            with budget.at_most(_MOST_FOR_A_NEST):
-                planned = _plan(nest, options, budget, may_join=True)
+            planned = _plan(nest, options, may_join=True)
+        except CompileError:
+            # A pinned schedule may number the statements as the printed one does, by kernel.
+            if len(kernels := around_contractions(ops)) == 1:
+                raise
+            _schedule(kernels, options, unheeded)
+            continue
         except TooComplexError:
-            for op in pinned:
-                raise op.error(f"has a {PINNED}, but its nest is too complex to check") from None
+            _give_up(ops, options, unheeded)
             continue
         if options.threads != 1 and (kept := _left_serial(ops, nest, planned)):
-            runs = [list(run) for is_kept, run in groupby(ops, kept.__contains__) if not is_kept]
-            _schedule(nests_among(runs), options, budget, unheeded)
+            rest = [list(run) for is_kept, run in groupby(ops, kept.__contains__) if not is_kept]
+            _schedule(rest, options, unheeded)
             continue
         for node, plan in planned.plans.items():
             if isinstance(node, Loop) and node.index in nest.origins:
                 unheeded.pop(nest.origins[node.index], None)
             if isinstance(node, Loop) and options.print_schedule:
-                print(_report(node, plan, planned.model), file=sys.stderr)
+                report(Diagnostic("note", node.loc, _explained(node, plan, planned.model)))
+            if isinstance(node, Loop) and options.remarks and node in planned.limited:
+                remark(node.loc, planned.limited[node])
         if any(plan.steps for plan in planned.plans.values()):
             scheduled = planned.root.with_body(plan.node for plan in planned.plans.values())
             replace_nest(ops, nest, scheduled, options.threads)
 
 
+def _give_up(
+    ops: list[Operation], options: CompileOptions, unheeded: dict[Operation, None]
+) -> None:
+    """On a run that is too complex as a whole. Its loops may not all be."""
+    loops = [op for op in ops if op.regions]
+    if len(loops) > 1 and not pinned_in(ops):
+        _schedule([[loop] for loop in loops], options, unheeded)
+        return
+    for op in pinned_in(ops):
+        raise op.error(f"has a {PINNED}, but its nest is too complex to check") from None
+    if options.remarks:
+        remark(loops[0].loc, "this nest is not scheduled: it is too complex to analyse")
+
+
 def plans_of(nest: Nest, options: CompileOptions) -> list[Plan]:
     """What the pass would do with each node of the normalized nest, if it stood alone."""
-    return list(_plan(nest, options, Budget(_MOST_FOR_A_NEST), may_join=False).plans.values())
+    return list(_plan(nest, options, may_join=False).plans.values())
 
 
 class _Planned(NamedTuple):
     root: Guard
     plans: dict[Node, Plan]  # for each node of its body
     model: CostModel
+    limited: dict[Node, str]  # how a limit has cut a node's search short
 
 
 def _left_serial(ops: Sequence[Operation], nest: Nest, planned: _Planned) -> set[Operation]:
@@ -99,7 +120,7 @@ def _left_serial(ops: Sequence[Operation], nest: Nest, planned: _Planned) -> set
     return {op for op in ops if op in found and PINNED not in op.attributes}
 
 
-def _plan(nest: Nest, options: CompileOptions, budget: Budget, may_join: bool) -> _Planned:
+def _plan(nest: Nest, options: CompileOptions, may_join: bool) -> _Planned:
     root = normalize(nest.root)
     alone = {node.index: len(node.statements) for node in root.body if isinstance(node, Loop)}
     origins = {index: nest.origins[index] for index in alone if index in nest.origins}
@@ -108,23 +129,27 @@ def _plan(nest: Nest, options: CompileOptions, budget: Budget, may_join: bool) -
         joining = [i for i, steps in pinned.items() if any(s.action == "join" for s in steps)]
         root = join_neighbours(root, pinned, joining)
     model = CostModel(target_of(options), root)
-    planner = Planner(model, budget, options)
     plans = {node: Plan(node, (root,)) for node in root.body}
-    searched = []
+    searched, limited = [], {}
     for node, start in plans.items():
         if isinstance(node, Loop) and node.index in pinned:
             with _refusing(origins[node.index]):
                 steps = pinned[node.index]
                 plans[node] = start._replace(node=steps.apply(node, start.outer), steps=steps)
-        elif len(node.statements) <= _MOST_STATEMENTS:
+        elif len(node.statements) > _MOST_STATEMENTS:
+            limited[node] = f"this nest is not scheduled: it has over {_MOST_STATEMENTS} statements"
+        else:
             if isinstance(node, Loop) and len(node.statements) > alone[node.index]:
                 start = start.then(node.statements[0], "join", node.index)
+            planner = Planner(model, budget := Budget(_SEARCH_BUDGET), options)
             plans[node] = start.followed_by(with_prefetches(planner.plan(node, (root,))))
             searched.append(node)
+            if budget.units <= 0:
+                limited[node] = "the search for this nest's schedule has stopped at its limit"
     if options.threads != 1:
-        total = sum(map(planner.cycles, plans.values()))
+        total = sum(model.cycles(plan.node, plan.outer) for plan in plans.values())
         plans |= {node: with_threads(plans[node], model, total) for node in searched}
-    return _Planned(root, plans, model)
+    return _Planned(root, plans, model, limited)
 
 
 def _pinned_to(op: Operation) -> Schedule:
@@ -143,10 +168,10 @@ def _refusing(op: Operation) -> Iterator[None]:
         raise op.error(f"has a schedule that is refused: {error}") from None
 
 
-def _report(loop: Loop, plan: Plan, model: CostModel) -> str:
+def _explained(loop: Loop, plan: Plan, model: CostModel) -> str:
     before, after = (model.cycles(node, plan.outer) for node in (loop, plan.node))
     lines = [*repr(loop).splitlines(), "schedule:" if plan.steps else "schedule: as written"]
     lines += (f"  {step}" for step in plan.steps)
     lines.append(f"predicted on {model.target.name}: {after:.3g} cycles, from {before:.3g}")
     lines += (f"ruled out {choice}: {reason}" for choice, reason in dict.fromkeys(plan.refusals))
-    return "\n  ".join([f"{loop.loc}: loop nest", *lines])
+    return "\n  ".join(["loop nest", *lines])

@@ -1,0 +1,205 @@
+"""Describes each nest as a kernel: all that its scheduling may depend on, and nothing else."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
+
+from pyopt.analysis.aliasing import Aliases, is_memref, nested_effects, viewed_value
+from pyopt.analysis.spans import is_one_to_one, spans_meet
+from pyopt.dialects import func, memref
+from pyopt.ir import (
+    I64,
+    READ,
+    UNIT,
+    Attribute,
+    Block,
+    BlockArgument,
+    Builder,
+    ConstantLike,
+    DictAttr,
+    FunctionLike,
+    FunctionType,
+    IndexType,
+    IntegerAttr,
+    IntegerType,
+    MemRefType,
+    NoEffect,
+    Operation,
+    Region,
+    Value,
+    static_product,
+)
+from pyopt.ir.structure import Flat, Structure, flatten
+from pyopt.loops.regions import around_contractions, find_runs, read_run
+from pyopt.loops.scheduler import pinned_in
+
+_LOOK_BACK = 8  # how many ops deep the definition of a size or an offset is followed
+_MOST_CONSTANTS = 32  # in a global whose elements LLVM may fold into the code, such as a filter
+
+
+class Kernel(NamedTuple):
+    """A nest, after the ops that give it its context. Alike nests have equal kernels."""
+
+    structure: Structure
+    context_size: int
+    facts: tuple[DictAttr, ...]  # about each input, as the attributes of an argument
+    names: tuple[str | None, ...] | None  # of the inputs and values, if a schedule may be spelled
+
+
+class Site(NamedTuple):
+    """A place where a kernel runs."""
+
+    kernel: Kernel
+    flat: Flat
+    inputs: list[Value]
+    context: list[Operation]
+    ops: list[Operation]
+    outputs: list[Value]
+
+    @property
+    def given(self) -> list[Value]:
+        """What code in the nest's place may use."""
+        return [*self.inputs, *(result for op in self.context for result in op.results)]
+
+    def replace(self, ops: Sequence[Operation], outputs: Sequence[Value]) -> None:
+        builder = Builder.before(self.ops[0])
+        for op in ops:
+            builder.insert(op)
+        for old, new in zip(self.outputs, outputs, strict=True):
+            old.replace_uses_with(new)
+        for op in reversed(self.ops):
+            op.erase()
+
+
+def find_sites(root: Operation, keeps_names: bool) -> list[Site]:
+    """The nests of `root`, in the order of the text."""
+    aliases = Aliases()
+    readable: set[Structure] = set()
+
+    def check(ops: Sequence[Operation]) -> None:
+        context, outputs = _context_of(ops, (), aliases), _outputs_of(ops)
+        if (structure := flatten([*context, *ops], outputs)[0].structure) not in readable:
+            read_run(ops)
+            readable.add(structure)
+
+    runs = [ops for ops, _ in find_runs(root, check, _cut)]
+    aliases = Aliases()  # finding the runs may have made new views
+    replaced = {op for ops in runs for op in ops}
+    return [_site(ops, _context_of(ops, replaced, aliases), aliases, keeps_names) for ops in runs]
+
+
+def function_of(flat: Flat, facts: Sequence[DictAttr]) -> func.FuncOp:
+    """A private function with that body, which has no name yet."""
+    body = Block(flat.structure.inputs)
+    ops, outputs = flat.rebuild(body.arguments)
+    for op in (*ops, func.ReturnOp(outputs)):
+        body.insert(op)
+    type_ = FunctionType(flat.structure.inputs, tuple(value.type for value in outputs))
+    function = func.FuncOp("", type_, Region(body), private=True)
+    function.loc = body.terminator.loc = ops[-1].loc
+    if any(entry.entries for entry in facts):
+        function.arg_attrs = tuple(facts)
+    return function
+
+
+def _cut(ops: Sequence[Operation]) -> list[list[Operation]]:
+    return [list(ops)] if pinned_in(ops) else around_contractions(ops)
+
+
+def _site(
+    ops: list[Operation], context: list[Operation], aliases: Aliases, keeps_names: bool
+) -> Site:
+    outputs = _outputs_of(ops)
+    flat, inputs = flatten([*context, *ops], outputs)
+    names = None
+    if keeps_names or pinned_in(ops):
+        names = (*(value.name for value in inputs), *flat.names)
+    alone = _unaliased(list(filter(is_memref, inputs)), ops, aliases)
+    facts = tuple(_facts_about(value, value in alone) for value in inputs)
+    kernel = Kernel(flat.structure, len(context), facts, names)
+    return Site(kernel, flat, inputs, context, ops, outputs)
+
+
+def _outputs_of(ops: Sequence[Operation]) -> list[Value]:
+    inside = {nested for op in ops for nested in op.walk()}
+    return [result for op in ops for result in op.results if not inside.issuperset(result.users)]
+
+
+def _context_of(
+    ops: Sequence[Operation], replaced: Collection[Operation], aliases: Aliases
+) -> list[Operation]:
+    """The ops outside `ops` that tell the scheduler or LLVM something, definitions first."""
+    users = [nested for op in ops for nested in op.walk()]
+    inside = set(users)
+    found: dict[Operation, int] = {}  # with how far back each has been followed
+
+    def follow(user: Operation, depth: int) -> None:
+        for op in (operand.defining_op for operand in user.operands):
+            if op is None or op in inside or op in replaced or found.get(op, -1) >= depth:
+                continue
+            if isinstance(op, ConstantLike) or (depth and _is_telling(op, aliases)):
+                found[op] = depth
+                follow(op, depth - 1)
+
+    def place(op: Operation | None) -> None:
+        if op in found and op not in ordered:
+            for operand in op.operands:
+                place(operand.defining_op)
+            ordered[op] = None
+
+    ordered: dict[Operation, None] = {}
+    for user in users:
+        follow(user, _LOOK_BACK)
+    for op in found:
+        place(op)
+    return list(ordered)
+
+
+def _is_telling(op: Operation, aliases: Aliases) -> bool:
+    if isinstance(op, memref.GetGlobalOp):
+        size = static_product(op.result.type_as(MemRefType).shape)
+        return size is not None and size <= _MOST_CONSTANTS and aliases.is_constant(op.result)
+    if isinstance(op, memref.SubViewOp):  # its type may not show that its rows are apart
+        return is_one_to_one(op.result) and not is_one_to_one(Value(op.result.type))
+    if isinstance(op, memref.DimOp):
+        return isinstance(op.source.type, MemRefType)
+    types = (*op.operand_types, *op.result_types)
+    is_integer = all(isinstance(type_, IndexType | IntegerType) for type_ in types)
+    return is_integer and not op.regions and isinstance(op, NoEffect)
+
+
+def _unaliased(memrefs: list[Value], ops: Sequence[Operation], aliases: Aliases) -> set[Value]:
+    """Those that share no memory with another, as far as a write makes that matter."""
+
+    def is_alone(a: Value) -> bool:
+        others = (b for b in memrefs if b is not a and aliases.may_alias(a, b))
+        return all(spans_meet(a, b) is False for b in others)
+
+    written: set[Value] = set()
+    for kind, view in {effect for op in ops for effect in nested_effects(op)}:
+        while kind is not READ and view is not None and view not in written:
+            written.add(view)
+            view = None if view in memrefs else viewed_value(view)
+    written.intersection_update(memrefs)
+    # Saying no more than is needed lets nests share a kernel wherever their operands come from.
+    return written if all(map(is_alone, written)) else set(filter(is_alone, memrefs))
+
+
+def _facts_about(value: Value, is_alone: bool) -> DictAttr:
+    facts: dict[str, Attribute] = {"llvm.noalias": UNIT} if is_alone else {}
+    if (alignment := _stated_alignment(value)) is not None:
+        facts["llvm.align"] = alignment
+    return DictAttr.of(facts)
+
+
+def _stated_alignment(value: Value) -> Attribute | None:
+    if not isinstance(value.type, MemRefType) or value.type.layout is not None:
+        return None
+    op, function = value.defining_op, value.block.parent_op
+    if isinstance(op, memref.AllocLikeOp | memref.AssumeAlignmentOp):
+        return IntegerAttr(I64, op.alignment) if op.alignment else None
+    if isinstance(value, BlockArgument) and isinstance(function, FunctionLike):
+        is_argument = value.block is function.body.entry
+        return function.argument_attributes(value.index).get("llvm.align") if is_argument else None
+    return None
