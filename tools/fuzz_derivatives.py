@@ -16,8 +16,18 @@ from generators.differentiable import BUFFER, SIZE, generate
 
 from pyopt import Library
 from pyopt.dialects import arith, memref
+from pyopt.dialects.enzyme.checkpointing import CHECKPOINTING
 from pyopt.driver.checks.isolation import RunFailed, run_isolated
-from pyopt.ir import I64, Builder, MemRefType, allow_deep_recursion, handling_diagnostics, verify
+from pyopt.ir import (
+    I1,
+    I64,
+    Builder,
+    CompileError,
+    IntegerAttr,
+    MemRefType,
+    allow_deep_recursion,
+    verify,
+)
 from pyopt.passes import CompileOptions, run_pipeline
 from pyopt.syntax import parse_module
 
@@ -61,10 +71,24 @@ def count_allocations(module):
             b.insert(memref.AtomicRMWOp("addi", change, live, []))
 
 
-def compile_derivatives(program, options):
+def differentiate(program, options, refused=()):
+    """A loop that cannot be checkpointed has its request switched off."""
     module = parse_module(program + HARNESS)
-    with handling_diagnostics(lambda _: None):
+    for op in module.walk():
+        if CHECKPOINTING in op.attributes and str(op.loc) in refused:
+            op.attributes[CHECKPOINTING] = IntegerAttr(I1, 0)
+    try:
         run_pipeline(module, "enzyme", options)
+    except CompileError as error:
+        place = str(error.diagnostic.loc)
+        if "cannot be checkpointed" not in str(error) or place in refused:
+            raise
+        return differentiate(program, options, (*refused, place))
+    return module
+
+
+def compile_derivatives(program, options):
+    module = differentiate(program, options)
     verify(module)
     if not options.opt_level:  # the count would get in the optimizer's way
         count_allocations(module)

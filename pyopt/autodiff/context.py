@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple, Protocol
 
 from pyopt.autodiff.analysis.activity import Activity
+from pyopt.autodiff.analysis.bits import BITS_ADVICE
 from pyopt.autodiff.analysis.callees import Callees
 from pyopt.autodiff.marks import INACTIVE, derivative_flags
 from pyopt.dialects import func, memref
@@ -79,10 +80,7 @@ class Context:
 
 
 def no_derivative(op: Operation) -> CompileError:
-    if "bitcast" in op.name:
-        advice = "a derivative cannot follow a float through its bits"
-    else:
-        advice = "there is no rule for it"
+    advice = BITS_ADVICE if "bitcast" in op.name else "there is no rule for it"
     return op.error(
         f"cannot be differentiated: {advice}. Move it to a function with a derivative of its own, "
         f"or mark it '{INACTIVE}' if its derivative is zero"

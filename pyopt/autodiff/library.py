@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from pyopt.analysis.aliasing import is_memref, underlying
 from pyopt.autodiff.analysis.callees import Callees
-from pyopt.autodiff.analysis.dropped import warn_of_second_names
+from pyopt.autodiff.analysis.dropped import check_duplicated_values
 from pyopt.autodiff.cleanup.finish import finish
 from pyopt.autodiff.context import SplitDerivative
 from pyopt.autodiff.marks import inherit_undone_request, lower_ignore_derivatives
+from pyopt.autodiff.overlaps import Hazards, guard_overlaps
 from pyopt.autodiff.sweeps.functions import Derivative
 from pyopt.dialects import enzyme, func, memref
 from pyopt.dialects.enzyme import Request
@@ -20,6 +23,7 @@ from pyopt.ir import (
     Rewriter,
     SymbolTable,
     TensorType,
+    Value,
     VectorType,
     number_attr,
 )
@@ -39,6 +43,7 @@ class ModuleLibrary:
         self._tangents: dict[tuple[func.FuncOp, Request], func.FuncOp] = {}
         self._splits: dict[tuple[func.FuncOp, Request], SplitDerivative] = {}
         self._shadows: dict[tuple[memref.GlobalOp, int, enzyme.Mode | None], str] = {}
+        self._hazards: dict[func.FuncOp, Hazards] = {}
         self._helpers: dict[str, str] = {}
         self._expanding: list[Operation] = []
 
@@ -55,12 +60,14 @@ class ModuleLibrary:
                 self._expanding.append(op)
                 primal = self.callees.function(op.fn, op)
                 derivative = self.derivative(primal, op.request, op)
-                warn_of_second_names(op, primal, self.callees)
+                if not any(around.dialect == "gpu" for around in op.ancestors()):
+                    self.guard(Builder.before(op), op.operands, primal, op.request, derivative)
                 self._expanding.pop()
                 call = func.CallOp(derivative.sym_name, op.operands, op.result_types)
                 Rewriter.before(op).replace(op, call)
 
     def derivative(self, primal: func.FuncOp, request: Request, user: Operation) -> func.FuncOp:
+        check_duplicated_values(primal, request, user)
         # Arguments that are only read may overlap though marked noalias, but their shadows change.
         overlaps = request.mode == "reverse" and _passes_a_buffer_twice(user)
         key = primal, request, overlaps and primal.arg_attrs is not None
@@ -72,9 +79,21 @@ class ModuleLibrary:
             self._retire_shadows_used_by(primal)
             self._derivatives[key] = function
             derivative = Derivative(function, request, self, is_callee=False)
+            self._hazards[function] = derivative.hazards
             (derivative.forward if is_forward else derivative.reverse)()
             finish(function, derivative.context)
         return self._derivatives[key]
+
+    def guard(
+        self,
+        b: Builder,
+        operands: Sequence[Value],
+        primal: func.FuncOp,
+        request: Request,
+        derivative: func.FuncOp,
+    ) -> None:
+        """Refuses, now or at run time, the operands on which `derivative` would be wrong."""
+        guard_overlaps(b, operands, primal, request, self._hazards[derivative], self)
 
     def _retire_shadows_used_by(self, primal: func.FuncOp) -> None:
         """To a higher derivative, the shadow globals of a lower one are primal memory."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from pyopt.dialects import arith, enzyme, math, memref
 from pyopt.dialects.enzyme.checkpointing import UNDONE_BY
-from pyopt.ir import UNIT, MemRefType, Operation, Rewriter, StringAttr, UnrankedType
+from pyopt.ir import UNIT, Builder, MemRefType, Operation, Rewriter, StringAttr, UnrankedType, Value
 
 # On an op, or on a function for all its calls: no derivative passes through it.
 INACTIVE = "enzyme.inactive"
@@ -52,20 +52,20 @@ def inherit_undone_request(source: Operation, target: Operation) -> None:
 
 
 def lower_ignore_derivatives(op: enzyme.IgnoreDerivativesOp) -> None:
-    """Leaves an identity that no fold removes, so that a later differentiation still stops."""
     rewriter, value = Rewriter.before(op), op.input
-    if not enzyme.holds_floats(value.type):
-        rewriter.replace(op, value)
-        return
-    if isinstance(value.type, UnrankedType):
+    if enzyme.holds_floats(value.type) and isinstance(value.type, UnrankedType):
         raise op.error("needs a ranked operand; cast it first")
-    identity: Operation
-    if isinstance(value.type, MemRefType):
-        identity = memref.AssumeAlignmentOp(value, 1)
-    else:
-        identity = math.CopySignOp(value, value)
+    rewriter.replace(op, stop_derivative(rewriter, value))
+
+
+def stop_derivative(b: Builder, value: Value) -> Value:
+    """An identity that no fold removes, so that a later differentiation still stops."""
+    if not enzyme.holds_floats(value.type):
+        return value
+    is_memory = isinstance(value.type, MemRefType)
+    identity = memref.AssumeAlignmentOp(value, 1) if is_memory else math.CopySignOp(value, value)
     mark_inactive(identity)
-    rewriter.replace(op, identity)
+    return b.value(identity)
 
 
 def derivative_flags(op: Operation) -> frozenset[str]:

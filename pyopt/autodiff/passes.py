@@ -6,7 +6,15 @@ from typing import Annotated, Literal
 
 from pyopt.autodiff.library import ModuleLibrary
 from pyopt.dialects import enzyme, func
-from pyopt.ir import CompileError, Operation, SymbolRefAttr, SymbolTable, did_you_mean, verify
+from pyopt.ir import (
+    Builder,
+    CompileError,
+    Operation,
+    SymbolRefAttr,
+    SymbolTable,
+    did_you_mean,
+    verify,
+)
 from pyopt.passes import CompileOptions, register_pass, run_pipeline
 
 WrappedActivity = Literal["enzyme_active", "enzyme_dup", "enzyme_dupnoneed", "enzyme_const"]
@@ -66,6 +74,9 @@ def wrap(
         message = str(error).replace("'activity'", "'argTys'").replace("'ret_activity'", "'retTys'")
         raise primal.error(f"cannot be differentiated: {message}") from None
     derivative = library.derivative(primal, request, primal)
+    entry = derivative.body.entry
+    start = Builder(entry, entry.first, primal.loc)
+    library.guard(start, derivative.arguments, primal, request, derivative)
     derivative.sym_name = outfn or infn
     if not outfn:
         _take_over(primal, derivative, library)

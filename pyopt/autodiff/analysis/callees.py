@@ -55,6 +55,11 @@ class Callees:
         is_marked = is_inactive(function) or self.custom_rule(function, mode) is not None
         return is_marked or function.is_declaration
 
+    def is_differentiated(self, call: func.CallOp, mode: enzyme.Mode) -> bool:
+        """Whether its derivative comes from the body of the callee."""
+        is_stopped = any(map(is_inactive, (call, *call.ancestors())))
+        return not is_stopped and not self.has_own_rule(self.callee(call), mode)
+
     def is_opaque(self, call: func.CallOp, mode: enzyme.Mode) -> bool:
         """Whether it has to stay a call."""
         function = self.callee(call)

@@ -9,6 +9,7 @@ from pyopt.analysis.aliasing import Aliases, underlying
 from pyopt.autodiff.analysis.callees import Callees, is_hint, is_output
 from pyopt.autodiff.analysis.footprints import MemoryEffect, is_covered, may_follow, may_meet_across
 from pyopt.autodiff.analysis.induction_variables import CountedLoop, path_to
+from pyopt.autodiff.marks import is_inactive
 from pyopt.dialects import affine, arith, func, memref
 from pyopt.dialects.enzyme.checkpointing import CHECKPOINTING
 from pyopt.ir import (
@@ -177,6 +178,7 @@ def summed_load(store: Operation, aliases: Aliases) -> LoadLike | None:
         load = operand.defining_op
         if (
             isinstance(load, LoadLike)
+            and not is_inactive(load)
             and operand.has_one_use
             and load.block is store.block
             and load.operands == store.operands[1:]

@@ -7,18 +7,20 @@ from contextlib import contextmanager
 
 from pyopt.analysis.aliasing import is_memref
 from pyopt.autodiff.analysis.activity import Activity
+from pyopt.autodiff.analysis.bits import check_bits
 from pyopt.autodiff.analysis.callees import Callees
+from pyopt.autodiff.analysis.dropped import check_shadowless_stores
 from pyopt.autodiff.analysis.induction_variables import CountedLoop, ParallelLoop
 from pyopt.autodiff.checkpoints.loops import prepare_checkpoints
 from pyopt.autodiff.expansions import expands
-from pyopt.autodiff.marks import INACTIVE, inherit_undone_request, is_inactive, mark_inactive
-from pyopt.autodiff.prepare.branches import structure
+from pyopt.autodiff.marks import INACTIVE, is_inactive
+from pyopt.autodiff.prepare.calls import flatten
 from pyopt.autodiff.prepare.loops import normalize_counters
+from pyopt.autodiff.prepare.overwrites import expose_overwrites
 from pyopt.autodiff.prepare.scalars import promote_scalars
 from pyopt.dialects import arith, func, linalg, memref, scf
 from pyopt.dialects.enzyme import Request, holds_floats
 from pyopt.ir import (
-    MAX_REGION_NESTING,
     CallLike,
     ConstantLike,
     Operation,
@@ -27,11 +29,7 @@ from pyopt.ir import (
     is_speculatable,
 )
 from pyopt.lowering.legalize_affine import legalize_affine
-from pyopt.lowering.loops_to_scf import plugin_loops_to_scf
 from pyopt.passes import CompileOptions, run_pipeline
-
-# In ops. Past it a callee gets a derivative of its own, lest a chain of calls grow exponentially.
-_LARGEST_FUNCTION = 20_000
 
 
 def prepare(
@@ -42,55 +40,32 @@ def prepare(
     analyse: Callable[[], Activity],
 ) -> Activity:
     """Gives the activity of the function as it is afterwards."""
-    _flatten(function, request, callees)
+    flatten(function, request, callees)
     legalize_affine(function)
     if options.opt_level > 1:
         promote_scalars(function)
     with _keeping_ties(function):
         run_pipeline(function, "canonicalize,convert-elementwise-to-linalg,cse", options)
-    _flatten(function, request, callees)  # simplifying may have revealed callees
+    flatten(function, request, callees)  # simplifying may have revealed callees
     if request.mode == "reverse" and options.threads != 1:
         _expose_shared_reads(function)
-    while _expand_active_ops(function, request, activity := analyse()):
-        pass
+    while True:
+        check_shadowless_stores(function, activity := analyse())
+        if expose_overwrites(function, activity, callees):
+            legalize_affine(function)
+        elif not _expand_active_ops(function, request, activity):
+            break
+    check_bits(function, activity, callees)
     _check_pointers(function, activity)
     if request.mode == "forward":
         return activity
     for op in function.walk():
         if isinstance(op, CountedLoop):
             normalize_counters(op)
+    _hoist_invariants(function)  # a snapshot needs its buffer to be known outside the loop
     prepare_checkpoints(function, analyse(), callees)
-    for op in function.walk():
-        _hoist_if_invariant(op)
+    _hoist_invariants(function)
     return analyse()
-
-
-def _flatten(function: func.FuncOp, request: Request, callees: Callees) -> None:
-    """Leaves one block in each region, and only the calls that have to stay."""
-    _structure_all(function)
-    pending, size = function.find(func.CallOp), len(function.walk())
-    for call in pending:  # grows as it goes
-        callee = callees.callee(call)
-        if is_inactive(callee):
-            mark_inactive(call)
-        is_deep = len(list(call.ancestors())) > MAX_REGION_NESTING // 4
-        if is_inactive(call) or is_deep or size > _LARGEST_FUNCTION:
-            continue
-        if not callees.is_opaque(call, request.mode):
-            inherit_undone_request(callee, function)
-            body = callee.clone()
-            _structure_all(body)
-            pending += body.find(func.CallOp)
-            size += len(body.walk())
-            r = Rewriter.before(call)
-            r.replace(call, r.inline_body(body.body.entry, call.arguments))
-
-
-def _structure_all(function: func.FuncOp) -> None:
-    plugin_loops_to_scf(function)
-    for op in reversed(function.walk()):
-        if isinstance(op, func.FuncOp | scf.ExecuteRegionOp) and len(op.regions[0].blocks) > 1:
-            structure(op.regions[0])
 
 
 @contextmanager
@@ -144,6 +119,11 @@ def _check_pointers(function: func.FuncOp, activity: Activity) -> None:
 
 def _is_live(op: Operation, activity: Activity) -> bool:
     return activity.is_active(op) and not any(map(is_inactive, op.ancestors()))
+
+
+def _hoist_invariants(function: func.FuncOp) -> None:
+    for op in function.walk():
+        _hoist_if_invariant(op)
 
 
 def _hoist_if_invariant(op: Operation) -> None:

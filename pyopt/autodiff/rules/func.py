@@ -11,6 +11,7 @@ from pyopt.autodiff.marks import ATOMIC, CUSTOM_RULES, INACTIVE
 from pyopt.autodiff.sweeps.forward import ForwardSweep, TangentLane, tangent_rules
 from pyopt.autodiff.sweeps.frames import FRAME
 from pyopt.autodiff.sweeps.reverse import AdjointLane, ReverseSweep, adjoint_rules
+from pyopt.autodiff.sweeps.spares import zeros_laid_out_like
 from pyopt.dialects import func, memref
 from pyopt.dialects.enzyme import Request, holds_floats
 from pyopt.ir import Builder, FunctionType, Value
@@ -55,8 +56,9 @@ def _floats(values: Sequence[Value]) -> list[Value]:
 
 def _spare_shadow(b: Builder, buffer: Value, spare: list[Value]) -> Value:
     """For an inactive buffer that a rule wants a shadow of."""
-    spare.append(building.mark_zeroed(building.allocate_like(b, buffer)))
-    return building.cast_like(b, spare[-1], buffer)
+    shadow, allocation = zeros_laid_out_like(b, buffer)
+    spare.append(allocation)
+    return shadow
 
 
 def _free(b: Builder, buffers: Sequence[Value]) -> None:

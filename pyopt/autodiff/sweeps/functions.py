@@ -4,19 +4,22 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from pyopt.analysis.aliasing import Aliases, Origin, is_memref
+from pyopt.analysis.aliasing import Aliases, Origin, is_memref, underlying
 from pyopt.autodiff import building
 from pyopt.autodiff.analysis.activity import Activity
-from pyopt.autodiff.analysis.dropped import warn_of_dropped_derivatives, warn_of_hidden_globals
+from pyopt.autodiff.analysis.conflicts import find_conflicts
+from pyopt.autodiff.analysis.dropped import check_globals_of_rules
 from pyopt.autodiff.analysis.races import mark_races
 from pyopt.autodiff.context import Context, Library
+from pyopt.autodiff.overlaps import Hazards
 from pyopt.autodiff.prepare.function import prepare
 from pyopt.autodiff.sweeps import lanes
 from pyopt.autodiff.sweeps.forward import ForwardSweep
 from pyopt.autodiff.sweeps.frames import FRAME, pass_by_frame
 from pyopt.autodiff.sweeps.reverse import ReverseSweep
+from pyopt.autodiff.sweeps.spares import zeros_laid_out_like
 from pyopt.dialects import func, memref
-from pyopt.dialects.enzyme import ACTIVE, CONSTANT, DUPLICATED, Request, is_returned, widened
+from pyopt.dialects.enzyme import ACTIVE, DUPLICATED, Request, is_returned, widened
 from pyopt.ir import (
     Block,
     BlockArgument,
@@ -26,7 +29,6 @@ from pyopt.ir import (
     FunctionType,
     MemRefType,
     Value,
-    warn,
 )
 
 
@@ -41,6 +43,8 @@ class Derivative:
         self, function: func.FuncOp, request: Request, library: Library, is_callee: bool
     ) -> None:
         self._function, self._request, self._is_callee = function, request, is_callee
+        self.hazards = Hazards([], [])
+        self._spares: list[memref.DeallocOp] = []
         self.context = Context(function, request, self._prepare(library), library)
         self._entry = function.body.entry
         self._arguments = list(zip(function.arguments, request.activity, strict=True))
@@ -50,27 +54,15 @@ class Derivative:
         self._start = Builder(self._entry, self._entry.first, function.loc)
 
     def _prepare(self, library: Library) -> Activity:
-        function, request = self._function, self._request
-        is_reverse = request.mode == "reverse"
-        arguments = []
-        for argument, kind in zip(function.arguments, request.activity, strict=True):
-            is_ignored = is_reverse and kind in DUPLICATED and not is_memref(argument)
-            if is_ignored:
-                warn(
-                    argument.loc,
-                    f"argument #{argument.index} is {kind}, which in reverse mode "
-                    "gives a value no gradient; use enzyme_active",
-                )
-            arguments.append(kind not in CONSTANT and not is_ignored)
-        results = [kind not in CONSTANT for kind in request.ret_activity]
+        function, request, callees = self._function, self._request, library.callees
 
         def analyse() -> Activity:
-            return Activity(function, arguments, results, library.callees, self._is_callee)
+            return Activity(function, request, callees, self._is_callee)
 
-        activity = prepare(function, request, library.callees, library.options, analyse)
-        warn_of_dropped_derivatives(function, activity, library.callees)
+        activity = prepare(function, request, callees, library.options, analyse)
         if not self._is_callee:
-            warn_of_hidden_globals(function, library.callees, request.mode)
+            check_globals_of_rules(function, activity, callees, request.mode)
+            self.hazards.conflicts.extend(find_conflicts(function, request, activity))
         return activity
 
     @property
@@ -95,6 +87,7 @@ class Derivative:
             elif is_memref(value) and _is_fresh(value, aliases):
                 for lane in sweep.lanes if value in self.context.activity else ():
                     b.insert(memref.DeallocOp(lane.tangents[value]))
+        self._keep_spares_to_the_end([*results, *trailing])
         self._return(self._function, [*results, *trailing])
 
     def reverse(self) -> None:
@@ -175,19 +168,43 @@ class Derivative:
         if self._is_callee:
             return added
         if is_memref(primal):
-            return lanes.shadow_lanes(self._start, self._epilogue, added[0], primal, width)
+            shadows = lanes.shadow_lanes(self._start, self._epilogue, added[0], primal, width)
+            if underlying(shadows[0]) is not added[0]:
+                self._note_copied_shadow([a for a, _ in self._arguments].index(primal))
+            return shadows
         return lanes.unpack(self._start, added[0], primal.type, width)
 
     def _spare_shadow(self, argument: Value) -> Value:
-        """For a constant argument that may stand where an active buffer does."""
+        """For a constant argument that is a work array, or may stand where an active one does."""
         if building.is_table(argument) or not isinstance(argument.type, MemRefType):
             raise CompileError(
                 argument.loc, "this argument is mixed with active memory; make it enzyme_dup"
             )
-        sizes = building.sizes_of(argument, self._start)
-        shadow = building.mark_zeroed(memref.allocate(self._start, sizes, argument.type.element))
-        self._epilogue.insert(memref.DeallocOp(shadow))
-        return building.cast_like(self._start, shadow, argument)
+        shadow, allocation = zeros_laid_out_like(self._start, argument)
+        self._spares.append(self._epilogue.insert(memref.DeallocOp(allocation)))
+        return shadow
+
+    def _keep_spares_to_the_end(self, results: Sequence[Value]) -> None:
+        """In forward mode a shadow would be freed or returned along with its buffer."""
+        aliases = Aliases()
+        for free in self._spares:
+            for view in aliases.views(free.memref):
+                if view in results:
+                    raise self._function.error(
+                        "returns an enzyme_const argument as enzyme_dup; make both the same"
+                    )
+                for user in [u for u in view.users if isinstance(u, memref.DeallocOp)]:
+                    if user is not free and len(aliases.roots(view)) == 1:
+                        user.erase()
+
+    def _note_copied_shadow(self, number: int) -> None:
+        """Copies of one shadow would overwrite each other, even if its buffer is only read."""
+        self.hazards.copied.append(number)
+        for other, (argument, kind) in enumerate(self._arguments):
+            pair = min(number, other), max(number, other)
+            is_rival = other != number and kind in DUPLICATED and is_memref(argument)
+            if is_rival and self._request.mode == "reverse" and pair not in self.hazards.conflicts:
+                self.hazards.conflicts.append(pair)
 
     def _return(self, function: func.FuncOp, results: Sequence[Value]) -> None:
         entry = function.body.entry

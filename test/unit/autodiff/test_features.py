@@ -327,31 +327,6 @@ def test_error(text, message):
         differentiate(text)
 
 
-def test_warnings_for_dropped_derivatives():
-    call = request(
-        "autodiff",
-        "f",
-        "%x, %x, %x, %m, %x",
-        f"f64, f64, f64, {B}, f64",
-        "f64",
-        "active dup const",
-        "activenoneed",
-    )
-    _, warnings = differentiate(f"""
-    func.func @f(%x: f64, %y: f64, %m: {B}) -> f64 {{
-      affine.store %x, %m[0] : {B}
-      %r = affine.load %m[0] : {B}
-      return %r : f64
-    }}
-    func.func @d(%x: f64, %m: {B}) -> f64 {{
-      %d = {call}
-      return %d : f64
-    }}""")
-    assert len(warnings) == 2
-    assert "gives a value no gradient" in warnings[0]
-    assert "stored in enzyme_const memory and read back" in warnings[1]
-
-
 def test_independent_iterations_keep_one_tape_between_them():
     """A sum of minima, each over a buffer of its own."""
     body = f"""

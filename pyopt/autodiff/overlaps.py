@@ -1,0 +1,170 @@
+"""Sees to it, at the call of a derivative, that buffers which overlap have shadows to match.
+
+A mismatch that shows at compile time is an error. Where it may be, it is tested once at run time.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from functools import cache, reduce
+from typing import NamedTuple
+
+from pyopt.analysis.aliasing import Aliases, lies_within, underlying
+from pyopt.analysis.spans import buffer_of, spans_meet
+from pyopt.autodiff.analysis.changes import Changes
+from pyopt.autodiff.analysis.conflicts import Conflict
+from pyopt.autodiff.context import Library
+from pyopt.autodiff.shared_bytes import Extent, extent_of, is_dense, share_memory
+from pyopt.build.control import if_then
+from pyopt.dialects import arith, cf, func, memref
+from pyopt.dialects.enzyme import DUPLICATED, Request
+from pyopt.ir import I1, Builder, CompileError, MemRefType, Value
+
+
+class Hazards(NamedTuple):
+    """What a derivative assumes of its buffers."""
+
+    conflicts: list[Conflict]
+    copied: list[int]  # the arguments on whose shadows it works in copies
+
+
+class _Buffer(NamedTuple):
+    primal: Value
+    shadow: Value | None
+
+
+def guard_overlaps(
+    b: Builder,
+    operands: Sequence[Value],
+    primal: func.FuncOp,
+    request: Request,
+    hazards: Hazards,
+    library: Library,
+) -> None:
+    """`operands` are those of a call of the derivative, which comes after `b`."""
+    given = iter(operands)
+    buffers = [
+        _Buffer(next(given), next(given) if k in DUPLICATED else None) for k in request.activity
+    ]
+    _check_named_globals(b, buffers, primal, library)
+    guard, named = _Guard(b, library, request.width), list[memref.GetGlobalOp]()
+    for first, second in hazards.conflicts:
+        numbers = [n for n in (first, second) if isinstance(n, int)]
+        if isinstance(second, str):
+            named.append(memref.GetGlobalOp(second, library.callees.global_named(second).type))
+            other = _Buffer(b.value(named[-1]), None)
+            what, advice = f"argument #{first} and @{second}", "use it through the argument alone"
+        else:
+            other, what = buffers[second], f"arguments #{first} and #{second}"
+            advice = "make both enzyme_dup, with shadows that overlap in the same way"
+        is_copied = not set(numbers).isdisjoint(hazards.copied)
+        advice = "at this width, pass buffers that are apart" if is_copied else advice
+        message = f"{what} of @{primal.sym_name} overlap, but their shadows do not match; {advice}"
+        if _is_mismatch(buffers[first], other):
+            raise CompileError(b.loc, message)
+        if not any(primal.argument_attributes(n).get("llvm.noalias") for n in numbers):
+            guard.test(buffers[first], other, is_copied, message)
+    for op in named:
+        if op.is_unused:
+            op.erase()
+
+
+def _check_named_globals(
+    b: Builder, buffers: Sequence[_Buffer], primal: func.FuncOp, library: Library
+) -> None:
+    changes = Changes(library.callees)
+    for number, (value, shadow) in enumerate(buffers):
+        for name in changes.global_names([underlying(value)] if shadow else []):
+            functions = (primal, *library.callees.reachable(primal))
+            if name in changes.globals_in(op for f in functions for op in f.body.walk()).named:
+                raise CompileError(
+                    b.loc,
+                    f"argument #{number} is @{name}, and what @{primal.sym_name} does with it by "
+                    "that name misses the argument's shadow; use it through the argument alone",
+                )
+
+
+def _is_mismatch(a: _Buffer, b: _Buffer) -> bool:
+    """Whether that is certain."""
+    if a.shadow is None or b.shadow is None:
+        return _surely_meet(a.primal, b.primal)
+    pairs = (a.primal, b.primal), (a.shadow, b.shadow)
+    return any(_surely_meet(*x) and _are_apart(*y) for x, y in (pairs, pairs[::-1]))
+
+
+def _uncast(value: Value) -> Value:
+    """Before a cast, the type may say more about where it lies."""
+    while cast := value.defined_by(memref.CastOp):
+        value = cast.source
+    return value
+
+
+def _surely_meet(a: Value, b: Value) -> bool:
+    a, b = _uncast(a), _uncast(b)
+    if not _is_strided(a) or not _is_strided(b):
+        return a is b
+    are_dense = is_dense(a) and is_dense(b)
+    return bool(spans_meet(a, b)) if are_dense else lies_within(a, b) or lies_within(b, a)
+
+
+def _are_apart(a: Value, b: Value) -> bool:
+    """Taking two arguments of the caller to be two buffers."""
+    aliases = Aliases()
+    roots = [set(map(buffer_of, aliases.roots(value))) for value in (a, b)]
+    return roots[0].isdisjoint(roots[1]) or not _may_meet(a, b)
+
+
+def _may_meet(a: Value, b: Value) -> bool:
+    a, b = _uncast(a), _uncast(b)
+    are_ranked = _is_strided(a) and _is_strided(b)
+    return Aliases().may_alias(a, b) and not (are_ranked and spans_meet(a, b) is False)
+
+
+def _is_strided(value: Value) -> bool:
+    return isinstance(value.type, MemRefType) and value.type.strided_layout is not None
+
+
+class _Guard:
+    def __init__(self, b: Builder, library: Library, width: int) -> None:
+        self._b, self._library, self._width = b, library, width
+        self._extent = cache(lambda value: extent_of(b, value))
+
+    def test(self, first: _Buffer, second: _Buffer, is_copied: bool, message: str) -> None:
+        pairs = [(first.primal, second.primal)]
+        if first.shadow and second.shadow:
+            pairs.append((first.shadow, second.shadow))
+        doubtful = [pair for pair in pairs if _may_meet(*pair)]
+        can_match = len(pairs) == 2 and not is_copied
+        is_certain = not doubtful or (can_match and all(x is y for x, y in pairs))
+        if is_certain or not all(_is_strided(value) for pair in pairs for value in pair):
+            return
+        b, extents = self._b, [list(map(self._extent, pair)) for pair in doubtful]
+        if can_match:
+            matches = self._match(*(self._extent(value) for pair in pairs for value in pair))
+            b = if_then(b, self._negate(b, matches))
+        for x, y in extents:
+            is_shared = share_memory(b, x, y, self._library)
+            b.insert(cf.AssertOp(self._negate(b, is_shared), message))
+
+    def _match(self, x: Extent, y: Extent, d_x: Extent, d_y: Extent) -> Value:
+        """Both are the same view twice, or the shadows lie just as the buffers do."""
+        b = self._b
+        same = self._all_equal([(x.first, y.first), (d_x.first, d_y.first)], (x, y), (d_x, d_y))
+        if self._width > 1:
+            return same
+        gaps = [b.value(arith.SubIOp(p.first, q.first)) for p, q in ((x, y), (d_x, d_y))]
+        return b.value(arith.OrIOp(same, self._all_equal([(gaps[0], gaps[1])], (x, d_x), (y, d_y))))
+
+    def _all_equal(
+        self, pairs: Iterable[tuple[Value, Value]], *alike: tuple[Extent, Extent]
+    ) -> Value:
+        b = self._b
+        if any(len(x.strides) != len(y.strides) for x, y in alike):
+            return arith.constant(b, I1, 0)
+        strides = (pair for x, y in alike for pair in zip(x.strides, y.strides, strict=True))
+        tests = [b.folded(arith.CmpIOp("eq", *pair)) for pair in (*pairs, *strides)]
+        return reduce(lambda x, y: b.folded(arith.AndIOp(x, y)), tests)
+
+    @staticmethod
+    def _negate(b: Builder, condition: Value) -> Value:
+        return b.value(arith.XOrIOp(condition, arith.constant(b, I1, 1)))

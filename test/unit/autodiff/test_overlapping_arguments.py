@@ -1,0 +1,129 @@
+"""Buffers that overlap need shadows to match: that is proved, or tested at the call."""
+
+import numpy as np
+import pytest
+from autodiff_support import compiled, differentiate, request
+
+import pyopt
+from pyopt.dialects import cf
+
+DENSE, STRIDED = "memref<?xf64>", "memref<?xf64, strided<[?], offset: ?>>"
+
+
+def program(operands, kinds, type_=DENSE, before="", promise="", name="f"):
+    """@f stores x in its first buffer, and gives x times the start of its second, times @g."""
+    types = ", ".join(["f64", *[type_] * len(operands.split()), "f64"])
+    kinds = f"active {kinds}", "activenoneed"
+    return f"""
+    func.func private @{name}(%x: f64, %out: {type_} {promise}, %in: {type_}) -> f64 {{
+      affine.store %x, %out[0] : {type_}
+      %v = affine.load %in[0] : {type_}
+      %r = arith.mulf %v, %x : f64
+      return %r : f64
+    }}
+    func.func @d_{name}(%x: f64, %a: {type_}, %da: {type_}, %b: {type_}, %db: {type_}) -> f64 {{
+      %one = arith.constant 1.0 : f64
+      {before}
+      %d = {request("autodiff", name, f"%x, {operands}, %one", types, "f64", *kinds)}
+      return %d : f64
+    }}"""
+
+
+OWN = f"%n = arith.constant 1 : index  %own = memref.alloca(%n) : {DENSE}"
+HALVES = f"""%all = memref.alloca() : memref<4xf64>
+%low = memref.subview %all[0][3][1] : memref<4xf64> to memref<3xf64, strided<[1]>>
+%high = memref.subview %all[%d][2][1] : memref<4xf64> to memref<2xf64, strided<[1], offset: %d>>
+%p = memref.cast %low : memref<3xf64, strided<[1]>> to {STRIDED}
+%q = memref.cast %high : memref<2xf64, strided<[1], offset: %d>> to {STRIDED}"""
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        program("%a, %da, %a", "dup const"),
+        program("%a, %a, %da", "const dup"),
+        program("%a, %a", "const const"),
+        program("%a, %da, %a, %db", "dup dup"),
+        program("%a, %da, %b, %da", "dup dup"),
+        program("%a, %da, %a", "dup const", promise="{llvm.noalias}"),
+        program("%p, %da, %q", "dup const", STRIDED, HALVES.replace("%d", "2")),
+    ],
+    ids=range(7),
+)
+def test_refused_at_compile_time(text):
+    with pytest.raises(pyopt.CompileError, match=r":\d+: error: arguments #1 and #2 of @f overlap"):
+        differentiate(text)
+
+
+def test_a_global_with_two_shadows():
+    cell = "memref<f64>"
+    with pytest.raises(pyopt.CompileError, match="use it through the argument alone"):
+        differentiate(f"""
+        memref.global "private" @g : {cell} = dense<1.0>
+        func.func @f(%a: {cell}) {{
+          %g = memref.get_global @g : {cell}
+          %v = affine.load %g[] : {cell}
+          affine.store %v, %a[] : {cell}
+          return
+        }}
+        func.func @gradient(%d: {cell}) {{
+          %g = memref.get_global @g : {cell}
+          {request("autodiff", "f", "%g, %d", f"{cell}, {cell}", "", "dup", "")}
+          return
+        }}""")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        program("%a, %da, %a, %da", "dup dup"),
+        program("%a, %da, %b", "dup const", promise="{llvm.noalias}"),
+        program(
+            "%a, %da, %own",
+            "dup const",
+            before=OWN,
+        ),
+    ],
+    ids=range(3),
+)
+def test_what_is_known_is_not_tested(text):
+    assert not differentiate(text)[0].find(cf.AssertOp)
+
+
+@pytest.fixture(scope="module")
+def library():
+    return compiled(
+        program("%a, %da, %b, %db", "dup dup", name="dense")
+        + program("%a, %da, %b, %db", "dup dup", STRIDED, name="strided")
+        + program("%a, %da, %b", "dup const", STRIDED, name="constant")
+    )
+
+
+def test_shadows_that_match_at_run_time(library):
+    m, dm = np.full(6, 5.0), np.zeros(6)
+    assert library.d_dense(3.0, m, dm, m, dm) == 6
+    m, dm = np.full(6, 5.0), np.zeros(6)
+    assert library.d_dense(3.0, m[1:], dm[1:], m[:4], dm[:4]) == 5
+    assert library.d_strided(3.0, m[::-1], dm[::-1], m[5:], dm[5:]) == 6
+
+
+def test_columns_interleave_but_do_not_overlap(library):
+    m, unused = np.full((3, 2), 5.0), np.zeros(3)
+    assert library.d_constant(3.0, m[:, 0], np.zeros(3), m[:, 1], unused) == 5
+    assert library.d_strided(3.0, m[::-1, 0], np.zeros(3), m[:, 1], np.zeros(3)) == 5
+
+
+@pytest.mark.parametrize(
+    ("name", "views"),
+    [
+        ("dense", lambda m, p, q: (m, p, m, q)),
+        ("dense", lambda m, p, q: (m[1:], p[1:], m[:4], p[1:5])),
+        ("dense", lambda m, p, q: (m, p, q, p)),
+        ("strided", lambda m, p, q: (m[::2], p[:3], m[1::3], q[:2])),
+        ("strided", lambda m, p, q: (m[::2], p[:3], m[:3], p[:3])),
+        ("constant", lambda m, p, q: (m[::-1], p, m[5:], q)),
+    ],
+)
+def test_refused_at_run_time(library, name, views):
+    with pytest.raises(AssertionError, match="overlap, but their shadows do not match"):
+        getattr(library, f"d_{name}")(3.0, *views(np.ones(6), np.zeros(6), np.zeros(6)))
