@@ -5,7 +5,7 @@ from __future__ import annotations
 import math as floats
 from collections.abc import Hashable
 
-from pyopt.autodiff.building import is_tensor
+from pyopt.build.values import is_tensor
 from pyopt.dialects import arith, linalg, math
 from pyopt.ir import (
     AffineMap,

@@ -1,15 +1,48 @@
-"""Writes loads and stores: arrays and variables whose Python subscripts do."""
+"""Writes loads and stores: at symbolic indices, or through the subscripts of Python."""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from math import inf
 from typing import NoReturn
 
+from pyopt.build.control import for_each, if_else
+from pyopt.build.indices import IndexLike, emit_value
 from pyopt.build.scalars import Number, Scalar, as_value
 from pyopt.dialects import affine, memref
 from pyopt.ir import INDEX, Builder, MemRefType, Value
 
 Subscripts = Scalar | int | tuple[Scalar | int, ...]
+
+
+def load(b: Builder, buffer: Value, *indices: IndexLike) -> Value:
+    """An affine one, as in `for_each`."""
+    return b.value(affine.LoadOp(buffer, [emit_value(b, entry) for entry in indices]))
+
+
+def store(b: Builder, value: Value, buffer: Value, *indices: IndexLike) -> None:
+    b.insert(affine.StoreOp(value, buffer, [emit_value(b, entry) for entry in indices]))
+
+
+def load_if(
+    b: Builder, condition: Value | None, buffer: Value, indices: Sequence[Value], otherwise: Value
+) -> Value:
+    """Touches no memory unless `condition` holds, as None always does."""
+    element = memref.LoadOp(buffer, indices)
+    if condition is None:
+        return b.value(element)
+    return if_else(b, condition, lambda then: [then.value(element)], [otherwise])[0]
+
+
+def copy_elements(
+    b: Builder,
+    sizes: Sequence[IndexLike],
+    source: tuple[Value, *tuple[IndexLike, ...]],
+    target: tuple[Value, *tuple[IndexLike, ...]],
+) -> None:
+    """Copies a box with loops. Each side is a buffer and the indices that lead up to the box."""
+    box = for_each(b, sizes)
+    store(box.b, load(box.b, *source, *box.counters), *target, *box.counters)
 
 
 class Buffer:
@@ -30,14 +63,14 @@ class Buffer:
 
     def __getitem__(self, subscripts: Subscripts) -> Scalar:
         indices = self._indices(subscripts)
-        load = affine.LoadOp if all(map(affine.is_valid_dim, indices)) else memref.LoadOp
-        return Scalar(self._builder, self._builder.value(load(self._memref, indices)))
+        cls = affine.LoadOp if all(map(affine.is_valid_dim, indices)) else memref.LoadOp
+        return Scalar(self._builder, self._builder.value(cls(self._memref, indices)))
 
     def __setitem__(self, subscripts: Subscripts, number: Number) -> None:
         indices = self._indices(subscripts)
-        store = affine.StoreOp if all(map(affine.is_valid_dim, indices)) else memref.StoreOp
+        cls = affine.StoreOp if all(map(affine.is_valid_dim, indices)) else memref.StoreOp
         value = as_value(self._builder, number, self._type.element)
-        self._builder.insert(store(value, self._memref, indices))
+        self._builder.insert(cls(value, self._memref, indices))
 
     def _indices(self, subscripts: Subscripts) -> list[Value]:
         subscripts = subscripts if isinstance(subscripts, tuple) else (subscripts,)

@@ -6,8 +6,9 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 from typing import Generic, TypeVar
 
+from pyopt.build.indices import IndexLike, emit_value
 from pyopt.dialects import affine, arith, scf
-from pyopt.ir import INDEX, Bound, Builder, LoopLike, Mixed, Type, Value
+from pyopt.ir import INDEX, AffineMap, Bound, Builder, LoopLike, Mixed, Type, Value
 from pyopt.ir.bounds import LoopRange
 
 B = TypeVar("B", bound=Builder)
@@ -89,6 +90,12 @@ def for_range(
 ) -> ForNest[B]:
     """One `scf.for`."""
     return ForNest(b, [(lower, upper, step)], inits)
+
+
+def for_each(b: B, sizes: Iterable[IndexLike], inits: Sequence[Value] = ()) -> ForNest[B]:
+    """Affine loops over a box. `legalize_affine` lowers any that is invalid where it ends up."""
+    ends = [Bound(AffineMap.identity(1), [emit_value(b, size)]) for size in sizes]
+    return ForNest(b, [(0, end, 1) for end in ends], inits)
 
 
 def if_then(b: B, condition: Value) -> B:

@@ -24,6 +24,7 @@ from pyopt.ir import (
 from pyopt.ir.affine import combine
 
 T = TypeVar("T")
+IndexLike = Index | Mixed
 
 _OPS: dict[str, type[arith.IntegerBinaryOp]] = {
     "*": arith.MulIOp,
@@ -85,12 +86,16 @@ def emit_mixed(b: Builder, index: Index) -> Mixed:
     return emit_value(b, index) if index.terms else index.constant
 
 
-def emit_value(b: Builder, index: Index) -> Value:
-    return _AffineEmitter(b).index(index)
+def emit_value(b: Builder, index: IndexLike) -> Value:
+    return _AffineEmitter(b).index(Index.of(index))
 
 
 def emit_all(b: Builder, indices: Iterable[Index]) -> list[Mixed]:
     return [emit_mixed(b, index) for index in indices]
+
+
+def compare(b: Builder, predicate: str, lhs: IndexLike, rhs: IndexLike) -> Value:
+    return b.value(arith.CmpIOp(predicate, emit_value(b, lhs), emit_value(b, rhs)))
 
 
 class _AffineEmitter(IndexEmitter[Value]):

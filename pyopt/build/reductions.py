@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from pyopt.build.values import placeholder
 from pyopt.dialects import affine, arith, scf
 from pyopt.ir import Block, Builder, ParallelLike, Region, Value
 from pyopt.ir.carried import append_operands
@@ -13,10 +12,11 @@ def first_total(b: Builder, loop: ParallelLike, position: int) -> Value:
     if isinstance(loop, scf.ParallelOp):
         return loop.init_vals[position]
     assert isinstance(loop, affine.ParallelOp)
-    start = loop.initial_values[position]
-    return (
-        b.value(arith.ConstantOp(start)) if start else placeholder(b, loop.result_types[position])
-    )
+    if (start := loop.initial_values[position]) is not None:
+        return b.value(arith.ConstantOp(start))
+    from pyopt.build.values import placeholder  # it loads linalg
+
+    return placeholder(b, loop.result_types[position])
 
 
 def combine(

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import TypeVar
 
 from pyopt.analysis.index import Index, index_of, sizes_of
+from pyopt.build.buffers import allocate
 from pyopt.build.indices import emit_all, emit_value
 from pyopt.dialects import arith, linalg, math, memref, tensor
 from pyopt.dialects.linalg.primitives import inverse_permutation
@@ -61,7 +62,7 @@ def _softmax(b: Builder, op: linalg.SoftmaxOp) -> list[Value]:
         if op.results:
             array = b.value(tensor.EmptyOp(shape, element))
         else:
-            array = memref.allocate(b, shape, element)
+            array = allocate(b, shape, element)
         fill = b.insert(linalg.FillOp(arith.constant(b, element, start), array))
         return (fill.results[0] if op.results else array), row
 

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from pyopt.dialects import linalg
-from pyopt.dialects.tensor.building import empty_of, sizes_of
+from pyopt.dialects.arrays import sizes_of
+from pyopt.dialects.tensor.sizes import empty_of
 from pyopt.ir import (
     ANY_TENSOR,
     AffineMap,

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from pyopt.build.control import ForNest
 from pyopt.dialects import affine, linalg, memref
+from pyopt.dialects.arrays import size_of
 from pyopt.ir import (
     AffineDim,
     AffineMap,
@@ -29,7 +30,7 @@ def _indices(nest: ForNest[Rewriter], map_: AffineMap) -> list[Value]:
 
 def _trip_counts(b: Builder, op: linalg.StructuredOp) -> list[Mixed]:
     return [
-        memref.size_of(b, op.operands[extents[0][0]], extents[0][1]) if size is None else size
+        size_of(b, op.operands[extents[0][0]], extents[0][1]) if size is None else size
         for size, extents in zip(op.static_loop_ranges, op.loop_extents, strict=True)
     ]
 

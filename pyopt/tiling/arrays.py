@@ -5,8 +5,8 @@ from __future__ import annotations
 from pyopt.analysis.index import index_of
 from pyopt.build.indices import emit_all
 from pyopt.dialects import memref, tensor
+from pyopt.dialects.arrays import cast_to
 from pyopt.dialects.slices import Slice, SliceOp
-from pyopt.dialects.tensor.building import cast_to
 from pyopt.ir import Builder, MemRefType, ShapedType, TensorType, Type, Value
 from pyopt.tiling.interface import Refusal, Span, Tile, whole
 

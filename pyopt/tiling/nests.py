@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from pyopt.dialects import scf, tensor
+from pyopt.dialects.arrays import cast_to
 from pyopt.dialects.slices import Slice
-from pyopt.dialects.tensor.building import cast_to
 from pyopt.ir import BlockArgument, Builder, OpResult, Rewriter, Value, carried
 from pyopt.tiling.arrays import cut, emit_slice, tile_of
 from pyopt.tiling.interface import Refusal, Tile

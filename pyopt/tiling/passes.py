@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Annotated
 
 from pyopt.dialects import linalg
-from pyopt.dialects.tensor.building import cast_to
+from pyopt.dialects.arrays import cast_to
 from pyopt.ir import Builder, FunctionLike, Operation, Value, remark
 from pyopt.passes import CompileOptions, PipelineError, register_pass
 from pyopt.passes.dead_ops import erase_dead_ops

@@ -8,8 +8,8 @@ from contextlib import suppress
 from pyopt.analysis.index import index_of, maximum
 from pyopt.build.indices import emit_all
 from pyopt.dialects import tensor
+from pyopt.dialects.arrays import cast_to
 from pyopt.dialects.slices import Slice
-from pyopt.dialects.tensor.building import cast_to
 from pyopt.ir import (
     BlockArgument,
     DestinationStyle,

@@ -9,7 +9,7 @@ from pyopt.analysis.index import Index, Variable, index_of, maximum, minimum
 from pyopt.build.control import ForNest
 from pyopt.build.indices import emit_all
 from pyopt.dialects import scf
-from pyopt.dialects.tensor.building import cast_to
+from pyopt.dialects.arrays import cast_to
 from pyopt.ir import Builder, DestinationStyle, Mixed, Operation, Rewriter, Value
 from pyopt.tiling.arrays import cut, emit_slice, empty_tile
 from pyopt.tiling.interface import Refusal, Span, Tile, Tiler, tiler_of, whole_domain

@@ -10,7 +10,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
+from pyopt.build.buffers import allocate
 from pyopt.dialects import affine, arith, builtin, cf, func, linalg, memref, scf, vector
+from pyopt.dialects.arrays import sizes_of
 from pyopt.dialects.memref.layouts import collapsed_type
 from pyopt.ir import (
     I64,
@@ -117,7 +119,7 @@ class _Chain:
         shape = [self.rng.choice([1, 2, 3, 4, 6, 8]) for _ in range(self.rng.randint(1, 3))]
         self.memory = np.zeros(math.prod(shape), dtype=np.int64)
         buffer = View(
-            memref.allocate(self.b, list(map(self.mixed, shape)), I64), self.memory.reshape(shape)
+            allocate(self.b, list(map(self.mixed, shape)), I64), self.memory.reshape(shape)
         )
         self.write(buffer)
         return buffer
@@ -249,7 +251,7 @@ class _Chain:
         self, view: View, start: int, step: Callable[[Builder, list[Value], Value, bool], Value]
     ) -> Value:
         """Threads a number through a loop nest over `view`, which is affine or not by chance."""
-        is_affine, sizes = self.rng.random() < 0.5, memref.sizes_of(self.b, view.value)
+        is_affine, sizes = self.rng.random() < 0.5, sizes_of(self.b, view.value)
 
         def nest(b: Builder, counters: list[Value], carried: Value) -> Value:
             if len(counters) == len(sizes):
@@ -287,7 +289,7 @@ class _Chain:
 
     def copy(self, view: View) -> None:
         """Out to a new buffer, and back in once that has changed."""
-        buffer = memref.allocate(self.b, memref.sizes_of(self.b, view.value), I64)
+        buffer = allocate(self.b, sizes_of(self.b, view.value), I64)
         spare = View(buffer, view.array.copy())
         self.b.insert(memref.CopyOp(view.value, buffer))
         self.add_atomically(spare)

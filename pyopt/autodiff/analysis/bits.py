@@ -13,8 +13,8 @@ from pyopt.analysis.spans import spans_meet
 from pyopt.autodiff.analysis.activity import Activity
 from pyopt.autodiff.analysis.callees import Callees
 from pyopt.autodiff.analysis.flow_graph import Edge, FlowGraph, Node, is_bytes
-from pyopt.autodiff.building import is_table
 from pyopt.autodiff.marks import is_inactive
+from pyopt.autodiff.shadows import is_table
 from pyopt.dialects import func, memref
 from pyopt.dialects.enzyme import holds_floats
 from pyopt.ir import INDEX, CompileError, MemRefType, Operation, Value, element_type

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from pyopt.analysis.aliasing import Aliases, is_memref
 from pyopt.analysis.arguments import Writes
 from pyopt.autodiff.analysis.callees import Callees, is_hint, is_output
-from pyopt.autodiff.building import is_table
+from pyopt.autodiff.shadows import is_table
 from pyopt.dialects import func, memref
 from pyopt.dialects.enzyme import holds_floats
 from pyopt.ir import Operation, StoreLike, Value

@@ -7,7 +7,7 @@ from itertools import combinations
 from pyopt.analysis.aliasing import Aliases, is_memref
 from pyopt.autodiff.analysis.activity import Activity
 from pyopt.autodiff.analysis.flow_graph import Node, touched
-from pyopt.autodiff.building import is_table
+from pyopt.autodiff.shadows import is_table
 from pyopt.dialects import func
 from pyopt.dialects.enzyme import Request
 from pyopt.ir import READ, BlockArgument, Value

@@ -13,8 +13,8 @@ from typing import NamedTuple
 from pyopt.analysis.aliasing import is_memref
 from pyopt.autodiff.analysis.callees import Callees, is_hint
 from pyopt.autodiff.analysis.changes import Changes
-from pyopt.autodiff.building import is_table
 from pyopt.autodiff.marks import is_inactive
+from pyopt.autodiff.shadows import is_table
 from pyopt.dialects import affine, arith, func, linalg, memref, tensor
 from pyopt.dialects.enzyme import holds_floats
 from pyopt.ir import (

@@ -19,7 +19,6 @@ from pyopt.analysis.sets import (
     is_satisfiable,
     negation,
 )
-from pyopt.autodiff.analysis.induction_variables import path_to
 from pyopt.dialects import memref, scf
 from pyopt.dialects.slices import with_dims
 from pyopt.ir import (
@@ -35,6 +34,7 @@ from pyopt.ir import (
 )
 from pyopt.ir.declarations.loops import is_counted
 from pyopt.ir.declarations.structured import IfLike
+from pyopt.ir.nesting import path_to
 
 
 class MemoryEffect(NamedTuple):

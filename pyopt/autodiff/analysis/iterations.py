@@ -4,17 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from itertools import combinations_with_replacement
-from typing import Literal, TypeVar, cast
+from typing import Literal, TypeVar
 
 from pyopt.analysis.aliasing import is_memref
-from pyopt.autodiff import building
 from pyopt.autodiff.analysis.activity import Activity
 from pyopt.autodiff.analysis.footprints import MemoryEffect
-from pyopt.autodiff.analysis.induction_variables import CountedLoop, ParallelLoop, SequentialLoop
 from pyopt.autodiff.analysis.primal_memory import PrimalMemory, summed_load
 from pyopt.autodiff.marks import RACY, SERIAL, UNORDERED, copy_user_attributes
+from pyopt.autodiff.shadows import is_table
 from pyopt.autodiff.sweeps.reverse import ReverseSweep
 from pyopt.build.reductions import add_sum
+from pyopt.build.values import zeros_like
 from pyopt.dialects import affine, memref, scf
 from pyopt.dialects.enzyme.checkpointing import CHECKPOINTING
 from pyopt.ir import (
@@ -25,16 +25,20 @@ from pyopt.ir import (
     Block,
     Builder,
     LoadLike,
+    LoopLike,
     NoEffect,
     Operation,
+    ParallelLike,
     Region,
     StoreLike,
     Terminator,
     Value,
 )
 from pyopt.ir.carried import append_operands, carry, set_inits
+from pyopt.ir.declarations.loops import is_counted
+from pyopt.ir.declarations.structured import IfLike
 
-LoopT = TypeVar("LoopT", bound=CountedLoop)
+LoopT = TypeVar("LoopT", bound=LoopLike)
 ShadowUse = Literal["adds", "reads", "changes"]
 
 
@@ -49,13 +53,13 @@ def empty_like(loop: LoopT, b: Builder) -> LoopT:
     else:
         set_inits(twin, ())
     body.insert(type(loop.body.terminator).build())
-    return cast(LoopT, b.insert(twin))
+    return b.insert(twin)
 
 
 def carry_adjoints(
     sweep: ReverseSweep,
-    loop: SequentialLoop,
-    mirror: SequentialLoop,
+    loop: LoopLike,
+    mirror: LoopLike,
     reverse_body: Callable[[], None],
     step: tuple[Sequence[Value], Sequence[Value]] | None = None,
     settled: Sequence[Value] = (),
@@ -87,12 +91,12 @@ def carry_adjoints(
         outcome = outcomes[number]
         is_idle = outcome is None and init is None
         if outcome is stand_in or is_idle:
-            replacement, result = init or building.zeros_like(before, outer[number][1]), init
+            replacement, result = init or zeros_like(before, outer[number][1]), init
         else:
-            start = init or building.zeros_like(before, outer[number][1])
+            start = init or zeros_like(before, outer[number][1])
             replacement, result = carry(mirror, start)
-            end = building.before_end(mirror.body)
-            following = outcome or building.zeros_like(end, sources[number][1])
+            end = Builder.before_end(mirror.body)
+            following = outcome or zeros_like(end, sources[number][1])
             append_operands(mirror.body.terminator, [following])
             is_chained |= number < len(carried)
         stand_in.replace_uses_with(replacement)
@@ -104,7 +108,7 @@ def carry_adjoints(
 
 
 def sum_adjoints(
-    sweep: ReverseSweep, loop: ParallelLoop, mirror: ParallelLoop, reverse_body: Callable[[], None]
+    sweep: ReverseSweep, loop: ParallelLike, mirror: ParallelLike, reverse_body: Callable[[], None]
 ) -> None:
     """Fills `mirror`, which must sum what each iteration adds to the adjoints from outside."""
     if RACY in loop.attributes:
@@ -150,7 +154,7 @@ def shadow_uses(
     ]
 
 
-def is_order_free(loop: SequentialLoop, sweep: ReverseSweep) -> bool:
+def is_order_free(loop: LoopLike, sweep: ReverseSweep) -> bool:
     """Whether the iterations' work on shadows commutes."""
     memory, activity = sweep.memory, sweep.context.activity
     if any(argument in activity for argument in filter(is_memref, loop.iter_args)):
@@ -171,11 +175,11 @@ def is_order_free(loop: SequentialLoop, sweep: ReverseSweep) -> bool:
 def is_plain(loop: Operation) -> bool:
     """Whether reversing it leaves the primal code as it is, so that another way may be tried."""
     on_memory = LoadLike | StoreLike | memref.AllocLikeOp | memref.DeallocOp
-    kinds = NoEffect | Terminator | CountedLoop | affine.IfOp | scf.IfOp | on_memory
+    kinds = NoEffect | Terminator | IfLike | on_memory
     return all(
-        isinstance(op, kinds)
+        (isinstance(op, kinds) or is_counted(op))
         and CHECKPOINTING not in op.attributes
         and not any(isinstance(type_, ANY_TENSOR) for type_ in op.result_types)
-        and not any(map(building.is_table, op.operands))
+        and not any(map(is_table, op.operands))
         for op in loop.walk()
     )

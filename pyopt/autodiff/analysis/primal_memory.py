@@ -8,7 +8,6 @@ from functools import cache
 from pyopt.analysis.aliasing import Aliases, underlying
 from pyopt.autodiff.analysis.callees import Callees, is_hint, is_output
 from pyopt.autodiff.analysis.footprints import MemoryEffect, is_covered, may_follow, may_meet_across
-from pyopt.autodiff.analysis.induction_variables import CountedLoop, path_to
 from pyopt.autodiff.marks import is_inactive
 from pyopt.dialects import affine, arith, func, memref
 from pyopt.dialects.enzyme.checkpointing import CHECKPOINTING
@@ -18,10 +17,13 @@ from pyopt.ir import (
     Block,
     Effect,
     LoadLike,
+    LoopLike,
     Operation,
     StoreLike,
     Value,
 )
+from pyopt.ir.declarations.loops import is_counted
+from pyopt.ir.nesting import path_to
 
 
 class PrimalMemory:
@@ -98,7 +100,7 @@ class PrimalMemory:
         anchor: Operation | None = None
         for loop in reversed(path_to(load.block, self.root)):
             is_fixed = not loop.defines_inside(buffer) and not self.writes(self.under(loop), buffer)
-            if not isinstance(loop, CountedLoop) or not is_fixed:
+            if not is_counted(loop) or not is_fixed:
                 break
             anchor = loop
         if anchor is None or not self.under(load):
@@ -117,14 +119,14 @@ class PrimalMemory:
             if x.kind is not READ or y.kind is not READ
         )
 
-    def _is_live_in(self, loop: CountedLoop, buffer: Value) -> bool:
+    def _is_live_in(self, loop: LoopLike, buffer: Value) -> bool:
         """Whether an iteration may read from `buffer` what it has not stored there itself."""
         touching = [a for a in self.under(loop) if self.may_alias(a.memref, buffer)]
         stores = [access for access in touching if isinstance(access.op, StoreLike)]
         reads = (access for access in touching if access.kind is READ)
         return not all(is_covered(read, stores, loop.body) for read in reads)
 
-    def is_scratch(self, loop: CountedLoop, buffer: Value) -> bool:
+    def is_scratch(self, loop: LoopLike, buffer: Value) -> bool:
         """Whether no value in `buffer` passes into or out of an iteration."""
         buffer = underlying(buffer)
         if not buffer.defined_by(memref.AllocLikeOp) or self.aliases.escapes(buffer):

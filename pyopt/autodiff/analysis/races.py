@@ -7,7 +7,6 @@ from itertools import combinations_with_replacement
 
 from pyopt.analysis.aliasing import is_memref
 from pyopt.autodiff.analysis.footprints import MemoryEffect, is_affine, may_meet_apart
-from pyopt.autodiff.analysis.induction_variables import ParallelLoop
 from pyopt.autodiff.analysis.iterations import is_plain, shadow_uses
 from pyopt.autodiff.analysis.primal_memory import PrimalMemory
 from pyopt.autodiff.context import Context
@@ -21,6 +20,7 @@ from pyopt.ir import (
     IndexedAccess,
     IntegerAttr,
     Operation,
+    ParallelLike,
     VectorType,
     element_type,
 )
@@ -36,7 +36,7 @@ def mark_races(context: Context) -> None:
     """Marks each parallel loop, or its reads, with the way in which its reverse avoids a race."""
     function, activity = context.function, context.activity
     loops = [
-        op for op in function.walk() if isinstance(op, ParallelLoop) and activity.is_active(op)
+        op for op in function.walk() if isinstance(op, ParallelLike) and activity.is_active(op)
     ]
     if not loops and not context.request.atomic_add:
         return
@@ -68,11 +68,11 @@ def _races(loop: Operation, memory: PrimalMemory, context: Context) -> list[Race
 def _has_threads(loop: Operation, context: Context) -> bool:
     """Whether it is optimized for threads, which only an outermost parallel loop gets."""
     options = context.library.options
-    is_nested = any(isinstance(parent, ParallelLoop) for parent in loop.ancestors())
+    is_nested = any(isinstance(parent, ParallelLike) for parent in loop.ancestors())
     return options.opt_level > 0 and options.threads != 1 and not is_nested
 
 
-def _avoid(loop: ParallelLoop, races: Sequence[Race], context: Context) -> None:
+def _avoid(loop: ParallelLike, races: Sequence[Race], context: Context) -> None:
     """Optimized code takes atomic additions last, as each costs more than a few threads gain."""
     level, has_threads = context.library.options.opt_level, _has_threads(loop, context)
     reads = list(dict.fromkeys(access for race in races for access in race))
@@ -89,7 +89,7 @@ def _avoid(loop: ParallelLoop, races: Sequence[Race], context: Context) -> None:
         loop.attributes[RACY] = UNIT
 
 
-def _safe_distance(loop: ParallelLoop, races: Sequence[Race]) -> int | None:
+def _safe_distance(loop: ParallelLike, races: Sequence[Race]) -> int | None:
     """One along the first axis from which on no two iterations meet."""
     has_only_sums = all(combiner is arith.AddFOp for combiner in loop.combiners)
     for distance in _DISTANCES if has_only_sums else ():
@@ -98,7 +98,7 @@ def _safe_distance(loop: ParallelLoop, races: Sequence[Race]) -> int | None:
     return None
 
 
-def _suits_the_scheduler(loop: ParallelLoop, reads: Sequence[MemoryEffect]) -> bool:
+def _suits_the_scheduler(loop: ParallelLike, reads: Sequence[MemoryEffect]) -> bool:
     """It can give each thread a copy of a shadow, and test at run time for buffers that overlap."""
     types = (type_ for op in loop.walk() for type_ in op.result_types)
     is_scalar = not any(isinstance(type_, VectorType) for type_ in types)

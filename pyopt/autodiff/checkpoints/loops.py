@@ -3,10 +3,8 @@
 from __future__ import annotations
 
 from pyopt.analysis.index import Index, axes_of
-from pyopt.autodiff import building
 from pyopt.autodiff.analysis.activity import Activity
 from pyopt.autodiff.analysis.callees import Callees
-from pyopt.autodiff.analysis.induction_variables import ParallelLoop, SequentialLoop
 from pyopt.autodiff.analysis.primal_memory import PrimalMemory
 from pyopt.autodiff.checkpoints.state import (
     CannotReplay,
@@ -18,6 +16,8 @@ from pyopt.autodiff.checkpoints.state import (
 from pyopt.autodiff.marks import mark_undone
 from pyopt.autodiff.prepare.loops import run_iteration, serialize
 from pyopt.autodiff.tape.storage import count_trips
+from pyopt.build.control import for_each, if_else
+from pyopt.build.indices import compare, emit_value
 from pyopt.dialects import func, memref, scf
 from pyopt.dialects.enzyme.checkpointing import (
     CHECKPOINT_KEYS,
@@ -25,7 +25,9 @@ from pyopt.dialects.enzyme.checkpointing import (
     UNDONE_BY,
     checkpointing_of,
 )
-from pyopt.ir import UNIT, Operation, Rewriter, Value
+from pyopt.ir import UNIT, Builder, LoopLike, Operation, ParallelLike, Rewriter, Value
+from pyopt.ir.declarations.loops import is_sequential
+from pyopt.ir.nesting import ops_between
 
 
 def state_to_keep(loop: Operation, memory: PrimalMemory, callees: Callees) -> State:
@@ -63,12 +65,12 @@ def prepare_checkpoints(function: func.FuncOp, activity: Activity, callees: Call
         ops = [op for op in entry.ops if not isinstance(op, memref.DeallocOp)]
         state = state_to_keep(loop, PrimalMemory(entry, ops, callees), callees)
         for parent in list(loop.ancestors()) if state.written or state.stale else ():
-            if isinstance(parent, ParallelLoop):
+            if isinstance(parent, ParallelLike):
                 serialize(parent)
         if isinstance(loop, scf.WhileOp):
             loop = _counted(loop, state.written, callees)
         if kind.is_binomial:
-            assert isinstance(loop, SequentialLoop)
+            assert is_sequential(loop)
             _peel_last(loop)
 
 
@@ -77,7 +79,7 @@ def _forget_request(op: Operation) -> None:
         op.attributes.pop(key, None)
 
 
-def _counted(loop: scf.WhileOp, written: list[Value], callees: Callees) -> SequentialLoop:
+def _counted(loop: scf.WhileOp, written: list[Value], callees: Callees) -> LoopLike:
     """A dry run counts the trips, and then a loop of that length does the work."""
     r = Rewriter.before(loop)
     previous = loop.prev
@@ -90,12 +92,12 @@ def _counted(loop: scf.WhileOp, written: list[Value], callees: Callees) -> Seque
     trips = count_trips(dry_run)
     saved.restore(r, 0)
     saved.free(r)
-    for op in building.ops_between(loop.block, previous, loop):
+    for op in ops_between(loop.block, previous, loop):
         if op.regions:
             mark_undone(op)
-    counted = building.counted_loop(r, trips, loop.inits)
+    (counted,) = for_each(r, [trips], loop.inits).ops
     counted.attributes |= loop.discardable_attributes
-    b = building.before_end(counted.body)
+    b = Builder.before_end(counted.body)
     before, after = loop.before_body, loop.after_body
     _, *passed = b.clone_body(before, dict(zip(before.arguments, counted.iter_args, strict=True)))
     yielded = b.clone_body(after, dict(zip(after.arguments, passed, strict=True)))
@@ -104,17 +106,15 @@ def _counted(loop: scf.WhileOp, written: list[Value], callees: Callees) -> Seque
     return counted
 
 
-def _peel_last(loop: SequentialLoop) -> None:
+def _peel_last(loop: LoopLike) -> None:
     """The last iteration is taped as it first runs, which is how Revolve reaches its optimum."""
     r, (axis,) = Rewriter.before(loop), axes_of(loop)
-    trips = Index.of(building.index(r, axis.trips))
-    most = building.counted_loop(r, trips - 1, loop.carried_inits)
-    most.attributes |= loop.discardable_attributes
-    inside = building.before_end(most.body)
-    _, yielded = run_iteration(inside, loop, Index.of(most.induction_var), most.iter_args)
-    most.body.terminator.set_operands(yielded)
-    last = r.insert(scf.IfOp(building.compare(r, "sgt", trips, 0), loop.result_types, True))
-    inside = r.at(last.then_block)
-    inside.insert(scf.YieldOp(run_iteration(inside, loop, trips - 1, most.results)[1]))
-    r.at(last.else_region.entry).insert(scf.YieldOp(most.results))
-    r.replace(loop, last.results)
+    trips = Index.of(emit_value(r, axis.trips))
+    most = for_each(r, [trips - 1], loop.carried_inits)
+    most.ops[0].attributes |= loop.discardable_attributes
+    most.carry_on(run_iteration(most.b, loop, Index.of(most.counter), most.carried)[1])
+
+    def last(b: Builder) -> list[Value]:
+        return run_iteration(b, loop, trips - 1, most.results)[1]
+
+    r.replace(loop, if_else(r, compare(r, "sgt", trips, 0), last, most.results))

@@ -8,8 +8,6 @@ from math import isqrt
 
 from pyopt.analysis.aliasing import is_memref
 from pyopt.analysis.index import Index, axes_of, index_of, maximum, minimum
-from pyopt.autodiff import building
-from pyopt.autodiff.analysis.induction_variables import SequentialLoop
 from pyopt.autodiff.analysis.iterations import carry_adjoints
 from pyopt.autodiff.checkpoints.loops import drop_outputs, state_to_keep
 from pyopt.autodiff.checkpoints.revolve import Revolve
@@ -18,12 +16,17 @@ from pyopt.autodiff.marks import copy_user_attributes
 from pyopt.autodiff.prepare.loops import run_iteration
 from pyopt.autodiff.sweeps.reverse import ReverseSweep
 from pyopt.autodiff.tape.remarks import name_of
-from pyopt.dialects import affine, arith, math
+from pyopt.build.accesses import store
+from pyopt.build.buffers import allocate
+from pyopt.build.control import for_each, if_then
+from pyopt.build.indices import compare, emit_value
+from pyopt.build.scalars import Scalar
 from pyopt.dialects.enzyme.checkpointing import checkpointing_of
-from pyopt.ir import F64, I64, INDEX, Builder, Value, remark
+from pyopt.ir import Builder, LoopLike, Value, remark
+from pyopt.ir.nesting import ops_between
 
 
-def reverse_checkpointed(loop: SequentialLoop, sweep: ReverseSweep) -> bool:
+def reverse_checkpointed(loop: LoopLike, sweep: ReverseSweep) -> bool:
     """Says whether the loop asks for it."""
     if (kind := checkpointing_of(loop)) is None:
         return False
@@ -33,7 +36,7 @@ def reverse_checkpointed(loop: SequentialLoop, sweep: ReverseSweep) -> bool:
     return True
 
 
-def replay_each_iteration(loop: SequentialLoop, sweep: ReverseSweep, state: State) -> None:
+def replay_each_iteration(loop: LoopLike, sweep: ReverseSweep, state: State) -> None:
     with _Replay(loop, sweep, state).guarding_memory() as replay:
         replay.each_iteration()
 
@@ -41,10 +44,10 @@ def replay_each_iteration(loop: SequentialLoop, sweep: ReverseSweep, state: Stat
 class _Replay:
     """Each schedule builds the reverse first, so that its copies of the body take no snapshots."""
 
-    def __init__(self, loop: SequentialLoop, sweep: ReverseSweep, state: State) -> None:
+    def __init__(self, loop: LoopLike, sweep: ReverseSweep, state: State) -> None:
         self._loop, self._sweep, self._state = loop, sweep, state
         (self._axis,) = axes_of(loop)
-        self._trips = index_of(building.index(self._before, self._axis.trips))
+        self._trips = index_of(emit_value(self._before, self._axis.trips))
 
     @property
     def _before(self) -> Builder:
@@ -87,7 +90,7 @@ class _Replay:
         previous = b.anchor.prev if b.anchor else None
         mapping, yielded = run_iteration(b, self._loop, ordinal, carried)
         self._sweep.context.adopt(mapping)
-        drop_outputs(building.ops_between(b.block, previous, b.anchor), self._sweep.context.callees)
+        drop_outputs(ops_between(b.block, previous, b.anchor), self._sweep.context.callees)
         return yielded
 
     def _iterations(
@@ -98,30 +101,30 @@ class _Replay:
         carried: Sequence[Value],
         before_each: Callable[[Builder, Index, Sequence[Value]], None] | None = None,
     ) -> Sequence[Value]:
-        loop = building.counted_loop(b, end - first, carried)
-        inner, ordinal = building.before_end(loop.body), first + Index.of(loop.induction_var)
+        loop = for_each(b, [end - first], carried)
+        ordinal = first + Index.of(loop.counter)
         if before_each is not None:
-            before_each(inner, ordinal, loop.iter_args)
-        loop.body.terminator.set_operands(self._iteration(inner, ordinal, loop.iter_args))
+            before_each(loop.b, ordinal, loop.carried)
+        loop.carry_on(self._iteration(loop.b, ordinal, loop.carried))
         # The results stand for those of the whole loop, and for the arguments of the next segment.
         arguments, results = self._loop.iter_args, self._loop.results
         for old, new in ((arguments, carried), (arguments, loop.results), (results, loop.results)):
             self._sweep.context.activity.extend(dict(zip(old, new, strict=True)))
         return loop.results
 
-    def _count_down(self, count: Index) -> tuple[affine.ForOp, Builder, Index]:
-        mirror = building.counted_loop(self._sweep.b, count)
+    def _count_down(self, count: Index) -> tuple[LoopLike, Builder, Index]:
+        (mirror,) = for_each(self._sweep.b, [count]).ops
         copy_user_attributes(self._loop, mirror)
-        return mirror, building.before_end(mirror.body), count - 1 - Index.of(mirror.induction_var)
+        return mirror, Builder.before_end(mirror.body), count - 1 - Index.of(mirror.induction_var)
 
     def _reverse(
-        self, mirror: affine.ForOp, carried: Sequence[Value], run: Callable[[], Sequence[Value]]
+        self, mirror: LoopLike, carried: Sequence[Value], run: Callable[[], Sequence[Value]]
     ) -> None:
         """`run` emits primal code that starts from `carried`, which is then reversed."""
         end = mirror.body.terminator
         previous = end.prev
         yielded = run()
-        ops = building.ops_between(mirror.body, previous, end)
+        ops = ops_between(mirror.body, previous, end)
         sweep = self._sweep
         carry_adjoints(
             sweep, self._loop, mirror, lambda: sweep.nested(ops, True), (carried, yielded)
@@ -141,7 +144,7 @@ class _Replay:
     def periodically(self, count: int) -> None:
         trips, before = self._trips, self._before
         wanted = trips.ceildiv(count) if count else _square_root(before, trips)
-        length = index_of(building.index(before, maximum(wanted, 1)))
+        length = index_of(emit_value(before, maximum(wanted, 1)))
         segments = trips.ceildiv(length)
         snapshots = self._snapshots(segments)
         mirror, b, segment = self._count_down(segments)
@@ -152,7 +155,7 @@ class _Replay:
         self._reverse(mirror, carried, lambda: self._iterations(b, first, end, carried))
         snapshots.free(self._sweep.b)
         inside, ordinal = self._inside, self._axis.ordinal
-        is_due = building.if_then(inside, building.compare(inside, "eq", ordinal % length, 0))
+        is_due = if_then(inside, compare(inside, "eq", ordinal % length, 0))
         snapshots.save(is_due, ordinal // length, self._loop.iter_args)
 
     def binomially(self, count: int) -> None:
@@ -172,15 +175,15 @@ class _Replay:
 
 
 @contextmanager
-def _escaping(loop: SequentialLoop) -> Iterator[None]:
+def _escaping(loop: LoopLike) -> Iterator[None]:
     """Stores the memrefs that `loop` carries, for as long as its snapshots do not.
 
     Alias analysis would otherwise take a restored memref for none of the function's own.
     """
     b, following = Builder.after(loop), loop.next
     for buffer in filter(is_memref, (*loop.carried_inits, *loop.results)):
-        building.store(b, buffer, building.allocate(b, [], buffer.type))
-    stand_ins = building.ops_between(loop.block, loop, following)
+        store(b, buffer, allocate(b, [], buffer.type))
+    stand_ins = ops_between(loop.block, loop, following)
     yield
     for op in reversed(stand_ins):
         op.erase()
@@ -189,6 +192,4 @@ def _escaping(loop: SequentialLoop) -> Iterator[None]:
 def _square_root(b: Builder, count: Index) -> Index:
     if count.static is not None:
         return Index(isqrt(count.static))
-    integer = b.value(arith.IndexCastOp(building.index(b, count), I64))
-    root = b.value(math.SqrtOp(b.value(arith.SIToFPOp(integer, F64))))
-    return Index.of(b.value(arith.IndexCastOp(b.value(arith.FPToSIOp(root, I64)), INDEX)))
+    return Index.of(Scalar(b, emit_value(b, count)).to("f64").math("sqrt").to("index").value)

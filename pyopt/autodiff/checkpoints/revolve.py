@@ -5,9 +5,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from pyopt.analysis.index import Index, minimum
-from pyopt.autodiff import building
 from pyopt.autodiff.checkpoints.state import Snapshots
 from pyopt.autodiff.context import Library
+from pyopt.build.accesses import load, store
+from pyopt.build.buffers import allocate
+from pyopt.build.control import if_then
+from pyopt.build.indices import compare, emit_value
 from pyopt.dialects import func, memref
 from pyopt.ir import INDEX, Builder, Value
 
@@ -55,39 +58,39 @@ class Revolve:
         self._first_leg = library.helper(_FIRST_LEG)
         room = minimum(steps + 1, slots)
         self._snapshots = Snapshots(b, room, carried, buffers)
-        self._steps = building.allocate(b, [room], INDEX)
+        self._steps = allocate(b, [room], INDEX)
         # The top of the stack, and the step before which the next snapshot is due.
-        self._cursor = building.allocate(b, [2], INDEX)
+        self._cursor = allocate(b, [2], INDEX)
         self._set(b, _TOP, Index(-1))
         self._set(b, _NEXT, Index(0))
 
     def _get(self, b: Builder, field: int) -> Index:
-        return Index.of(building.load(b, self._cursor, field))
+        return Index.of(load(b, self._cursor, field))
 
     def _set(self, b: Builder, field: int, value: Index) -> None:
-        building.store(b, building.index(b, value), self._cursor, field)
+        store(b, emit_value(b, value), self._cursor, field)
 
     def _plan_next(self, b: Builder, step: Index, end: Index, top: Index) -> None:
-        arguments = [building.index(b, end - step), building.index(b, top * -1 + self._slots)]
+        arguments = [emit_value(b, end - step), emit_value(b, top * -1 + self._slots)]
         leg = b.value(func.CallOp(self._first_leg, arguments, [INDEX]))
         self._set(b, _NEXT, step + Index.of(leg))
 
     def save_if_due(self, b: Builder, step: Index, end: Index, carried: Sequence[Value]) -> None:
         """Before each step on the way to the last one under `end`."""
-        b = building.if_then(b, building.compare(b, "eq", step, self._get(b, _NEXT)))
+        b = if_then(b, compare(b, "eq", step, self._get(b, _NEXT)))
         top = self._get(b, _TOP) + 1
         self._set(b, _TOP, top)
-        building.store(b, building.index(b, step), self._steps, top)
+        store(b, emit_value(b, step), self._steps, top)
         self._snapshots.save(b, top, carried)
         self._plan_next(b, step, end, top)
 
     def restore(self, b: Builder, end: Index) -> tuple[Index, list[Value]]:
         """Goes back to the latest snapshot, and gives its step and carried values."""
         top = self._get(b, _TOP)
-        step = Index.of(building.load(b, self._steps, top))
+        step = Index.of(load(b, self._steps, top))
         carried = self._snapshots.restore(b, top)
         self._plan_next(b, step, end, top)
-        is_last_use = building.if_then(b, building.compare(b, "eq", step + 1, end))
+        is_last_use = if_then(b, compare(b, "eq", step + 1, end))
         self._snapshots.release(is_last_use, top)
         self._set(is_last_use, _TOP, top - 1)
         return step, carried

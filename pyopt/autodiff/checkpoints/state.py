@@ -7,14 +7,19 @@ from typing import NamedTuple
 
 from pyopt.analysis.aliasing import is_memref, underlying, viewed_value
 from pyopt.analysis.flows import Flows
-from pyopt.autodiff import building
 from pyopt.autodiff.analysis.callees import Callees, is_output
 from pyopt.autodiff.analysis.footprints import MemoryEffect
-from pyopt.autodiff.analysis.induction_variables import CountedLoop, path_to
 from pyopt.autodiff.analysis.primal_memory import PrimalMemory
-from pyopt.autodiff.building import IndexLike
+from pyopt.autodiff.boxes import box, boxed_type
+from pyopt.autodiff.shadows import is_table
+from pyopt.build.accesses import copy_elements, load, store
+from pyopt.build.buffers import allocate
+from pyopt.build.indices import IndexLike
+from pyopt.build.values import tensor_of, typed_sizes
 from pyopt.dialects import func, memref
 from pyopt.ir import FREE, READ, Builder, MemRefType, Operation, Value
+from pyopt.ir.declarations.loops import is_counted
+from pyopt.ir.nesting import path_to
 
 
 class State(NamedTuple):
@@ -45,7 +50,7 @@ def loop_state(loop: Operation, memory: PrimalMemory, callees: Callees) -> State
     _check_effects(loop, memory, callees)
     touched = {access: _buffers(access, callees) for access in accesses}
     for access, buffers in touched.items():
-        if any(map(building.is_table, buffers)):
+        if any(map(is_table, buffers)):
             raise CannotReplay(access.op, "it uses memrefs that are kept in memory")
     changes = [a for a in accesses if a.kind is not READ and a.op not in memory.elided]
     written = _outer(loop, changes, touched, memory)
@@ -58,8 +63,7 @@ def loop_state(loop: Operation, memory: PrimalMemory, callees: Callees) -> State
             raise CannotReplay(access.op, "this memory is freed before the reverse sweep")
         for write in later if access.kind is READ else ():
             stale |= dict.fromkeys(_overwritten(loop, write, outer))
-    is_counted = isinstance(loop, CountedLoop)
-    changing = [b for b in written if not is_counted or memory.is_live_in(loop, b)]
+    changing = [b for b in written if not is_counted(loop) or memory.is_live_in(loop, b)]
     return State(written, changing, [buffer for buffer in stale if buffer not in written])
 
 
@@ -134,34 +138,30 @@ class Snapshots:
         self, b: Builder, count: IndexLike, carried: Sequence[Value], buffers: Sequence[Value]
     ) -> None:
         self._types = [value.type for value in carried]
-        self._values = [building.allocate(b, [count], building.boxed_type(t)) for t in self._types]
+        self._values = [allocate(b, [count], boxed_type(t)) for t in self._types]
         self._buffers = []
         for buffer in buffers:
-            sizes = building.sizes_of(buffer)
-            copies = building.allocate(b, [count, *sizes], buffer.type_as(MemRefType).element)
+            sizes = typed_sizes(buffer)
+            copies = allocate(b, [count, *sizes], buffer.type_as(MemRefType).element)
             self._buffers.append((buffer, sizes, copies))
 
     def save(self, b: Builder, slot: IndexLike, carried: Sequence[Value] = ()) -> None:
         for value, array in zip(carried, self._values, strict=True):
-            building.store(b, building.box(b, value), array, slot)
+            store(b, box(b, value), array, slot)
         for buffer, sizes, copies in self._buffers:
-            building.copy_elements(b, sizes, (buffer,), (copies, slot))
+            copy_elements(b, sizes, (buffer,), (copies, slot))
 
     def restore(self, b: Builder, slot: IndexLike) -> list[Value]:
         for buffer, sizes, copies in self._buffers:
-            building.copy_elements(b, sizes, (copies, slot), (buffer,))
-        held = zip(
-            (building.load(b, array, slot) for array in self._values), self._types, strict=True
-        )
-        return [
-            value if value.type is type_ else building.tensor_of(b, value) for value, type_ in held
-        ]
+            copy_elements(b, sizes, (copies, slot), (buffer,))
+        held = zip((load(b, array, slot) for array in self._values), self._types, strict=True)
+        return [value if value.type is type_ else tensor_of(b, value) for value, type_ in held]
 
     def release(self, b: Builder, slot: IndexLike) -> None:
         """Frees the copies of tensors in a slot that is no longer needed."""
         for array, type_ in zip(self._values, self._types, strict=True):
-            if building.boxed_type(type_) is not type_:
-                b.insert(memref.DeallocOp(building.load(b, array, slot)))
+            if boxed_type(type_) is not type_:
+                b.insert(memref.DeallocOp(load(b, array, slot)))
 
     def free(self, b: Builder) -> None:
         for array in (*self._values, *(copies for *_, copies in self._buffers)):

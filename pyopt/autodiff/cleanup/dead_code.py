@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from pyopt.analysis.aliasing import Aliases
-from pyopt.autodiff.analysis.induction_variables import SequentialLoop
 from pyopt.dialects import func, memref, scf
 from pyopt.ir import (
     ALLOCATE,
@@ -19,10 +18,13 @@ from pyopt.ir import (
     Value,
 )
 from pyopt.ir.carried import control_operands, drop_carried, drop_yielded
+from pyopt.ir.declarations.loops import is_sequential
 from pyopt.ir.declarations.structured import SelectsRegion
 
-# The ops whose results and carried values live and die one by one.
-_Separable = SequentialLoop | SelectsRegion
+
+def _is_separable(op: Operation) -> bool:
+    """Whether its results and carried values live and die one by one."""
+    return is_sequential(op) or isinstance(op, SelectsRegion)
 
 
 def remove_dead_code(function: func.FuncOp, expendable: Sequence[Value]) -> None:
@@ -31,9 +33,9 @@ def remove_dead_code(function: func.FuncOp, expendable: Sequence[Value]) -> None
     for op in reversed(function.walk()[1:]):
         if op not in liveness.ops and not isinstance(op, Terminator):
             op.erase()
-        elif isinstance(op, _Separable):
+        elif _is_separable(op):
             dead = [result.index for result in op.results if result not in liveness.values]
-            drop_yielded(op, dead) if isinstance(op, SelectsRegion) else drop_carried(op, dead)
+            drop_carried(op, dead) if is_sequential(op) else drop_yielded(op, dead)
 
 
 class _Liveness:
@@ -73,11 +75,11 @@ class _Liveness:
         self._read |= dict.fromkeys(value for kind, value in op.effects() if kind is READ)
         assert op.parent_op is not None
         self._pending.append(op.parent_op)
-        if isinstance(op, SequentialLoop):
+        if is_sequential(op):
             self._pending += control_operands(op)
         else:
             self._pending += op.operands
-        if not isinstance(op, _Separable):
+        if not _is_separable(op):
             self._pending += (b.last for r in op.regions for b in r.blocks if b.last is not None)
 
     def _mark_value(self, value: Value) -> None:
@@ -87,7 +89,7 @@ class _Liveness:
         op = value.defining_op or value.block.parent_op
         assert op is not None and isinstance(value, OpResult | BlockArgument)
         self._pending.append(op)
-        if isinstance(op, SequentialLoop) and value is not op.induction_var:
+        if is_sequential(op) and value is not op.induction_var:
             at = value.index - (value.defining_op is None)
             self._pending += (op.results[at], op.carried_inits[at], op.body.terminator.operands[at])
         elif isinstance(op, SelectsRegion):

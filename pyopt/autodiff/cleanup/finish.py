@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 from pyopt.analysis.aliasing import Aliases
-from pyopt.autodiff import building
-from pyopt.autodiff.analysis.induction_variables import ParallelLoop, SequentialLoop
 from pyopt.autodiff.cleanup.dead_code import remove_dead_code
 from pyopt.autodiff.cleanup.reciprocals import share_reciprocals
 from pyopt.autodiff.context import Context
 from pyopt.autodiff.marks import ATOMIC, RACY, SERIAL, UNORDERED, ZEROED
+from pyopt.autodiff.shadows import fill_with_zeros
 from pyopt.autodiff.sweeps.rounds import separate_iterations
 from pyopt.dialects import func, memref
 from pyopt.dialects.enzyme.checkpointing import CHECKPOINT_KEYS
-from pyopt.ir import Builder, Operation, Value, ViewLike, is_speculatable
+from pyopt.ir import Builder, Operation, ParallelLike, Value, ViewLike, is_speculatable
+from pyopt.ir.declarations.loops import is_sequential
 from pyopt.lowering.legalize_affine import legalize_affine
 from pyopt.passes import run_pipeline
 
@@ -20,7 +20,7 @@ from pyopt.passes import run_pipeline
 def finish(function: func.FuncOp, context: Context) -> None:
     remove_dead_code(function, context.expendable)
     for op in reversed(function.walk()):
-        if isinstance(op, ParallelLoop) and SERIAL in op.attributes:
+        if isinstance(op, ParallelLike) and SERIAL in op.attributes:
             separate_iterations(op, context.flags(op))
     aliases = Aliases()
     for allocation in function.find(memref.AllocLikeOp):
@@ -50,21 +50,21 @@ def _finish_shadow(allocation: memref.AllocLikeOp, aliases: Aliases) -> None:
     """Moves it to its first use, fills it, and frees it even if the primal buffer never is."""
     block, buffer = allocation.block, allocation.result
     if isinstance(allocation, memref.AllocOp) and _frees(allocation, aliases) == []:
-        building.before_end(block).insert(memref.DeallocOp(buffer))
+        Builder.before_end(block).insert(memref.DeallocOp(buffer))
     users = {block.ancestor_of(user) for user in buffer.users}
     first = allocation.next
     while first is not None and first.next is not None and first not in users:
         first = first.next
     if first is not None:
         allocation.move_before(first)
-    building.fill_with_zeros(Builder.after(allocation), buffer)
+    fill_with_zeros(Builder.after(allocation), buffer)
 
 
 def _hoist(allocation: memref.AllocOp, aliases: Aliases) -> None:
     """One buffer serves all iterations of a loop that allocates and frees it each time."""
     match _frees(allocation, aliases):
         case [free] if free.block is allocation.block and free.memref is allocation.result:
-            while isinstance(loop := allocation.parent_op, SequentialLoop):
+            while is_sequential(loop := allocation.parent_op):
                 if not all(_hoist_operand(value, loop) for value in allocation.operands):
                     break
                 allocation.move_before(loop)

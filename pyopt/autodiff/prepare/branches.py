@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from pyopt.autodiff import building
+from pyopt.build.indices import compare, emit_value
 from pyopt.build.values import placeholder
 from pyopt.dialects import arith, cf, scf
 from pyopt.ir import (
@@ -41,7 +41,7 @@ def structure(region: Region) -> None:
     )
     test = r.at(loop.before_body)
     state = loop.before_body.arguments
-    test.insert(scf.ConditionOp(building.compare(test, "ne", state[0], _DONE), state))
+    test.insert(scf.ConditionOp(compare(test, "ne", state[0], _DONE), state))
     step = r.at(loop.after_body)
     following, *current = loop.after_body.arguments
     switch = step.insert(scf.IndexSwitchOp(following, range(2, len(blocks) + 1), loop.result_types))
@@ -78,7 +78,7 @@ class _Machine:
             b: Builder, number: int, targets: Sequence[Value], given: Sequence[Value]
         ) -> list[Value]:
             passed = dict(zip(targets, (values.get(v, v) for v in given), strict=True))
-            return [building.index(b, number), *(passed.get(v, values[v]) for v in self.variables)]
+            return [emit_value(b, number), *(passed.get(v, values[v]) for v in self.variables)]
 
         if isinstance(end, ReturnLike):
             return state(b, _DONE, self._results, end.operands)
@@ -95,10 +95,10 @@ class _Machine:
         flag = values.get(end.operands[0], end.operands[0])
         choice: Operation
         if isinstance(end, cf.SwitchOp):
-            chosen = building.index(b, 0)
+            chosen = emit_value(b, 0)
             for number, case in reversed(list(enumerate(end.cases, 1))):
                 hit = b.value(arith.CmpIOp("eq", flag, arith.constant(b, flag.type, case.value)))
-                chosen = b.value(arith.SelectOp(hit, building.index(b, number), chosen))
+                chosen = b.value(arith.SelectOp(hit, emit_value(b, number), chosen))
             choice = b.insert(scf.IndexSwitchOp(chosen, range(1, len(end.successors)), types))
         else:
             choice = b.insert(scf.IfOp(flag, types))

@@ -10,7 +10,6 @@ from pyopt.autodiff.analysis.activity import Activity
 from pyopt.autodiff.analysis.bits import check_bits
 from pyopt.autodiff.analysis.callees import Callees
 from pyopt.autodiff.analysis.dropped import check_shadowless_stores
-from pyopt.autodiff.analysis.induction_variables import CountedLoop, ParallelLoop
 from pyopt.autodiff.checkpoints.loops import prepare_checkpoints
 from pyopt.autodiff.expansions import expands
 from pyopt.autodiff.marks import INACTIVE, is_inactive
@@ -18,16 +17,18 @@ from pyopt.autodiff.prepare.calls import flatten
 from pyopt.autodiff.prepare.loops import normalize_counters
 from pyopt.autodiff.prepare.overwrites import expose_overwrites
 from pyopt.autodiff.prepare.scalars import promote_scalars
-from pyopt.dialects import arith, func, linalg, memref, scf
+from pyopt.dialects import arith, func, linalg, memref
 from pyopt.dialects.enzyme import Request, holds_floats
 from pyopt.ir import (
     CallLike,
     ConstantLike,
     Operation,
+    ParallelLike,
     Rewriter,
     UnrankedTensorType,
     is_speculatable,
 )
+from pyopt.ir.declarations.loops import is_counted
 from pyopt.lowering.legalize_affine import legalize_affine
 from pyopt.passes import CompileOptions, run_pipeline
 
@@ -60,7 +61,7 @@ def prepare(
     if request.mode == "forward":
         return activity
     for op in function.walk():
-        if isinstance(op, CountedLoop):
+        if is_counted(op):
             normalize_counters(op)
     _hoist_invariants(function)  # a snapshot needs its buffer to be known outside the loop
     prepare_checkpoints(function, analyse(), callees)
@@ -85,7 +86,7 @@ def _expose_shared_reads(function: func.FuncOp) -> None:
     from pyopt.lowering.linalg_to_loops import lower_to_loops
 
     for op in function.find(linalg.StructuredOp):
-        is_in_parallel = any(isinstance(o, ParallelLoop | scf.ForallOp) for o in op.ancestors())
+        is_in_parallel = any(isinstance(o, ParallelLike) for o in op.ancestors())
         if is_in_parallel and not op.is_on_tensors and not is_inactive(op):
             lower_to_loops(op, prefer_affine=True)
 

@@ -5,9 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from pyopt.analysis.index import Index, axes_of
-from pyopt.autodiff import building
-from pyopt.autodiff.analysis.induction_variables import CountedLoop
 from pyopt.autodiff.marks import copy_user_attributes
+from pyopt.build.indices import emit_value
 from pyopt.dialects import arith, scf
 from pyopt.ir import INDEX, Builder, LoopLike, ParallelLike, Value, constant_int
 from pyopt.lowering.parallel_to_for import parallel_to_for
@@ -21,7 +20,7 @@ def serialize(loop: ParallelLike, flags: frozenset[str] = frozenset()) -> Sequen
     return nest
 
 
-def normalize_counters(loop: CountedLoop) -> None:
+def normalize_counters(loop: LoopLike) -> None:
     """Makes an scf loop count indices by a constant step."""
     if not isinstance(loop, scf.ForOp | scf.ParallelOp):
         return
@@ -47,7 +46,7 @@ def normalize_counters(loop: CountedLoop) -> None:
         value = inner.value(arith.AddIOp(lower, inner.value(arith.MulIOp(ordinal, step))))
         for user in users:
             user.replace_operand(counter, value)
-        for side, bound in enumerate((building.index(b, 0), trips, building.index(b, 1))):
+        for side, bound in enumerate((emit_value(b, 0), trips, emit_value(b, 1))):
             loop.set_operand(side * count + number, bound)
     if isinstance(loop, scf.ForOp):
         loop.unsigned_cmp = False
@@ -58,6 +57,6 @@ def run_iteration(
 ) -> tuple[dict[Value, Value], list[Value]]:
     """Copies the body for one iteration. Gives the copies of its values, and what it yields."""
     (axis,) = axes_of(loop)
-    arguments = (building.index(b, axis.at(ordinal)), *carried)
+    arguments = (emit_value(b, axis.at(ordinal)), *carried)
     mapping = dict[Value, Value](zip(loop.body.arguments, arguments, strict=True))
     return mapping, b.clone_body(loop.body, mapping)

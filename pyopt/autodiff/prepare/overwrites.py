@@ -8,17 +8,18 @@ enters it marked inactive instead: its float inputs and its reads.
 from __future__ import annotations
 
 from pyopt.analysis.aliasing import Aliases, Origin, is_memref
-from pyopt.autodiff import building
 from pyopt.autodiff.analysis.activity import Activity
 from pyopt.autodiff.analysis.callees import Callees
 from pyopt.autodiff.analysis.dropped import may_precede
 from pyopt.autodiff.analysis.flow_graph import Node, inputs_of, touched
 from pyopt.autodiff.marks import INACTIVE, is_inactive, is_undone, mark_inactive, stop_derivative
 from pyopt.autodiff.prepare.calls import inline
+from pyopt.build.accesses import copy_elements
+from pyopt.build.values import typed_sizes
 from pyopt.dialects import func, linalg, memref
 from pyopt.dialects.enzyme import holds_floats
 from pyopt.ir import READ, Builder, CompileError, MemRefType, Operation, Value, ViewLike
-from pyopt.ir.nesting import nested_ops
+from pyopt.ir.nesting import nested_ops, ops_between
 from pyopt.lowering.linalg_to_loops import lower_to_loops
 
 
@@ -81,11 +82,11 @@ class _Exposer:
         elif isinstance(op, linalg.StructuredOp):
             lower_to_loops(op, prefer_affine=True)
         elif isinstance(op, memref.CopyOp) and isinstance(op.source.type, MemRefType):
-            building.copy_elements(b, building.sizes_of(op.source), (op.source,), (op.target,))
+            copy_elements(b, typed_sizes(op.source), (op.source,), (op.target,))
             op.erase()
         elif touched(op, READ):
             raise _unseen_store(op, "it cannot be taken apart")
-        for new in building.ops_between(block, previous, following):
+        for new in ops_between(block, previous, following):
             _stop_reads(new)
 
     def _inline(self, call: func.CallOp) -> None:

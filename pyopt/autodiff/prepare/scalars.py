@@ -5,11 +5,12 @@ Sums and extrema are then recognized, and need neither a shadow nor a tape.
 
 from __future__ import annotations
 
-from pyopt.autodiff.analysis.induction_variables import SequentialLoop, path_to
 from pyopt.autodiff.marks import is_inactive
 from pyopt.dialects import affine, arith, func, memref
 from pyopt.ir import Block, Builder, FloatType, MemRefType, Operation, Value, number_attr
 from pyopt.ir.carried import append_operands, carry
+from pyopt.ir.declarations.loops import is_sequential
+from pyopt.ir.nesting import path_to
 
 _Load = affine.LoadOp | memref.LoadOp
 _Store = affine.StoreOp | memref.StoreOp
@@ -33,12 +34,12 @@ def _promote(allocation: Operation, start: Operation) -> None:
             around[op] = around.get(op, False) or is_store
     if any(map(is_inactive, (allocation, *users, *around))):
         return
-    if any(stores and not isinstance(op, SequentialLoop) for op, stores in around.items()):
+    if any(stores and not is_sequential(op) for op, stores in around.items()):
         return
 
     def forward(block: Block, value: Value) -> Value:
         for op in list(block.ops):
-            if isinstance(op, SequentialLoop) and around.get(op):
+            if is_sequential(op) and around.get(op):
                 argument, value = carry(op, value)
                 append_operands(op.body.terminator, [forward(op.body, argument)])
             elif op in around:

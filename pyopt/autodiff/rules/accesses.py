@@ -7,11 +7,13 @@ from itertools import product
 from pyopt.analysis.aliasing import is_memref
 from pyopt.analysis.index import Index
 from pyopt.autodiff.analysis.primal_memory import summed_load
-from pyopt.autodiff.building import if_then, index, zeros_like
 from pyopt.autodiff.marks import ATOMIC
 from pyopt.autodiff.sweeps.forward import TangentLane, linear_tangent, tangent_rule
 from pyopt.autodiff.sweeps.reverse import AdjointLane, adjoint_rule, transpose_rule
 from pyopt.autodiff.terms import add
+from pyopt.build.control import if_then
+from pyopt.build.indices import emit_value
+from pyopt.build.values import zeros_like
 from pyopt.dialects import affine, arith, memref, vector
 from pyopt.dialects.enzyme import holds_floats
 from pyopt.ir import IndexedAccess, LoadLike, StoreLike, Value, VectorType, element_type
@@ -65,7 +67,7 @@ def add_atomically(op: IndexedAccess, lane: AdjointLane, d: Value, mask: Value |
         raise op.error("reads a vector, whose shadow 'atomic_add' cannot update; load scalars")
     for position in product(*map(range, d.type.shape)):
         offsets = (*[0] * (len(start) - len(position)), *position)
-        indices = [index(b, Index.of(at) + n) for at, n in zip(start, offsets, strict=True)]
+        indices = [emit_value(b, Index.of(at) + n) for at, n in zip(start, offsets, strict=True)]
         taken = b if mask is None else if_then(b, b.value(vector.ExtractOp(mask, position)))
         term = taken.value(vector.ExtractOp(d, position))
         taken.insert(memref.AtomicRMWOp("addf", term, shadow, indices))

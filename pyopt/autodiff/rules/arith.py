@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from pyopt.autodiff.building import zeros_like
 from pyopt.autodiff.rules.elementwise import elementwise, same
 from pyopt.autodiff.sweeps.extrema import takes_first
 from pyopt.autodiff.sweeps.forward import linear_tangent, tangent_rule
 from pyopt.autodiff.sweeps.reverse import AdjointLane, transpose_rule
+from pyopt.build.values import zeros_like
 from pyopt.dialects import arith, math
 from pyopt.ir import Value
 

@@ -4,11 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from pyopt.autodiff.building import before_end
 from pyopt.autodiff.sweeps.forward import ForwardSweep, tangent_rules
 from pyopt.autodiff.sweeps.reverse import ReverseSweep, adjoint_rules
 from pyopt.autodiff.tape import Mirror
-from pyopt.ir import Block, Operation, Region
+from pyopt.ir import Block, Builder, Operation, Region
 from pyopt.ir.carried import append_operands
 
 
@@ -25,7 +24,7 @@ def _tangent(op: Operation, sweep: ForwardSweep) -> None:
         for lane in sweep.lanes:
             for block in blocks:
                 yielded = block.terminator.operands[result.index]
-                append_operands(block.terminator, [lane.of(yielded, before_end(block))])
+                append_operands(block.terminator, [lane.of(yielded, Builder.before_end(block))])
             lane.tangents[result] = op.add_result(result.type)
 
 

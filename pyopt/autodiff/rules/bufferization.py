@@ -3,15 +3,19 @@
 from __future__ import annotations
 
 from pyopt.analysis.aliasing import Aliases
-from pyopt.autodiff import building
+from pyopt.autodiff.boxes import buffer_of, unbox
 from pyopt.autodiff.expansions import expands
 from pyopt.autodiff.marks import ATOMIC
+from pyopt.autodiff.shadows import cast_like, fill_with_zeros
 from pyopt.autodiff.sweeps.forward import linear_tangent, tangent_rule
 from pyopt.autodiff.sweeps.reverse import AdjointLane, adjoint_rule, transpose_rule
 from pyopt.autodiff.terms import add
+from pyopt.build.accesses import load, store
+from pyopt.build.control import for_each
+from pyopt.build.values import typed_sizes
 from pyopt.dialects import bufferization, memref, tensor
 from pyopt.dialects.enzyme import Request
-from pyopt.ir import Rewriter, Value
+from pyopt.ir import Builder, Rewriter, Value
 
 tangent_rule(
     bufferization.AllocTensorOp, bufferization.ToTensorOp, bufferization.MaterializeInDestinationOp
@@ -29,9 +33,9 @@ def _materialize(op: bufferization.MaterializeInDestinationOp, lane: AdjointLane
     if op.output is not None:
         lane.add(op.source, lane.take(op.output))
         return
-    copy = building.copy_of(lane.b, lane.shadows[op.dest])
-    building.fill_with_zeros(lane.b, lane.shadows[op.dest])
-    adjoint = building.unbox(lane.b, copy, op.source.type)
+    copy = buffer_of(lane.b, lane.shadows[op.dest])
+    fill_with_zeros(lane.b, lane.shadows[op.dest])
+    adjoint = unbox(lane.b, copy, op.source.type)
     if adjoint.type is not op.source.type:
         adjoint = lane.b.value(tensor.CastOp(adjoint, op.source.type))
     lane.add(op.source, adjoint)
@@ -40,14 +44,13 @@ def _materialize(op: bufferization.MaterializeInDestinationOp, lane: AdjointLane
 @transpose_rule(bufferization.ToTensorOp)
 def _to_tensor(op: bufferization.ToTensorOp, lane: AdjointLane, d: Value) -> None:
     shadow = lane.shadows[op.buffer]
-    b, at = building.loop_nest(lane.b, building.sizes_of(op.buffer))
+    box = for_each(lane.b, typed_sizes(op.buffer))
+    b, at = box.b, box.counters
     term = b.value(tensor.ExtractOp(d, at))
     if ATOMIC in op.attributes:
         b.insert(memref.AtomicRMWOp("addf", term, shadow, at))
     else:
-        building.store(
-            b, add(b, building.load(b, shadow, *at), term, lane.sweep.flags), shadow, *at
-        )
+        store(b, add(b, load(b, shadow, *at), term, lane.sweep.flags), shadow, *at)
 
 
 @expands(bufferization.ToBufferOp)
@@ -60,13 +63,13 @@ def _to_buffer(op: bufferization.ToBufferOp, r: Rewriter, request: Request) -> b
         raise op.error(
             "cannot be differentiated, as its buffer outlives the block; copy it instead"
         )
-    copy = building.copy_of(r, op.tensor)
-    building.before_end(op.block).insert(memref.DeallocOp(copy))
-    r.replace(op, building.cast_like(r, copy, op.result))
+    copy = buffer_of(r, op.tensor)
+    Builder.before_end(op.block).insert(memref.DeallocOp(copy))
+    r.replace(op, cast_like(r, copy, op.result))
     return True
 
 
 @expands(bufferization.CloneOp)
 def _clone(op: bufferization.CloneOp, r: Rewriter, request: Request) -> bool:
-    r.replace(op, building.cast_like(r, building.copy_of(r, op.input), op.result))
+    r.replace(op, cast_like(r, buffer_of(r, op.input), op.result))
     return True

@@ -5,13 +5,14 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from pyopt.analysis.aliasing import is_memref
-from pyopt.autodiff import building
 from pyopt.autodiff.context import AugmentedCall, Context
 from pyopt.autodiff.marks import ATOMIC, CUSTOM_RULES, INACTIVE
+from pyopt.autodiff.shadows import cast_like, is_table
 from pyopt.autodiff.sweeps.forward import ForwardSweep, TangentLane, tangent_rules
 from pyopt.autodiff.sweeps.frames import FRAME
 from pyopt.autodiff.sweeps.reverse import AdjointLane, ReverseSweep, adjoint_rules
 from pyopt.autodiff.sweeps.spares import zeros_laid_out_like
+from pyopt.build.values import zeros_like
 from pyopt.dialects import func, memref
 from pyopt.dialects.enzyme import Request, holds_floats
 from pyopt.ir import Builder, FunctionType, Value
@@ -28,7 +29,7 @@ def _custom_rule(call: func.CallOp, context: Context) -> func.FuncOp | None:
         )
         raise error.with_note(callee.loc, "declared here")
     if rule is not None:
-        if any(map(is_memref, call.results)) or any(map(building.is_table, call.arguments)):
+        if any(map(is_memref, call.results)) or any(map(is_table, call.arguments)):
             raise callee.error("cannot have a custom rule, as it hands memrefs around")
         if rule.function_type is not (expected := _rule_type(call, context)):
             error = rule.error(f"must have the type '{expected}' to be the {CUSTOM_RULES[mode]}")
@@ -85,9 +86,7 @@ def _redirect(call: func.CallOp, callee: str, context: Context) -> None:
     for value in call.arguments:
         operands.append(value)
         if value in context.activity and wants(value):
-            operands += (
-                lane.get(value) or building.zeros_like(b, value) for lane in context.tangents
-            )
+            operands += (lane.get(value) or zeros_like(b, value) for lane in context.tangents)
     call.callee, call.arguments, call.arg_attrs, call.res_attrs = callee, operands, None, None
     for result in call.results:
         for lane in context.tangents if result in context.activity and wants(result) else ():
@@ -153,7 +152,7 @@ def _custom_adjoint(call: func.CallOp, rule: func.FuncOp, lane: AdjointLane) -> 
         if not is_memref(value):
             operands.append(value)
             continue
-        operands.append(building.cast_like(b, lane.sweep.contents(call, value, spare), value))
+        operands.append(cast_like(b, lane.sweep.contents(call, value, spare), value))
         if holds_floats(value.type):
             operands.append(lane.shadows.get(value) or _spare_shadow(b, value, spare))
     operands += map(lane.take_or_zero, _floats(call.results))

@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 from pyopt.analysis.index import axes_of
-from pyopt.autodiff import building
-from pyopt.autodiff.analysis.induction_variables import CountedLoop, SequentialLoop
 from pyopt.autodiff.analysis.iterations import carry_adjoints, empty_like, is_order_free, is_plain
 from pyopt.autodiff.checkpoints.replay import reverse_checkpointed
 from pyopt.autodiff.rules.branches import fill_branches
@@ -14,19 +12,21 @@ from pyopt.autodiff.sweeps.reverse import ReverseSweep, adjoint_rules, root_stra
 from pyopt.autodiff.sweeps.strategies import fuse, replay
 from pyopt.autodiff.tape import Mirror
 from pyopt.autodiff.tape.storage import known_extents
+from pyopt.build.indices import emit_value
 from pyopt.dialects import memref, scf
-from pyopt.ir import READ, Block, Builder
+from pyopt.ir import READ, Block, Builder, LoopLike
 from pyopt.ir.carried import append_operands, carry
+from pyopt.ir.declarations.loops import is_counted
 
 
-def sequential_loop(cls: type[SequentialLoop]) -> None:
+def sequential_loop(cls: type[LoopLike]) -> None:
     tangent_rules.add(cls, _tangent)
     adjoint_rules.add(cls, _adjoint)
     root_strategies.add(cls, fuse)
     root_strategies.add(cls, replay)
 
 
-def _tangent(loop: SequentialLoop, sweep: ForwardSweep) -> None:
+def _tangent(loop: LoopLike, sweep: ForwardSweep) -> None:
     rows = enumerate(zip(loop.carried_inits, loop.iter_args, loop.results, strict=True))
     wanted = [(at, row) for at, row in rows if any(map(sweep.wants, row[1:]))]
     slots = [(lane, at, row) for at, row in wanted for lane in sweep.lanes]
@@ -34,11 +34,11 @@ def _tangent(loop: SequentialLoop, sweep: ForwardSweep) -> None:
         pair = carry(loop, lane.of(init, Builder.before(loop)))
         lane.tangents[argument], lane.tangents[result] = pair
     sweep.run(loop.body)
-    end, b = loop.body.terminator, building.before_end(loop.body)
+    end, b = loop.body.terminator, Builder.before_end(loop.body)
     append_operands(end, [lane.of(end.operands[at], b) for lane, at, _ in slots])
 
 
-def _adjoint(loop: SequentialLoop, sweep: ReverseSweep) -> None:
+def _adjoint(loop: LoopLike, sweep: ReverseSweep) -> None:
     if reverse_checkpointed(loop, sweep):
         return
     extrema = find_extrema(loop, sweep)
@@ -60,23 +60,23 @@ def _adjoint(loop: SequentialLoop, sweep: ReverseSweep) -> None:
     counter = mirror.induction_var
     runs_forwards = not is_chained and is_order_free(loop, sweep)
     b = sweep.b.at_start(mirror.body)
-    primal = counter if runs_forwards else building.index(b, axis.mirrored(counter))
+    primal = counter if runs_forwards else emit_value(b, axis.mirrored(counter))
     sweep.mirrors[loop.body] = Mirror(mirror.body, {axis.counter: primal}, runs_forwards)
 
 
-def _is_all_that_matters(extremum: Extremum, loop: SequentialLoop, sweep: ReverseSweep) -> bool:
+def _is_all_that_matters(extremum: Extremum, loop: LoopLike, sweep: ReverseSweep) -> bool:
     """Whether only the winning iteration has a derivative, and no other has a tape to free."""
     activity = sweep.context.activity
     if not is_plain(loop) or loop.find(memref.AllocLikeOp):
         return False
     if any(a.kind is not READ for a in sweep.memory.under(loop)):
         return False
-    axes = [axis for op in loop.walk() if isinstance(op, CountedLoop) for axis in axes_of(op)]
+    axes = [axis for op in loop.walk() if is_counted(op) for axis in axes_of(op)]
     others = [v for v in (*loop.iter_args, *loop.results) if v not in extremum.carriers]
     return known_extents(axes, loop) is not None and not any(v in activity for v in others)
 
 
-def _reverse_winner(extremum: Extremum, loop: SequentialLoop, sweep: ReverseSweep) -> None:
+def _reverse_winner(extremum: Extremum, loop: LoopLike, sweep: ReverseSweep) -> None:
     mirror = sweep.b.insert(scf.IfOp(extremum.has_winner(sweep.b), with_else=True))
     sweep.mirrors[loop.body] = Mirror(mirror.then_block, {loop.induction_var: extremum.winner})
 

@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 from pyopt.analysis.index import Index, minimum
-from pyopt.autodiff import building
-from pyopt.autodiff.analysis.induction_variables import ParallelLoop
 from pyopt.autodiff.expansions import expands
 from pyopt.autodiff.prepare.loops import serialize
 from pyopt.autodiff.rules.accesses import load_and_store
 from pyopt.autodiff.rules.branches import branch
+from pyopt.autodiff.shadows import fill_with_zeros, mark_zeroed
 from pyopt.autodiff.sweeps.forward import TangentLane, linear_tangent, tangent_rule
 from pyopt.autodiff.sweeps.reverse import AdjointLane, adjoint_rule
+from pyopt.build.accesses import copy_elements
+from pyopt.build.values import typed_sizes
 from pyopt.dialects import arith, memref
 from pyopt.dialects.enzyme import Request, holds_floats
-from pyopt.ir import MemRefType, Operation, Rewriter, ViewLike
+from pyopt.ir import MemRefType, Operation, ParallelLike, Rewriter, ViewLike
 
 _VIEWS = (
     memref.AssumeAlignmentOp,
@@ -67,7 +68,7 @@ def _allocate_shadow(op: memref.AllocLikeOp, lane: TangentLane) -> None:
     # In reverse mode the shadow outlives the scope of a stack allocation.
     cls = memref.AllocOp if lane.sweep.shadows_only else type(op)
     shadow = lane.b.value(cls.create(op.operands, op.result_types, op.attributes))
-    lane.tangents[op.result] = building.mark_zeroed(shadow)
+    lane.tangents[op.result] = mark_zeroed(shadow)
 
 
 @adjoint_rule(memref.AllocLikeOp)
@@ -80,7 +81,7 @@ def _copy_tangent(op: memref.CopyOp, lane: TangentLane) -> None:
     if op.source in lane.tangents:
         lane.b.insert(memref.CopyOp(lane.tangents[op.source], lane.tangents[op.target]))
     else:
-        building.fill_with_zeros(lane.b, lane.tangents[op.target])
+        fill_with_zeros(lane.b, lane.tangents[op.target])
 
 
 @expands(memref.CopyOp)
@@ -91,7 +92,7 @@ def _copy_by_loops(op: memref.CopyOp, r: Rewriter, request: Request) -> bool:
         return False
     if not holds_floats(op.source.type):
         raise op.error("cannot be differentiated: it copies floats as bytes; copy a view of them")
-    building.copy_elements(r, building.sizes_of(op.source), (op.source,), (op.target,))
+    copy_elements(r, typed_sizes(op.source), (op.source,), (op.target,))
     r.erase(op)
     return True
 
@@ -100,8 +101,8 @@ def _copy_by_loops(op: memref.CopyOp, r: Rewriter, request: Request) -> bool:
 def _allocate_and_copy(op: memref.ReallocOp, r: Rewriter, request: Request) -> bool:
     sizes = [op.dynamic_result_size] if op.dynamic_result_size else []
     new = r.value(memref.AllocOp(op.result.type, sizes, alignment=op.alignment))
-    kept = minimum(*(Index.of(building.sizes_of(buffer)[0]) for buffer in (op.source, new)))
-    building.copy_elements(r, [kept], (op.source,), (new,))
+    kept = minimum(*(Index.of(typed_sizes(buffer)[0]) for buffer in (op.source, new)))
+    copy_elements(r, [kept], (op.source,), (new,))
     r.insert(memref.DeallocOp(op.source))
     r.replace(op, new)
     return True
@@ -125,7 +126,7 @@ def _update_in_order(
     """Any update but a plain sum has a derivative that depends on the order of the threads."""
     if isinstance(op, memref.AtomicRMWOp) and op.kind == "addf" and op.is_unused:
         return False
-    for loop in [parent for parent in op.ancestors() if isinstance(parent, ParallelLoop)]:
+    for loop in [parent for parent in op.ancestors() if isinstance(parent, ParallelLike)]:
         serialize(loop)
     r = Rewriter.before(op)
     old = r.value(memref.LoadOp(op.memref, op.indices))

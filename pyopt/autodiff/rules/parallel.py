@@ -4,8 +4,6 @@ from __future__ import annotations
 
 from pyopt.analysis.aliasing import is_memref
 from pyopt.analysis.index import Index, axes_of
-from pyopt.autodiff import building
-from pyopt.autodiff.analysis.induction_variables import ParallelLoop
 from pyopt.autodiff.analysis.iterations import empty_like, sum_adjoints
 from pyopt.autodiff.expansions import expands
 from pyopt.autodiff.prepare.loops import serialize
@@ -14,22 +12,26 @@ from pyopt.autodiff.sweeps.reverse import ReverseSweep, adjoint_rules, root_stra
 from pyopt.autodiff.sweeps.strategies import fuse
 from pyopt.autodiff.tape import Mirror
 from pyopt.autodiff.terms import add
+from pyopt.build.accesses import load, store
+from pyopt.build.buffers import allocate
+from pyopt.build.control import for_each
 from pyopt.build.reductions import add_sum, combine, first_total
-from pyopt.dialects import affine, arith, memref, scf
+from pyopt.build.values import is_tensor
+from pyopt.dialects import arith, memref, scf
 from pyopt.dialects.enzyme import Request, holds_floats
-from pyopt.ir import Builder, Rewriter, Value
+from pyopt.ir import Builder, ParallelLike, Rewriter, Value
 
 
-def parallel_loop(cls: type[ParallelLoop]) -> None:
+def parallel_loop(cls: type[ParallelLike]) -> None:
     expands.add(cls, _reduce_afterwards)
     tangent_rules.add(cls, _tangent)
     adjoint_rules.add(cls, _adjoint)
     root_strategies.add(cls, fuse)
 
 
-def _tangent(loop: ParallelLoop, sweep: ForwardSweep) -> None:
+def _tangent(loop: ParallelLike, sweep: ForwardSweep) -> None:
     sweep.run(loop.body)
-    flags, end = sweep.context.flags(loop), building.before_end(loop.body)
+    flags, end = sweep.context.flags(loop), Builder.before_end(loop.body)
     after = Builder.after(loop)
     for result in filter(sweep.wants, loop.results):
         for lane in sweep.lanes:
@@ -40,27 +42,27 @@ def _tangent(loop: ParallelLoop, sweep: ForwardSweep) -> None:
             lane.tangents[result] = total
 
 
-def _adjoint(loop: ParallelLoop, sweep: ReverseSweep) -> None:
+def _adjoint(loop: ParallelLike, sweep: ReverseSweep) -> None:
     mirror = empty_like(loop, sweep.b)
     counters = dict[Value, Value](zip(loop.induction_vars, mirror.induction_vars, strict=True))
     sweep.mirrors[loop.body] = Mirror(mirror.body, counters, runs_forwards=True)
     sum_adjoints(sweep, loop, mirror, lambda: sweep.reverse_block(loop.body))
 
 
-def _reduce_afterwards(loop: ParallelLoop, r: Rewriter, request: Request) -> bool:
+def _reduce_afterwards(loop: ParallelLike, r: Rewriter, request: Request) -> bool:
     """The terms of a reduction other than a sum go to an array, which a plain loop reduces."""
     reductions = zip(loop.results, loop.combiners, strict=True)
     others = [
         v for v, by in reductions if v.users and holds_floats(v.type) and by is not arith.AddFOp
     ]
-    if any(building.is_tensor(v) or is_memref(v) for v in loop.results):
+    if any(is_tensor(v) or is_memref(v) for v in loop.results):
         serialize(loop)
         return True
     axes = axes_of(loop)
     for result in others:
-        terms = building.allocate(r, [axis.trips for axis in axes], result.type)
-        term, end = loop.body.terminator.operands[result.index], building.before_end(loop.body)
-        building.store(end, term, terms, *(axis.ordinal for axis in axes))
+        terms = allocate(r, [axis.trips for axis in axes], result.type)
+        term, end = loop.body.terminator.operands[result.index], Builder.before_end(loop.body)
+        store(end, term, terms, *(axis.ordinal for axis in axes))
         after = Builder.after(loop)
         total = _reduce(after, loop, result.index, terms, [axis.trips for axis in axes])
         after.insert(memref.DeallocOp(terms))
@@ -69,16 +71,8 @@ def _reduce_afterwards(loop: ParallelLoop, r: Rewriter, request: Request) -> boo
 
 
 def _reduce(
-    b: Builder, loop: ParallelLoop, position: int, terms: Value, sizes: list[Index]
+    b: Builder, loop: ParallelLike, position: int, terms: Value, sizes: list[Index]
 ) -> Value:
-    total = first_total(b, loop, position)
-    nest: list[affine.ForOp] = []
-    for size in sizes:
-        nest.append(building.counted_loop(b, size, [total]))
-        b, total = building.before_end(nest[-1].body), nest[-1].iter_args[0]
-    term = building.load(b, terms, *(inner.induction_var for inner in nest))
-    total = combine(b, loop, position, total, term)
-    for inner in reversed(nest):
-        inner.body.terminator.set_operands([total])
-        total = inner.result
-    return total
+    box = for_each(b, sizes, [first_total(b, loop, position)])
+    term = load(box.b, terms, *box.counters)
+    return box.carry_on([combine(box.b, loop, position, box.carried[0], term)])[0]

@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 from pyopt.analysis.index import Index
-from pyopt.autodiff import building
-from pyopt.autodiff.building import before_end
 from pyopt.autodiff.expansions import expands
 from pyopt.autodiff.marks import copy_user_attributes
 from pyopt.autodiff.rules.branches import branch
@@ -14,6 +12,7 @@ from pyopt.autodiff.sweeps.forward import ForwardSweep, tangent_rules
 from pyopt.autodiff.sweeps.reverse import ReverseSweep, adjoint_rules
 from pyopt.autodiff.tape import Mirror
 from pyopt.autodiff.tape.storage import count_trips, trip_counter
+from pyopt.build.indices import compare, emit_value
 from pyopt.dialects import arith, scf
 from pyopt.dialects.enzyme import Request
 from pyopt.ir import INDEX, Builder, Rewriter
@@ -56,10 +55,10 @@ def _while_tangent(op: scf.WhileOp, sweep: ForwardSweep) -> None:
     sweep.run(after)
     test, end = op.condition_op, op.yield_op
     append_operands(
-        test, [lane.of(test.args[a.index], before_end(before)) for lane, (a, _) in leaving]
+        test, [lane.of(test.args[a.index], Builder.before_end(before)) for lane, (a, _) in leaving]
     )
     append_operands(
-        end, [lane.of(end.operands[a.index], before_end(after)) for lane, a in entering]
+        end, [lane.of(end.operands[a.index], Builder.before_end(after)) for lane, a in entering]
     )
 
 
@@ -84,8 +83,8 @@ def _while_adjoint(op: scf.WhileOp, sweep: ReverseSweep) -> None:
         count, *adjoints = twin.arguments
         inner = b.at(twin)
         if block is before:
-            more = building.compare(inner, "sgt", count, 0)
-            inner.insert(scf.ConditionOp(more, [building.index(inner, Index.of(count) - 1)]))
+            more = compare(inner, "sgt", count, 0)
+            inner.insert(scf.ConditionOp(more, [emit_value(inner, Index.of(count) - 1)]))
         else:
             inner.insert(scf.YieldOp([count]))
         sweep.mirrors[block] = Mirror(twin, {trip_counter(block): count})

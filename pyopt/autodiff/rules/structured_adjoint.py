@@ -6,10 +6,11 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from pyopt.analysis.aliasing import is_memref, must_alias, underlying
-from pyopt.autodiff import building
 from pyopt.autodiff.sweeps.reverse import AdjointLane, ReverseSweep
 from pyopt.autodiff.terms import add
-from pyopt.build.values import filled_tensor
+from pyopt.build.accesses import load
+from pyopt.build.buffers import allocate
+from pyopt.build.values import allocate_like, filled_tensor, is_tensor, typed_sizes, zeros_like
 from pyopt.dialects import arith, linalg, memref, tensor
 from pyopt.dialects.enzyme import holds_floats
 from pyopt.dialects.linalg.structured import element_of
@@ -62,7 +63,7 @@ def has_structured_adjoint(op: linalg.GenericOp) -> bool:
         return False
     if not all(isinstance(inner, NoEffect) and not inner.regions for inner in op.body.ops):
         return False
-    if any(building.is_tensor(v) and holds_floats(v.type) for v in captured_values(op)):
+    if any(is_tensor(v) and holds_floats(v.type) for v in captured_values(op)):
         return False
     return all(_is_pointwise(op, at) or _is_sum(op, at) for at in op.destination_indices)
 
@@ -109,7 +110,7 @@ class _Adjoint:
             if at in sums:
                 continue
             if any(lane.sweep.memory.may_alias(output, buffer) for buffer in buffers):
-                self._seeds[at] = copy = building.allocate_like(self._b, output)
+                self._seeds[at] = copy = allocate_like(self._b, output)
                 self._b.insert(linalg.CopyOp(shadow, copy))
                 self._temporaries.append(copy)
                 self._clear(shadow)
@@ -129,15 +130,15 @@ class _Adjoint:
         is_new = False
         if is_memref(operand):
             target = lane.shadows[operand]
-        elif building.is_tensor(operand):
+        elif is_tensor(operand):
             total = lane.take(operand)
             is_new = total is None and len(map_.dim_positions or ()) == op.num_loops
-            empty = tensor.EmptyOp(building.sizes_of(operand), element.type) if is_new else None
-            target = total or (b.value(empty) if empty else building.zeros_like(b, operand))
+            empty = tensor.EmptyOp(typed_sizes(operand), element.type) if is_new else None
+            target = total or (b.value(empty) if empty else zeros_like(b, operand))
         elif op.is_on_tensors:
-            target = filled_tensor(b, [], building.zeros_like(b, operand))
+            target = filled_tensor(b, [], zeros_like(b, operand))
         else:
-            self._temporaries.append(target := memref.allocate(b, [], operand.type))
+            self._temporaries.append(target := allocate(b, [], operand.type))
             self._clear(target)
         inputs = self._with_extents(inputs, body, map_)
         old, end = body.add_argument(element.type), body.terminator
@@ -146,11 +147,11 @@ class _Adjoint:
         maps = [*(entry.map for entry in inputs), map_]
         twin = linalg.GenericOp([entry.value for entry in inputs], [target], maps, _iterators(map_))
         Rewriter(b.insert(twin).body).splice(body, twin.body.arguments)
-        if building.is_tensor(operand):
+        if is_tensor(operand):
             lane.add(operand, twin.result)
         elif not is_memref(operand):
             scalar = b.value(tensor.ExtractOp(twin.result, [])) if twin.results else None
-            lane.add(operand, scalar or building.load(b, target))
+            lane.add(operand, scalar or load(b, target))
 
     @property
     def _flags(self) -> frozenset[str]:
@@ -199,8 +200,8 @@ class _Adjoint:
         for loop, ((number, _), *_) in enumerate(op.loop_extents):
             if not any(AffineDim(loop) in m.results for m in (output, *(i.map for i in inputs))):
                 value = op.operands[number]
-                if building.is_tensor(value):
-                    empty = tensor.EmptyOp(building.sizes_of(value), element_of(value))
+                if is_tensor(value):
+                    empty = tensor.EmptyOp(typed_sizes(value), element_of(value))
                     value = self._b.value(empty)
                 inputs = [*inputs, _Input(value, op.indexing_maps[number])]
                 body.add_argument(element_of(value))

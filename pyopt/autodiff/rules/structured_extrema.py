@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
-from pyopt.autodiff import building
 from pyopt.autodiff.marks import mark_inactive
 from pyopt.autodiff.sweeps.extrema import EXTREMA, NOBODY, is_attained, keeps_earliest
+from pyopt.build.indices import emit_value
+from pyopt.build.values import typed_sizes
 from pyopt.dialects import arith, linalg, tensor
 from pyopt.ir import INDEX, AffineMap, Builder, Rewriter, Type, Value
 
@@ -22,7 +23,7 @@ def select_winners(op: linalg.GenericOp, r: Rewriter) -> bool:
     extremum = r.clone(op)
     mark_inactive(extremum)
     is_earliest = keeps_earliest(step, best)
-    extents = [building.sizes_of(op.operands[n])[dim] for (n, dim), *_ in op.loop_extents]
+    extents = [typed_sizes(op.operands[n])[dim] for (n, dim), *_ in op.loop_extents]
 
     def over_terms(extra: Value, output: Value, body: Callable[..., Value]) -> Value:
         """`body` gets the term, its rank among those that tie, and the other two elements."""
@@ -33,17 +34,17 @@ def select_winners(op: linalg.GenericOp, r: Rewriter) -> bool:
         for inner in op.body.ops[:-1]:
             if inner is not step:
                 b.clone(inner, mapping)
-        rank = building.index(b, 0)
+        rank = emit_value(b, 0)
         for loop, extent in enumerate(extents):
             if op.iterator_types[loop] == linalg.REDUCTION:
                 rank = b.value(arith.MulIOp(rank, arith.index_value(b, extent)))
                 rank = b.value(arith.AddIOp(rank, b.value(linalg.IndexOp(loop))))
-        rank = rank if is_earliest else b.value(arith.SubIOp(building.index(b, 0), rank))
+        rank = rank if is_earliest else b.value(arith.SubIOp(emit_value(b, 0), rank))
         b.insert(linalg.YieldOp([body(b, mapping.get(term, term), rank, given, old)]))
         return twin.result
 
     def pointwise(inputs: Sequence[Value], element: Type, body: Callable[..., Value]) -> Value:
-        empty = r.value(tensor.EmptyOp(building.sizes_of(init), element))
+        empty = r.value(tensor.EmptyOp(typed_sizes(init), element))
         rank = len(at.results)
         maps = [AffineMap.identity(rank)] * (len(inputs) + 1)
         twin = r.insert(linalg.GenericOp(inputs, [empty], maps, [linalg.PARALLEL] * rank))
@@ -55,14 +56,14 @@ def select_winners(op: linalg.GenericOp, r: Rewriter) -> bool:
 
     def offer(b: Builder, value: Value, goal: Value, rank: Value) -> Value:
         attained = is_attained(b, step, value, goal)
-        return b.value(arith.SelectOp(attained, rank, building.index(b, NOBODY)))
+        return b.value(arith.SelectOp(attained, rank, emit_value(b, NOBODY)))
 
     def if_winner(b: Builder, value: Value, rank: Value, winner: Value) -> Value:
         has_won = b.value(arith.CmpIOp("eq", rank, winner))
         return b.value(arith.SelectOp(has_won, value, arith.constant(b, value.type, -0.0)))
 
     def offer_init(b: Builder, value: Value, goal: Value) -> Value:
-        rank = building.index(b, init_rank)
+        rank = emit_value(b, init_rank)
         return offer(b, value, goal, rank) if is_earliest else rank
 
     winners = over_terms(
@@ -75,7 +76,7 @@ def select_winners(op: linalg.GenericOp, r: Rewriter) -> bool:
         pointwise(
             [init, winners],
             best.type,
-            lambda b, x, w: if_winner(b, x, building.index(b, init_rank), w),
+            lambda b, x, w: if_winner(b, x, emit_value(b, init_rank), w),
         ),
         lambda b, x, rank, winner, old: b.value(arith.AddFOp(old, if_winner(b, x, rank, winner))),
     )

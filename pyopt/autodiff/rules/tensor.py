@@ -5,14 +5,12 @@ from __future__ import annotations
 from itertools import product
 
 from pyopt.analysis.index import Index
-from pyopt.autodiff import building
-from pyopt.autodiff.building import sizes_of, zeros_like
 from pyopt.autodiff.expansions import expands
 from pyopt.autodiff.sweeps.forward import linear_tangent, tangent_rule
 from pyopt.autodiff.sweeps.reverse import AdjointLane, transpose_rule
 from pyopt.autodiff.terms import add
-from pyopt.build.indices import emit_all
-from pyopt.build.values import filled_tensor
+from pyopt.build.indices import emit_all, emit_value
+from pyopt.build.values import filled_tensor, typed_sizes, zeros_like
 from pyopt.dialects import arith, linalg, tensor
 from pyopt.dialects.enzyme import Request
 from pyopt.dialects.slices import Slice
@@ -70,7 +68,7 @@ def _insert_slice(op: tensor.InsertSliceOp, lane: AdjointLane, d: Value) -> None
 def _from_elements(op: tensor.FromElementsOp, lane: AdjointLane, d: Value) -> None:
     positions = product(*map(range, d.type_as(TensorType).static_shape))
     for element, position in zip(op.elements, positions, strict=True):
-        indices = [building.index(lane.b, at) for at in position]
+        indices = [emit_value(lane.b, at) for at in position]
         lane.add(element, lane.b.value(tensor.ExtractOp(d, indices)))
 
 
@@ -81,7 +79,7 @@ def _cast_back(op: tensor.CastOp, lane: AdjointLane, d: Value) -> None:
 
 @transpose_rule(tensor.CollapseShapeOp)
 def _collapse(op: tensor.CollapseShapeOp, lane: AdjointLane, d: Value) -> None:
-    twin = tensor.ExpandShapeOp(d, op.reassociation, sizes_of(op.src), op.src.type)
+    twin = tensor.ExpandShapeOp(d, op.reassociation, typed_sizes(op.src), op.src.type)
     lane.add(op.src, lane.b.value(twin))
 
 
@@ -94,7 +92,7 @@ def _expand(op: tensor.ExpandShapeOp, lane: AdjointLane, d: Value) -> None:
 @transpose_rule(tensor.ReshapeOp)
 def _reshape(op: tensor.ReshapeOp, lane: AdjointLane, d: Value) -> None:
     b = lane.b
-    sizes = [arith.index_value(b, size) for size in sizes_of(op.source)]
+    sizes = [arith.index_value(b, size) for size in typed_sizes(op.source)]
     shape = b.value(tensor.FromElementsOp(sizes, TensorType((len(sizes),), INDEX)))
     lane.add(op.source, b.value(tensor.ReshapeOp(d, shape, op.source.type)))
 
@@ -103,7 +101,7 @@ def _reshape(op: tensor.ReshapeOp, lane: AdjointLane, d: Value) -> None:
 def _concat(op: tensor.ConcatOp, lane: AdjointLane, d: Value) -> None:
     start = Index(0)
     for part in op.inputs:
-        sizes = sizes_of(part)
+        sizes = typed_sizes(part)
         offsets = emit_all(lane.b, (start * (dim == op.dim) for dim in range(len(sizes))))
         slice_ = Slice(offsets, sizes, [1] * len(sizes))
         lane.add(part, lane.b.value(tensor.ExtractSliceOp(d, slice_, part.type)))
@@ -135,7 +133,7 @@ def _generate(op: tensor.GenerateOp, r: Rewriter, request: Request) -> bool:
 
 @expands(tensor.PadOp)
 def _pad(op: tensor.PadOp, r: Rewriter, request: Request) -> bool:
-    inner = sizes_of(op.source)
+    inner = typed_sizes(op.source)
     rows = zip(op.mixed_low, inner, op.mixed_high, strict=True)
     sizes = emit_all(r, (sum(map(Index.of, row), Index(0)) for row in rows))
     slice_ = Slice(op.mixed_low, inner, [1] * len(inner))

@@ -8,8 +8,6 @@ from itertools import product
 from math import prod
 from typing import Any
 
-from pyopt.autodiff import building
-from pyopt.autodiff.building import zeros_like
 from pyopt.autodiff.expansions import expands
 from pyopt.autodiff.marks import ATOMIC
 from pyopt.autodiff.rules.accesses import add_atomically, load_and_store
@@ -18,7 +16,10 @@ from pyopt.autodiff.rules.elementwise import elementwise, same
 from pyopt.autodiff.sweeps.forward import linear_tangent, tangent_rule
 from pyopt.autodiff.sweeps.reverse import AdjointLane, adjoint_rule, transpose_rule
 from pyopt.autodiff.terms import add
-from pyopt.dialects import arith, memref, scf, vector
+from pyopt.build.accesses import load_if
+from pyopt.build.control import if_then
+from pyopt.build.values import is_tensor, zeros_like
+from pyopt.dialects import arith, memref, vector
 from pyopt.dialects.enzyme import Request
 from pyopt.dialects.vector.base import shape_of
 from pyopt.ir import (
@@ -180,20 +181,16 @@ def _gather_or_scatter(op: vector.GatherOp | vector.ScatterOp, r: Rewriter) -> N
         offset = offset if offset.type is INDEX else r.value(arith.IndexCastOp(offset, INDEX))
         indices = [*op.offsets[:-1], r.value(arith.AddIOp(op.offsets[-1], offset))]
         if isinstance(op, vector.ScatterOp):
-            building.if_then(r, is_on).insert(memref.StoreOp(value, op.base, indices))
-            continue
-        branch = r.insert(scf.IfOp(is_on, [value.type]))
-        taken, skipped = (r.at(region.entry) for region in branch.regions)
-        taken.insert(scf.YieldOp([taken.value(memref.LoadOp(op.base, indices))]))
-        skipped.insert(scf.YieldOp([value]))
-        gathered.append(branch.result)
+            if_then(r, is_on).insert(memref.StoreOp(value, op.base, indices))
+        else:
+            gathered.append(load_if(r, is_on, op.base, indices, value))
     r.replace(op, [r.value(vector.FromElementsOp(given.type, gathered))] if gathered else [])
 
 
 def _lowered(cls: type[Operation], lower: Callable[[Any, Rewriter], None]) -> None:
     @expands(cls)
     def expand(op: Operation, r: Rewriter, request: Request) -> bool:
-        (run_on_buffers if any(map(building.is_tensor, op.operands)) else lower)(op, r)
+        (run_on_buffers if any(map(is_tensor, op.operands)) else lower)(op, r)
         return op.parent is None
 
 

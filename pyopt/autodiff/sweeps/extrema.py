@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from pyopt.autodiff import building
-from pyopt.autodiff.analysis.induction_variables import SequentialLoop
 from pyopt.autodiff.analysis.iterations import empty_like
 from pyopt.autodiff.sweeps.reverse import AdjointLane, ReverseSweep
 from pyopt.autodiff.terms import Emitter, Term
+from pyopt.build.indices import compare, emit_value
+from pyopt.build.values import zeros_like
 from pyopt.dialects import arith
-from pyopt.ir import READ, Builder, FloatType, LoadLike, Operation, Terminator, Value
+from pyopt.ir import READ, Builder, FloatType, LoadLike, LoopLike, Operation, Terminator, Value
 from pyopt.ir.carried import append_operands, carry
 
 _MAXIMA = (arith.MaximumFOp, arith.MaxNumFOp)
@@ -47,7 +47,7 @@ class Extremum(NamedTuple):
     adjoints: Sequence[tuple[AdjointLane, Value]]
 
     def has_winner(self, b: Builder) -> Value:
-        return building.compare(b, "ne", self.winner, NOBODY)
+        return compare(b, "ne", self.winner, NOBODY)
 
     def credit_term(self, sweep: ReverseSweep) -> None:
         self._credit(sweep.b, self.term, self.counter)
@@ -57,13 +57,11 @@ class Extremum(NamedTuple):
 
     def _credit(self, b: Builder, value: Value, counter: Value | int) -> None:
         for lane, adjoint in self.adjoints:
-            has_won = building.compare(b, "eq", self.winner, counter)
-            lane.add(
-                value, b.value(arith.SelectOp(has_won, adjoint, building.zeros_like(b, value)))
-            )
+            has_won = compare(b, "eq", self.winner, counter)
+            lane.add(value, b.value(arith.SelectOp(has_won, adjoint, zeros_like(b, value))))
 
 
-def find_extrema(loop: SequentialLoop, sweep: ReverseSweep) -> list[Extremum]:
+def find_extrema(loop: LoopLike, sweep: ReverseSweep) -> list[Extremum]:
     """Takes the adjoints of those results, and has the forward sweep find each winner."""
     found = []
     rows = zip(
@@ -96,17 +94,17 @@ def _terms(b: Builder, *values: Value) -> list[Term]:
     return [Term(Emitter(b, b, frozenset(), strong_zero=False), value) for value in values]
 
 
-def _track(loop: SequentialLoop, op: arith.FloatBinaryOp, best: Value) -> Value:
+def _track(loop: LoopLike, op: arith.FloatBinaryOp, best: Value) -> Value:
     """Carries the counter of the best term so far."""
-    b = building.before_end(loop.body)
-    leader, winner = carry(loop, building.index(Builder.before(loop), NOBODY))
+    b = Builder.before_end(loop.body)
+    leader, winner = carry(loop, emit_value(Builder.before(loop), NOBODY))
     is_first = takes_first(type(op), *_terms(b, *op.operands)).value
     choices = (leader, loop.induction_var) if op.lhs is best else (loop.induction_var, leader)
     append_operands(loop.body.terminator, [b.value(arith.SelectOp(is_first, *choices))])
     return winner
 
 
-def _can_reload(term: Value, loop: SequentialLoop, sweep: ReverseSweep) -> bool:
+def _can_reload(term: Value, loop: LoopLike, sweep: ReverseSweep) -> bool:
     load = term.defining_op
     return (
         isinstance(load, LoadLike)
@@ -116,7 +114,7 @@ def _can_reload(term: Value, loop: SequentialLoop, sweep: ReverseSweep) -> bool:
 
 
 def _search(
-    loop: SequentialLoop, op: arith.FloatBinaryOp, init: Value, term: Value, result: Value
+    loop: LoopLike, op: arith.FloatBinaryOp, init: Value, term: Value, result: Value
 ) -> Value:
     """A second loop finds the first term that equals the result. Both are plain reductions."""
 
@@ -124,10 +122,10 @@ def _search(
         return b.value(arith.SelectOp(is_attained(b, op, value, result), hit, miss))
 
     after = Builder.after(loop)
-    nobody = building.index(after, NOBODY)
+    nobody = emit_value(after, NOBODY)
     search = empty_like(loop, after)
     earliest, first = carry(search, nobody)
-    b = building.before_end(search.body)
+    b = Builder.before_end(search.body)
     assert term.defining_op is not None
     again = b.clone(term.defining_op, {loop.induction_var: search.induction_var}).result
     offer = unless_missed(b, again, search.induction_var, nobody)

@@ -9,9 +9,10 @@ from collections.abc import Callable
 from typing import Any
 
 from pyopt.analysis.aliasing import is_memref
-from pyopt.autodiff.building import is_table, zeros_like
 from pyopt.autodiff.context import Context, no_derivative
+from pyopt.autodiff.shadows import is_table
 from pyopt.autodiff.terms import Emitter
+from pyopt.build.values import zeros_like
 from pyopt.dialects import memref
 from pyopt.dialects.enzyme import holds_floats
 from pyopt.ir import Block, Builder, Operation, OpTable, Terminator, Value

@@ -5,8 +5,10 @@ A frame is plain bytes, so that a recursive function's frame can hold those of i
 
 from __future__ import annotations
 
-from pyopt.autodiff import building
+from pyopt.autodiff.boxes import box, boxed_type, unbox
 from pyopt.autodiff.tape.costs import size_in_bytes
+from pyopt.build.accesses import load, store
+from pyopt.build.indices import emit_value
 from pyopt.dialects import func, memref
 from pyopt.ir import (
     Builder,
@@ -26,7 +28,7 @@ _WIDEST_ALIGNMENT = 64
 
 def pass_by_frame(forward: func.FuncOp, reverse: func.FuncOp) -> Value:
     """Gives a frame with all that `reverse` uses of `forward`, to be its first argument."""
-    write = building.before_end(forward.body.entry)
+    write = Builder.before_end(forward.body.entry)
     read = write.at_start(reverse.body.entry)
     fields, size, alignment = [], 0, 8
     for value in captured_values(reverse):
@@ -35,25 +37,25 @@ def pass_by_frame(forward: func.FuncOp, reverse: func.FuncOp) -> Value:
             continue
         if isinstance(value.type, UnrankedType):
             raise CompileError(value.loc, f"cannot tape a '{value.type}'; cast it to a ranked type")
-        width = 1 << (size_in_bytes(building.boxed_type(value.type)) - 1).bit_length()
+        width = 1 << (size_in_bytes(boxed_type(value.type)) - 1).bit_length()
         needed = min(width, _WIDEST_ALIGNMENT)
         offset = -(-size // needed) * needed
         fields.append((value, offset))
         size, alignment = offset + width, max(alignment, needed)
-    bytes_ = building.index(write, max(size, 1))
+    bytes_ = emit_value(write, max(size, 1))
     frame = write.value(memref.AllocOp(FRAME, [bytes_], alignment=alignment))
     given = reverse.body.entry.arguments[0]
     for value, offset in fields:
-        type_ = building.boxed_type(value.type)
-        building.store(write, building.box(write, value), _field(write, frame, offset, type_))
-        held = building.load(read, _field(read, given, offset, type_))
-        _replace(reverse, value, building.unbox(read, held, value.type))
+        type_ = boxed_type(value.type)
+        store(write, box(write, value), _field(write, frame, offset, type_))
+        held = load(read, _field(read, given, offset, type_))
+        _replace(reverse, value, unbox(read, held, value.type))
     read.insert(memref.DeallocOp(given))
     return frame
 
 
 def _field(b: Builder, frame: Value, offset: int, type_: Type) -> Value:
-    return b.value(memref.ViewOp(frame, building.index(b, offset), MemRefType((), type_)))
+    return b.value(memref.ViewOp(frame, emit_value(b, offset), MemRefType((), type_)))
 
 
 def _replace(function: func.FuncOp, old: Value, new: Value) -> None:

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from pyopt.analysis.aliasing import Aliases, Origin, is_memref, underlying
-from pyopt.autodiff import building
 from pyopt.autodiff.analysis.activity import Activity
 from pyopt.autodiff.analysis.conflicts import find_conflicts
 from pyopt.autodiff.analysis.dropped import check_globals_of_rules
@@ -13,6 +12,7 @@ from pyopt.autodiff.analysis.races import mark_races
 from pyopt.autodiff.context import Context, Library
 from pyopt.autodiff.overlaps import Hazards
 from pyopt.autodiff.prepare.function import prepare
+from pyopt.autodiff.shadows import fill_with_zeros, is_table
 from pyopt.autodiff.sweeps import lanes
 from pyopt.autodiff.sweeps.forward import ForwardSweep
 from pyopt.autodiff.sweeps.frames import FRAME, pass_by_frame
@@ -73,7 +73,7 @@ class Derivative:
         self._add_tangent_arguments()
         sweep = ForwardSweep(self.context)
         sweep.run(self._entry)
-        b, aliases = building.before_end(self._entry), Aliases()
+        b, aliases = Builder.before_end(self._entry), Aliases()
         results: list[Value] = []
         trailing: list[Value] = []
         for value, kind in self._outputs:
@@ -91,7 +91,7 @@ class Derivative:
         self._return(self._function, [*results, *trailing])
 
     def reverse(self) -> None:
-        sweep = self._reverse_sweep(building.before_end(self._entry), is_split=False)
+        sweep = self._reverse_sweep(Builder.before_end(self._entry), is_split=False)
         width = self._request.width
         for value, kind in self._outputs:
             if kind in ACTIVE:
@@ -152,7 +152,7 @@ class Derivative:
             primal = context.callees.global_named(name)
             for number in range(self._request.width):
                 shadow = context.library.shadow_global(primal, number, self._request.mode)
-                building.fill_with_zeros(b, b.value(memref.GetGlobalOp(shadow, primal.type)))
+                fill_with_zeros(b, b.value(memref.GetGlobalOp(shadow, primal.type)))
 
     def _tangent_arguments(self, primal: BlockArgument) -> Sequence[Value]:
         width = self._request.width
@@ -176,7 +176,7 @@ class Derivative:
 
     def _spare_shadow(self, argument: Value) -> Value:
         """For a constant argument that is a work array, or may stand where an active one does."""
-        if building.is_table(argument) or not isinstance(argument.type, MemRefType):
+        if is_table(argument) or not isinstance(argument.type, MemRefType):
             raise CompileError(
                 argument.loc, "this argument is mixed with active memory; make it enzyme_dup"
             )

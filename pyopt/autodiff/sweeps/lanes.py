@@ -5,7 +5,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from pyopt.analysis.aliasing import is_memref
-from pyopt.autodiff import building
+from pyopt.autodiff.shadows import cast_like, is_table
+from pyopt.build.accesses import copy_elements
+from pyopt.build.buffers import allocate
+from pyopt.build.indices import emit_value
+from pyopt.build.values import typed_sizes
 from pyopt.dialects import linalg, memref, tensor
 from pyopt.dialects.enzyme import widened
 from pyopt.dialects.slices import Slice
@@ -30,8 +34,8 @@ def unpack(b: Builder, wide: Value, type_: Type, width: int) -> list[Value]:
     if width == 1:
         return [wide]
     if not isinstance(type_, TensorType):
-        return [b.value(tensor.ExtractOp(wide, [building.index(b, n)])) for n in range(width)]
-    sizes = building.sizes_of(wide, b)[1:]
+        return [b.value(tensor.ExtractOp(wide, [emit_value(b, n)])) for n in range(width)]
+    sizes = typed_sizes(wide, b)[1:]
     return [
         b.value(tensor.ExtractSliceOp(wide, _lane_slice(n, sizes), type_)) for n in range(width)
     ]
@@ -45,7 +49,7 @@ def pack(b: Builder, lanes: Sequence[Value]) -> Value:
         raise CompileError(first.loc, "a memref result cannot have a width; pass it as an argument")
     if not isinstance(first.type, TensorType):
         return b.value(tensor.FromElementsOp(lanes, widened(first.type, width)))
-    sizes = building.sizes_of(first, b)
+    sizes = typed_sizes(first, b)
     wide = b.value(tensor.EmptyOp([width, *sizes], first.type.element))
     for number, lane in enumerate(lanes):
         wide = b.value(tensor.InsertSliceOp(lane, wide, _lane_slice(number, sizes)))
@@ -58,13 +62,12 @@ def shadow_lanes(
     """Rows of `wide`; or, where the type must be that of `primal`, copies that `end` puts back."""
     if width == 1:
         return [wide]
-    if building.is_table(primal):
+    if is_table(primal):
         raise CompileError(primal.loc, "a memref of memrefs cannot have a width")
-    sizes = building.sizes_of(wide, start)[1:]
+    sizes = typed_sizes(wide, start)[1:]
     kinds = (IndexedAccess, linalg.StructuredOp, memref.DimOp, memref.CopyOp)
     takes_any_layout = all(
-        isinstance(user, kinds) and not any(map(building.is_table, user.operands))
-        for user in primal.users
+        isinstance(user, kinds) and not any(map(is_table, user.operands)) for user in primal.users
     )
     lanes = []
     for number in range(width):
@@ -72,9 +75,9 @@ def shadow_lanes(
         if takes_any_layout:
             lanes.append(row)
             continue
-        copy = memref.allocate(start, sizes, primal.type_as(MemRefType).element)
-        building.copy_elements(start, sizes, (row,), (copy,))
-        lanes.append(building.cast_like(start, copy, primal))
-        building.copy_elements(end, sizes, (copy,), (row,))
+        copy = allocate(start, sizes, primal.type_as(MemRefType).element)
+        copy_elements(start, sizes, (row,), (copy,))
+        lanes.append(cast_like(start, copy, primal))
+        copy_elements(end, sizes, (copy,), (row,))
         end.insert(memref.DeallocOp(copy))
     return lanes

@@ -12,10 +12,11 @@ from typing import Any
 
 from pyopt.analysis.aliasing import is_memref
 from pyopt.autodiff.analysis.primal_memory import PrimalMemory
-from pyopt.autodiff.building import copy_of, ops_between, zeros_like
 from pyopt.autodiff.context import Context, no_derivative
 from pyopt.autodiff.tape import Mirror, TapePlan
 from pyopt.autodiff.terms import Emitter, add
+from pyopt.build.buffers import copy_of
+from pyopt.build.values import zeros_like
 from pyopt.dialects import arith, memref
 from pyopt.ir import (
     I1,
@@ -28,7 +29,7 @@ from pyopt.ir import (
     is_trivially_dead,
     number_attr,
 )
-from pyopt.ir.nesting import captured_values
+from pyopt.ir.nesting import captured_values, ops_between
 
 
 class AdjointLane:

@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-from pyopt.autodiff.analysis.induction_variables import CountedLoop, SequentialLoop
 from pyopt.autodiff.analysis.iterations import carry_adjoints, is_plain, sum_adjoints
-from pyopt.autodiff.building import ops_between
 from pyopt.autodiff.checkpoints.replay import replay_each_iteration
 from pyopt.autodiff.checkpoints.state import CannotReplay, loop_state
 from pyopt.autodiff.sweeps.reverse import Redo, ReverseSweep
 from pyopt.autodiff.tape import TapePlan
 from pyopt.autodiff.tape.costs import nominal_bytes, size_in_bytes
-from pyopt.ir import READ, MemRefType, Operation, Value, remark
+from pyopt.ir import READ, LoopLike, MemRefType, Operation, ParallelLike, Value, remark
+from pyopt.ir.nesting import ops_between
 
 # Fusing hides a tape from the scheduler, which may want it as an array; so it has to gain enough.
 _LEAST_GAIN_OF_FUSION = 0.35
@@ -18,7 +17,7 @@ _LEAST_GAIN_OF_FUSION = 0.35
 _BULKY_TAPE = 256
 
 
-def fuse(loop: CountedLoop, sweep: ReverseSweep, plan: TapePlan) -> Redo | None:
+def fuse(loop: LoopLike, sweep: ReverseSweep, plan: TapePlan) -> Redo | None:
     """Reverses each iteration right after it, if no adjoint depends on the loop's outcome."""
     mirror = sweep.mirrors.get(loop.body)
     if sweep.is_split or mirror is None or not mirror.runs_forwards or not is_plain(loop):
@@ -34,10 +33,10 @@ def fuse(loop: CountedLoop, sweep: ReverseSweep, plan: TapePlan) -> Redo | None:
     def redo() -> None:
         body = loop.body.ops[:-1]
         sweep.b.insert(loop.detach())
-        if isinstance(loop, SequentialLoop):
-            carry_adjoints(sweep, loop, loop, lambda: sweep.nested(body, is_replay=False))
-        else:
+        if isinstance(loop, ParallelLike):
             sum_adjoints(sweep, loop, loop, lambda: sweep.nested(body, is_replay=False))
+        else:
+            carry_adjoints(sweep, loop, loop, lambda: sweep.nested(body, is_replay=False))
         for op in followers:
             sweep.b.insert(op.detach())
         if sweep.context.library.options.remarks:
@@ -64,7 +63,7 @@ def _followers(loop: Operation, sweep: ReverseSweep, trial: Operation) -> list[O
     return None if any(map(depends, ops_between(loop.block, sweep.turn, trial.next))) else moved[1:]
 
 
-def replay(loop: SequentialLoop, sweep: ReverseSweep, plan: TapePlan) -> Redo | None:
+def replay(loop: LoopLike, sweep: ReverseSweep, plan: TapePlan) -> Redo | None:
     """Keeps the state of each iteration and runs it again, if that costs less than the tape."""
     costs = plan.costs
     if sweep.is_split or not is_plain(loop) or plan.tape_cost <= (work := costs.work(loop)):

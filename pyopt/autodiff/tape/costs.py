@@ -5,7 +5,6 @@ from __future__ import annotations
 from math import prod
 
 from pyopt.analysis.index import axes_of
-from pyopt.autodiff.analysis.induction_variables import CountedLoop, path_to
 from pyopt.dialects import func, scf
 from pyopt.ir import (
     Block,
@@ -14,6 +13,8 @@ from pyopt.ir import (
     TensorType,
     Type,
 )
+from pyopt.ir.declarations.loops import is_counted
+from pyopt.ir.nesting import path_to
 from pyopt.target.costs import cost_of, element_bytes
 
 # What a size or trip count is taken to be when it is not known.
@@ -67,7 +68,7 @@ def op_cost(op: Operation) -> int:
 
 
 def _nominal_trips(op: Operation) -> int:
-    if not isinstance(op, CountedLoop):
+    if not is_counted(op):
         return _NOMINAL_EXTENT if isinstance(op, scf.WhileOp) else 1
     known = (axis.trips.static for axis in axes_of(op))
     return prod(_NOMINAL_EXTENT if trips is None else max(trips, 1) for trips in known)

@@ -7,14 +7,15 @@ from collections import deque
 from collections.abc import Iterable, Mapping, Sequence
 
 from pyopt.analysis.index import apply_map
-from pyopt.autodiff import building
-from pyopt.autodiff.analysis.induction_variables import SequentialLoop
 from pyopt.autodiff.analysis.primal_memory import PrimalMemory
 from pyopt.autodiff.tape.costs import Costs, nominal_bytes, op_cost, size_in_bytes
 from pyopt.autodiff.tape.cut import Network
 from pyopt.autodiff.tape.recipes import Mirror, Node, Recipe, Snapshot, recipe_for
 from pyopt.autodiff.tape.remarks import report_tape
 from pyopt.autodiff.tape.storage import Tape, record
+from pyopt.build.accesses import load
+from pyopt.build.control import for_each
+from pyopt.build.values import typed_sizes
 from pyopt.dialects import affine, func, memref
 from pyopt.ir import (
     Block,
@@ -29,6 +30,8 @@ from pyopt.ir import (
     Value,
 )
 from pyopt.ir.carried import append_operands, carry
+from pyopt.ir.declarations.loops import is_sequential
+from pyopt.ir.nesting import ops_between
 
 
 class TapePlan:
@@ -117,7 +120,7 @@ class TapePlan:
                 continue
             node, tape = self._unfreed.popleft()
             mirror = self._mirrors.get(tape.buffer.block)
-            b = end if mirror is None else building.before_end(mirror.block)
+            b = end if mirror is None else Builder.before_end(mirror.block)
             self._resolve(b.insert(memref.DeallocOp(tape.buffer)))
             if with_remarks:
                 report_tape(node, tape, self._recipes.get(node), self._memory)
@@ -162,14 +165,12 @@ class TapePlan:
             twin = b.insert(recipe.op.recreate(recipe.op.operands))
             for old, new in zip(recipe.op.results, twin.results, strict=True):
                 mirror.values.setdefault(old, new)
-        return [
-            op for top in building.ops_between(mirror.block, previous, anchor) for op in top.walk()
-        ]
+        return [op for top in ops_between(mirror.block, previous, anchor) for op in top.walk()]
 
     def _recur(self, value: Value, mirror: Mirror, recipe: Recipe) -> Operation:
         """Has the mirror's loop carry `value` as the primal loop does."""
         loop, end = mirror.block.parent_op, mirror.block.terminator
-        assert isinstance(loop, SequentialLoop)
+        assert is_sequential(loop)
         init, following = (source for source in recipe.inputs if isinstance(source, Value))
         mirror.values[value], _ = carry(loop, init)
         append_operands(end, [following])
@@ -185,8 +186,8 @@ class TapePlan:
     def _snapshot(self, snapshot: Snapshot) -> tuple[Tape, list[Value]]:
         """A snapshot is the tape of a loop nest that loads every element. Gives its counters."""
         if snapshot not in self._snapshots:
-            sizes = building.sizes_of(snapshot.buffer)
-            inner, counters = building.loop_nest(Builder.before(snapshot.before), sizes)
-            element = building.load(inner, snapshot.buffer, *counters)
-            self._snapshots[snapshot] = self._record(snapshot, element), counters
+            sizes = typed_sizes(snapshot.buffer)
+            nest = for_each(Builder.before(snapshot.before), sizes)
+            element = load(nest.b, snapshot.buffer, *nest.counters)
+            self._snapshots[snapshot] = self._record(snapshot, element), nest.counters
         return self._snapshots[snapshot]

@@ -6,11 +6,12 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from pyopt.analysis.aliasing import is_memref, underlying
-from pyopt.autodiff.analysis.induction_variables import ParallelLoop, SequentialLoop, path_to
 from pyopt.autodiff.analysis.primal_memory import PrimalMemory
 from pyopt.autodiff.marks import ZEROED
 from pyopt.dialects import affine, memref
-from pyopt.ir import Block, LoadLike, NoEffect, Operation, Value, ViewLike
+from pyopt.ir import Block, LoadLike, NoEffect, Operation, ParallelLike, Value, ViewLike
+from pyopt.ir.declarations.loops import is_sequential
+from pyopt.ir.nesting import path_to
 
 
 class Mirror(NamedTuple):
@@ -69,7 +70,7 @@ def recipe_for(
 
 def _recurrence(value: Value, mirror: Mirror) -> Recipe | None:
     loop = value.block.parent_op
-    if not mirror.runs_forwards or not isinstance(loop, SequentialLoop) or is_memref(value):
+    if not mirror.runs_forwards or not is_sequential(loop) or is_memref(value):
         return None
     position = list[Value](loop.iter_args).index(value)
     return Recipe(loop, [loop.carried_inits[position], loop.body.terminator.operands[position]])
@@ -105,4 +106,4 @@ def _lasting_store(value: Value, memory: PrimalMemory) -> Operation | None:
 def _may_race(anchor: Operation, buffer: Value) -> bool:
     """Whether another thread may write parts of `buffer` while it is copied."""
     around = path_to(anchor.block, underlying(buffer).block)
-    return any(isinstance(op, ParallelLoop) for op in around)
+    return any(isinstance(op, ParallelLike) for op in around)

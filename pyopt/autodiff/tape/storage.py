@@ -6,10 +6,17 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from pyopt.analysis.index import Axis, Index, axes_of, most_trips
-from pyopt.autodiff import building
-from pyopt.autodiff.analysis.induction_variables import CountedLoop, path_to
+from pyopt.autodiff.boxes import box, boxed_type, unbox
+from pyopt.build.accesses import copy_elements, load, store
+from pyopt.build.buffers import allocate
+from pyopt.build.control import if_else
+from pyopt.build.indices import compare, emit_value
 from pyopt.dialects import memref, scf
+from pyopt.dialects.arrays import size_of
 from pyopt.ir import INDEX, Block, Builder, Operation, Type, Value
+from pyopt.ir.carried import append_operands
+from pyopt.ir.declarations.loops import is_counted
+from pyopt.ir.nesting import path_to
 
 _FIRST_CAPACITY = 16
 
@@ -25,7 +32,7 @@ class Tape(NamedTuple):
     def read(self, b: Builder, counters: Mapping[Value, Index]) -> Value:
         """`counters` replace some of those that the position depends on."""
         position = (entry.substitute(counters) for entry in self.position)
-        return building.unbox(b, building.load(b, self.buffer, *position), self.type)
+        return unbox(b, load(b, self.buffer, *position), self.type)
 
 
 def record(value: Value, root: Block) -> Tape:
@@ -37,22 +44,22 @@ def record(value: Value, root: Block) -> Tape:
     whiles = [op for op in path if isinstance(op, scf.WhileOp)]
     if whiles:
         path = path[path.index(whiles[-1]) + 1 :]
-    if whiles and not any(isinstance(op, CountedLoop) for op in path):
+    if whiles and not any(is_counted(op) for op in path):
         tape, buffer = _growing_tape(whiles[-1], path[0].block if path else value.block, value.type)
     else:
         tape = _fixed_tape(path, value.type)
         buffer = tape.buffer
     is_argument = value.defining_op is None
-    b = building.before_end(value.block) if is_argument else building.after_definition(value)
-    building.store(b, building.box(b, value), buffer, *tape.position)
+    b = Builder.before_end(value.block) if is_argument else Builder.after_definition(value)
+    store(b, box(b, value), buffer, *tape.position)
     return tape
 
 
 def _fixed_tape(path: Sequence[Operation], type_: Type) -> Tape:
-    axes = [axis for op in path if isinstance(op, CountedLoop) for axis in axes_of(op)]
+    axes = [axis for op in path if is_counted(op) for axis in axes_of(op)]
     if (extents := known_extents(axes, path[0])) is None:
         return _fixed_tape(path[1:], type_)
-    buffer = building.allocate(Builder.before(path[0]), extents, building.boxed_type(type_))
+    buffer = allocate(Builder.before(path[0]), extents, boxed_type(type_))
     return Tape(buffer, [axis.ordinal for axis in axes], extents, type_)
 
 
@@ -63,27 +70,28 @@ def known_extents(axes: Sequence[Axis], scope: Operation) -> list[Index] | None:
 
 def _growing_tape(loop: scf.WhileOp, home: Block, type_: Type) -> tuple[Tape, Value]:
     """Also gives the buffer to write to in `home`, which is one of the loop's blocks."""
-    b, element = Builder.before(loop), building.boxed_type(type_)
-    first = memref.allocate(b, [building.index(b, _FIRST_CAPACITY)], element)
-    old, current, final = building.carry_through(loop, first)
+    b, element = Builder.before(loop), boxed_type(type_)
+    first = allocate(b, [emit_value(b, _FIRST_CAPACITY)], element)
+    old, current, final = _carry_through(loop, first)
     b, count = b.at_start(loop.before_body), trip_counter(loop.before_body)
-    is_full = building.compare(b, "eq", count, memref.size_of(b, old, 0))
-    branch = b.insert(scf.IfOp(is_full, [old.type]))
-    grow = b.at(branch.then_block)
-    larger = building.allocate(grow, [Index.of(count) * 2], element)
-    building.copy_elements(grow, [count], (old,), (larger,))
-    grow.insert(memref.DeallocOp(old))
-    grow.insert(scf.YieldOp([larger]))
-    b.at(branch.else_region.entry).insert(scf.YieldOp([old]))
-    loop.condition_op.replace_operand(old, branch.result)
+    is_full = compare(b, "eq", count, size_of(b, old, 0))
+
+    def grow(b: Builder) -> list[Value]:
+        larger = allocate(b, [Index.of(count) * 2], element)
+        copy_elements(b, [count], (old,), (larger,))
+        b.insert(memref.DeallocOp(old))
+        return [larger]
+
+    (roomy,) = if_else(b, is_full, grow, [old])
+    loop.condition_op.replace_operand(old, roomy)
     tape = Tape(final, [Index.of(trip_counter(home))], None, type_)
-    return tape, branch.result if home is loop.before_body else current
+    return tape, roomy if home is loop.before_body else current
 
 
 def count_trips(loop: scf.WhileOp) -> Value:
     """Makes the loop count its trips, and gives the total."""
-    _, after, total = building.carry_through(loop, building.index(Builder.before(loop), 0))
-    following = building.index(building.before_end(loop.after_body), Index.of(after) + 1)
+    _, after, total = _carry_through(loop, emit_value(Builder.before(loop), 0))
+    following = emit_value(Builder.before_end(loop.after_body), Index.of(after) + 1)
     loop.yield_op.replace_operand(after, following)
     return total
 
@@ -91,3 +99,12 @@ def count_trips(loop: scf.WhileOp) -> Value:
 def trip_counter(block: Block) -> Value:
     """In a block of a loop that went through `count_trips`; only tapes are carried after it."""
     return next(argument for argument in reversed(block.arguments) if argument.type is INDEX)
+
+
+def _carry_through(loop: scf.WhileOp, init: Value) -> tuple[Value, Value, Value]:
+    """Adds a value that both regions hand on: gives its two arguments and the result."""
+    append_operands(loop, [init])
+    before, after = (region.entry.add_argument(init.type) for region in loop.regions)
+    append_operands(loop.condition_op, [before])
+    append_operands(loop.yield_op, [after])
+    return before, after, loop.add_result(init.type)

@@ -21,7 +21,6 @@ from pyopt.dialects.memref.allocation import (
     GlobalOp,
     ReallocOp,
 )
-from pyopt.dialects.memref.building import allocate, cast_to, size_of, sizes_of
 from pyopt.dialects.memref.layouts import are_cast_compatible
 from pyopt.dialects.memref.queries import (
     DimOp,
@@ -76,9 +75,5 @@ __all__ = [
     "SubViewOp",
     "TransposeOp",
     "ViewOp",
-    "allocate",
     "are_cast_compatible",
-    "cast_to",
-    "size_of",
-    "sizes_of",
 ]

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 
 from pyopt.dialects import tensor
 from pyopt.dialects.slices import SliceOp, row_major_position
-from pyopt.dialects.tensor.building import destination_of, stated_sizes
 from pyopt.dialects.tensor.shapes import preserves_static_information
+from pyopt.dialects.tensor.sizes import destination_of, stated_sizes
 from pyopt.ir import (
     CHANGED_IN_PLACE,
     INDEX,

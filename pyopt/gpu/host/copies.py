@@ -5,6 +5,7 @@ from __future__ import annotations
 from pyopt.analysis.aliasing import underlying
 from pyopt.build.control import ForNest
 from pyopt.dialects import gpu, memref
+from pyopt.dialects.arrays import sizes_of
 from pyopt.ir import Builder, MemRefType, Operation
 from pyopt.passes import CompileOptions, register_pass
 
@@ -26,5 +27,5 @@ def write_on_cpu(b: Builder, op: gpu.MemcpyOp | gpu.MemsetOp) -> None:
         return
     if op.value.type is not op.dst.type_as(MemRefType).element:
         raise op.error("can only be compiled with a value of the element type")
-    nest = ForNest(b, [(0, size, 1) for size in memref.sizes_of(b, op.dst)])
+    nest = ForNest(b, [(0, size, 1) for size in sizes_of(b, op.dst)])
     nest.b.insert(memref.StoreOp(op.value, op.dst, nest.counters))

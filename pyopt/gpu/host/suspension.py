@@ -6,6 +6,7 @@ stopped, and each value that outlives its block moves to an array with an elemen
 
 from __future__ import annotations
 
+from pyopt.build.buffers import allocate
 from pyopt.build.scalars import Natural
 from pyopt.dialects import arith, cf, gpu, memref, scf
 from pyopt.ir import (
@@ -36,7 +37,7 @@ class ThreadStates:
         self.widths = self.array(INDEX)  # of the shuffle that the thread is in; 0 for none
 
     def array(self, element: Type) -> Value:
-        array = memref.allocate(self._start, [self.count], element)
+        array = allocate(self._start, [self.count], element)
         self._end.insert(memref.DeallocOp(array))
         return array
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from pyopt.analysis.aliasing import Aliases
+from pyopt.build.buffers import allocate
 from pyopt.dialects import affine, func, gpu, memref
 from pyopt.ir import LoadLike, MemRefType, Rewriter, StoreLike, Value
 
@@ -43,7 +44,7 @@ def _access_by_copy(op: LoadLike | StoreLike, r: Rewriter) -> None:
     position = affine.expand_map(r, map_, operands)
     rank = len(position)
     cell = r.value(memref.SubViewOp(op.accessed_memref, position, [1] * rank, dropped=range(rank)))
-    slot, results = memref.allocate(r, [], cell.type_as(MemRefType).element), []
+    slot, results = allocate(r, [], cell.type_as(MemRefType).element), []
     if isinstance(op, StoreLike):
         r.insert(memref.StoreOp(op.stored_value, slot, []))
         r.insert(gpu.MemcpyOp(cell, slot))

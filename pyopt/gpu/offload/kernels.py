@@ -10,6 +10,7 @@ from pyopt.analysis.index import ZERO, Index, Variable, maximum
 from pyopt.build.control import for_range, if_else, if_then
 from pyopt.build.scalars import Natural
 from pyopt.dialects import arith, gpu, memref
+from pyopt.dialects.arrays import size_of
 from pyopt.gpu.offload.planning import Kernel
 from pyopt.gpu.offload.residence import Residence, large_locals, symbol_for
 from pyopt.gpu.offload.sums import PartialSum, SharedSums
@@ -157,5 +158,5 @@ def _finish(launch: gpu.LaunchOp) -> None:
     for size in launch.find(memref.DimOp):  # of the host's buffers, which the kernel is not to see
         axis = constant_int(size.index)
         assert axis is not None
-        known = arith.index_value(host, memref.size_of(host, size.source, axis))
+        known = arith.index_value(host, size_of(host, size.source, axis))
         Rewriter.before(size).replace(size, known)

@@ -8,8 +8,10 @@ from typing import TypeVar
 
 from pyopt.analysis.aliasing import underlying
 from pyopt.analysis.index import ZERO, Index, Variable, maximum
+from pyopt.build.buffers import allocate
 from pyopt.build.scalars import Natural
 from pyopt.dialects import arith, gpu, memref
+from pyopt.dialects.arrays import sizes_of
 from pyopt.ir import (
     I8,
     INDEX,
@@ -59,7 +61,7 @@ class Residence:
             if array.is_register:
                 scalars.setdefault(array.element, []).append(array)
                 continue
-            sizes = memref.sizes_of(b, array.source) if array.source else _sizes(b, array)
+            sizes = sizes_of(b, array.source) if array.source else _sizes(b, array)
             self._buffers.append(buffer := self._allocate(b, sizes, array.element))
             self._places[array] = Array(array.name, array.element, array.shape, buffer), (), ()
             if array.source:
@@ -79,7 +81,7 @@ class Residence:
         cells, (position,), _ = self._places[scalar.array]
         assert cells.source is not None
         cell = b.value(memref.SubViewOp(cells.source, [position.constant], [1], dropped=[0]))
-        slot = memref.allocate(b, [], scalar.type)
+        slot = allocate(b, [], scalar.type)
         self.enqueue(b, gpu.MemcpyOp(slot, cell, self.token))
         b.insert(gpu.WaitOp([self.token]))
         value = b.value(memref.LoadOp(slot, []))

@@ -11,6 +11,7 @@ from pyopt.build.control import ForNest, if_then
 from pyopt.build.cursor import Cursor, author_location
 from pyopt.build.scalars import Element, Number, Scalar, as_value, type_named
 from pyopt.dialects import affine, func, memref
+from pyopt.dialects.arrays import sizes_of
 from pyopt.dialects.builtin import ModuleOp
 from pyopt.ir import (
     I1,
@@ -73,7 +74,7 @@ class KernelBuilder:
             raise ValueError(f"expected sizes that are None or not negative, not {shape}")
         type_ = MemRefType(tuple(shape), type_named(element), _strides(layout, tuple(shape)))
         value = self._parameter(name, type_, noalias)
-        sizes = (self._index(size) for size in memref.sizes_of(self._cursor, value))
+        sizes = (self._index(size) for size in sizes_of(self._cursor, value))
         return Buffer(self._cursor, value, tuple(Scalar(self._cursor, size) for size in sizes))
 
     def scratch(self, name: str, element: Element, shape: Sequence[Scalar | int]) -> Buffer:

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from pyopt.build.control import if_else, if_then
+from pyopt.build.accesses import load_if
+from pyopt.build.control import if_then
 from pyopt.dialects import arith, memref, vector
+from pyopt.dialects.arrays import size_of
 from pyopt.dialects.vector.origins import Position, positions
 from pyopt.ir import I1, Builder, MemRefType, Rewriter, Value, VectorType
 from pyopt.lowering.vectors.movement import transposed
@@ -39,7 +41,7 @@ class _Window:
             if op.in_bounds[dim]:
                 bounds.append(arith.index_value(b, op.vector_type.shape[dim]))
             else:
-                size = arith.index_value(b, memref.size_of(b, op.base, base_dim))
+                size = arith.index_value(b, size_of(b, op.base, base_dim))
                 bounds.append(b.folded(arith.SubIOp(size, op.indices[base_dim])))
         inside = b.value(vector.CreateMaskOp(VectorType(self.type.shape[: len(along)], I1), bounds))
         return inside if op.mask is None else b.value(arith.AndIOp(inside, op.mask))
@@ -59,10 +61,7 @@ def lower_read(op: vector.TransferReadOp, b: Rewriter) -> None:
     def read(position: Position) -> Value:
         (indices, mask), row = window.locate(position), row_type(window.type)
         if not window.by_rows:
-            load = memref.LoadOp(op.base, indices)
-            if mask is None:
-                return b.value(load)
-            return if_else(b, mask, lambda then: [then.value(load)], [op.padding])[0]
+            return load_if(b, mask, op.base, indices, op.padding)
         if mask is None:
             return b.value(vector.LoadOp(row, op.base, indices))
         padding = b.value(vector.BroadcastOp(op.padding, row))

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from pyopt.build.buffers import as_type
 from pyopt.dialects import arith, bufferization, func, memref, scf
+from pyopt.dialects.arrays import cast_to
 from pyopt.ir import (
     ANY_TENSOR,
     Attribute,
@@ -28,12 +30,12 @@ from pyopt.ir import (
 )
 from pyopt.ir.carried import control_operands, drop_carried, drop_yielded
 from pyopt.ir.declarations.structured import yields_of
+from pyopt.memory.buffer_types import buffer_type, common_type, with_any_strides
 from pyopt.memory.bufferize.empties import statement_of
 from pyopt.memory.bufferize.order import loop_headers
 from pyopt.memory.bufferize.planning import BufferPlan
 from pyopt.memory.bufferize.rules import bufferizers, is_tensor
 from pyopt.memory.bufferize.settings import Settings
-from pyopt.memory.buffers import as_type, buffer_type, common_type, with_any_strides
 from pyopt.memory.control_flow import RUNS_ONCE
 
 
@@ -164,7 +166,7 @@ class Converter:
             buffer, type_ = op.operands[holder], buffer_type(op.results[index].type)
             if isinstance(buffer.type, MemRefType) and isinstance(type_, MemRefType):
                 type_ = buffer.type.replace(shape=type_.shape)
-            op.results[index].replace_uses_with(memref.cast_to(builder, buffer, type_))
+            op.results[index].replace_uses_with(cast_to(builder, buffer, type_))
         if returned_in:
             op.attributes.pop("res_attrs", None)
         op.erase_results(returned_in)

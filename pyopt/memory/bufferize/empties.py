@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from pyopt.dialects import arith, bufferization, tensor
-from pyopt.dialects.tensor import building
+from pyopt.dialects.arrays import sizes_of
+from pyopt.dialects.tensor.sizes import destination_of, empty_of
 from pyopt.ir import (
     Builder,
     LoopLike,
@@ -45,7 +46,7 @@ def _give_each_use_its_own(empty: tensor.EmptyOp) -> list[tensor.EmptyOp]:
             rewriter.replace(user, arith.index_value(rewriter, sizes[user.dimension]))
         elif isinstance(user, tensor.ExtractSliceOp | tensor.ExpandShapeOp):
             rewriter, type_ = Rewriter.before(user), user.result.type_as(TensorType)
-            view = building.empty_of(rewriter, type_, building.sizes_of(rewriter, user.result))
+            view = empty_of(rewriter, type_, sizes_of(rewriter, user.result))
             rewriter.replace(user, view)
             views += filter(None, [view.defined_by(tensor.EmptyOp)])
         else:
@@ -69,7 +70,7 @@ def _origin(tile: Value, end: Operation) -> tensor.EmptyOp | None:
             return op
         if isinstance(op, LoopLike) and op.carried_inits:
             tile = op.carried_inits[tile.index]
-        elif (previous := building.destination_of(tile)) is not None:
+        elif (previous := destination_of(tile)) is not None:
             tile = previous
         else:
             return None

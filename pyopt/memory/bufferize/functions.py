@@ -11,6 +11,7 @@ from pyopt.ir import ANY_TENSOR, Builder, FunctionType, Operation, Type, Value
 from pyopt.ir.carried import without
 from pyopt.ir.declarations.structured import yields_of
 from pyopt.ir.nesting import defined_values
+from pyopt.memory.buffer_types import buffer_type, common_type, with_any_strides
 from pyopt.memory.bufferize.calls import CallGraph
 from pyopt.memory.bufferize.conversion import Converter, fit_operands
 from pyopt.memory.bufferize.empties import eliminate_empty_tensors
@@ -18,7 +19,6 @@ from pyopt.memory.bufferize.planning import BufferPlan, plan_buffers
 from pyopt.memory.bufferize.preparation import prepare
 from pyopt.memory.bufferize.rules import is_tensor
 from pyopt.memory.bufferize.settings import Layouts, Settings
-from pyopt.memory.buffers import buffer_type, common_type, with_any_strides
 from pyopt.passes import CompileOptions, run_pipeline
 
 

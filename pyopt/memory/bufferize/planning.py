@@ -10,7 +10,8 @@ from collections.abc import Sequence
 
 from pyopt.analysis.aliasing import underlying
 from pyopt.dialects import bufferization, func, scf, tensor
-from pyopt.dialects.tensor import building
+from pyopt.dialects.arrays import sizes_of
+from pyopt.dialects.tensor.sizes import empty_of
 from pyopt.ir import (
     FALSE,
     FREE,
@@ -305,7 +306,7 @@ class _Planner:
         builder, value = Builder.before(before or op), op.operands[index]
         is_void = use_of(op, index) is Use.OVERWRITE or value.defined_by(tensor.EmptyOp) is not None
         if is_void and isinstance(value.type, TensorType):
-            copy = building.empty_of(builder, value.type, building.sizes_of(builder, value))
+            copy = empty_of(builder, value.type, sizes_of(builder, value))
         else:
             copy = builder.value(bufferization.AllocTensorOp(value.type, copy=value))
             if self._settings.remarks:

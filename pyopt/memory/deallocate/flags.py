@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
+from pyopt.build.buffers import copy_of
 from pyopt.build.control import if_else, if_then
 from pyopt.dialects import arith, memref
 from pyopt.ir import I1, Builder, Value
-from pyopt.memory.buffers import copy_of
 
 Flag = bool | Value
 

@@ -6,9 +6,9 @@ from collections.abc import Collection, Iterable, Mapping
 from typing import Annotated
 
 from pyopt.analysis.aliasing import is_memref
+from pyopt.build.buffers import copy_of
 from pyopt.dialects import bufferization, func, memref
 from pyopt.ir import ANY_MEMREF, CallLike, Operation, Rewriter, Value
-from pyopt.memory.buffers import copy_of
 from pyopt.memory.deallocate.origins import Origins
 from pyopt.memory.deallocate.ownership import Deallocator
 from pyopt.passes import CompileOptions, register_pass, run_pipeline

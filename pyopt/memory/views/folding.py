@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Annotated
 
 from pyopt.dialects import affine, memref
+from pyopt.dialects.arrays import cast_to, size_of
 from pyopt.dialects.memref.folds import better_typed_source
 from pyopt.dialects.memref.layouts import subview_type
 from pyopt.dialects.slices import Slice, with_dims
@@ -96,7 +97,7 @@ def _digits(
 ) -> list[AffineExpr]:
     if len(group) <= 1:
         return [index]
-    basis = [memref.size_of(math.builder, view.src, dim) for dim in group]
+    basis = [size_of(math.builder, view.src, dim) for dim in group]
     if not isinstance(op, affine.AffineAccess):
         split = math.builder.insert(affine.DelinearizeIndexOp(math.value(index), basis))
         return math.exprs(split.results)
@@ -123,4 +124,4 @@ def _merge_subviews(op: memref.SubViewOp, b: Rewriter) -> None:
     dropped = sorted([*gone, *(kept[dim] for dim in op.dropped_dims)])
     if memref.are_cast_compatible(subview_type(source, slice_, dropped), op.result.type):
         merged = b.value(memref.SubViewOp(inner.source, *slice_, dropped))
-        b.replace(op, memref.cast_to(b, merged, op.result.type))
+        b.replace(op, cast_to(b, merged, op.result.type))

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 
 from pyopt.dialects import arith, memref
+from pyopt.dialects.arrays import size_of
 from pyopt.dialects.memref.folds import stated_size
 from pyopt.dialects.memref.layouts import layout_map
 from pyopt.ir import (
@@ -73,7 +74,7 @@ def bypass_layout_maps(root: Operation) -> None:
 
 def _plain_view(mapped: Value, math: Indices) -> Value:
     type_ = mapped.type_as(MemRefType)
-    shape = [memref.size_of(math.builder, mapped, dim) for dim in range(type_.rank)]
+    shape = [size_of(math.builder, mapped, dim) for dim in range(type_.rank)]
     sizes = _normal_sizes(type_, math.exprs(shape))
     assert sizes is not None
     return reinterpret(math.builder, mapped, Layout.contiguous(math, list(map(math.mixed, sizes))))

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from pyopt.dialects import linalg, memref, tensor
+from pyopt.dialects.arrays import cast_to
 from pyopt.dialects.linalg.structured import shape_of
 from pyopt.dialects.memref.folds import better_typed_source
-from pyopt.dialects.tensor.building import cast_to
 from pyopt.dialects.tensor.folds import before_cast
 from pyopt.dialects.tensor.shapes import preserves_static_information
 from pyopt.ir import (

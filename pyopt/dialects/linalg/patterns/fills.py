@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from pyopt.dialects import linalg, tensor
+from pyopt.dialects.arrays import cast_to, sizes_of
 from pyopt.dialects.linalg.structured import element_of
 from pyopt.dialects.slices import Slice
-from pyopt.dialects.tensor.building import cast_to, empty_of, padded_sizes, sizes_of, sum_of
+from pyopt.dialects.tensor.sizes import empty_of, padded_sizes, sum_of
 from pyopt.ir import (
     Mixed,
     Operation,

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from pyopt.dialects import linalg, tensor
+from pyopt.dialects.arrays import cast_to, size_of
 from pyopt.dialects.linalg.primitives import inverse_permutation
 from pyopt.dialects.linalg.structured import element_of, shape_of
-from pyopt.dialects.tensor.building import cast_to, size_of
 from pyopt.ir import (
     BlockArgument,
     DestinationStyle,

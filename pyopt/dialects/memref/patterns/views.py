@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from pyopt.dialects import arith, memref
+from pyopt.dialects.arrays import cast_to
 from pyopt.dialects.memref.folds import better_typed_source, covers_source
 from pyopt.dialects.memref.layouts import strides_of, subview_type
 from pyopt.ir import (
@@ -21,7 +22,7 @@ def replace_with_cast(op: Operation, value: Value, b: Rewriter) -> bool:
     """Replaces `op` with `value` under its own type, if a cast can give that."""
     if not memref.are_cast_compatible(value.type, op.result.type):
         return False
-    b.replace(op, memref.cast_to(b, value, op.result.type))
+    b.replace(op, cast_to(b, value, op.result.type))
     return True
 
 

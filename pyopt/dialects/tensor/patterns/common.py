@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from pyopt.dialects.tensor.building import cast_to
+from pyopt.dialects.arrays import cast_to
 from pyopt.dialects.tensor.shapes import may_have_same_shape
 from pyopt.ir import (
     Operation,

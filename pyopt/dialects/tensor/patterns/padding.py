@@ -6,10 +6,10 @@ from collections.abc import Sequence
 
 from pyopt.dialects import tensor
 from pyopt.dialects.slices import static_part, with_constants
-from pyopt.dialects.tensor.building import sum_of
 from pyopt.dialects.tensor.folds import before_cast
 from pyopt.dialects.tensor.patterns.common import replace_with_cast
 from pyopt.dialects.tensor.shapes import joined_shape, padded_shape, preserves_static_information
+from pyopt.dialects.tensor.sizes import sum_of
 from pyopt.ir import (
     Mixed,
     Rewriter,

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 
 from pyopt.dialects import tensor
 from pyopt.dialects.affine.builders import composed_product
+from pyopt.dialects.arrays import cast_to
 from pyopt.dialects.reshapes import (
     Reassociation,
     ReassociativeOp,
@@ -15,7 +16,6 @@ from pyopt.dialects.reshapes import (
     infer_groups,
 )
 from pyopt.dialects.slices import static_part, with_constants
-from pyopt.dialects.tensor.building import cast_to
 from pyopt.dialects.tensor.folds import before_cast
 from pyopt.dialects.tensor.patterns.common import replace_with_cast
 from pyopt.ir import (

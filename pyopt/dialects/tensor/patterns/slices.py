@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from pyopt.dialects import tensor
+from pyopt.dialects.arrays import cast_to
 from pyopt.dialects.slices import Slice, static_part, with_dims, without_dims
-from pyopt.dialects.tensor.building import cast_to
 from pyopt.dialects.tensor.folds import before_cast
 from pyopt.dialects.tensor.patterns.common import replace_with_cast
 from pyopt.dialects.tensor.shapes import preserves_static_information

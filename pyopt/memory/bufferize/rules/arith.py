@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+from pyopt.build.buffers import as_type
 from pyopt.dialects import arith, tensor
 from pyopt.ir import I1, Rewriter, TensorType, splat_scalar
+from pyopt.memory.buffer_types import common_type
 from pyopt.memory.bufferize.rules import Use, bufferizers, decompositions, operand_uses
-from pyopt.memory.buffers import as_type, common_type
 
 # A larger splat is filled in at run time, so that the object file need not hold it.
 _LARGEST_STORED_SPLAT = 256

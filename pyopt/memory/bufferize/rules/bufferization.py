@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from pyopt.build.buffers import as_type, copy_of
 from pyopt.dialects import bufferization, memref, tensor
-from pyopt.dialects.tensor.building import cast_to, sizes_for, whole_slice
+from pyopt.dialects.arrays import cast_to, sizes_for
+from pyopt.dialects.tensor.sizes import whole_slice
 from pyopt.ir import ANY_MEMREF, MemRefType, Rewriter, TensorType
+from pyopt.memory.buffer_types import buffer_type
 from pyopt.memory.bufferize.rules import Use, bufferizers, decompositions, operand_uses
-from pyopt.memory.buffers import as_type, buffer_type, copy_of
 
 operand_uses.add(bufferization.ToBufferOp, lambda op, index: Use.TAKE)
 

@@ -5,11 +5,13 @@ from __future__ import annotations
 import itertools
 from collections.abc import Sequence
 
+from pyopt.build.buffers import as_contiguous, as_type
 from pyopt.dialects import arith, builtin, linalg, memref, tensor
+from pyopt.dialects.arrays import cast_to, size_of, sizes_for, sizes_of
 from pyopt.dialects.reshapes import Reassociation, ReassociativeOp
 from pyopt.dialects.slices import Slice
-from pyopt.dialects.tensor import building
 from pyopt.dialects.tensor.elements import IndexedBody
+from pyopt.dialects.tensor.sizes import empty_of, joined_sizes, padded_sizes, sum_of
 from pyopt.dialects.tensor.views import TensorSliceOp
 from pyopt.ir import (
     ANY_MEMREF,
@@ -25,8 +27,8 @@ from pyopt.ir import (
     element_type,
     static_product,
 )
+from pyopt.memory.buffer_types import buffer_type
 from pyopt.memory.bufferize.rules import Use, bufferizers, decompositions, operand_uses
-from pyopt.memory.buffers import as_contiguous, as_type, buffer_type
 
 operand_uses(tensor.DimOp, tensor.RankOp)(lambda op, index: Use.SHAPE)
 operand_uses(
@@ -46,7 +48,7 @@ def _pointwise(builder: Builder, inputs: Sequence[Value], output: Value) -> lina
 
 def _generate(rewriter: Rewriter, op: IndexedBody, sizes: list[Mixed]) -> Value:
     type_ = op.result.type_as(TensorType)
-    generic = _pointwise(rewriter, [], building.empty_of(rewriter, type_, sizes))
+    generic = _pointwise(rewriter, [], empty_of(rewriter, type_, sizes))
     inside = rewriter.at(generic.body)
     position = [inside.value(linalg.IndexOp(dim)) for dim in range(type_.rank)]
     inside.insert(linalg.YieldOp(inside.inline_body(op.body, position)))
@@ -57,7 +59,7 @@ def _insert_at(builder: Builder, piece: Value, whole: Value, offsets: Sequence[M
     type_ = piece.type_as(TensorType)
     if 0 in type_.shape or 0 in whole.type_as(TensorType).shape:
         return whole
-    sizes = building.sizes_for(builder, type_, building.sizes_of(builder, piece))
+    sizes = sizes_for(builder, type_, sizes_of(builder, piece))
     slice_ = Slice(offsets, sizes, [1] * type_.rank)
     if slice_.out_of_bounds(whole.type_as(TensorType).shape):  # so the piece is empty at run time
         return whole
@@ -72,7 +74,7 @@ def generate_into_empty(op: tensor.GenerateOp, rewriter: Rewriter) -> bool:
 
 @decompositions(tensor.SplatOp)
 def fill_empty(op: tensor.SplatOp, rewriter: Rewriter) -> bool:
-    generic = _pointwise(rewriter, [], building.empty_of(rewriter, op.result_type, op.mixed_sizes))
+    generic = _pointwise(rewriter, [], empty_of(rewriter, op.result_type, op.mixed_sizes))
     rewriter.at(generic.body).insert(linalg.YieldOp([op.input]))
     rewriter.replace(op, generic)
     return True
@@ -82,7 +84,7 @@ def fill_empty(op: tensor.SplatOp, rewriter: Rewriter) -> bool:
 def insert_into_padding(op: tensor.PadOp, rewriter: Rewriter) -> bool:
     if any(isinstance(amount, int) and amount < 0 for amount in (*op.static_low, *op.static_high)):
         raise op.error("has a negative amount of padding")
-    padding = _generate(rewriter, op, building.padded_sizes(rewriter, op))
+    padding = _generate(rewriter, op, padded_sizes(rewriter, op))
     rewriter.replace(op, _insert_at(rewriter, op.source, padding, op.mixed_low))
     return True
 
@@ -90,12 +92,12 @@ def insert_into_padding(op: tensor.PadOp, rewriter: Rewriter) -> bool:
 @decompositions(tensor.ConcatOp)
 def insert_each_piece(op: tensor.ConcatOp, rewriter: Rewriter) -> bool:
     type_ = op.result.type_as(TensorType)
-    whole = building.empty_of(rewriter, type_, building.joined_sizes(rewriter, op))
+    whole = empty_of(rewriter, type_, joined_sizes(rewriter, op))
     offsets: list[Mixed] = [0] * type_.rank
     for piece in op.inputs:
         whole = _insert_at(rewriter, piece, whole, offsets)
-        size = building.size_of(rewriter, piece, op.dim)
-        offsets[op.dim] = building.sum_of(rewriter, [offsets[op.dim], size])
+        size = size_of(rewriter, piece, op.dim)
+        offsets[op.dim] = sum_of(rewriter, [offsets[op.dim], size])
     rewriter.replace(op, whole)
     return True
 
@@ -103,7 +105,7 @@ def insert_each_piece(op: tensor.ConcatOp, rewriter: Rewriter) -> bool:
 @decompositions(tensor.FromElementsOp)
 def insert_each_element(op: tensor.FromElementsOp, rewriter: Rewriter) -> bool:
     type_ = op.result.type_as(TensorType)
-    whole = building.empty_of(rewriter, type_, [])
+    whole = empty_of(rewriter, type_, [])
     numbers = [arith.index_value(rewriter, n) for n in range(max(type_.static_shape, default=0))]
     positions = itertools.product(*(numbers[:size] for size in type_.static_shape))
     for element, position in zip(op.elements, positions, strict=True):
@@ -126,15 +128,15 @@ def bitcast_each_element(op: tensor.BitcastOp, rewriter: Rewriter) -> bool:
     if ranked is None:
         raise op.error("needs an operand or a result of known rank to be bufferized")
     old, new = element_type(op.source.type), element_type(op.result.type)
-    source = building.cast_to(rewriter, op.source, ranked.with_element(old))
-    sizes = building.sizes_of(rewriter, source)
-    output = building.empty_of(rewriter, ranked.with_element(new), sizes)
+    source = cast_to(rewriter, op.source, ranked.with_element(old))
+    sizes = sizes_of(rewriter, source)
+    output = empty_of(rewriter, ranked.with_element(new), sizes)
     generic = _pointwise(rewriter, [source], output)
     inside = rewriter.at(generic.body)
     bits = with_sign_of(generic.body.arguments[0], signless(old))
     bits = inside.folded(arith.BitcastOp(bits, signless(new)))
     inside.insert(linalg.YieldOp([with_sign_of(bits, new)]))
-    rewriter.replace(op, building.cast_to(rewriter, generic.result, op.result.type))
+    rewriter.replace(op, cast_to(rewriter, generic.result, op.result.type))
     return True
 
 
@@ -145,7 +147,7 @@ def state_unit_sizes(op: ReassociativeOp, rewriter: Rewriter) -> bool:
     if op.reassociation or (source.is_static and result.is_static):
         return False
     if source.rank:
-        units = building.cast_to(rewriter, op.src, source.replace(shape=(1,) * source.rank))
+        units = cast_to(rewriter, op.src, source.replace(shape=(1,) * source.rank))
         rewriter.replace(op, tensor.CollapseShapeOp(units, []))
     else:
         units = rewriter.value(tensor.ExpandShapeOp(op.src, [], [1] * result.rank))
@@ -203,7 +205,7 @@ def _result_type(op: tensor.CastOp | tensor.ReshapeOp) -> Type:
 def cast_buffer(op: tensor.CastOp, rewriter: Rewriter) -> None:
     source, type_ = op.source.type, _result_type(op)
     if isinstance(source, MemRefType) and isinstance(type_, MemRefType):
-        rewriter.replace(op, memref.cast_to(rewriter, op.source, source.replace(shape=type_.shape)))
+        rewriter.replace(op, cast_to(rewriter, op.source, source.replace(shape=type_.shape)))
     else:
         rewriter.replace(op, as_type(rewriter, op.source, type_))
 
@@ -216,7 +218,7 @@ def reshape_buffer(op: tensor.ReshapeOp, rewriter: Rewriter) -> None:
 
 @bufferizers(tensor.ExpandShapeOp)
 def expand_buffer(op: tensor.ExpandShapeOp, rewriter: Rewriter) -> None:
-    sizes = building.sizes_for(rewriter, op.result.type_as(TensorType), op.mixed_output_shape)
+    sizes = sizes_for(rewriter, op.result.type_as(TensorType), op.mixed_output_shape)
     rewriter.replace(op, memref.ExpandShapeOp(op.src, op.reassociation, sizes))
 
 

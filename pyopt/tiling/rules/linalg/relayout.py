@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from pyopt.analysis.index import Index, index_of, known_divisor, minimum
 from pyopt.dialects import linalg
-from pyopt.dialects.tensor.building import cast_to
+from pyopt.dialects.arrays import cast_to
 from pyopt.ir import Builder, TensorType, Value, split_mixed
 from pyopt.tiling.arrays import cut, empty_tile
 from pyopt.tiling.interface import (

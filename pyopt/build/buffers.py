@@ -1,56 +1,32 @@
-"""Builds new buffers, copies of buffers, and buffers of a wanted layout."""
+"""Writes new buffers, copies of buffers, and buffers of a wanted layout."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 
+from pyopt.analysis.index import Index
 from pyopt.build.control import for_range
+from pyopt.build.indices import IndexLike, emit_all
 from pyopt.dialects import arith, memref
+from pyopt.dialects.arrays import cast_to, size_of
 from pyopt.dialects.memref.layouts import layout_map
 from pyopt.ir import (
     ANY_MEMREF,
     INDEX,
-    Attribute,
     Builder,
     CompileError,
-    FunctionType,
     MemRefType,
-    StridedLayout,
-    TensorType,
     Type,
     UnrankedMemRefType,
-    UnrankedTensorType,
     Value,
+    split_mixed,
 )
 
 
-def buffer_type(type_: Type, memory_space: Attribute | None = None) -> Type:
-    """`type_` with a contiguous memref for each tensor."""
-    match type_:
-        case TensorType(shape, element):
-            return MemRefType(shape, element, None, memory_space)
-        case UnrankedTensorType(element):
-            return UnrankedMemRefType(element, memory_space)
-        case FunctionType(inputs, results):
-            return FunctionType(tuple(map(buffer_type, inputs)), tuple(map(buffer_type, results)))
-    return type_
-
-
-def with_any_strides(type_: Type) -> Type:
-    if not isinstance(type_, MemRefType):
-        return type_
-    return type_.replace(layout=StridedLayout((None,) * type_.rank, None))
-
-
-def common_type(types: Sequence[Type]) -> Type:
-    """The most precise type that fits memrefs of all these types, which have one shape."""
-    first = types[0]
-    if not isinstance(first, MemRefType) or len(set(types)) == 1:
-        return first
-    layouts = [t.strided_layout for t in types if isinstance(t, MemRefType)]
-    columns = zip(*((layout.offset, *layout.strides) for layout in layouts if layout), strict=True)
-    offset, *strides = (column[0] if len(set(column)) == 1 else None for column in columns)
-    return first.replace(layout=StridedLayout(tuple(strides), offset))
+def allocate(builder: Builder, sizes: Sequence[IndexLike], element: Type) -> Value:
+    """A contiguous buffer on the heap."""
+    shape, dynamic_sizes = split_mixed(emit_all(builder, map(Index.of, sizes)))
+    return builder.value(memref.AllocOp(MemRefType(shape, element), dynamic_sizes))
 
 
 def copy_of(builder: Builder, source: Value, type_: Type | None = None) -> Value:
@@ -65,15 +41,15 @@ def copy_of(builder: Builder, source: Value, type_: Type | None = None) -> Value
             own = own if _can_view(own, type_) else own.replace(layout=type_.layout)
         if layout_map(own).num_symbols:
             raise CompileError(builder.loc, f"cannot allocate a buffer with the layout of '{own}'")
-        sizes = (memref.size_of(builder, source, dim) for dim in own.dynamic_dims)
+        sizes = (size_of(builder, source, dim) for dim in own.dynamic_dims)
         copy = builder.value(memref.AllocOp(own, [arith.index_value(builder, n) for n in sizes]))
     builder.insert(memref.CopyOp(source, copy))
-    return memref.cast_to(builder, copy, type_ or copy.type)
+    return cast_to(builder, copy, type_ or copy.type)
 
 
 def _allocate_unranked(builder: Builder, like: Value) -> Value:
     rank = builder.value(memref.RankOp(like))
-    shape = memref.allocate(builder, [rank], INDEX)
+    shape = allocate(builder, [rank], INDEX)
     loop = for_range(builder, 0, rank, inits=[arith.index_value(builder, 1)])
     size = loop.b.value(memref.DimOp(like, loop.counter))
     loop.b.insert(memref.StoreOp(size, shape, [loop.counter]))
@@ -109,7 +85,7 @@ def as_type(builder: Builder, buffer: Value, type_: Type) -> Value:
     An unranked result is contiguous.
     """
     if _can_view(buffer.type, type_):
-        return memref.cast_to(builder, buffer, type_)
+        return cast_to(builder, buffer, type_)
     return copy_of(builder, buffer, type_)
 
 

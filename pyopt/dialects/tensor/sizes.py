@@ -1,13 +1,14 @@
-"""Shorthands for building tensor ops, and the sizes of the tensors that ops make."""
+"""The sizes of the tensors that ops make."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 
 from pyopt.dialects import affine, arith
+from pyopt.dialects.arrays import size_of, sizes_of
 from pyopt.dialects.slices import Slice, without_dims
-from pyopt.dialects.tensor.elements import DimOp, EmptyOp, SizedByOperands
-from pyopt.dialects.tensor.shapes import CastOp, ConcatOp, PadOp
+from pyopt.dialects.tensor.elements import EmptyOp, SizedByOperands
+from pyopt.dialects.tensor.shapes import ConcatOp, PadOp
 from pyopt.dialects.tensor.views import ExpandShapeOp, ExtractSliceOp
 from pyopt.ir import (
     AffineDim,
@@ -16,10 +17,8 @@ from pyopt.ir import (
     Mixed,
     OpResult,
     TensorType,
-    Type,
     Value,
     as_expr,
-    as_static,
 )
 
 
@@ -40,19 +39,6 @@ def destination_of(tensor: Value) -> Value | None:
     if isinstance(tensor, OpResult) and isinstance(op := tensor.defining_op, DestinationStyle):
         return op.destinations[tensor.index]
     return None
-
-
-def size_of(builder: Builder, tensor: Value, dim: int) -> Mixed:
-    """The size of a dimension: a number if that is known."""
-    if (size := tensor.type_as(TensorType).shape[dim]) is not None:
-        return size
-    if (sizes := stated_sizes(tensor)) is not None:
-        return as_static(sizes[dim])
-    return as_static(builder.folded(DimOp(tensor, arith.index_value(builder, dim))))
-
-
-def sizes_of(builder: Builder, tensor: Value) -> list[Mixed]:
-    return [size_of(builder, tensor, dim) for dim in range(tensor.type_as(TensorType).rank)]
 
 
 def whole_slice(builder: Builder, tensor: Value) -> Slice:
@@ -76,17 +62,7 @@ def joined_sizes(builder: Builder, op: ConcatOp) -> list[Mixed]:
     return sizes
 
 
-def sizes_for(builder: Builder, type_: TensorType, sizes: Sequence[Mixed]) -> list[Mixed]:
-    """`sizes`, as numbers where `type_` has them and as values elsewhere."""
-    pairs = zip(type_.shape, sizes, strict=True)
-    return [arith.index_value(builder, size) if known is None else known for known, size in pairs]
-
-
 def empty_of(builder: Builder, type_: TensorType, sizes: Sequence[Mixed]) -> Value:
     """An undefined tensor of exactly this type."""
     dynamic = [arith.index_value(builder, sizes[dim]) for dim in type_.dynamic_dims]
     return builder.value(EmptyOp.create(dynamic, [type_]))
-
-
-def cast_to(builder: Builder, tensor: Value, type_: Type) -> Value:
-    return tensor if tensor.type is type_ else builder.value(CastOp(tensor, type_))
