@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping
 
-from pyopt.ir import CompileError, Location, Source, bare_or_quoted, unquote
+from pyopt.ir import CompileError, Location, Source, bare_or_quoted, quote, unquote
 
 # By section, group and key.
 Resources = dict[str, dict[str, dict[str, str | bool]]]
@@ -50,10 +50,18 @@ def find_blob(resources: Resources, key: str) -> bytes | None:
     return bytes.fromhex(text[2:])
 
 
-def print_blobs(blobs: Mapping[str, bytes]) -> str:
-    if not blobs:
-        return ""
-    entries = ",\n".join(
-        f'      {bare_or_quoted(key)}: "0x{blob.hex().upper()}"' for key, blob in blobs.items()
-    )
-    return f"\n{{-#\n  dialect_resources: {{\n    builtin: {{\n{entries}\n    }}\n  }}\n#-}}\n"
+def print_resources(blobs: Mapping[str, bytes], external: Mapping[str, object]) -> str:
+    spelled = {key: f"0x{blob.hex().upper()}" for key, blob in blobs.items()}
+    own = {"builtin": spelled} if blobs else {}
+    sections = {"dialect_resources": own, "external_resources": external}
+    used = {name: groups for name, groups in sections.items() if groups}
+    return f"\n{{-#\n{_entries(used, '  ')}\n#-}}\n" if used else ""
+
+
+def _entries(entries: Mapping[str, object], indent: str) -> str:
+    def spell(value: object) -> str:
+        if isinstance(value, Mapping):
+            return "{\n" + _entries(value, indent + "  ") + f"\n{indent}}}"
+        return str(value).lower() if isinstance(value, bool) else quote(str(value))
+
+    return ",\n".join(f"{indent}{bare_or_quoted(k)}: {spell(v)}" for k, v in entries.items())

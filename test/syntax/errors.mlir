@@ -171,10 +171,3 @@ func.func @comma_left_out(%a: i32) {
   %0 = arith.addi %a %a : i32
   return
 }
-
-// -----
-
-// expected-warning @+1 {{dropping the unknown external resources 'mine'}}
-{-#
-  external_resources: {mine: {flag: true}}
-#-}

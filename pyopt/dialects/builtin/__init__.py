@@ -2,6 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+from types import MappingProxyType
+from typing import Self
+
 from pyopt.ir import (
     STRING_ATTR,
     AffineScope,
@@ -16,6 +20,7 @@ from pyopt.ir import (
     Region,
     Results,
     SymbolTable,
+    Value,
 )
 from pyopt.ir.symbols import check_visibility
 
@@ -29,6 +34,8 @@ class ModuleOp(
     sym_name = OptionalAttr(STRING_ATTR)
     sym_visibility = OptionalAttr(STRING_ATTR)
     body_region = NestedRegion("one")
+    # What other tools have put in the file's metadata, by group and key. It is printed back.
+    external_resources: Mapping[str, Mapping[str, str | bool]] = MappingProxyType({})
 
     def __init__(self, body: Region | None = None, name: str | None = None) -> None:
         super().__init__(body_region=body or Region(Block()), sym_name=name)
@@ -36,6 +43,11 @@ class ModuleOp(
     @property
     def body(self) -> Block:
         return self.body_region.entry
+
+    def clone(self, mapping: dict[Value, Value] | None = None) -> Self:
+        copy = super().clone(mapping)
+        copy.external_resources = self.external_resources
+        return copy
 
     def verify(self) -> None:
         check_visibility(self, self.sym_visibility)

@@ -74,6 +74,7 @@ def parse_source(
     else:
         module = ModuleOp(region)
         module.loc = reader.location(start, FileLoc(source.name, 0, 0))
+    module.external_resources = reader.foreign_resources
     verify(module)
     return module
 

@@ -70,6 +70,7 @@ class Reader:
         self.allow_unregistered = allow_unregistered
         self.aliases: dict[str, Attribute] = {}
         self.distinct: dict[int, DistinctAttr] = {}
+        self.foreign_resources: dict[str, dict[str, str | bool]] = {}
         self.stated_locations: list[Location] = []
         # What the names in the affine expression being read stand for.
         self.affine_names: dict[str, AffineExpr] = {}

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 from typing import Any, NamedTuple
 
+from pyopt.dialects.builtin import ModuleOp
 from pyopt.ir import (
     AffineDim,
     AffineExpr,
@@ -35,7 +36,7 @@ from pyopt.syntax.printing.aliases import Aliases
 from pyopt.syntax.printing.naming import Names
 from pyopt.syntax.printing.spellings import PrintOptions, Spellings
 from pyopt.syntax.registry import DIALECT_SYNTAX, Function, needs_generic_form
-from pyopt.syntax.resources import print_blobs
+from pyopt.syntax.resources import print_resources
 
 _Print = Callable[[Any, "Printer"], str]
 
@@ -70,7 +71,9 @@ def print_op(op: Operation, options: PrintOptions | None = None) -> str:
     before = spellings.definitions(deferred=False)
     if is_void:
         text = printer.op(op)
-    return f"{before}{text}\n{spellings.definitions(deferred=True)}{print_blobs(spellings.blobs)}"
+    after = spellings.definitions(deferred=True)
+    external = op.external_resources if isinstance(op, ModuleOp) else {}
+    return f"{before}{text}\n{after}{print_resources(spellings.blobs, external)}"
 
 
 @cache

@@ -20,7 +20,6 @@ from pyopt.ir import (
     Value,
     find_op_class,
     is_known_dialect,
-    warn,
 )
 from pyopt.ir.declarations.schema import SEGMENT_SIZES
 from pyopt.syntax.parsing.errors import unknown_op
@@ -123,9 +122,8 @@ def define_alias(r: Reader, _: None, name: Token, value: Attribute) -> None:
 @rule
 def file_metadata(r: Reader, _: None, section: Token) -> None:
     """Blobs are read where they are used, and reproducer settings by the driver."""
-    for group in r.resources.get("external_resources", {}):
-        if group not in REPRODUCER_GROUPS:
-            warn(r.location(section.offset), f"dropping the unknown external resources '{group}'")
+    groups = r.resources.get("external_resources", {})
+    r.foreign_resources = {name: groups[name] for name in groups if name not in REPRODUCER_GROUPS}
 
 
 @rule
