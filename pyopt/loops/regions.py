@@ -24,6 +24,8 @@ from pyopt.ir import (
     static_product,
 )
 from pyopt.ir.declarations.structured import IfLike
+from pyopt.loops.analysis.extremes import precautions_for
+from pyopt.loops.codegen.clamping import clamping
 from pyopt.loops.codegen.emitter import emit
 from pyopt.loops.codegen.overlap import doubts_about, emit_test
 from pyopt.loops.ir import Access, Node
@@ -169,9 +171,11 @@ def replace_run(
 ) -> None:
     """As `replace_nest`, with code from `write`, which gives the values of the nest's results."""
     builder, results = Builder.before(ops[0]), list(nest.results.values())
-    doubts = doubts_about(nest.root, Aliases())._replace(assumptions=nest.assumptions)
+    clamped, tests = precautions_for(nest.root)
+    doubts = doubts_about(nest.root, Aliases())._replace(assumptions=[*nest.assumptions, *tests])
     if not doubts:
-        values = write(builder, results)
+        with clamping(builder, clamped):
+            values = write(builder, results)
         for old, new in zip(nest.results, values, strict=True):
             old.replace_uses_with(new)
         for op in reversed(ops):
@@ -180,7 +184,8 @@ def replace_run(
     types = [value.type for value in nest.results]
     choice = builder.insert(scf.IfOp(emit_test(builder, doubts), types, with_else=True))
     fast, plain = builder.at(choice.then_block), builder.at(choice.else_region.entry)
-    fast.insert(scf.YieldOp(write(fast, results)))
+    with clamping(fast, clamped):
+        fast.insert(scf.YieldOp(write(fast, results)))
     for op in ops:
         plain.insert(op.detach())
     for old, new in zip(nest.results, choice.results, strict=True):

@@ -2,18 +2,15 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 
 from pyopt.analysis.index.algebra import Index, Leaf, Nonlinear, maximum
 from pyopt.analysis.index.limits import Range, lower_limit, upper_limit
-from pyopt.analysis.index.reader import LARGEST_COUNT, IndexReader, is_modest
+from pyopt.analysis.index.magnitudes import SAFE_MAGNITUDE, safe_limit
+from pyopt.analysis.index.reader import IndexReader, is_modest
 from pyopt.ir import Mixed, Operation, OpResult, Value
 
-# A test is computed in 64 bits, so it first holds its symbols to one of these magnitudes.
-_SYMBOL_LIMITS = (LARGEST_COUNT, 2**40, 2**30, 2**20)
-_SAFE_MAGNITUDE = 2**62
 # What fails when every symbol is this is not assumed, as the test would seldom pass.
 _TYPICAL_SYMBOL = 64
 
@@ -98,13 +95,13 @@ class NestReader(IndexReader):
         least, greatest = (end(index, self._range_inside) for end in (lower_limit, upper_limit))
         if least is None or greatest is None:
             return None
-        tests = [least - low] if low > -_SAFE_MAGNITUDE else []
-        tests += [-greatest + high] if high < _SAFE_MAGNITUDE else []
-        for limit in _SYMBOL_LIMITS:
-            if all(self._magnitude(end, limit) < _SAFE_MAGNITUDE for end in (least, greatest)):
-                symbols = map(Index.of, dict.fromkeys([*least.leaves(), *greatest.leaves()]))
-                return [*tests, *(side + limit for s in symbols for side in (s, -s))]
-        return None
+        tests = [least - low] if low > -SAFE_MAGNITUDE else []
+        tests += [-greatest + high] if high < SAFE_MAGNITUDE else []
+        # A test is computed in 64 bits, so it first holds its symbols to a magnitude.
+        if (limit := safe_limit([least, greatest], self._is_narrow)) is None:
+            return None
+        symbols = map(Index.of, dict.fromkeys([*least.leaves(), *greatest.leaves()]))
+        return [*tests, *(side + limit for s in symbols for side in (s, -s))]
 
     def _range_inside(self, leaf: Leaf) -> Range | None:
         if not self.varies(leaf):
@@ -112,14 +109,5 @@ class NestReader(IndexReader):
         axis, range_ = self.axis(leaf), self.range(leaf)
         return range_._replace(high=axis.end - 1) if axis else range_
 
-    def _magnitude(self, index: Index, limit: int) -> int:
-        """No part of `index` is further from zero, if no symbol is further than `limit`."""
-        total = abs(index.constant)
-        for term, factor in index.terms.items():
-            if isinstance(term, Nonlinear):
-                parts = [self._magnitude(part, limit) for part in term.operands]
-                total += abs(factor) * (math.prod(parts) if term.operator == "*" else max(parts))
-            else:
-                is_narrow = self.proves(Index.of(term), -(2**31), 2**31)
-                total += abs(factor) * (min(limit, 2**31) if is_narrow else limit)
-        return total
+    def _is_narrow(self, leaf: Leaf) -> bool:
+        return self.proves(Index.of(leaf), -(2**31), 2**31)

@@ -53,6 +53,7 @@ class Range(NamedTuple):
     upper: Val
     step: Val = index(1)
     unsigned: bool = False
+    may_wrap: bool = False  # in the step past the end
 
     def map(self, change: Callable[[Val], Val]) -> Range:
         """With each bound changed, for a comparison as signed numbers."""
@@ -336,7 +337,11 @@ class Code:
         metadata = ""
         if nodes := [self.unit.node(hint) for hint in hints()]:
             metadata = ", !llvm.loop " + self.unit.node(f"distinct !{{!self, {', '.join(nodes)}}}")
-        enter_or_leave(self.binary(add, position, counter.step), updated, metadata)
+        if counter.may_wrap:
+            following = self.intrinsic("sadd.sat", position, counter.step)
+        else:
+            following = self.binary(add, position, counter.step)
+        enter_or_leave(following, updated, metadata)
         return self.start(after)
 
     def repeat(self, counter: Range, body: Callable[[Val], object]) -> None:

@@ -47,7 +47,7 @@ def evaluate_for(code: Code, op: Operation, map_: AffineMap, inputs: Parts) -> l
 
 def with_checked_step(code: Code, loop: Operation, counter: Range) -> Range:
     """An empty range may have a step of zero, as the tiles of an empty array do."""
-    lower, upper, step, unsigned = counter
+    lower, upper, step, unsigned, _ = counter
     if not is_checked(code) or (step.number or 0) > 0:
         return counter
     sign = "u" if unsigned else "s"

@@ -48,10 +48,12 @@ def _is_power_of_two(value: Val) -> bool:
 
 
 def trip_count(code: Code, counter: Range) -> Val:
-    span, step = code.subtract(counter.upper, counter.lower), counter.step
-    if span.number is not None and step.number:
-        return index(max(-(-span.number // step.number), 0))
-    return code.intrinsic("smax", ceil_divide(code, span, step), index(0))
+    lower, upper, step = counter.lower, counter.upper, counter.step
+    if lower.number is not None and upper.number is not None and step.number:
+        return index(max(-((lower.number - upper.number) // step.number), 0))
+    # The distance between two indices fits in 64 bits only without a sign.
+    steps = code.binary("udiv", code.binary("sub", code.binary("sub", upper, lower), 1), step)
+    return code.select(code.compare("slt", lower, upper), code.binary("add", steps, 1), 0)
 
 
 def extreme(code: Code, intrinsic: str, values: Parts) -> Val:

@@ -7,7 +7,13 @@ from itertools import islice
 
 from pyopt.dialects import affine
 from pyopt.ir import Block, Builder, Operation, Rewriter, Value
-from pyopt.loops.affine_passes.bounds import derived, offset_from, unrollable_trips
+from pyopt.loops.affine_passes.bounds import (
+    check_step,
+    derived,
+    keep_span_in_range,
+    offset_from,
+    unrollable_trips,
+)
 from pyopt.loops.analysis.ranges import ScheduleError
 
 _MOST_OPS = 200_000  # in the copies of one loop
@@ -33,6 +39,7 @@ def unroll_by(loop: affine.ForOp, factor: int, jam: bool) -> affine.ForOp | None
     With `jam`, only what follows the last inner loop may use the carried values.
     """
     _check_size(loop, factor)
+    check_step(loop, factor)
     count, stride = unrollable_trips(loop), loop.step * factor
     if count is not None and count < factor:
         raise ScheduleError(f"it has fewer than {factor} iterations")
@@ -72,6 +79,7 @@ def _division(
         return end, end
     if len(lower.map.results) > 1 or len(loop.upper_bound_map.results) > 1:
         raise ScheduleError("a bound is a min or a max, so the remainder's would not be affine")
+    keep_span_in_range(loop)
     end = derived(
         [lower, loop.upper_bound],
         lambda first, last: [first + (last - first + (loop.step - 1)) // stride * stride],

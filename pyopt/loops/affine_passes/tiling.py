@@ -9,7 +9,14 @@ from pyopt.analysis.sets import NEGATIVE
 from pyopt.dialects import affine
 from pyopt.ir import Block, Builder, IntegerSet, Operation, Value
 from pyopt.ir.bounds import join_bounds
-from pyopt.loops.affine_passes.bounds import derived, offset_from, unrollable_trips
+from pyopt.loops.affine_passes.bounds import (
+    check_step,
+    count_from_zero,
+    derived,
+    is_small_bound,
+    offset_from,
+    unrollable_trips,
+)
 from pyopt.loops.affine_passes.legality import (
     Analysis,
     NoOverlap,
@@ -92,6 +99,16 @@ def _size_for(loop: Loop, depth: int, cache_bytes: int) -> int:
 
 def _tile(band: Sequence[affine.ForOp], sizes: Sequence[int], separate: bool) -> None:
     builder = Builder.before(band[0])
+    for loop, size in zip(band, sizes, strict=True):
+        check_step(loop, size)
+    # The end of a loop's last tile lies past its bound, which may be the end of `index`.
+    far = [
+        loop for loop in band if not any(map(is_small_bound, (loop.lower_bound, loop.upper_bound)))
+    ]
+    if not all(affine.is_valid_symbol(value) for loop in far for value in loop.operands):
+        raise ScheduleError("a bound that is no symbol may lie near the end of index")
+    for loop in far:
+        count_from_zero(loop, builder, band[-1].body)
     starts, full_ends, ends = [], [], []
     for loop, size in zip(band, sizes, strict=True):
         tiles = builder.insert(affine.ForOp(loop.lower_bound, loop.upper_bound, loop.step * size))

@@ -148,7 +148,8 @@ class _Threaded:
             return code.add(whole.lower, code.multiply(trips, whole.step))
 
         if _is_triangular(self.loop.op, self.dim):
-            return Range(after(number), whole.upper, code.multiply(whole.step, count))
+            step = code.multiply(whole.step, count)
+            return Range(after(number), whole.upper, step, may_wrap=True)
         trips = trip_count(code, whole)
         ends = number, code.add(number, index(1))
         first, last = (after(code.binary("udiv", code.multiply(trips, n), count)) for n in ends)
