@@ -16,7 +16,7 @@ from pyopt.passes.registry import UnknownPassError, pass_names
 if TYPE_CHECKING:
     from click.shell_completion import CompletionItem
 
-_LOWERS_TO_LLVM = re.compile(
+_LOWERS_TO_LLVM = (
     r".*-to-(llvm|nvvm|libm)(ir)?(-pipeline)?|reconcile-unrealized-casts|llvm-.*|.*-lower-to-.*"
 )
 _FALSE, _TRUE = ("0", "false", "False", "FALSE"), ("1", "true", "True", "TRUE")
@@ -74,7 +74,7 @@ class Command(click.Command):
     def _unknown(self, name: str) -> str:
         if name == "emit-bytecode":
             return "pyopt does not write MLIR bytecode; pipe its output to mlir-opt --emit-bytecode"
-        if _LOWERS_TO_LLVM.fullmatch(name):
+        if re.fullmatch(_LOWERS_TO_LLVM, name):
             return (
                 f"'--{name}' is for lowering to the llvm dialect, which pyopt does not use: leave "
                 "the lowering passes out and ask for --emit=llvm, asm, obj or shared, or for --run"

@@ -28,12 +28,12 @@ _MAGIC_NUMBERS = {
 # MLIR allows any byte in a comment or string, so only the file's start is judged.
 _SNIFFED_CHARACTERS = 16
 _BINARY = re.compile(r"[\x00-\x08\x0e-\x1f\x7f\udc80-\udcff]")
-_COMMENT_FIRST = re.compile(r"\s*//")
+_COMMENT_FIRST = r"\s*//"
 _LLVM_IR = re.compile(
     r"\s*(; ModuleID|source_filename *=|target (triple|datalayout) *=|;.*\n|(define|declare) .*@"
     r"|@\S+ = .*(global|constant) |%\S+ = type )"
 )
-_DESCRIPTOR = re.compile(r"(/dev|(?P<process>/proc/\d+)(/task/\d+)?)/fd/(?P<number>\d{1,9})")
+_DESCRIPTOR = r"(/dev|(?P<process>/proc/\d+)(/task/\d+)?)/fd/(?P<number>\d{1,9})"
 _MOST_LINKS = 40
 
 
@@ -53,7 +53,7 @@ def decode_source(name: str, data: bytes) -> Source:
         text = data.decode(wide) if wide else data.decode("utf-8-sig", "surrogateescape")
     except UnicodeDecodeError as error:
         raise refusal(f"the file starts as {wide} but is not: {error.reason}") from None
-    if _BINARY.search(text[:_SNIFFED_CHARACTERS]) and not _COMMENT_FIRST.match(text):
+    if _BINARY.search(text[:_SNIFFED_CHARACTERS]) and not re.match(_COMMENT_FIRST, text):
         raise refusal("this is a binary file, or UTF-16 with no byte order mark; save it as UTF-8")
     return text_source(name, text)
 
@@ -82,7 +82,7 @@ def write_output(path: str, content: str | bytes) -> None:
         _write_all(sys.stdout.fileno(), data)
         return
     target = _link_target(path)
-    descriptor = _DESCRIPTOR.fullmatch(target)
+    descriptor = re.fullmatch(_DESCRIPTOR, target)
     if descriptor and descriptor["process"] in (None, os.path.realpath("/proc/self")):
         _write_all(int(descriptor["number"]), data)
     elif descriptor or (os.path.exists(target) and not os.path.isfile(target)):  # or a device
@@ -97,7 +97,7 @@ def _link_target(path: str) -> str:
     for _ in range(_MOST_LINKS):
         folder, name = os.path.split(path)
         path = os.path.join(folder := os.path.realpath(folder), name)
-        if _DESCRIPTOR.fullmatch(path) or not os.path.islink(path):
+        if re.fullmatch(_DESCRIPTOR, path) or not os.path.islink(path):
             return path
         path = os.path.join(folder, os.readlink(path))
     raise OSError(errno.ELOOP, os.strerror(errno.ELOOP))

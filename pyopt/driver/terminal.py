@@ -24,7 +24,7 @@ _IR_STYLES = {
     r"//.*": "dim",
 }
 _DIFF_STYLES = {r"^\+.*": "green", r"^-.*": "red", r"^@@.*": "cyan"}
-_CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_CONTROL = r"[\x00-\x08\x0a-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]"
 _EXCERPT_WIDTH = 200
 _MOST_HIGHLIGHTED_CHARACTERS = 500_000
 
@@ -41,7 +41,7 @@ def console(stream: TextIO) -> Console:
 
 def inert(text: str) -> str:
     """One line of text from the input, with nothing in it that a terminal would act on."""
-    return _CONTROL.sub("\ufffd", text)
+    return re.sub(_CONTROL, "\ufffd", text)
 
 
 def _show(stream: TextIO, parts: Iterable[tuple[str, str]]) -> None:

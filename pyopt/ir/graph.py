@@ -118,6 +118,24 @@ class Effect(NamedTuple):
 UNKNOWN_EFFECTS = (Effect(READ), Effect(WRITE))
 
 
+class _SchemaOnFirstUse:
+    """Places the fields of a class when it gets its first op. Most classes of a run never do."""
+
+    def __init__(self, cls: type[Operation]) -> None:
+        self._cls = cls
+
+    def __get__(self, op: Operation | None, owner: type) -> Schema:
+        cls = self._cls
+        declared: dict[str, Field] = {}
+        for base in reversed(cls.__mro__):
+            declared.update(vars(base).get("_own_fields", ()))
+        schema = Schema(declared.values(), cls.equal_operand_groups)
+        for key, field in schema.fields.items():
+            setattr(cls, key, field)
+        cls.schema = schema
+        return schema
+
+
 class Operation:
     """An op. A subclass declares its fields, and `name=` in its header registers it.
 
@@ -154,13 +172,8 @@ class Operation:
         cls._own_fields = {key: f for key, f in vars(cls).items() if isinstance(f, Field)}
         if name is None:
             return
-        declared: dict[str, Field] = {}
-        for base in reversed(cls.__mro__):
-            declared.update(vars(base).get("_own_fields", ()))
         cls.name = name
-        cls.schema = Schema(declared.values(), cls.equal_operand_groups)
-        for key, field in cls.schema.fields.items():
-            setattr(cls, key, field)
+        cls.schema = _SchemaOnFirstUse(cls)  # type: ignore[assignment]
         OP_CLASSES[name] = cls
 
     def __init__(self, *, successors: Iterable[Block] = (), **fields: Any) -> None:
@@ -209,28 +222,30 @@ class Operation:
     ) -> Self:
         """An op from the parts of its generic form."""
         op = cls.__new__(cls)
-        op._set_up(operands, result_types, attributes or {}, regions, successors)
+        op._set_up(operands, result_types, attributes, regions, successors)
         return op
 
     def _set_up(
         self,
         operands: Iterable[Value],
         result_types: Iterable[Type],
-        attributes: Mapping[str, Attribute],
+        attributes: Mapping[str, Attribute] | None,
         regions: Iterable[Region],
         successors: Iterable[Block],
     ) -> None:
-        self.operands = tuple(operands)
-        for value in self.operands:
+        self.operands = operands = tuple(operands)
+        for value in operands:
             users = value.users
             users[self] = users[self] + 1 if self in users else 1
         results: list[OpResult] = []
         for type_ in result_types:
             results.append(OpResult(type_, self, len(results)))
         self.results = tuple(results)
-        self.attributes: dict[str, Attribute] = {**self.schema.stored_defaults, **attributes}
-        self.regions = tuple(regions)
-        for region in self.regions:
+        self.attributes: dict[str, Attribute] = self.schema.stored_defaults.copy()
+        if attributes:
+            self.attributes.update(attributes)
+        self.regions = regions = tuple(regions)
+        for region in regions:
             region.parent = self
         self.successors = tuple(successors)
         self.loc = UNKNOWN_LOCATION
@@ -238,6 +253,12 @@ class Operation:
         self.prev: Operation | None = None
         self.next: Operation | None = None
         self._order = 0.0
+
+    def verify_signature(self) -> None:
+        """As `verify`, but for what depends on nothing but the op's types and attributes.
+
+        It comes before its class's `verify`, and only for the first of the ops that agree in those.
+        """
 
     def verify(self) -> None:
         """Raises `self.error(...)` if the op is invalid.

@@ -8,7 +8,6 @@ from contextvars import ContextVar
 from pyopt.ir.declarations.constraints import I32_ARRAY
 from pyopt.ir.declarations.schema import SEGMENT_SIZES, Group, OperandGroup, ResultGroup
 from pyopt.ir.declarations.traits import (
-    SIGNATURE_CHECKS,
     GraphRegions,
     IsolatedFromAbove,
     NoTerminator,
@@ -53,11 +52,9 @@ def verify(root: Operation) -> None:
             conforming.add(signature)
             firsts.add(op)
     _check_uses(root, set(), Dominance())
-    verifiers = {cls: verifiers_of(cls) for cls in set(map(type, ops))}
-    of_repeats = {
-        cls: [check for check in checks if check not in SIGNATURE_CHECKS]
-        for cls, checks in verifiers.items()
-    }
+    classes = set(map(type, ops))
+    verifiers = {cls: verifiers_of(cls) for cls in classes}
+    of_repeats = {cls: verifiers_of(cls, ["verify"]) for cls in classes}
     previous = _answers.set({})
     try:
         for op in ops:
@@ -71,9 +68,11 @@ def verify(root: Operation) -> None:
             op.verify_symbol_uses(symbols)
 
 
-def verifiers_of(cls: type) -> list[Callable[[Operation], None]]:
+def verifiers_of(
+    cls: type, methods: Sequence[str] = ("verify_signature", "verify")
+) -> list[Callable[[Operation], None]]:
     bases = [base for base in reversed(cls.__mro__) if base is not Operation]
-    return [vars(base)["verify"] for base in bases if "verify" in vars(base)]
+    return [vars(base)[name] for base in bases for name in methods if name in vars(base)]
 
 
 def _check_declaration(op: Operation) -> None:
@@ -164,9 +163,11 @@ def _check_regions(op: Operation) -> None:
 
 
 def _check_terminator(owner: Operation, region: Region, block: Block) -> None:
-    for op in block.ops[:-1]:
+    op = block.first
+    while op is not None and op is not block.last:
         if isinstance(op, Terminator):
             raise op.error("must be the last operation in the parent block")
+        op = op.next
     if isinstance(owner, (NoTerminator, UnregisteredOp)) and len(region.blocks) == 1:
         return
     if block.last is None:

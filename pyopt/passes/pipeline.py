@@ -20,7 +20,7 @@ from pyopt.passes.options import CompileOptions
 from pyopt.passes.registry import Pass, find_pass
 
 _CLOSERS = {"(": ")", "{": "}", '"': '"', "'": "'"}
-_ENTRY = re.compile(r"(?s)([\w.-]+)\s*(?:\{(.*)\}|\((.*)\))?")
+_ENTRY = r"(?s)([\w.-]+)\s*(?:\{(.*)\}|\((.*)\))?"
 
 
 class PassInvocation(NamedTuple):
@@ -93,7 +93,7 @@ def make_step(name: str, written: str = "") -> PassInvocation:
 def parse_pipeline(text: str) -> Pipeline:
     steps: list[PassInvocation | Nested] = []
     for entry in _split(text, ","):
-        if (match := _ENTRY.fullmatch(entry)) is None:
+        if (match := re.fullmatch(_ENTRY, entry)) is None:
             raise PipelineError(
                 f"expected 'pass', 'pass{{options}}' or 'op(passes)', not '{entry}'"
             )

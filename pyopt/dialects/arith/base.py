@@ -73,7 +73,7 @@ class ConstantOp(ConstantLike, name="arith.constant"):
     def __init__(self, value: TypedAttr) -> None:
         super().__init__(value=value, result=value.type)
 
-    def verify(self) -> None:
+    def verify_signature(self) -> None:
         value, type_ = self.value, self.result.type
         if value.type is not type_:
             raise self.error("failed to verify that all of {value, result} have same type")
@@ -137,7 +137,7 @@ class Predicate(Elementwise, Pure):
 
     result = Result(BOOL_LIKE)
 
-    def verify(self) -> None:
+    def verify_signature(self) -> None:
         if len(set(self.operand_types)) > 1:
             raise self.error("requires all operands to have the same type")
         if self.result.type is not with_element_type(self.operands[0].type, I1):

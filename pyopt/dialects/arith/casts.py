@@ -63,7 +63,7 @@ class CastOp(Elementwise, Pure):
         """Whether the op joins these element types, given that each is of the right kind."""
         return True
 
-    def verify(self) -> None:
+    def verify_signature(self) -> None:
         source, target = self.source.type, self.result.type
         same_shape = getattr(source, "shape", None) == getattr(target, "shape", None)
         if isinstance(source, MemRefType) and isinstance(target, MemRefType):

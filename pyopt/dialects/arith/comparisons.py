@@ -74,7 +74,7 @@ class SelectOp(Elementwise, ForwardsValues, Pure, name="arith.select"):
     def flows(self) -> list[Flow]:
         return [(self.true_value, self.result), (self.false_value, self.result)]
 
-    def verify(self) -> None:
+    def verify_signature(self) -> None:
         type_ = self.result.type
         if not self.true_value.type is self.false_value.type is type_:
             raise self.error(

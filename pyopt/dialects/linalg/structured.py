@@ -197,7 +197,7 @@ class StructuredOp(DestinationStyle, Overwrites, RecursiveEffects):
     def verify_own_fields(self) -> None:
         """Checks whatever `indexing_maps` and `iterator_types` rely on."""
 
-    def verify(self) -> None:
+    def verify_signature(self) -> None:
         if any(isinstance(type_, UnrankedType) for type_ in self.operand_types):
             raise self.error("expected operands of known rank")
         on_memrefs = any(isinstance(type_, ANY_MEMREF) for type_ in self.operand_types)
@@ -207,6 +207,8 @@ class StructuredOp(DestinationStyle, Overwrites, RecursiveEffects):
         verify_results_match_destinations(self)
         self._verify_maps()
         self._verify_static_sizes()
+
+    def verify(self) -> None:
         self._verify_body()
 
     def _verify_maps(self) -> None:

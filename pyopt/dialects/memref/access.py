@@ -60,7 +60,7 @@ class ElementAccessOp(IndexedAccess):
     def access(self) -> tuple[AffineMap, Sequence[Value]]:
         return AffineMap.identity(len(self.indices)), self.indices
 
-    def verify(self) -> None:
+    def verify_signature(self) -> None:
         rank = self.memref.type_as(MemRefType).rank
         if (count := len(self.indices)) != rank:
             kind = self.name.partition(".")[2]
@@ -88,7 +88,7 @@ class LoadOp(ElementAccessOp, LoadLike, _Hinted, name="memref.load"):
     def __init__(self, memref: Value, indices: Iterable[Value] = ()) -> None:
         super().__init__(memref=memref, indices=indices, result=element_type(memref.type))
 
-    def verify(self) -> None:
+    def verify_signature(self) -> None:
         self.check_element("result", self.result)
 
 
@@ -102,7 +102,7 @@ class StoreOp(ElementAccessOp, StoreLike, _Hinted, name="memref.store"):
     def __init__(self, value: Value, memref: Value, indices: Iterable[Value] = ()) -> None:
         super().__init__(value=value, memref=memref, indices=indices)
 
-    def verify(self) -> None:
+    def verify_signature(self) -> None:
         self.check_element("value", self.value)
 
 
@@ -211,7 +211,7 @@ class CopyOp(Overwrites, name="memref.copy"):
     def overwritten(self) -> Sequence[Value]:
         return [self.target]
 
-    def verify(self) -> None:
+    def verify_signature(self) -> None:
         source, target = self.operand_types
         if element_type(source) is not element_type(target):
             raise self.error("requires the same element type for all operands")

@@ -24,7 +24,7 @@ class DimOp(DimLike, name="memref.dim"):
 
     source = Operand(MEMREF_OF_ANY_RANK)
 
-    def verify(self) -> None:
+    def verify_signature(self) -> None:
         if isinstance(self.source.type, MemRefType) and not self.source.type.rank:
             raise self.error("operand #0 must be an unranked memref or one of rank 1 or more")
 

@@ -55,7 +55,7 @@ class SizedByOperands(Operation):
     def mixed_sizes(self) -> list[Mixed]:
         return join_mixed(self.result_type.shape, self.dynamic_sizes)
 
-    def verify(self) -> None:
+    def verify_signature(self) -> None:
         found, expected = len(self.dynamic_sizes), len(self.result_type.dynamic_dims)
         if found != expected:
             raise self.error(f"incorrect number of dynamic sizes, has {found}, expected {expected}")
@@ -147,7 +147,7 @@ class ExtractOp(NoEffect, name="tensor.extract"):
     def __init__(self, tensor: Value, indices: Iterable[Value]) -> None:
         super().__init__(tensor=tensor, indices=indices, result=tensor.type_as(TensorType).element)
 
-    def verify(self) -> None:
+    def verify_signature(self) -> None:
         _check_element(self, "result", self.result, self.tensor)
         _check_indices(self, self.tensor, self.indices)
 
@@ -167,7 +167,7 @@ class InsertOp(DestinationStyle, NoEffect, name="tensor.insert"):
     def destination_indices(self) -> Sequence[int]:
         return (1,)
 
-    def verify(self) -> None:
+    def verify_signature(self) -> None:
         if self.result.type is not self.dest.type:
             raise self.error("failed to verify that result type matches type of dest")
         _check_element(self, "scalar", self.scalar, self.dest)

@@ -100,7 +100,7 @@ class WritingDestination(Writing, DestinationStyle):
     def destination_indices(self) -> Sequence[int]:
         return [self.operands.index(self.base)]
 
-    def verify(self) -> None:
+    def verify_signature(self) -> None:
         base = self.base.type
         if self.result_types != ((base,) if isinstance(base, TensorType) else ()):
             raise self.error(
@@ -122,7 +122,7 @@ class ContiguousAccess(MemoryOp, IndexedAccess):
     def access(self) -> tuple[AffineMap, Sequence[Value]]:
         return AffineMap.identity(len(self.indices)), self.indices
 
-    def verify(self) -> None:
+    def verify_signature(self) -> None:
         self.check_rank(self.indices)
 
 
@@ -134,7 +134,7 @@ def has_contiguous_rows(type_: MemRefType) -> bool:
 class _Unmasked(ContiguousAccess):
     nontemporal = Attr(BOOL_ATTR, default=False, stored=False)
 
-    def verify(self) -> None:
+    def verify_signature(self) -> None:
         memref, vector = self.base.type_as(MemRefType), self.vector_type
         if (vector.num_elements > 1 or vector.scalable_dims) and not has_contiguous_rows(memref):
             raise self.error("most minor memref dim must have unit stride")

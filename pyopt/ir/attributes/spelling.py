@@ -4,7 +4,7 @@ import re
 
 _BARE_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_$.]*")
 _NEEDS_ESCAPE = re.compile(r'[^ -~]|["\\]')
-_ESCAPE = re.compile(rb"\\([0-9A-Fa-f]{2}|.?)", re.DOTALL)
+_ESCAPE = rb"(?s)\\([0-9A-Fa-f]{2}|.?)"
 _NAMED_ESCAPES = {b"n": b"\n", b"t": b"\t", b'"': b'"', b"\\": b"\\"}
 
 
@@ -33,7 +33,7 @@ def unquote(literal: str) -> str:
     body = literal[1:-1]
     if "\\" not in body:
         return body
-    return _ESCAPE.sub(unescape, to_bytes(body)).decode("utf-8", "surrogateescape")
+    return re.sub(_ESCAPE, unescape, to_bytes(body)).decode("utf-8", "surrogateescape")
 
 
 def bare_or_quoted(name: str) -> str:

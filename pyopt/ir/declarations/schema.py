@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import enum
 from collections.abc import Iterable, Sequence
+from functools import cache
+from itertools import accumulate, pairwise
 from typing import Any, ClassVar, Literal, Protocol, Self, TypeVar
 
 from pyopt.ir.attributes.base import Attribute, Type
@@ -53,6 +55,15 @@ class Field:
         return clone
 
 
+def _runs(sizes: Iterable[int]) -> list[slice]:
+    return [slice(*ends) for ends in pairwise(accumulate(sizes, initial=0))]
+
+
+@cache
+def _segments(sizes: DenseArrayAttr) -> list[slice]:
+    return _runs(sizes.values)
+
+
 class Group(Field):
     """A run of operands, results or regions. Its op's `Schema` tells it where it lies."""
 
@@ -67,15 +78,10 @@ class Group(Field):
         if self.fixed is not None:
             return self.fixed
         if self.segmented:
-            attribute = op.attributes[SEGMENT_SIZES]
-            assert isinstance(attribute, DenseArrayAttr)
-            sizes: Sequence[int] = attribute.values
-        else:
-            single = [group.arity == "one" for group in self.siblings]
-            share = (total - sum(single)) // single.count(False)
-            sizes = [1 if is_single else share for is_single in single]
-        start = sum(sizes[: self.position])
-        return slice(start, start + sizes[self.position])
+            return _segments(op.attributes[SEGMENT_SIZES])[self.position]
+        single = [group.arity == "one" for group in self.siblings]
+        share = (total - sum(single)) // single.count(False)
+        return _runs(1 if is_single else share for is_single in single)[self.position]
 
     def as_items(self, given: Any) -> Sequence[Any]:
         """What a constructor was given for this group, as a sequence."""

@@ -94,7 +94,7 @@ class HasParent(Operation):
 
 
 class SameOperandsAndResultType(Operation):
-    def verify(self) -> None:
+    def verify_signature(self) -> None:
         if len({value.type for value in (*self.operands, *self.results)}) > 1:
             raise self.error("requires the same type for all operands and results")
 
@@ -102,7 +102,7 @@ class SameOperandsAndResultType(Operation):
 class Elementwise(Operation):
     """On vectors and tensors it acts on each element alone; scalar operands are broadcast."""
 
-    def verify(self) -> None:
+    def verify_signature(self) -> None:
         types = {value.type for value in (*self.operands, *self.results)}
         containers = [t for t in types if isinstance(t, (VectorType, *ANY_TENSOR))]
         if len(types) == 1 or not containers:
@@ -117,10 +117,6 @@ class Elementwise(Operation):
             raise self.error(
                 "all non-scalar operands/results must have the same shape and base type"
             )
-
-
-# These look at types alone, so the verifier runs them on one op of each signature.
-SIGNATURE_CHECKS = frozenset([SameOperandsAndResultType.verify, Elementwise.verify])
 
 
 def constant_value(value: Value) -> Attribute | None:

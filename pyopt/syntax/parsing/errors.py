@@ -22,7 +22,7 @@ _DESCRIPTIONS = {
     "ATTR": "attribute value",
 }
 _MOST_ALTERNATIVES = 6
-_COMMENT = re.compile(r'("(?:[^"\\]|\\.)*")|//.*')  # a string may hold slashes
+_COMMENT = r'("(?:[^"\\]|\\.)*")|//.*'  # a string may hold slashes
 _OUT_OF_SCOPE = ("llvm", "complex")
 # Where the ops of the former standard dialect went, the likeliest first.
 _STANDARD_HEIRS = ("arith", "memref", "cf", "func", "math", "tensor", "vector")
@@ -85,7 +85,7 @@ def blamed_offset(text: str, start: int, token: Token, expected: Container[str])
     line_start = token.offset - len(own)
     for line in reversed(earlier):
         line_start -= len(line) + 1
-        if code := _COMMENT.sub(r"\1", line).rstrip():
+        if code := re.sub(_COMMENT, r"\1", line).rstrip():
             return line_start + len(code)
     return token.offset
 

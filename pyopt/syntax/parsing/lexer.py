@@ -7,7 +7,7 @@ token, which holds its result list and so keeps the table small.
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Container, Iterator
+from collections.abc import Callable, Container
 
 from pyopt.ir import (
     DIALECT_ATTRIBUTES,
@@ -21,7 +21,6 @@ from pyopt.ir import (
     NoneType,
     OpaqueAttr,
     OpaqueType,
-    Operation,
     Type,
     find_op_class,
     is_known_dialect,
@@ -32,26 +31,25 @@ from pyopt.syntax.parsing.errors import unknown_op
 from pyopt.syntax.parsing.reader import Reader
 from pyopt.syntax.parsing.runtime import Grammar
 from pyopt.syntax.parsing.tokens import (
+    COMMON_TOKEN,
     DIMENSIONS,
     EQUALS,
     OPENING,
-    PLAIN_HEAD,
+    RARE_TOKEN,
     RESULT_LIST,
-    TOKEN,
     Token,
     find_closing,
 )
 from pyopt.syntax.printing.printer import shapes
 
-_KINDS = {number: kind for kind, number in TOKEN.groupindex.items()}
+_NESTING = dict.fromkeys("([{", 1) | dict.fromkeys(")]}", -1)
+_UNUSED_MARKS = ("|", "...")  # only a plug-in's grammar may have a terminal for these
 _BRACKETED = {
     **dict.fromkeys(("memref", "tensor", "vector", "complex", "tuple"), "TYPE"),
     **dict.fromkeys(("affine_map", "affine_set", "strided", "array"), "ATTR"),
     "loc": "LOC",
 }
-_INTEGER_TYPE = re.compile(r"([su]?)i([0-9]+)")
-_SIMPLE_TYPE_BODY = re.compile(r"<[\w?]*>")
-_FUNCTION_CONSTANT = re.compile(r"constant\s*[@{/]")  # any other is the old arith.constant
+_FUNCTION_CONSTANT = r"constant\s*[@{/]"  # any other is the old arith.constant
 _UNPREFIXED_OPS = {
     **{name: f"func.{name}" for name in ("return", "call", "call_indirect", "constant")},
     **{name: f"builtin.{name}" for name in ("module", "unrealized_conversion_cast")},
@@ -61,7 +59,7 @@ _UNPREFIXED_OPS = {
 def scalar_type(word: str) -> Type | None:
     if word in FLOAT_FORMATS:
         return FloatType(word)
-    if match := _INTEGER_TYPE.fullmatch(word):
+    if match := re.fullmatch(r"([su]?)i([0-9]+)", word):
         return IntegerType(int(match[2]), match[1])  # type: ignore[arg-type]
     return {"index": INDEX, "none": NoneType()}.get(word)
 
@@ -72,80 +70,93 @@ class Lexer:
     def __init__(
         self, grammar: Grammar, reader: Reader, read_bracketed: Callable[[int, int], Attribute]
     ) -> None:
-        self._literals = grammar.literals
+        terminals = {mark: mark for mark in _UNUSED_MARKS} | grammar.literals
+        self._literals = {text: Token(terminal, text, 0) for text, terminal in terminals.items()}
         self._reader = reader
         self._text = reader.source.text
         self._read_bracketed = read_bracketed
         self._known: dict[str, Attribute] = {}
-        self._op_tokens: dict[str, tuple[str, type[Operation]]] = {}
+        self._op_tokens: dict[str, Token] = {}
 
-    def tokens(self, at: int, end: int, expected: Callable[[], Container[str]]) -> Iterator[Token]:
-        """The tokens from `at` to `end`, then `$END`. Each is fed before the next is made."""
-        text, literals, known, next_match = self._text, self._literals, self._known, TOKEN.match
-        separators = {mark: Token(literals[mark], mark, at) for mark in ",:"}
-        depth, start = 0, at
+    def run(
+        self, at: int, end: int, feed: Callable[..., object], expected: Callable[[], Container[str]]
+    ) -> object:
+        """Feeds the tokens from `at` to `end`, and gives the parser's answer to `$END`."""
+        text, known, next_match = self._text, self._known, COMMON_TOKEN.match
+        # The parser keeps no more than the value of these, so each serves again.
+        literals, type_token = self._literals, Token("TYPE", None, at)
+        start, depth = at, 0
         while True:
             if (match := next_match(text, at, end)) is None:  # the last token ran past the end
                 raise self._reader.error(start, "expected this to end before the split marker")
-            if separator := match[1]:
-                token = separators[separator]  # no builder keeps one, so it serves again
+            separator, value, op_name, word, mark, number = match.groups()
+            at = match.end()
+            if separator:
+                token = literals[separator]
                 token.offset = match.start(1)
-                yield token
-            group: int = match.lastindex  # type: ignore[assignment]  # every alternative is one
-            kind, spelling = _KINDS[group], match[group]
-            start, at = match.span(group)
-            if kind == "VALUE":
+                feed(token)
+            if value:
+                start = match.start(2)
                 if separator == "," or "HEAD" not in expected():
-                    yield Token("VALUE", spelling, start)
-                elif head := PLAIN_HEAD.match(text, start, end):
-                    start, at = head.span(2)
-                    yield Token("HEAD", head[1], start)
-                    yield self._op_name(head[2], start)
+                    token, at = Token("VALUE", value, start), start + len(value)
+                elif op_name and "#" not in value:
+                    start = at - len(op_name)
+                    feed(Token("HEAD", value, start))
+                    token = self._op_name(op_name, start)
                 elif head := RESULT_LIST.match(text, start, end):
-                    at = head.end()
-                    yield Token("HEAD", head[1], at)
+                    token = Token("HEAD", head[1], at := head.end())
                 else:
-                    yield Token("VALUE", spelling, start)
-            elif kind == "word":
-                accepted = expected()
-                if spelling in known and "TYPE" in accepted:
-                    yield Token("TYPE", known[spelling], start)
-                elif literals.get(spelling, "") in accepted:
-                    yield Token(literals[spelling], spelling, start)
-                elif "MODULE_OP" in accepted:
-                    yield self._op_name(spelling, start)
-                elif "." not in spelling and (
-                    builtin := self._builtin(spelling, start, at, accepted)
-                ):
-                    token, at = builtin
-                    yield token
-                elif "HEAD" in accepted:
-                    yield Token("HEAD", "", start)
-                    yield self._op_name(spelling, start)
+                    token, at = Token("VALUE", value, start), start + len(value)
+            elif word:
+                start, accepted = at - len(word), expected()
+                if word in known and "TYPE" in accepted:
+                    token = type_token
+                    token.value, token.offset = known[word], start
+                elif word in literals and (token := literals[word]).type in accepted:
+                    token.offset = start
                 else:
-                    yield Token("BARE_ID", spelling, start)
-            elif kind == "bracket":
-                if (depth := depth + (1 if spelling in "([{" else -1)) > MAX_BRACKET_NESTING:
-                    message = f"brackets are nested more than {MAX_BRACKET_NESTING} deep"
-                    raise self._reader.error(start, message)
-                yield Token(literals[spelling], spelling, start)
-            elif kind == "mark":
-                yield Token(literals.get(spelling, spelling), spelling, start)
-            elif kind == "angle":
-                yield Token(literals[spelling], spelling, start)
-                if "DIMS" in expected() and (dims := DIMENSIONS.match(text, at, end)):
-                    yield Token("DIMS", dims[0], at)
-                    at = dims.end()
-            elif kind == "INT" or kind == "FLOAT":
-                yield Token(kind, spelling, start)
-            elif kind == "end":
-                yield Token("$END", "", start)
-                return
-            elif kind != "comment":
+                    token, at = self._word(word.partition("<")[0], start, accepted, feed)
+            elif mark:
+                token = literals[mark]
+                token.offset = start = at - len(mark)
+                if mark in _NESTING:
+                    if (depth := depth + _NESTING[mark]) > MAX_BRACKET_NESTING:
+                        message = f"brackets are nested more than {MAX_BRACKET_NESTING} deep"
+                        raise self._reader.error(start, message)
+                elif mark == "<":
+                    feed(token)
+                    if "DIMS" not in expected() or not (dims := DIMENSIONS.match(text, at, end)):
+                        continue
+                    token, at = Token("DIMS", dims[0], at), dims.end()
+            elif number:
+                token = Token("FLOAT" if "." in number else "INT", number, at - len(number))
+            else:
+                rare = RARE_TOKEN.match(text, at, end)
+                assert rare is not None and rare.lastgroup is not None
+                kind, (start, at) = rare.lastgroup, rare.span()
+                if kind == "end":
+                    return feed(Token("$END", "", start), True)
+                if kind == "comment":
+                    continue
                 if kind == "STRING" and "HEAD" in expected() and OPENING.match(text, at):
-                    yield Token("HEAD", "", start)
+                    feed(Token("HEAD", "", start))
                 token, at = self._rarer_token(kind, start, at, expected())
-                yield token
+            feed(token)
+
+    def _word(
+        self, word: str, start: int, accepted: Container[str], feed: Callable[[Token], object]
+    ) -> tuple[Token, int]:
+        at = start + len(word)
+        if word in self._literals and (terminal := self._literals[word].type) in accepted:
+            return Token(terminal, word, start), at
+        if "MODULE_OP" in accepted:
+            return self._op_name(word, start), at
+        if "." not in word and (builtin := self._builtin(word, start, at, accepted)):
+            return builtin
+        if "HEAD" in accepted:
+            feed(Token("HEAD", "", start))
+            return self._op_name(word, start), at
+        return Token("BARE_ID", word, start), at
 
     def _rarer_token(
         self, kind: str, start: int, at: int, accepted: Container[str]
@@ -173,7 +184,7 @@ class Lexer:
         return Token(kind, spelling, start), at
 
     def _op_name(self, name: str, offset: int) -> Token:
-        if name == "constant" and not _FUNCTION_CONSTANT.match(self._text, offset):
+        if name == "constant" and not re.compile(_FUNCTION_CONSTANT).match(self._text, offset):
             raise self._reader.error(offset, unknown_op(name, is_custom=True))
         if name not in self._op_tokens:
             cls = find_op_class(_UNPREFIXED_OPS.get(name, name))
@@ -182,9 +193,10 @@ class Lexer:
             if not (shape := shapes.for_class(cls)):
                 message = f"'{name}' has no custom form; write it in the generic form"
                 raise self._reader.error(offset, message)
-            self._op_tokens[name] = shape[0].terminal, cls
-        terminal, cls = self._op_tokens[name]
-        return Token(terminal, cls, offset)
+            self._op_tokens[name] = Token(shape[0].terminal, cls, offset)
+        token = self._op_tokens[name]
+        token.offset = offset
+        return token
 
     def _builtin(
         self, word: str, start: int, at: int, accepted: Container[str]
@@ -202,12 +214,9 @@ class Lexer:
                 return None
             self._known[word] = scalar
             return Token(kind, scalar, start), at
-        if simple := _SIMPLE_TYPE_BODY.match(self._text, at):
-            end = simple.end()
-        elif opening := OPENING.match(self._text, at):
-            end = self._closing(opening.end() - 1)
-        else:
+        if not (opening := OPENING.match(self._text, at)):
             return None
+        end = self._closing(opening.end() - 1)
         spelling = self._text[start:end]
         if spelling not in self._known:
             self._known[spelling] = self._read_bracketed(start, end)

@@ -36,21 +36,17 @@ class _Parser:
 
     def run(self, rule: str, start: int, end: int) -> Any:
         state = self._automaton.start(rule)
-        states, stack, feed = self._automaton.states, state.state_stack, state.feed_token
-        token: Any
-        for token in self._lexer.tokens(start, end, lambda: states[stack[-1]]):
-            try:
-                value = feed(token, token.type == "$END")
-            except UnexpectedToken as error:
-                expected = self._automaton.viable(stack, error.expected)
-                message = unexpected_token(token, expected, self._grammar.literals)
-                offset = blamed_offset(self._reader.source.text, start, token, expected)
-                raise self._reader.error(offset, message) from None
-            except ValueError as error:
-                raise self._reader.error(
-                    _innermost_op(state.value_stack, start), str(error)
-                ) from None
-        return value
+        states, stack = self._automaton.states, state.state_stack
+        try:
+            return self._lexer.run(start, end, state.feed_token, lambda: states[stack[-1]])
+        except UnexpectedToken as error:
+            token: Any = error.token
+            expected = self._automaton.viable(stack, error.expected)
+            message = unexpected_token(token, expected, self._grammar.literals)
+            offset = blamed_offset(self._reader.source.text, start, token, expected)
+            raise self._reader.error(offset, message) from None
+        except ValueError as error:
+            raise self._reader.error(_innermost_op(state.value_stack, start), str(error)) from None
 
 
 def _innermost_op(stack: Iterable[object], default: int) -> int:

@@ -150,7 +150,11 @@ class Reader:
     def uses(self, names: Sequence[Token], types: Sequence[Type] | Type) -> list[Value]:
         """Resolves `names` with one type each, or with one type for all."""
         if isinstance(types, Type):
-            return [self.use(name, types) for name in names]
+            values = []
+            for name in names:  # most are known, and spare the call
+                value = self._values.get(name.value)
+                values.append(value if value and value.type is types else self.use(name, types))
+            return values
         if len(names) != len(types):
             raise ValueError(f"{len(names)} operands present, but expected {len(types)}")
         return list(map(self.use, names, types))
@@ -179,9 +183,10 @@ class Reader:
                 raise self._type_mismatch(use, placeholder.type, value)
             placeholder.replace_uses_with(value)
 
-    def add_op(self, head: Token, op: Operation, stated: LocationAttr | None) -> None:
-        """`head` holds nothing, one plain name, or a result list and its `=`."""
-        op.loc = self.location(head.offset, stated)
+    def add_op(self, _: None, head: Token, op: Operation, stated: LocationAttr | None) -> None:
+        """The builder of a statement. `head` holds nothing, a name, or a result list and `=`."""
+        offset = head.offset
+        op.loc = self.location(offset, stated) if stated else Location(self.source, offset)
         for region in op.regions:
             implied = region.blocks[-1].last if region.blocks else None
             while implied and implied.loc is UNKNOWN_LOCATION:  # a terminator, or a whole body

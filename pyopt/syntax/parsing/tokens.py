@@ -24,33 +24,23 @@ _WORD = r"[A-Za-z_][\w$.]*+"
 _STRING = r'"(?:[^"\\\n]++|\\.)*+"'
 _RESULT = rf"%{_SUFFIX}(?:{_SPACE}:{_SPACE}[0-9]+)?{_SPACE}"
 
-# A match costs more than a token, so a comma or colon comes with the token after it.
-TOKEN = re.compile(
-    rf"{_BLANKS}(?:(?P<separator>,|:(?!:)){_BLANKS}|)(?:"
-    + "|".join(
-        [
-            rf"(?P<VALUE>%{_SUFFIX}(?:#[0-9]+|))",
-            rf"(?P<word>{_WORD})",
-            r"(?P<bracket>[()\[\]}]|\{(?!-#))",
-            r"(?P<mark>[,=>+*?|]|::?|->?|\.\.\.)",
-            r"(?P<angle><)",
-            r"(?P<FLOAT>[0-9]+\.[0-9]*(?:[eE][-+]?[0-9]+)?)",
-            r"(?P<INT>0x[0-9A-Fa-f]+|[0-9]+)",
-            r"(?P<comment>//[^\n]*+)",
-            r"(?P<RESOURCES>\{-#)",
-            rf"(?P<STRING>{_STRING})",
-            rf"(?P<SYMBOL>@(?:{_WORD}|{_STRING}))",
-            rf"(?P<BLOCK>\^{_SUFFIX})",
-            rf"(?P<sigil>[#!]{_SUFFIX})",
-            r"(?P<end>\Z)",
-            r"(?P<other>(?s:.))",
-        ]
-    )
-    + ")",
+# A match costs more than a token, so a comma or colon comes with the token after it, the name of
+# an op with its one result, and a plain shaped type in one piece. Where no group but the first
+# takes part, RARE_TOKEN comes next.
+COMMON_TOKEN = re.compile(
+    rf"{_BLANKS}(?:(,|:(?!:)){_BLANKS}|)(?:"
+    rf"(?P<value>%{_SUFFIX}(?:#[0-9]+|))(?: = (?P<op_name>{_WORD})|)"
+    rf"|(?P<word>(?:memref|tensor|vector)<[\w?]*+>|{_WORD})"
+    r"|(?P<mark>[()\[\]}=<>,+*?|]|\{(?!-#)|::?|->?|\.\.\.)"
+    r"|(?P<number>[0-9]+\.[0-9]*(?:[eE][-+]?[0-9]+)?|0x[0-9A-Fa-f]+|[0-9]+)|)",
     re.ASCII,
 )
-# Most ops start so: `%name = dialect.op`.
-PLAIN_HEAD = re.compile(rf"(%{_SUFFIX}) = ({_WORD})", re.ASCII)
+RARE_TOKEN = re.compile(
+    r"(?P<comment>//[^\n]*+)|(?P<RESOURCES>\{-#)"
+    rf"|(?P<STRING>{_STRING})|(?P<SYMBOL>@(?:{_WORD}|{_STRING}))"
+    rf"|(?P<BLOCK>\^{_SUFFIX})|(?P<sigil>[#!]{_SUFFIX})|(?P<end>\Z)|(?P<other>(?s:.))",
+    re.ASCII,
+)
 RESULT_LIST = re.compile(rf"({_RESULT}(?:,{_SPACE}{_RESULT})*+=){_SPACE}", re.ASCII)
 RESULT = re.compile(rf"//.*|(%{_SUFFIX})(?:{_SPACE}:{_SPACE}([0-9]+))?", re.ASCII)
 DIMENSIONS = re.compile(rf"(?:{_SPACE}(?:[0-9]+|[?*]|\[\s*[0-9]+\s*\]){_SPACE}x)*", re.ASCII)

@@ -147,9 +147,13 @@ def affine_symbol_value(r: Reader, name: Token) -> AffineExpr:
 
 
 @rule
-def affine_indices(r: Reader, results: Sequence[AffineExpr]) -> tuple[AffineMap, list[Value]]:
+def affine_indices(
+    r: Reader, results: Sequence[AffineExpr] | None
+) -> tuple[AffineMap, list[Value]]:
     """Closes the `affine_value` expressions read since the last call into a map."""
     used, r.affine_operands = r.affine_operands.values(), {}
-    dims = [value for expr, value in used if isinstance(expr, AffineDim)]
-    symbols = [value for expr, value in used if isinstance(expr, AffineSymbol)]
-    return AffineMap.of(len(dims), len(symbols), results), dims + symbols
+    dims: list[Value] = []
+    symbols: list[Value] = []
+    for expr, value in used:
+        (dims if isinstance(expr, AffineDim) else symbols).append(value)
+    return AffineMap(len(dims), len(symbols), tuple(results or ())), dims + symbols

@@ -126,9 +126,7 @@ def file_metadata(r: Reader, _: None, section: Token) -> None:
     r.foreign_resources = {name: groups[name] for name in groups if name not in REPRODUCER_GROUPS}
 
 
-@rule
-def add_op(r: Reader, _: None, head: Token, op: Operation, loc: LocationAttr | None) -> None:
-    r.add_op(head, op, loc)
+rule(Reader.add_op)
 
 
 @rule
@@ -137,7 +135,7 @@ def region_open(r: Reader) -> None:
 
 
 @rule
-def region(r: Reader, *_: None) -> Region:
+def region(r: Reader, _: None) -> Region:
     return r.close_region()
 
 

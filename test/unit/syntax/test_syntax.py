@@ -57,9 +57,7 @@ def test_the_packed_table_builds_what_plain_lark_builds(samples):
 
         def run(rule, start, end):
             parser = plain.parse_interactive(start=rule)
-            for token in lexer.tokens(start, end, parser.choices):
-                value = parser.feed_token(token)
-            return value
+            return lexer.run(start, end, parser.parser_state.feed_token, parser.choices)
 
         lexer = Lexer(grammar, reader, lambda start, end: run("bracketed", start, end))
         run("file", 0, len(text))
