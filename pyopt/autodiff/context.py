@@ -8,6 +8,7 @@ from typing import NamedTuple, Protocol
 from pyopt.autodiff.analysis.activity import Activity
 from pyopt.autodiff.analysis.bits import BITS_ADVICE
 from pyopt.autodiff.analysis.callees import Callees
+from pyopt.autodiff.analysis.finiteness import Finiteness
 from pyopt.autodiff.marks import INACTIVE, derivative_flags
 from pyopt.dialects import func, memref
 from pyopt.dialects.enzyme import Mode, Request, holds_floats
@@ -47,11 +48,17 @@ class Context:
     """`tangents` has one dictionary for each lane. In reverse mode they hold only shadows."""
 
     def __init__(
-        self, function: func.FuncOp, request: Request, activity: Activity, library: Library
+        self,
+        function: func.FuncOp,
+        request: Request,
+        activity: Activity,
+        library: Library,
+        is_callee: bool,
     ) -> None:
         self.function = function
         self.request = request
         self.activity = activity
+        self.finiteness = Finiteness(function, activity, is_callee)
         self.library = library
         self.callees = library.callees
         self.tangents: list[dict[Value, Value]] = [{} for _ in range(request.width)]
@@ -73,6 +80,7 @@ class Context:
     def adopt(self, mapping: Mapping[Value, Value]) -> None:
         """Treats copies of primal values as their originals."""
         self.activity.extend(mapping)
+        self.finiteness.extend(mapping)
         for lane in self.tangents:
             for old, new in mapping.items():
                 if old in lane:

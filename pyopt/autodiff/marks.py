@@ -4,7 +4,18 @@ from __future__ import annotations
 
 from pyopt.dialects import arith, enzyme, math, memref
 from pyopt.dialects.enzyme.checkpointing import UNDONE_BY
-from pyopt.ir import UNIT, Builder, MemRefType, Operation, Rewriter, StringAttr, UnrankedType, Value
+from pyopt.ir import (
+    UNIT,
+    Builder,
+    MemRefType,
+    Operation,
+    Rewriter,
+    StringAttr,
+    Type,
+    UnrankedType,
+    Value,
+    element_type,
+)
 
 # On an op, or on a function for all its calls: no derivative passes through it.
 INACTIVE = "enzyme.inactive"
@@ -12,6 +23,8 @@ INACTIVE = "enzyme.inactive"
 CUSTOM_RULES = {"forward": "enzyme.tangent", "reverse": "enzyme.adjoint"}
 
 # These exist only while a derivative is being built.
+RUNNING = "enzyme.running"  # on an extremum: its first operand is the best term so far
+ROUNDED = "enzyme.rounded"  # on arithmetic in f32: it stands for that in this narrower type
 ZEROED = "enzyme.zeroed"  # on the allocation of a shadow: it starts out as zeros
 ATOMIC = "enzyme.atomic"  # on a read: another thread may add to the same element of the shadow
 UNORDERED = "enzyme.unordered"  # on a read or a loop: its adjoint's sums may go in any order
@@ -36,6 +49,12 @@ def mark_undone(op: Operation) -> None:
 
 def is_undone(op: Operation) -> bool:
     return op.attributes.get(INACTIVE) is StringAttr("undone")
+
+
+def rounded_type(op: Operation) -> Type:
+    """The type to which the elements of its result are rounded."""
+    mark = op.attributes.get(ROUNDED)
+    return mark if isinstance(mark, Type) else element_type(op.results[0].type)
 
 
 def copy_user_attributes(source: Operation, target: Operation) -> None:

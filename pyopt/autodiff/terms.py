@@ -2,22 +2,24 @@
 
 from __future__ import annotations
 
-import math as floats
 from collections.abc import Hashable
+from functools import reduce
+from math import inf
+from operator import or_
+from typing import NamedTuple
 
+from pyopt.autodiff.analysis.intervals import ANYTHING, Interval, interval_of
 from pyopt.build.values import is_tensor
 from pyopt.dialects import arith, linalg, math
 from pyopt.ir import (
     AffineMap,
     Builder,
-    FloatAttr,
     Operation,
     TensorType,
     Type,
     Value,
     constant_value,
     number_attr,
-    splat_scalar,
 )
 
 
@@ -29,51 +31,102 @@ class Emitter:
     """
 
     def __init__(
-        self, primal: Builder, linear: Builder, flags: frozenset[str], strong_zero: bool
+        self,
+        primal: Builder,
+        linear: Builder,
+        flags: frozenset[str] = frozenset(),
+        strong_zero: bool = False,
     ) -> None:
         self._primal, self._linear = primal, linear
         self.flags = flags
         self.strong_zero = strong_zero
         self._known: dict[Hashable, Value] = {}
 
-    def emit(self, op: Operation, is_linear: bool) -> Term:
+    def emit(self, op: Operation, *operands: Term) -> Term:
         if self.flags and "fastmath" in op.schema.inherent:
             op.attributes["fastmath"] = arith.FastMathAttr(self.flags)
-        if is_linear:
-            return Term(self, self._linear.value(op), is_linear)
+        if any(term.is_linear for term in operands):
+            factors = tuple(factor for term in operands for factor in term.factors)
+            return Term(self, self._linear.value(op), is_linear=True, factors=factors)
+        interval = interval_of(op, [term.interval for term in operands])
         # Formulas share their parts, which would otherwise be taped once for each.
         key = op.name, op.operands, op.result_types, tuple(op.attributes.items())
         if key in self._known:
             op.erase()
         else:
             self._known[key] = self._primal.value(op)
-        return Term(self, self._known[key])
+        return Term(self, self._known[key], interval)
+
+
+class _Factor(NamedTuple):
+    """What a derivative has been multiplied or divided by."""
+
+    term: Term
+    is_divisor: bool
+
+    @property
+    def is_finite(self) -> bool:
+        interval = self.term.interval
+        if self.term.emitter.strong_zero and constant_value(self.term.value) is None:
+            return False
+        if self.is_divisor:
+            return not interval.may_be_nan and not interval.may_be_zero
+        return interval.is_finite
+
+    @property
+    def may_vanish(self) -> bool:
+        interval = self.term.interval
+        return interval.may_be_infinite if self.is_divisor else interval.may_be_zero
+
+    def vanishes(self) -> Term:
+        """Tested beside the product, so that the outcome needs no tape."""
+        term = Term(self.term.emitter, self.term.value, is_linear=True)
+        return abs(term).compare("oeq", inf) if self.is_divisor else term.compare("oeq", 0)
 
 
 class Term:
     """A float value; `is_linear` if it is a tangent or an adjoint, or is scaled from one."""
 
-    def __init__(self, emitter: Emitter, value: Value, is_linear: bool = False) -> None:
+    def __init__(
+        self,
+        emitter: Emitter,
+        value: Value,
+        interval: Interval = ANYTHING,
+        is_linear: bool = False,
+        factors: tuple[_Factor, ...] = (),
+    ) -> None:
         self.emitter = emitter
         self.value = value
+        self.interval = interval
         self.is_linear = is_linear
+        self.factors = factors
+
+    def guarded(self, derivative: Term, may_be_infinite: bool) -> Term:
+        """This multiple of `derivative`, but zero where a zero has met an infinity or a NaN."""
+        zeros = [f.vanishes() for f in self.factors if may_be_infinite and f.may_vanish]
+        if not all(factor.is_finite for factor in self.factors):
+            zeros.append(derivative.compare("oeq", 0))
+        return self.zero_if_nan(reduce(or_, zeros)) if zeros else self
+
+    def zero_if_nan(self, condition: Term) -> Term:
+        """An ordinary product stays, since a higher derivative needs its slope at zero."""
+        return (condition & self.is_nan()).where(0, self)
 
     def lift(self, other: Term | float) -> Term:
         if isinstance(other, Term):
             return other
-        return self.emitter.emit(arith.ConstantOp(number_attr(self.value.type, other)), False)
+        return self.emitter.emit(arith.ConstantOp(number_attr(self.value.type, other)))
 
     def apply(self, cls: type[arith.SameTypeOp], *others: Term | float) -> Term:
         terms = [self, *map(self.lift, others)]
-        is_linear = any(term.is_linear for term in terms)
-        return self.emitter.emit(cls(*(term.value for term in terms)), is_linear)
+        return self.emitter.emit(cls(*(term.value for term in terms)), *terms)
 
     def cast(self, cls: type[arith.CastOp], type_: Type) -> Term:
-        return self.emitter.emit(cls(self.value, type_), self.is_linear)
+        return self.emitter.emit(cls(self.value, type_), self)
 
     def compare(self, predicate: str, other: Term | float) -> Term:
-        op = arith.CmpFOp(predicate, self.value, self.lift(other).value)
-        return self.emitter.emit(op, self.is_linear)
+        other = self.lift(other)
+        return self.emitter.emit(arith.CmpFOp(predicate, self.value, other.value), self, other)
 
     def is_nan(self) -> Term:
         return self.compare("uno", self)
@@ -82,15 +135,13 @@ class Term:
         """Selects by this condition. At least one side is a term."""
         typed = chosen if isinstance(chosen, Term) else otherwise
         assert isinstance(typed, Term)
-        first, second = typed.lift(chosen), typed.lift(otherwise)
-        op = arith.SelectOp(self.value, first.value, second.value)
-        return self.emitter.emit(op, self.is_linear or first.is_linear or second.is_linear)
+        terms = self, typed.lift(chosen), typed.lift(otherwise)
+        return self.emitter.emit(arith.SelectOp(*(term.value for term in terms)), *terms)
 
     def _scale(self, cls: type[arith.SameTypeOp], by: Term | float) -> Term:
-        scaled = self.apply(cls, by)
-        if self.emitter.strong_zero and self.is_linear and not _is_ordinary_constant(by):
-            # An ordinary product stays, since a higher derivative needs its slope at zero.
-            return (self.compare("oeq", 0) & scaled.is_nan()).where(0, scaled)
+        scaled = self.apply(cls, by := self.lift(by))
+        if self.is_linear:
+            scaled.factors += (_Factor(by, is_divisor=cls is arith.DivFOp),)
         return scaled
 
     def __mul__(self, other: Term | float) -> Term:
@@ -98,6 +149,9 @@ class Term:
 
     def __truediv__(self, other: Term | float) -> Term:
         return self._scale(arith.DivFOp, other)
+
+    def __rtruediv__(self, other: float) -> Term:
+        return self.lift(other) / self
 
     def __add__(self, other: Term | float) -> Term:
         return self.apply(arith.AddFOp, other)
@@ -111,6 +165,9 @@ class Term:
     def __neg__(self) -> Term:
         return self.apply(arith.NegFOp)
 
+    def __abs__(self) -> Term:
+        return self.apply(math.AbsFOp)
+
     def __and__(self, other: Term) -> Term:
         return self.apply(arith.AndIOp, other)
 
@@ -119,13 +176,6 @@ class Term:
 
     def sqrt(self) -> Term:
         return self.apply(math.SqrtOp)
-
-
-def _is_ordinary_constant(factor: Term | float) -> bool:
-    if not isinstance(factor, Term):
-        return True
-    known = splat_scalar(constant_value(factor.value))
-    return isinstance(known, FloatAttr) and floats.isfinite(known.value) and known.value != 0
 
 
 def add(b: Builder, lhs: Value, rhs: Value, flags: frozenset[str]) -> Value:

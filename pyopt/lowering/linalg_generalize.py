@@ -47,7 +47,7 @@ def _destination(b: Builder, type_: Type, arrays: list[Value]) -> Value:
     return empty_of(b, type_, sizes_of(b, arrays[0]))
 
 
-def _convert_elementwise(op: Operation) -> None:
+def convert_elementwise(op: Operation) -> linalg.GenericOp:
     rewriter = Rewriter.before(op)
     arrays = [value for value in op.operands if isinstance(value.type, TensorType)]
     outputs = [_destination(rewriter, type_, arrays) for type_ in op.result_types]
@@ -62,6 +62,7 @@ def _convert_elementwise(op: Operation) -> None:
     scalar = inside.insert(op.recreate(elements, map(element_type, op.result_types)))
     inside.insert(linalg.YieldOp(scalar.results))
     rewriter.replace(op, generic)
+    return generic
 
 
 @register_pass("convert-elementwise-to-linalg")
@@ -70,4 +71,4 @@ def convert_elementwise_to_linalg(root: Operation, options: CompileOptions) -> N
     for op in root.find(Elementwise):
         tensors = [t for t in (*op.operand_types, *op.result_types) if isinstance(t, ANY_TENSOR)]
         if tensors and all(isinstance(type_, TensorType) for type_ in tensors):
-            _convert_elementwise(op)
+            convert_elementwise(op)

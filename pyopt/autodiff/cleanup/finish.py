@@ -6,7 +6,8 @@ from pyopt.analysis.aliasing import Aliases
 from pyopt.autodiff.cleanup.dead_code import remove_dead_code
 from pyopt.autodiff.cleanup.reciprocals import share_reciprocals
 from pyopt.autodiff.context import Context
-from pyopt.autodiff.marks import ATOMIC, RACY, SERIAL, UNORDERED, ZEROED
+from pyopt.autodiff.marks import ATOMIC, RACY, RUNNING, SERIAL, UNORDERED, ZEROED
+from pyopt.autodiff.prepare.halves import restore_rounding
 from pyopt.autodiff.shadows import fill_with_zeros
 from pyopt.autodiff.sweeps.rounds import separate_iterations
 from pyopt.dialects import func, memref
@@ -18,6 +19,7 @@ from pyopt.passes import run_pipeline
 
 
 def finish(function: func.FuncOp, context: Context) -> None:
+    restore_rounding(function)
     remove_dead_code(function, context.expendable)
     for op in reversed(function.walk()):
         if isinstance(op, ParallelLike) and SERIAL in op.attributes:
@@ -29,7 +31,7 @@ def finish(function: func.FuncOp, context: Context) -> None:
     for allocation in function.find(memref.AllocOp):
         _hoist(allocation, Aliases())
     is_reverse = context.request.mode == "reverse"
-    spent = (ATOMIC, RACY, UNORDERED, *(CHECKPOINT_KEYS if is_reverse else ()))
+    spent = (ATOMIC, RACY, RUNNING, UNORDERED, *(CHECKPOINT_KEYS if is_reverse else ()))
     for op in function.walk():
         for key in spent:
             op.attributes.pop(key, None)

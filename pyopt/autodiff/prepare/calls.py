@@ -5,6 +5,7 @@ from __future__ import annotations
 from pyopt.autodiff.analysis.callees import Callees
 from pyopt.autodiff.marks import inherit_undone_request, is_inactive, mark_inactive
 from pyopt.autodiff.prepare.branches import structure
+from pyopt.autodiff.prepare.libm import call_to_op
 from pyopt.dialects import func, scf
 from pyopt.dialects.enzyme import Request
 from pyopt.ir import MAX_REGION_NESTING, Operation, Rewriter
@@ -23,7 +24,7 @@ def flatten(function: func.FuncOp, request: Request, callees: Callees) -> None:
         if is_inactive(callee):
             mark_inactive(call)
         is_deep = len(list(call.ancestors())) > MAX_REGION_NESTING // 4
-        if is_inactive(call) or is_deep or size > _LARGEST_FUNCTION:
+        if call_to_op(call) or is_inactive(call) or is_deep or size > _LARGEST_FUNCTION:
             continue
         if not callees.is_opaque(call, request.mode):
             inherit_undone_request(callee, function)

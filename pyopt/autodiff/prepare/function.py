@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 
 from pyopt.analysis.aliasing import is_memref
 from pyopt.autodiff.analysis.activity import Activity
@@ -14,14 +13,16 @@ from pyopt.autodiff.checkpoints.loops import prepare_checkpoints
 from pyopt.autodiff.expansions import expands
 from pyopt.autodiff.marks import INACTIVE, is_inactive
 from pyopt.autodiff.prepare.calls import flatten
+from pyopt.autodiff.prepare.halves import is_half, widen_halves
+from pyopt.autodiff.prepare.kinks import mark_running_extrema, sign_magnitudes
 from pyopt.autodiff.prepare.loops import normalize_counters
 from pyopt.autodiff.prepare.overwrites import expose_overwrites
 from pyopt.autodiff.prepare.scalars import promote_scalars
-from pyopt.dialects import arith, func, linalg, memref
+from pyopt.autodiff.prepare.staging import stage_half_arguments
+from pyopt.dialects import func, linalg, memref
 from pyopt.dialects.enzyme import Request, holds_floats
 from pyopt.ir import (
     CallLike,
-    ConstantLike,
     Operation,
     ParallelLike,
     Rewriter,
@@ -39,14 +40,15 @@ def prepare(
     callees: Callees,
     options: CompileOptions,
     analyse: Callable[[], Activity],
+    is_callee: bool,
 ) -> Activity:
     """Gives the activity of the function as it is afterwards."""
     flatten(function, request, callees)
     legalize_affine(function)
     if options.opt_level > 1:
         promote_scalars(function)
-    with _keeping_ties(function):
-        run_pipeline(function, "canonicalize,convert-elementwise-to-linalg,cse", options)
+    run_pipeline(function, "canonicalize,convert-elementwise-to-linalg,cse", options)
+    sign_magnitudes(function)
     flatten(function, request, callees)  # simplifying may have revealed callees
     if request.mode == "reverse" and options.threads != 1:
         _expose_shared_reads(function)
@@ -58,6 +60,14 @@ def prepare(
             break
     check_bits(function, activity, callees)
     _check_pointers(function, activity)
+    mark_running_extrema(function, activity)
+    if any(is_half(value) and value in activity for value in activity.graph.values):
+        if request.mode == "reverse" and not is_callee:
+            stage_half_arguments(function, activity, is_shared=request.atomic_add)
+            legalize_affine(function)
+        widen_halves(function, analyse())
+        while _expand_active_ops(function, request, activity := analyse()):
+            pass
     if request.mode == "forward":
         return activity
     for op in function.walk():
@@ -67,18 +77,6 @@ def prepare(
     prepare_checkpoints(function, analyse(), callees)
     _hoist_invariants(function)
     return analyse()
-
-
-@contextmanager
-def _keeping_ties(function: func.FuncOp) -> Iterator[None]:
-    """Folding moves a constant to the right, but the order decides who gets the slope at a tie."""
-    kinds = arith.MaximumFOp | arith.MaxNumFOp | arith.MinimumFOp | arith.MinNumFOp
-    extrema = [op for op in function.walk() if isinstance(op, kinds)]
-    flipped = [op for op in extrema if op.lhs.defined_by(ConstantLike)]
-    yield
-    for op in flipped:
-        if op.parent is not None and op.rhs.defined_by(ConstantLike):
-            op.set_operands(op.operands[::-1])
 
 
 def _expose_shared_reads(function: func.FuncOp) -> None:

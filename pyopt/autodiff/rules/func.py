@@ -7,6 +7,8 @@ from collections.abc import Sequence
 from pyopt.analysis.aliasing import is_memref
 from pyopt.autodiff.context import AugmentedCall, Context
 from pyopt.autodiff.marks import ATOMIC, CUSTOM_RULES, INACTIVE
+from pyopt.autodiff.rules.elementwise import pull_adjoint, push_tangents
+from pyopt.autodiff.rules.libm import libm_partials
 from pyopt.autodiff.shadows import cast_like, is_table
 from pyopt.autodiff.sweeps.forward import ForwardSweep, TangentLane, tangent_rules
 from pyopt.autodiff.sweeps.frames import FRAME
@@ -106,7 +108,10 @@ def _augment(call: func.CallOp, context: Context) -> AugmentedCall:
 @tangent_rules(func.CallOp)
 def _tangent(call: func.CallOp, sweep: ForwardSweep) -> None:
     context = sweep.context
-    if (rule := _custom_rule(call, context)) is not None:
+    if (partials := libm_partials(call, context.callees)) is not None:
+        for lane in sweep.lanes:
+            push_tangents(partials, call, lane)
+    elif (rule := _custom_rule(call, context)) is not None:
         for lane in sweep.lanes:
             _custom_tangent(call, rule, lane)
     elif not sweep.shadows_only:
@@ -133,6 +138,10 @@ def _custom_tangent(call: func.CallOp, rule: func.FuncOp, lane: TangentLane) -> 
 @adjoint_rules(func.CallOp)
 def _adjoint(call: func.CallOp, sweep: ReverseSweep) -> None:
     context = sweep.context
+    if (partials := libm_partials(call, context.callees)) is not None:
+        for lane in sweep.lanes:
+            pull_adjoint(partials, call, lane)
+        return
     if call not in context.augmented and (rule := _custom_rule(call, context)) is not None:
         for lane in sweep.lanes:
             _custom_adjoint(call, rule, lane)

@@ -19,9 +19,9 @@ from pyopt.ir import (
     AffineMap,
     Block,
     Builder,
-    NoEffect,
     Rewriter,
     Value,
+    has_no_effect,
     is_trivially_dead,
 )
 from pyopt.ir.nesting import captured_values
@@ -61,7 +61,7 @@ def _may_feed_itself(op: linalg.GenericOp, index: int) -> bool:
 def has_structured_adjoint(op: linalg.GenericOp) -> bool:
     if any(_may_feed_itself(op, at) for at in op.destination_indices):
         return False
-    if not all(isinstance(inner, NoEffect) and not inner.regions for inner in op.body.ops):
+    if not all(has_no_effect(inner) and not inner.regions for inner in op.body.ops):
         return False
     if any(is_tensor(v) and holds_floats(v.type) for v in captured_values(op)):
         return False

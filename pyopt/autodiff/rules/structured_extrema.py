@@ -5,11 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 
 from pyopt.autodiff.marks import mark_inactive
-from pyopt.autodiff.sweeps.extrema import EXTREMA, NOBODY, is_attained, keeps_earliest
+from pyopt.autodiff.prepare.kinks import EXTREMA
+from pyopt.autodiff.sweeps.extrema import NOBODY, is_attained
 from pyopt.build.indices import emit_value
 from pyopt.build.values import typed_sizes
 from pyopt.dialects import arith, linalg, tensor
 from pyopt.ir import INDEX, AffineMap, Builder, Rewriter, Type, Value
+
+_RANK_OF_INIT = -1  # it comes before every term
 
 
 def select_winners(op: linalg.GenericOp, r: Rewriter) -> bool:
@@ -22,7 +25,6 @@ def select_winners(op: linalg.GenericOp, r: Rewriter) -> bool:
     term, init, at = step.rhs if step.lhs is best else step.lhs, op.outs[0], op.indexing_maps[-1]
     extremum = r.clone(op)
     mark_inactive(extremum)
-    is_earliest = keeps_earliest(step, best)
     extents = [typed_sizes(op.operands[n])[dim] for (n, dim), *_ in op.loop_extents]
 
     def over_terms(extra: Value, output: Value, body: Callable[..., Value]) -> Value:
@@ -39,7 +41,6 @@ def select_winners(op: linalg.GenericOp, r: Rewriter) -> bool:
             if op.iterator_types[loop] == linalg.REDUCTION:
                 rank = b.value(arith.MulIOp(rank, arith.index_value(b, extent)))
                 rank = b.value(arith.AddIOp(rank, b.value(linalg.IndexOp(loop))))
-        rank = rank if is_earliest else b.value(arith.SubIOp(emit_value(b, 0), rank))
         b.insert(linalg.YieldOp([body(b, mapping.get(term, term), rank, given, old)]))
         return twin.result
 
@@ -52,8 +53,6 @@ def select_winners(op: linalg.GenericOp, r: Rewriter) -> bool:
         b.insert(linalg.YieldOp([body(b, *twin.body.arguments[:-1])]))
         return twin.result
 
-    init_rank = -1 if is_earliest else 1
-
     def offer(b: Builder, value: Value, goal: Value, rank: Value) -> Value:
         attained = is_attained(b, step, value, goal)
         return b.value(arith.SelectOp(attained, rank, emit_value(b, NOBODY)))
@@ -63,8 +62,7 @@ def select_winners(op: linalg.GenericOp, r: Rewriter) -> bool:
         return b.value(arith.SelectOp(has_won, value, arith.constant(b, value.type, -0.0)))
 
     def offer_init(b: Builder, value: Value, goal: Value) -> Value:
-        rank = emit_value(b, init_rank)
-        return offer(b, value, goal, rank) if is_earliest else rank
+        return offer(b, value, goal, emit_value(b, _RANK_OF_INIT))
 
     winners = over_terms(
         extremum.result,
@@ -76,7 +74,7 @@ def select_winners(op: linalg.GenericOp, r: Rewriter) -> bool:
         pointwise(
             [init, winners],
             best.type,
-            lambda b, x, w: if_winner(b, x, emit_value(b, init_rank), w),
+            lambda b, x, w: if_winner(b, x, emit_value(b, _RANK_OF_INIT), w),
         ),
         lambda b, x, rank, winner, old: b.value(arith.AddFOp(old, if_winner(b, x, rank, winner))),
     )

@@ -10,6 +10,7 @@ from typing import Any
 
 from pyopt.autodiff.expansions import expands
 from pyopt.autodiff.marks import ATOMIC
+from pyopt.autodiff.prepare.kinks import EXTREMA, mark_running
 from pyopt.autodiff.rules.accesses import add_atomically, load_and_store
 from pyopt.autodiff.rules.buffered import run_on_buffers
 from pyopt.autodiff.rules.elementwise import elementwise, same
@@ -168,7 +169,14 @@ def _reduce_by_elements(op: vector.ReductionOp, r: Rewriter, request: Request) -
     if op.kind == "add" and shape_of(op.vector):
         return False
     terms = [*([op.acc] if op.acc else ()), *_elements(r, op.vector)]
-    r.replace(op, reduce(lambda x, y: r.value(op.combiner(x, y, fastmath=op.fastmath)), terms))
+
+    def combine(total: Value, term: Value) -> Value:
+        step = r.insert(op.combiner(total, term, fastmath=op.fastmath))
+        if isinstance(step, EXTREMA):
+            mark_running(step, total)
+        return step.result
+
+    r.replace(op, reduce(combine, terms))
     return True
 
 

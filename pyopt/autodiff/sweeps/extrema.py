@@ -1,4 +1,4 @@
-"""A running maximum or minimum: its derivative goes to one iteration, whose counter is kept."""
+"""A running maximum or minimum: its derivative goes to the first winner, whose counter is kept."""
 
 from __future__ import annotations
 
@@ -6,33 +6,28 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from pyopt.autodiff.analysis.iterations import empty_like
+from pyopt.autodiff.marks import RUNNING
 from pyopt.autodiff.sweeps.reverse import AdjointLane, ReverseSweep
 from pyopt.autodiff.terms import Emitter, Term
 from pyopt.build.indices import compare, emit_value
 from pyopt.build.values import zeros_like
 from pyopt.dialects import arith
-from pyopt.ir import READ, Builder, FloatType, LoadLike, LoopLike, Operation, Terminator, Value
+from pyopt.ir import READ, Builder, FloatType, LoadLike, LoopLike, Operation, Value
 from pyopt.ir.carried import append_operands, carry
 
 _MAXIMA = (arith.MaximumFOp, arith.MaxNumFOp)
-EXTREMA = (*_MAXIMA, arith.MinimumFOp, arith.MinNumFOp)
 _KEEPING_NAN = (arith.MaximumFOp, arith.MinimumFOp)
 # No counter takes this value, since it stays below its loop's bound.
 NOBODY = 2**63 - 1
 
 
-def takes_first(cls: type[arith.FloatBinaryOp], x: Term, y: Term) -> Term:
-    """Whether an extremum follows `x`. At a tie a maximum does, and a minimum does not."""
-    is_ahead = x.compare("oge" if cls in _MAXIMA else "olt", y)
+def follows(cls: type[Operation], x: Term, y: Term, at_tie: bool) -> Term:
+    """Whether the extremum of `x` and `y` is `x`."""
+    is_ahead = x.compare(("og" if cls in _MAXIMA else "ol") + ("e" if at_tie else "t"), y)
     return is_ahead | (x if cls in _KEEPING_NAN else y).is_nan()
 
 
-def keeps_earliest(op: arith.FloatBinaryOp, best: Value) -> bool:
-    """Whether at a tie the derivative stays with the running value `best`."""
-    return (op.lhs is best) == isinstance(op, _MAXIMA)
-
-
-def is_attained(b: Builder, op: arith.FloatBinaryOp, candidate: Value, extremum: Value) -> Value:
+def is_attained(b: Builder, op: Operation, candidate: Value, extremum: Value) -> Value:
     x, goal = _terms(b, candidate, extremum)
     is_equal = x.compare("oeq", goal)
     return (is_equal | x.is_nan() if isinstance(op, _KEEPING_NAN) else is_equal).value
@@ -69,38 +64,34 @@ def find_extrema(loop: LoopLike, sweep: ReverseSweep) -> list[Extremum]:
     )
     for init, best, yielded, result in list(rows):
         op = yielded.defining_op
-        if not isinstance(op, EXTREMA) or not isinstance(best.type, FloatType):
+        if op is None or RUNNING not in op.attributes or op.operands[0] is not best:
             continue
-        if _active_uses(best, sweep) != [op] or len(_active_uses(yielded, sweep)) != 1:
+        if not isinstance(best.type, FloatType):
             continue
         if op.block is loop.body and any(result in lane.adjoints for lane in sweep.lanes):
             adjoints = [(lane, lane.take_or_zero(result)) for lane in sweep.lanes]
-            term = op.rhs if op.lhs is best else op.lhs
-            if keeps_earliest(op, best) and _can_reload(term, loop, sweep):
+            term = op.operands[1]
+            if _can_reload(term, loop, sweep):
                 winner = _search(loop, op, init, term, result)
             else:
-                winner = _track(loop, op, best)
+                winner = _track(loop, op)
             found.append(Extremum(loop.induction_var, init, term, (best, result), winner, adjoints))
     return found
 
 
-def _active_uses(value: Value, sweep: ReverseSweep) -> list[Operation]:
-    """The ops that pass on its derivative, each as often as it uses `value`."""
-    is_active = sweep.context.activity.is_active
-    return [op for op, _ in value.uses() if isinstance(op, Terminator) or is_active(op)]
-
-
 def _terms(b: Builder, *values: Value) -> list[Term]:
-    return [Term(Emitter(b, b, frozenset(), strong_zero=False), value) for value in values]
+    return [Term(Emitter(b, b), value) for value in values]
 
 
-def _track(loop: LoopLike, op: arith.FloatBinaryOp, best: Value) -> Value:
+def _track(loop: LoopLike, op: Operation) -> Value:
     """Carries the counter of the best term so far."""
     b = Builder.before_end(loop.body)
     leader, winner = carry(loop, emit_value(Builder.before(loop), NOBODY))
-    is_first = takes_first(type(op), *_terms(b, *op.operands)).value
-    choices = (leader, loop.induction_var) if op.lhs is best else (loop.induction_var, leader)
-    append_operands(loop.body.terminator, [b.value(arith.SelectOp(is_first, *choices))])
+    best, term = _terms(b, *op.operands)
+    stays = follows(type(op), best, term, at_tie=True).value
+    append_operands(
+        loop.body.terminator, [b.value(arith.SelectOp(stays, leader, loop.induction_var))]
+    )
     return winner
 
 
@@ -113,9 +104,7 @@ def _can_reload(term: Value, loop: LoopLike, sweep: ReverseSweep) -> bool:
     )
 
 
-def _search(
-    loop: LoopLike, op: arith.FloatBinaryOp, init: Value, term: Value, result: Value
-) -> Value:
+def _search(loop: LoopLike, op: Operation, init: Value, term: Value, result: Value) -> Value:
     """A second loop finds the first term that equals the result. Both are plain reductions."""
 
     def unless_missed(b: Builder, value: Value, hit: Value, miss: Value) -> Value:

@@ -45,7 +45,7 @@ class Derivative:
         self._function, self._request, self._is_callee = function, request, is_callee
         self.hazards = Hazards([], [])
         self._spares: list[memref.DeallocOp] = []
-        self.context = Context(function, request, self._prepare(library), library)
+        self.context = Context(function, request, self._prepare(library), library, is_callee)
         self._entry = function.body.entry
         self._arguments = list(zip(function.arguments, request.activity, strict=True))
         self._attributes = {a: function.argument_attributes(a.index) for a in function.arguments}
@@ -59,7 +59,7 @@ class Derivative:
         def analyse() -> Activity:
             return Activity(function, request, callees, self._is_callee)
 
-        activity = prepare(function, request, callees, library.options, analyse)
+        activity = prepare(function, request, callees, library.options, analyse, self._is_callee)
         if not self._is_callee:
             check_globals_of_rules(function, activity, callees, request.mode)
             self.hazards.conflicts.extend(find_conflicts(function, request, activity))

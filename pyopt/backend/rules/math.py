@@ -32,12 +32,6 @@ _TOTAL_INTRINSICS: dict[type[Operation], str] = {
     math.CountLeadingZerosOp: "ctlz",
     math.CountTrailingZerosOp: "cttz",
 }
-_NAMED_AS_IN_C = (
-    *(math.AcosOp, math.AcoshOp, math.AsinOp, math.AsinhOp, math.AtanOp, math.Atan2Op),
-    *(math.AtanhOp, math.CbrtOp, math.CosOp, math.CoshOp, math.ErfOp, math.ErfcOp, math.ExpOp),
-    *(math.Exp2Op, math.ExpM1Op, math.LogOp, math.Log10Op, math.Log1pOp, math.Log2Op),
-    *(math.SinOp, math.SinhOp, math.TanOp, math.TanhOp),
-)
 
 
 @translates_rows(*_INTRINSICS)
@@ -56,7 +50,7 @@ def _elementary(t: Translator, op: Operation, name: str, *operands: Val) -> Val:
     return libm(t, name, *operands)
 
 
-@translates_rows(*_NAMED_AS_IN_C)
+@translates_rows(*math.NAMED_AS_IN_C)
 def _library_function(t: Translator, op: Operation, *operands: Val) -> Val:
     return _elementary(t, op, op.name.removeprefix("math."), *operands)
 

@@ -247,3 +247,11 @@ class FPowIOp(Elementwise, HasFastMath, Pure, name="math.fpowi"):
             raise self.error("failed to verify that all of {lhs, result} have same type")
         if isinstance(self.lhs.type, ContainerType) != isinstance(self.rhs.type, ContainerType):
             raise self.error("requires the same shape for all operands and results")
+
+
+# The elementary functions that libm computes, under the same names.
+NAMED_AS_IN_C: tuple[type[SameTypeOp], ...] = (
+    *(SinOp, CosOp, TanOp, AsinOp, AcosOp, AtanOp, Atan2Op, SinhOp, CoshOp, TanhOp, AsinhOp),
+    *(AcoshOp, AtanhOp, ExpOp, Exp2Op, ExpM1Op, LogOp, Log2Op, Log10Op, Log1pOp, CbrtOp),
+    *(ErfOp, ErfcOp),
+)

@@ -20,12 +20,7 @@ from pyopt.dialects.arith.folds.exact import (
 )
 from pyopt.ir import BF16, F16, F32, F64, FloatAttr, FoldResult, IntegerAttr, Operation, folds
 
-_LIBM_OPS = (
-    *(math.SinOp, math.CosOp, math.TanOp, math.AsinOp, math.AcosOp, math.AtanOp, math.Atan2Op),
-    *(math.SinhOp, math.CoshOp, math.TanhOp, math.AsinhOp, math.AcoshOp, math.AtanhOp),
-    *(math.ExpOp, math.Exp2Op, math.ExpM1Op, math.LogOp, math.Log2Op, math.Log10Op, math.Log1pOp),
-    *(math.SqrtOp, math.CbrtOp, math.ErfOp, math.ErfcOp),
-)
+_LIBM_OPS: tuple[type[Operation], ...] = (*math.NAMED_AS_IN_C, math.SqrtOp)
 
 
 @cache

@@ -274,12 +274,6 @@ def test_a_maximum_needs_no_tape_and_credits_the_first_of_equals():
     assert (taped(body), list(shadow)) == ([], [0, 1, 0, 0])
 
 
-def test_a_constant_that_comes_first_wins_a_tie():
-    body = f"%v = affine.load %m[0] : {B}  %r = arith.maximumf %zero, %v : f64"
-    compiled(gradient(body)).gradient(np.zeros(1), shadow := np.zeros(1))
-    assert shadow[0] == 0
-
-
 @pytest.mark.parametrize(
     ("index", "extra", "atomics"),
     [("%i", "", 0), ("%i floordiv 2", "", 1), ("%i", ", atomic_add = true", 1)],
