@@ -8,7 +8,7 @@ from typing import Generic, TypeVar
 
 from pyopt.build.indices import IndexLike, emit_value
 from pyopt.dialects import affine, arith, scf
-from pyopt.ir import INDEX, AffineMap, Bound, Builder, LoopLike, Mixed, Type, Value
+from pyopt.ir import INDEX, UNIT, AffineMap, Bound, Builder, LoopLike, Mixed, Operation, Type, Value
 from pyopt.ir.bounds import LoopRange
 
 B = TypeVar("B", bound=Builder)
@@ -113,3 +113,21 @@ def if_else(b: B, condition: Value, then: Arm[B], otherwise: Arm[B]) -> Sequence
     if not end.operands and end.prev is None:
         branch.else_region.take()
     return [branch.add_result(type_) for type_ in end.operand_types]
+
+
+def in_two_versions(ops: Sequence[Operation], condition: Value) -> None:
+    """Moves consecutive `ops` into a branch on `condition`, with a copy as its fall-back."""
+    inside = {nested for op in ops for nested in op.walk()}
+    leaving = [v for op in ops for v in op.results if not inside.issuperset(v.users)]
+    b = Builder.before(ops[0])
+    branch = b.insert(scf.IfOp(condition, [value.type for value in leaving], with_else=True))
+    for old, new in zip(leaving, branch.results, strict=True):
+        for user in [user for user in old.users if user not in inside]:
+            user.replace_operand(old, new)
+    then, otherwise = (b.at(region.entry) for region in branch.regions)
+    copies: dict[Value, Value] = {}
+    for op in ops:
+        otherwise.clone(then.insert(op.detach()), copies)
+    then.insert(scf.YieldOp(leaving))
+    otherwise.insert(scf.YieldOp([copies[value] for value in leaving]))
+    branch.attributes[scf.FALLBACK] = UNIT

@@ -67,6 +67,7 @@ STAGES = (
     Stage(
         f"fold-memref-alias-ops{{only-linear}},{_SIMPLIFY},affine-scalrep,eliminate-dead-stores", 2
     ),
+    Stage("delinearize-memrefs", 3, applies=_uses("affine", "scf")),
     Stage(
         "schedule-loops", 3, applies=_uses("affine", "scf"), native_passes="schedule-loops{outline}"
     ),

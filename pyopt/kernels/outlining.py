@@ -115,7 +115,9 @@ def _site(
     names = None
     if keeps_names or pinned_in(ops):
         names = (*(value.name for value in inputs), *flat.names)
-    alone = _unaliased(list(filter(is_memref, inputs)), ops, aliases)
+    users = (nested for op in (*context, *ops) for nested in op.walk())
+    touched = {value for user in users if not _is_size_query(user) for value in user.operands}
+    alone = _unaliased([v for v in inputs if is_memref(v) and v in touched], ops, aliases)
     facts = tuple(_facts_about(value, value in alone) for value in inputs)
     kernel = Kernel(flat.structure, len(context), facts, names)
     return Site(kernel, flat, inputs, context, ops, outputs)
@@ -162,11 +164,16 @@ def _is_telling(op: Operation, aliases: Aliases) -> bool:
         return size is not None and size <= _MOST_CONSTANTS and aliases.is_constant(op.result)
     if isinstance(op, memref.SubViewOp):  # its type may not show that its rows are apart
         return is_one_to_one(op.result) and not is_one_to_one(Value(op.result.type))
-    if isinstance(op, memref.DimOp):
-        return isinstance(op.source.type, MemRefType)
+    if _is_size_query(op):
+        return isinstance(op.operands[0].type, MemRefType)
     types = (*op.operand_types, *op.result_types)
     is_integer = all(isinstance(type_, IndexType | IntegerType) for type_ in types)
     return is_integer and not op.regions and isinstance(op, NoEffect)
+
+
+def _is_size_query(op: Operation) -> bool:
+    is_metadata = isinstance(op, memref.ExtractStridedMetadataOp) and not op.base_buffer.users
+    return is_metadata or isinstance(op, memref.DimOp)
 
 
 def _unaliased(memrefs: list[Value], ops: Sequence[Operation], aliases: Aliases) -> set[Value]:

@@ -63,7 +63,7 @@ def find_runs(
 ) -> Iterator[tuple[list[Operation], T]]:
     """As `find_nests`, with what `read` makes of each run, which `cut` may make shorter."""
     if root.dialect != "gpu":
-        for block in (block for region in root.regions for block in region.blocks):
+        for block in (block for region in scf.usual_regions(root) for block in region.blocks):
             yield from _among(_runs(block), read, cut)
 
 
@@ -120,9 +120,10 @@ def _has_loop(ops: Sequence[Operation]) -> bool:
 
 
 def _may_be_read(op: Operation) -> bool:
-    return (
-        isinstance(op, _HARMLESS) and not isinstance(op, Terminator) and len(op.walk()) < _MOST_OPS
-    )
+    if not isinstance(op, _HARMLESS) or isinstance(op, Terminator):
+        return False
+    nested = op.walk()
+    return len(nested) < _MOST_OPS and not any(map(scf.has_fallback, nested))
 
 
 def _runs(block: Block) -> list[list[Operation]]:

@@ -25,6 +25,7 @@ PASS_MODULES = {
     # Lowering of vectors
     "lower-vector-ops": "pyopt.lowering.vectors",
     # Memref views and offsets
+    "delinearize-memrefs": "pyopt.memory.views.delinearize",
     "expand-strided-metadata": "pyopt.memory.views.metadata",
     "fold-memref-alias-ops": "pyopt.memory.views.folding",
     "linearize-memrefs": "pyopt.memory.views.linearize",

@@ -150,7 +150,7 @@ class Index:
         products: Counter[Term] = Counter()
         for left, m in self.terms.items():
             for right, n in other.terms.items():
-                products[Nonlinear("*", (*_factors(left), *_factors(right)))] += m * n
+                products[Nonlinear("*", (*factors_of(left), *factors_of(right)))] += m * n
         return Index(0, products) + Index(0, self.terms) * other.constant + other * self.constant
 
     def __floordiv__(self, other: Index | int) -> Index:
@@ -239,7 +239,7 @@ class Index:
         """What multiplies `factor`, and the rest: by `n`, `i * n + n + j` is `i + 1` and `j`."""
         cofactor, rest, sought = ZERO, Index(self.constant), Index.of(factor)
         for term, number in self.terms.items():
-            if sought in (others := list(_factors(term))):
+            if sought in (others := list(factors_of(term))):
                 others.remove(sought)
                 cofactor += product(others) * number
             else:
@@ -317,7 +317,7 @@ def _operands(term: Term) -> tuple[Index, ...]:
     return term.operands if isinstance(term, Nonlinear) else ()
 
 
-def _factors(term: Term) -> tuple[Index, ...]:
+def factors_of(term: Term) -> tuple[Index, ...]:
     is_product = isinstance(term, Nonlinear) and term.operator == "*"
     return _operands(term) if is_product else (Index.of(term),)
 

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
+from itertools import takewhile
 
-from pyopt.analysis.index.algebra import Index, Leaf, Nonlinear, maximum
+from pyopt.analysis.index.algebra import Index, Leaf, Nonlinear, maximum, minimum
 from pyopt.analysis.index.limits import Range, lower_limit, upper_limit
 from pyopt.analysis.index.magnitudes import SAFE_MAGNITUDE, safe_limit
 from pyopt.analysis.index.reader import IndexReader, is_modest
 from pyopt.ir import Mixed, Operation, OpResult, Value
+from pyopt.ir.declarations.structured import IfLike
 
 # What fails when every symbol is this is not assumed, as the test would seldom pass.
 _TYPICAL_SYMBOL = 64
@@ -53,10 +55,32 @@ class NestReader(IndexReader):
             index = super()._result(value)
             if index and self.varies(value):
                 index = self.without_traps(index, value.defining_op)
-            elif index and not (is_modest(index) and index.is_affine_in(lambda _: True)):
-                index = None  # it has been computed already, and makes a plainer symbol
+            elif index and (not is_modest(index) or self.is_better_as_symbol(index)):
+                index = None
         self._needs[value] = tests if index else {}
         return index
+
+    def is_better_as_symbol(self, index: Index) -> bool:
+        """For a value from before the nest, which has been computed already."""
+        return not index.is_affine_in(lambda _: True)
+
+    def upper_limit(self, user: Operation, index: Index) -> Index | None:
+        """What `index` never exceeds where `user` runs, in values from before the nest."""
+        sums = [index]
+        for op in (user, *takewhile(self._ops.__contains__, user.ancestors())):
+            branch = op.parent_op
+            if isinstance(branch, IfLike) and branch in self._ops and op.block is branch.then_block:
+                # What is natural here may be added, and helps if it cancels a counter.
+                facts = self.branch_conditions(branch) or ()
+                sums += (
+                    index + f for f in facts if self._counters(index + f) < self._counters(index)
+                )
+        found = (upper_limit(total, self._range_inside) for total in sums)
+        limits = [limit for limit in found if limit and not self._counters(limit)]
+        return minimum(*limits) if limits else None
+
+    def _counters(self, index: Index) -> set[Leaf]:
+        return set(filter(self.varies, index.leaves()))
 
     def without_traps(self, index: Index, user: Operation) -> Index | None:
         """An equal index that is safe to compute anywhere, since no divisor can be zero."""

@@ -95,6 +95,8 @@ class IndexReader:
         match op:
             case tensor.DimOp() | memref.DimOp() if op.dimension is not None:
                 return self.size(op.source, op.dimension)
+            case memref.ExtractStridedMetadataOp() if result in op.sizes:
+                return self.size(op.source, list[Value](op.sizes).index(result))
             case arith.SelectOp():
                 return self._selected(op)
         return affine_result(result, self.read)
@@ -181,7 +183,7 @@ class IndexReader:
             if (size := array.type_as(ShapedType).shape[dim]) is not None:
                 return padding + size
             op = array.defining_op
-            if isinstance(op, tensor.EmptyOp):
+            if isinstance(op, tensor.EmptyOp | memref.AllocLikeOp | memref.ReinterpretCastOp):
                 return padding + self.read(op.mixed_sizes[dim])
             if isinstance(op, tensor.ExtractSliceOp | memref.SubViewOp):
                 return padding + self.read(without_dims(op.mixed_sizes, op.dropped_dims)[dim])

@@ -50,6 +50,8 @@ def prepare(
     run_pipeline(function, "canonicalize,convert-elementwise-to-linalg,cse", options)
     sign_magnitudes(function)
     flatten(function, request, callees)  # simplifying may have revealed callees
+    if request.mode == "reverse":
+        run_pipeline(function, "delinearize-memrefs", options)
     if request.mode == "reverse" and options.threads != 1:
         _expose_shared_reads(function)
     while True:

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
+from pyopt.analysis.aliasing import is_memref
 from pyopt.autodiff.sweeps.forward import ForwardSweep, tangent_rules
 from pyopt.autodiff.sweeps.reverse import ReverseSweep, adjoint_rules
 from pyopt.autodiff.tape import Mirror
-from pyopt.ir import Block, Builder, Operation, Region
+from pyopt.ir import Block, Builder, LoopLike, Operation, Region
 from pyopt.ir.carried import append_operands
+from pyopt.ir.declarations.structured import SelectsRegion
 
 
 def branch(*classes: type[Operation]) -> None:
@@ -30,6 +32,18 @@ def _tangent(op: Operation, sweep: ForwardSweep) -> None:
 
 def _adjoint(op: Operation, sweep: ReverseSweep) -> None:
     seeds = [(lane, at, lane.take(op.results[at])) for lane, at in sweep.positions(op.results)]
+    if _is_reversed_within(op, sweep):
+
+        def reverse_in_place(block: Block) -> None:
+            for lane, at, seed in seeds:
+                lane.add(block.terminator.operands[at], seed)
+            sweep.nested(block.ops[:-1], is_replay=False, is_last=True)
+
+        for region in (region for region in op.regions if not region.blocks):
+            region.add(Block())
+        sweep.b.insert(op.detach())
+        fill_branches(sweep, op, op, type(op.regions[0].entry.terminator), reverse_in_place)
+        return
     mirror = sweep.b.insert(op.recreate(op.operands, (), [Region(Block()) for _ in op.regions]))
     primals = {twin.entry: region for twin, region in zip(mirror.regions, op.regions, strict=True)}
 
@@ -43,6 +57,12 @@ def _adjoint(op: Operation, sweep: ReverseSweep) -> None:
     fill_branches(sweep, op, mirror, type(op.regions[0].entry.terminator), reverse_branch)
 
 
+def _is_reversed_within(op: Operation, sweep: ReverseSweep) -> bool:
+    """A function's last branch holds its own reverse, so its loops fare as outermost ones do."""
+    is_choice = isinstance(op, SelectsRegion) and not any(map(is_memref, op.results))
+    return is_choice and sweep.is_last(op) and bool(op.find(LoopLike))
+
+
 def fill_branches(
     sweep: ReverseSweep,
     primal: Operation,
@@ -50,15 +70,15 @@ def fill_branches(
     terminator: type[Operation],
     reverse_branch: Callable[[Block], None],
 ) -> None:
-    """Has each empty block of `mirror` give the new adjoints of the values that `primal` uses."""
+    """Has each block of `mirror` also give the new adjoints of the values that `primal` uses."""
     captured = sweep.captured_slots(primal)
     before = [lane.take(value) for lane, value in captured]
     for region in mirror.regions:
-        end = sweep.b.at(region.entry).insert(terminator.create())
+        end = region.entry.last or sweep.b.at(region.entry).insert(terminator.create())
         with sweep.inside(region.entry):
             for (lane, value), adjoint in zip(captured, before, strict=True):
                 lane.add(value, adjoint)
             reverse_branch(region.entry)
-            end.set_operands([lane.take_or_zero(value) for lane, value in captured])
+            append_operands(end, [lane.take_or_zero(value) for lane, value in captured])
     for lane, value in captured:
         lane.add(value, mirror.add_result(value.type))

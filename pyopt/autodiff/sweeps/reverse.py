@@ -160,14 +160,18 @@ class ReverseSweep:
         yield
         self.b, self.flags = outer, flags
 
-    def nested(self, ops: Sequence[Operation], is_replay: bool) -> None:
+    def is_last(self, op: Operation) -> bool:
+        """Whether no primal code runs between `op` and its reverse, or after that."""
+        return op is self._ops[-1] and not (self.is_split or self.is_fused or self.is_replay)
+
+    def nested(self, ops: Sequence[Operation], is_replay: bool, is_last: bool = False) -> None:
         """Reverses primal ops that stand just before the insertion point, with a tape of their own.
 
         A replay is run for its reverse alone, so it need not leave memory as the ops would.
         """
         sweep = ReverseSweep(self.context, ops, self.b)
         sweep.is_replay = is_replay or self.is_replay
-        sweep.is_fused = not is_replay or self.is_fused
+        sweep.is_fused = self.is_fused or not (is_replay or is_last)
         if is_replay:
             sweep.memory.elide_unread_stores()
         else:

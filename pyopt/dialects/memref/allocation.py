@@ -27,6 +27,7 @@ from pyopt.ir import (
     ForwardsValues,
     HasParent,
     MemRefType,
+    Mixed,
     NestedRegion,
     Operand,
     Operands,
@@ -48,6 +49,7 @@ from pyopt.ir import (
     TypedAttr,
     Value,
     instance_of,
+    join_mixed,
 )
 
 _FLAT = TypeConstraint(
@@ -78,6 +80,10 @@ class AllocLikeOp(Operation):
             symbol_operands=symbol_operands,
             alignment=alignment,
         )
+
+    @property
+    def mixed_sizes(self) -> list[Mixed]:
+        return join_mixed(self.memref.type_as(MemRefType).shape, self.dynamic_sizes)
 
     def verify(self) -> None:
         verify_allocation(self, self.dynamic_sizes, self.symbol_operands)

@@ -1,6 +1,14 @@
 """The scf dialect: structured loops and branches."""
 
-from pyopt.dialects.scf.branches import ExecuteRegionOp, IfOp, IndexSwitchOp, YieldOp
+from pyopt.dialects.scf.branches import (
+    FALLBACK,
+    ExecuteRegionOp,
+    IfOp,
+    IndexSwitchOp,
+    YieldOp,
+    has_fallback,
+    usual_regions,
+)
 from pyopt.dialects.scf.loops import ConditionOp, ForOp, WhileOp
 from pyopt.dialects.scf.parallel import (
     ForallOp,

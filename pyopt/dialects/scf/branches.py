@@ -16,6 +16,7 @@ from pyopt.ir import (
     NestedRegions,
     Operand,
     Operands,
+    Operation,
     Pure,
     Region,
     ReturnLike,
@@ -99,3 +100,16 @@ class ExecuteRegionOp(SelectsRegion, name="scf.execute_region"):
     def verify(self) -> None:
         if not self.region.blocks:
             raise self.error("region needs to have at least one block")
+
+
+# Marks a branch whose second arm does the same as the first, for inputs that are seldom met.
+FALLBACK = "pyopt.fallback"
+
+
+def has_fallback(op: Operation) -> bool:
+    return FALLBACK in op.attributes and isinstance(op, IfOp)
+
+
+def usual_regions(op: Operation) -> Sequence[Region]:
+    """Those that are worth optimizing."""
+    return op.regions[:1] if has_fallback(op) else op.regions
