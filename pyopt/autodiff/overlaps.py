@@ -99,6 +99,10 @@ def _uncast(value: Value) -> Value:
     return value
 
 
+def _ranked(value: Value) -> Value:
+    return value if isinstance(value.type, MemRefType) else _uncast(value)
+
+
 def _surely_meet(a: Value, b: Value) -> bool:
     a, b = _uncast(a), _uncast(b)
     if not _is_strided(a) or not _is_strided(b):
@@ -130,13 +134,14 @@ class _Guard:
         self._extent = cache(lambda value: extent_of(b, value))
 
     def test(self, first: _Buffer, second: _Buffer, is_copied: bool, message: str) -> None:
-        pairs = [(first.primal, second.primal)]
+        pairs = [(_ranked(first.primal), _ranked(second.primal))]
         if first.shadow and second.shadow:
-            pairs.append((first.shadow, second.shadow))
+            pairs.append((_ranked(first.shadow), _ranked(second.shadow)))
         doubtful = [pair for pair in pairs if _may_meet(*pair)]
         can_match = len(pairs) == 2 and not is_copied
         is_certain = not doubtful or (can_match and all(x is y for x, y in pairs))
-        if is_certain or not all(_is_strided(value) for pair in pairs for value in pair):
+        are_ranked = all(isinstance(value.type, MemRefType) for pair in pairs for value in pair)
+        if is_certain or not are_ranked:
             return
         b, extents = self._b, [list(map(self._extent, pair)) for pair in doubtful]
         if can_match:

@@ -34,8 +34,10 @@ def extent_of(b: Builder, value: Value) -> Extent:
     def times(x: Value, y: Value) -> Value:
         return b.folded(arith.MulIOp(x, y))
 
-    layout = b.insert(memref.ExtractStridedMetadataOp(value))
     base = b.value(memref.ExtractAlignedPointerAsIndexOp(value))
+    if value.type_as(MemRefType).strided_layout is None:  # no view can take a part of it
+        return Extent(base, [], [(arith.index_value(b, 1), arith.index_value(b, 1))])
+    layout = b.insert(memref.ExtractStridedMetadataOp(value))
     run = width = arith.index_value(b, element_bytes(value.type_as(MemRefType).element))
     first = b.value(arith.AddIOp(base, times(layout.offset, width)))
     strides = [times(stride, width) for stride in layout.strides]

@@ -34,7 +34,8 @@ class Activity:
         # A callee's derivative takes all globals for active.
         calls = function.find(func.CallOp)
         sharers = [c for c in calls if is_callee or callees.is_differentiated(c, request.mode)]
-        shared = _float_globals(sharers, callees) + (graph.mutable_globals if is_callee else [])
+        shared = [name for call in sharers for name in callees.float_globals(call)]
+        shared += graph.mutable_globals if is_callee else []
         memory: list[Node] = [*shared, *filter(is_memref, (*inputs, *outputs))]
         self._visible = set(map(graph.find, memory))
         arguments = filter(is_memref, function.arguments)
@@ -44,7 +45,7 @@ class Activity:
         self._varied = graph.reach([*inputs, *memory], forward, self._shadowless)
         self._useful = graph.reach([*outputs, *memory], backward)
         needed = (self._varied & self._useful & graph.float_nodes()) | self._visible
-        names = dict.fromkeys([*_float_globals(calls, callees), *graph.mutable_globals])
+        names = dict.fromkeys([*callees.float_globals(function), *graph.mutable_globals])
         needed |= self._varied & self._useful & set(map(graph.find, names))
         for value in graph.inactive_memrefs:
             if graph.find(value) in needed:
@@ -79,13 +80,11 @@ class Activity:
 
     def writers(self, memory: Node) -> list[Operation]:
         """The ops that may store a varied value in it."""
-        find, edges = self.graph.find, self.graph.edges
-        return [op for s, t, op in edges if find(t) == find(memory) and self.is_varied(s)]
+        return [e.op for e in self.graph.edges_into(memory) if self.is_varied(e.source)]
 
     def readers(self, memory: Node) -> list[Operation]:
         """The ops that may load a useful value from it."""
-        find, edges = self.graph.find, self.graph.edges
-        return [op for s, t, op in edges if find(s) == find(memory) and self.is_useful(t)]
+        return [e.op for e in self.graph.edges_from(memory) if self.is_useful(e.target)]
 
     def is_active(self, op: Operation) -> bool:
         """Whether `op`, or an op in it, makes an active value or changes active memory."""
@@ -113,8 +112,3 @@ class Activity:
 def _chosen(values: Sequence[Value], kinds: Sequence[str]) -> list[Value]:
     active = (value for value, kind in zip(values, kinds, strict=True) if kind not in CONSTANT)
     return [value for value in active if is_memref(value) or holds_floats(value.type)]
-
-
-def _float_globals(callers: Sequence[Operation], callees: Callees) -> list[str]:
-    used = (definition for op in callers for definition in callees.mutable_globals(op))
-    return [definition.sym_name for definition in used if holds_floats(definition.type)]

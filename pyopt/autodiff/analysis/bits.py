@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from functools import cache, cached_property
+from functools import cache
 from itertools import permutations
 from math import prod
 
@@ -56,30 +56,33 @@ class _Punning:
         self._over_floats = cache(self._integer_views_over_floats)
         self._in_callee = cache(self._callee_puns)
 
-    @cached_property
-    def _has_float_views(self) -> bool:
-        return any(_is_float_view(op.result) for op in self._callees.module.find(memref.ViewOp))
-
     def leaks(self, edge: Edge, function: func.FuncOp) -> bool:
         """Whether the target may get the bits of a float."""
-        if not _is_integer(edge.target) or isinstance(edge.op, memref.CopyOp):
+        source, target, op = edge
+        if not _is_integer(target):
             return False
-        if isinstance(edge.op, func.CallOp):
-            # The callee's own derivative sees to what it moves within an active buffer.
-            return not _is_byte_buffer(edge.target) and self._in_callee(edge.op)[0]
-        if _casts_bits(edge.op):
-            return not _is_integer(edge.source)
-        return edge.source in self._over_floats(function)
+        if _casts_bits(op):
+            return not _is_integer(source)
+        # Bytes have a shadow too, which a copy takes along and a callee's derivative looks after.
+        if isinstance(op, func.CallOp | memref.CopyOp) and _is_byte_buffer(target):
+            return False
+        if isinstance(op, func.CallOp) and self._in_callee(op)[0]:
+            return True
+        is_passed_on = isinstance(op, func.CallOp) and _is_byte_buffer(source)
+        return not is_passed_on and source in self._over_floats(function)
 
     def takes(self, edge: Edge, function: func.FuncOp) -> bool:
         """Whether the bits of the source may become those of a float."""
         source, target, op = edge
         if isinstance(source, str) or not _is_integer(source):
             return False
-        if isinstance(op, func.CallOp):
-            return not _is_byte_buffer(source) and self._in_callee(op)[1]
         if _casts_bits(op):
             return not _is_integer(target)
+        if isinstance(op, func.CallOp):
+            if not _is_byte_buffer(source) and self._in_callee(op)[1]:
+                return True
+            if _is_byte_buffer(target):
+                return False
         if isinstance(target, str) or target not in self._over_floats(function):
             return False
         return source.type is not INDEX or element_type(target.type) is INDEX  # not a subscript
@@ -94,7 +97,7 @@ class _Punning:
         found = set[Value]()
         for views in _views_of_bytes(self.graph(function)):
             floats = [view for view in views if _is_float_view(view)]
-            is_handed = self._has_float_views and any(
+            is_handed = self._callees.views_bytes_as_floats and any(
                 underlying(view).defined_by(memref.AllocLikeOp) is None
                 or any(isinstance(user, func.CallOp) for user in view.users)
                 for view in filter(is_bytes, views)

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from functools import cached_property
+
 from pyopt.autodiff.marks import CUSTOM_RULES, is_inactive
 from pyopt.dialects import enzyme, func, memref
 from pyopt.dialects.enzyme.checkpointing import checkpointing_of
-from pyopt.ir import FREE, WRITE, Operation, SymbolRefAttr, Symbols, SymbolTable
+from pyopt.ir import FREE, WRITE, IntegerType, Operation, SymbolRefAttr, Symbols, SymbolTable
 
 
 class Callees:
@@ -25,6 +27,18 @@ class Callees:
         found = self.symbols.lookup(self.module, name)
         assert isinstance(found, memref.GlobalOp)
         return found
+
+    @cached_property
+    def views_bytes_as_floats(self) -> bool:
+        return any(enzyme.holds_floats(op.result.type) for op in self.module.find(memref.ViewOp))
+
+    def may_hold_floats(self, definition: memref.GlobalOp) -> bool:
+        is_bytes = definition.type.element is IntegerType(8)
+        return enzyme.holds_floats(definition.type) or (is_bytes and self.views_bytes_as_floats)
+
+    def float_globals(self, op: Operation) -> list[str]:
+        """The names of the mutable globals of its callees that may hold floats."""
+        return [g.sym_name for g in self.mutable_globals(op) if self.may_hold_floats(g)]
 
     def callee(self, call: func.CallOp) -> func.FuncOp:
         return self.function(call.callee, call)

@@ -5,17 +5,16 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from pyopt.analysis.aliasing import Aliases, is_memref
+from pyopt.analysis.aliasing import Aliases, Origin, is_memref
 from pyopt.analysis.arguments import Writes
 from pyopt.autodiff.analysis.callees import Callees, is_hint, is_output
 from pyopt.autodiff.shadows import is_table
 from pyopt.dialects import func, memref
-from pyopt.dialects.enzyme import holds_floats
 from pyopt.ir import Operation, StoreLike, Value
 
 
 class GlobalUses(NamedTuple):
-    """The names of mutable globals that hold floats."""
+    """The names of mutable globals that may hold floats."""
 
     named: list[str]
     written: list[str]
@@ -36,11 +35,18 @@ class Changes:
         if isinstance(op, StoreLike) and is_memref(op.stored_value):
             found.append(op.stored_value)
         if isinstance(op, func.CallOp):
-            found += filter(is_table, op.arguments)
+            tables = list(filter(is_table, op.arguments))
+            found += tables if tables and self._writes_loaded_memory(op) else []
             only_prints = _is_runner_printer(self._callees.callee(op))
             if found and (only_prints or not self._callees.may_write(op)):
                 return []
         return found
+
+    def _writes_loaded_memory(self, call: func.CallOp) -> bool:
+        ops = self._callees.ops_run_by(call)
+        roots = (self._aliases.roots(buffer) for op in ops for buffer in self._writes.by(op))
+        is_unknown = any(map(self._callees.is_unknown_code, ops))
+        return is_unknown or any(Origin.UNKNOWN in found.values() for found in roots)
 
     def globals_of(self, call: func.CallOp) -> GlobalUses:
         if call.callee not in self._globals:
@@ -62,9 +68,9 @@ class Changes:
 
     def global_names(self, values: Iterable[Value]) -> list[str]:
         """Of the mutable globals of floats among `values`."""
-        uses = (v.defined_by(memref.GetGlobalOp) for v in values if holds_floats(v.type))
-        names = (use.global_name for use in uses if use is not None)
-        return [name for name in names if not self._callees.global_named(name).constant]
+        uses = filter(None, (value.defined_by(memref.GetGlobalOp) for value in values))
+        used = (self._callees.global_named(use.global_name) for use in uses)
+        return [g.sym_name for g in used if not g.constant and self._callees.may_hold_floats(g)]
 
 
 def _is_runner_printer(function: func.FuncOp) -> bool:

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Container, Iterable, Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 from pyopt.analysis.aliasing import is_memref
@@ -146,7 +147,7 @@ class FlowGraph:
         if isinstance(op, memref.GetGlobalOp):
             self._unite((op.global_name, op.result))
             definition = self._callees.global_named(op.global_name)
-            if not definition.constant and holds_floats(definition.type):
+            if not definition.constant and self._callees.may_hold_floats(definition):
                 self.mutable_globals.append(op.global_name)
         if isinstance(op, ViewLike):
             self._unite((op.view_source, op.result))
@@ -170,8 +171,7 @@ class FlowGraph:
         self._connect([*values, *read, *shared], [*results, *written], op)
 
     def _globals_of(self, op: Operation) -> list[str]:
-        used = self._callees.mutable_globals(op) if isinstance(op, CallLike) else []
-        return [definition.sym_name for definition in used if holds_floats(definition.type)]
+        return self._callees.float_globals(op) if isinstance(op, CallLike) else []
 
     def classes_of_only(self, memrefs: Iterable[Value], others: Iterable[Node]) -> set[Node]:
         """The classes of `memrefs` that hold no other memory."""
@@ -181,6 +181,20 @@ class FlowGraph:
         """Those that may hold floats, as a buffer of bytes does if some callee views it so."""
         holders = (v for v in self.values if holds_floats(v.type) or is_bytes(v))
         return set(map(self.find, holders))
+
+    def edges_from(self, node: Node) -> Sequence[Edge]:
+        return self._incident[0][self.find(node)]
+
+    def edges_into(self, node: Node) -> Sequence[Edge]:
+        return self._incident[1][self.find(node)]
+
+    @cached_property
+    def _incident(self) -> tuple[dict[Node, list[Edge]], dict[Node, list[Edge]]]:
+        leaving, entering = defaultdict(list), defaultdict(list)
+        for edge in self.edges:
+            leaving[self.find(edge.source)].append(edge)
+            entering[self.find(edge.target)].append(edge)
+        return leaving, entering
 
     def reach(
         self,

@@ -22,6 +22,9 @@ from pyopt.ir import READ, Builder, CompileError, MemRefType, Operation, Value, 
 from pyopt.ir.nesting import nested_ops, ops_between
 from pyopt.lowering.linalg_to_loops import lower_to_loops
 
+# In one round, which opens one level of calls. A chain of calls could grow exponentially.
+_MOST_OPS_OPENED = 20_000
+
 
 def expose_overwrites(function: func.FuncOp, activity: Activity, callees: Callees) -> bool:
     """Says whether it changed anything, after which there may be more to do."""
@@ -46,6 +49,7 @@ class _Exposer:
     def __init__(self, function: func.FuncOp, activity: Activity, callees: Callees) -> None:
         self._function, self._activity, self._callees = function, activity, callees
         self._changes, self._aliases = activity.graph.changes, Aliases()
+        self._opened = 0
 
     def hides_a_store(self, op: Operation) -> bool:
         changed: list[Node] = []
@@ -96,7 +100,9 @@ class _Exposer:
             raise _unseen_store(call, f"@{callee.sym_name} has no body").with_note(callee.loc, hint)
         if callee in self._callees.reachable(callee):
             raise _unseen_store(call, f"@{callee.sym_name} is recursive")
-        inline(call, callee)
+        if self._opened > _MOST_OPS_OPENED:
+            raise _unseen_store(call, "its calls are too many to inline")
+        self._opened += len(inline(call, callee))
 
     def redirect_writes(self, maker: Operation) -> bool:
         """Has what is written through a memref from `maker` go to the memory that it stands for."""

@@ -77,6 +77,20 @@ func.func private @from_bits(%i: i64) -> f64 attributes {{no_inline}} {{
   %v = arith.bitcast %i : i64 to f64
   return %v : f64
 }}
+memref.global "private" @arena : {BYTES} = uninitialized {{alignment = 8}}
+func.func private @swap_with_arena(%new: f64) -> f64 attributes {{no_inline}} {{
+  %c0 = arith.constant 0 : index
+  %bytes = memref.get_global @arena : {BYTES}
+  %floats = memref.view %bytes[%c0][] : {BYTES} to {PAIR}
+  %old = affine.load %floats[0] : {PAIR}
+  affine.store %new, %floats[0] : {PAIR}
+  return %old : f64
+}}
+func.func private @shift_words(%words: {WORDS}) attributes {{no_inline}} {{
+  %word = affine.load %words[0] : {WORDS}
+  affine.store %word, %words[1] : {WORDS}
+  return
+}}
 func.func private @shift_bytes(%bytes: {BYTES}) attributes {{no_inline}} {{
   affine.for %i = 0 to 8 {{
     %byte = affine.load %bytes[%i] : {BYTES}
@@ -179,6 +193,20 @@ RIGHT = {
         %back = affine.load %singles[1] : memref<2xf32>  %v = arith.extf %back : f32 to f64""",
         27,
     ),
+    "global_bytes": (
+        """%old = call @swap_with_arena(%sq) : (f64) -> f64
+        %v = call @swap_with_arena(%five) : (f64) -> f64""",
+        27,
+    ),
+    "global_in_a_checkpointed_loop": (
+        f"""call @set_global(%x) : (f64) -> ()
+        affine.for %i = 0 to 3 {{
+          {GLOBAL} %old = affine.load %g[] : memref<f64>  %new = arith.mulf %old, %x : f64
+          affine.store %new, %g[] : memref<f64>
+        }} {{enzyme.enable_checkpointing}}
+        {GLOBAL} %v = affine.load %g[] : memref<f64>""",
+        5 * 3**4,
+    ),
     "exponent_of_a_float": (
         """%i = arith.bitcast %sq : f64 to i64  %c52 = arith.constant 52 : i64
         %e = arith.shrui %i, %c52 : i64  %v = arith.sitofp %e : i64 to f64""",
@@ -237,6 +265,13 @@ REFUSED = [
         %v = affine.load %moved[0] : {PAIR}""",
         BITS,
     ),
+    (
+        f"""{ARENA} %kept = memref.alloca() : {WORDS}
+        memref.copy %words, %kept : {WORDS} to {WORDS}
+        memref.copy %kept, %words : {WORDS} to {WORDS}  %v = affine.load %floats[0] : {PAIR}""",
+        "cannot be differentiated",
+    ),
+    (f"{ARENA} call @shift_words(%words) : ({WORDS}) -> () {SECOND_FLOAT}", BITS),
     (f"{ARENA} call @shift_bytes(%bytes) : ({BYTES}) -> () {SECOND_FLOAT}", BITS),
     ("%i = call @to_bits(%x) : (f64) -> i64  %v = call @from_bits(%i) : (i64) -> f64", BITS),
     (
