@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 
+from pyopt.backend.llvm.compilation import assembly
 from pyopt.backend.llvm.unit import Unit
 from pyopt.backend.translation.definitions import translate
 from pyopt.backend.translation.program import Program
@@ -28,10 +29,10 @@ def refuse_captured_calls(module: Operation, program: Program) -> None:
         return
     trial = Program(module, Unit(unit.target, unit.options), hides_names=True)
     translate(trial)
-    assembly = unit.target.machine.emit_assembly(unit.target.optimized(trial.unit.text()))
+    code = assembly(trial.unit)
     for symbol in suspects:
         name = symbol.sym_name
-        if trial.unit.calls(name) or re.search(rf"(?m)^\t\w+\t_?{re.escape(name)}(@|\s)", assembly):
+        if trial.unit.calls(name) or re.search(rf"(?m)^\t\w+\t_?{re.escape(name)}(@|\s)", code):
             raise symbol.error(
                 f"would receive the object's own calls of the C library's '{name}'; "
                 "rename it, or make it private"

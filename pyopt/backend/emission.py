@@ -9,6 +9,7 @@ import tempfile
 from pathlib import Path
 
 from pyopt.backend.captured_calls import refuse_captured_calls
+from pyopt.backend.llvm.compilation import assembly, object_file, optimized_module
 from pyopt.backend.llvm.machine import cpu_target
 from pyopt.backend.llvm.unit import Unit
 from pyopt.backend.translation.definitions import translate
@@ -30,16 +31,15 @@ def emit(module: Operation, kind: str, options: CompileOptions) -> bytes:
         return c_header(program).encode()
     translate(program)
     refuse_captured_calls(module, program)
-    compiled = target.optimized(program.unit.text())
     if kind == "llvm":
-        return str(compiled).encode()
+        return str(optimized_module(program.unit)).encode()
     if kind == "asm":
-        return str(target.machine.emit_assembly(compiled)).encode("latin-1")
-    object_file: bytes = target.machine.emit_object(compiled)
+        return assembly(program.unit).encode("latin-1")
+    image = object_file(program.unit).image
     if kind == "shared":
-        return _link_shared(module, object_file, program.unit)
+        return _link_shared(module, image, program.unit)
     assert kind == "obj", f"unknown kind of output '{kind}'"
-    return object_file
+    return image
 
 
 def _ptx(module: Operation, options: CompileOptions) -> str:
@@ -53,12 +53,12 @@ def _ptx(module: Operation, options: CompileOptions) -> str:
     return compile_to_ptx(kernel_modules, options)
 
 
-def _link_shared(module: Operation, object_file: bytes, unit: Unit) -> bytes:
+def _link_shared(module: Operation, image: bytes, unit: Unit) -> bytes:
     compiler = shlex.split(os.environ.get("CC") or "cc")
     flags = ["-shared", "module.o", "-o", "module.so", "-lm"]
     flags += ["-fopenmp"] * unit.calls("GOMP_parallel") + ["-lcuda"] * unit.calls("cuInit")
     with tempfile.TemporaryDirectory() as directory:
-        Path(directory, "module.o").write_bytes(object_file)
+        Path(directory, "module.o").write_bytes(image)
         try:
             done = subprocess.run(
                 [*compiler, *flags], cwd=directory, capture_output=True, text=True

@@ -10,6 +10,7 @@ from pyopt.analysis.aliasing import Aliases
 from pyopt.dialects import memref, scf
 from pyopt.ir import (
     INDEX,
+    UNIT,
     Block,
     Builder,
     IndexedAccess,
@@ -23,6 +24,7 @@ from pyopt.ir import (
     Value,
     static_product,
 )
+from pyopt.ir.declarations.loops import FALLBACK
 from pyopt.ir.declarations.structured import IfLike
 from pyopt.loops.analysis.extremes import precautions_for
 from pyopt.loops.codegen.clamping import clamping
@@ -189,6 +191,8 @@ def replace_run(
         fast.insert(scf.YieldOp(write(fast, results)))
     for op in ops:
         plain.insert(op.detach())
+        if isinstance(op, LoopLike):
+            op.attributes[FALLBACK] = UNIT
     for old, new in zip(nest.results, choice.results, strict=True):
         for user in [user for user in old.users if not choice.contains(user)]:
             user.replace_operand(old, new)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from functools import cache
 
 from pyopt.analysis.aliasing import Aliases, lies_within, must_alias, nested_effects, underlying
 from pyopt.ir import (
@@ -32,6 +33,7 @@ from pyopt.passes.registry import register_pass
 
 # Only the nearest overwrites are remembered, which keeps the pass linear.
 _MOST_OVERWRITES = 64
+_SHARED = 1  # the bit below those of the roots
 
 # Which part of a memref is overwritten: what a store of that type at those indices fills, "view"
 # for all its elements, or "buffer" for all that lies behind it.
@@ -67,6 +69,7 @@ class _Sweep:
         self._aliases = Aliases()
         self._bits: dict[Value, int] = {}
         self._symbols: dict[Value, AffineSymbol] = {}
+        self._reach = cache(self._reach_of)
 
     def sweep_function(self, function: FunctionLike) -> None:
         anywhere = _Future()  # after a branch, any block may run
@@ -137,7 +140,10 @@ class _Sweep:
         if self._aliases.is_local(memref) and not self._root_bits(memref) & future.read_roots:
             return True
         position = self._position(op) if isinstance(op, StoreLike) else None
+        reach = self._reach(memref)
         for later, extent in future.overwrites:
+            if not self._reach(later) & reach:
+                continue
             if extent == "buffer":
                 is_covered = underlying(memref) is later
             elif extent == "view":
@@ -158,16 +164,28 @@ class _Sweep:
                 future.note_overwrite(underlying(value), "buffer")
 
     def _note_reads(self, effects: Iterable[Effect], future: _Future) -> None:
-        for read in dict.fromkeys(effect for effect in effects if effect.kind is READ):
-            if read.value is not None:
-                future.read_roots |= self._root_bits(read.value)
-            future.overwrites = [
-                each for each in future.overwrites if not self._aliases.may_affect(read, each[0])
-            ]
+        reads = list(dict.fromkeys(effect for effect in effects if effect.kind is READ))
+        if not reads:
+            return
+        roots = 0
+        for read in reads:
+            roots |= 0 if read.value is None else self._root_bits(read.value)
+        future.read_roots |= roots
+        roots |= _SHARED
+        future.overwrites = [
+            each
+            for each in future.overwrites
+            if not self._reach(each[0]) & roots
+            or not any(self._aliases.may_affect(read, each[0]) for read in reads)
+        ]
+
+    def _reach_of(self, memref: Value) -> int:
+        """The bits of its roots, and `_SHARED` unless only views of those roots may alias it."""
+        return self._root_bits(memref) | _SHARED * self._aliases.may_affect(Effect(READ), memref)
 
     def _root_bits(self, memref: Value) -> int:
         roots = self._aliases.roots(memref)
-        return sum(self._bits.setdefault(root, 1 << len(self._bits)) for root in roots)
+        return sum(self._bits.setdefault(root, 2 << len(self._bits)) for root in roots)
 
     def _position(self, store: StoreLike) -> Extent:
         map_, operands = store.access

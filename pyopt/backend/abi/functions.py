@@ -11,7 +11,7 @@ from pyopt.backend.llvm.code import Code, Parts
 from pyopt.backend.llvm.unit import global_ref
 from pyopt.backend.llvm.values import Val, struct_of
 from pyopt.backend.translation.program import Program
-from pyopt.backend.translation.splitting import call_split_off, nests_to_split_off
+from pyopt.backend.translation.splitting import plan_splits
 from pyopt.backend.translation.translator import Translator
 from pyopt.dialects import func
 from pyopt.ir import ANY_MEMREF, IntegerAttr, MemRefType, Operation, UnrankedMemRefType
@@ -26,8 +26,9 @@ def define_function(program: Program, function: func.FuncOp, is_inner_copy: bool
     outer = program.signature(function), program.address(function)
     signature, address = program.callee(function) if is_inner_copy else outer
     t = Translator(program, function, function.sym_name)
+    t.unit.unique.add(address)
     if t.options.opt_level:
-        t.special_rules = dict.fromkeys(nests_to_split_off(function), call_split_off)
+        plan_splits(t, function, address)
     parameters, inputs = signature.receive(t)
     arguments = signature.decode(t, signature.type.inputs, flattened(inputs))
     for position, (type_, fields) in enumerate(zip(signature.type.inputs, inputs, strict=True)):

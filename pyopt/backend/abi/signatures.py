@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from pyopt.backend.abi.conventions import AbiName, field_types, from_fields, to_fields
-from pyopt.backend.abi.struct_returns import StructReturn, c_struct_return
-from pyopt.backend.llvm.code import Code, Parts
+from pyopt.backend.abi.struct_returns import StructReturn, c_struct_return, llvm_returns_as_c
+from pyopt.backend.llvm.code import MANY_FIELDS, Code, Parts
 from pyopt.backend.llvm.types import part_types
 from pyopt.backend.llvm.values import Val, struct_of
 from pyopt.ir import FunctionType, IntegerType, Type
@@ -39,7 +39,8 @@ class Signature:
         self.struct_return: StructReturn | None = None
         if len(self.outputs) > 1:
             self.struct_return = StructReturn(struct_of(self.outputs), "fields")
-            if abi != "mlir":
+            is_long = len(self.outputs) > MANY_FIELDS
+            if abi != "mlir" or (is_long and llvm_returns_as_c(architecture, self.outputs)):
                 self.struct_return = c_struct_return(architecture, self.outputs)
 
     @property

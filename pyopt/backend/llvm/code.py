@@ -19,6 +19,7 @@ from pyopt.backend.llvm.values import (
 )
 
 Parts = Sequence[Val]
+MANY_FIELDS = 32  # beyond which a struct is not spelled or copied once for each field
 # The hints that keep LLVM from unrolling or vectorizing a loop.
 AS_IS = ('!{!"llvm.loop.unroll.disable"}', '!{!"llvm.loop.isvectorized", i32 1}')
 
@@ -209,7 +210,10 @@ class Code:
         return slot
 
     def _fields(self, types: Sequence[str], pointer: Val) -> list[Val]:
-        start = f"getelementptr {struct_of(types)}, {pointer}, i32 0"
+        struct = struct_of(types)
+        if len(types) > MANY_FIELDS:
+            struct = self.unit.named_struct(struct)
+        start = f"getelementptr {struct}, {pointer}, i32 0"
         return [self.value("ptr", f"{start}, i32 {field}") for field in range(len(types))]
 
     def copy_bytes(self, target: Val, source: Val, size: Val) -> None:

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import ctypes
+import threading
 from functools import cache, cached_property
 from typing import Any
 
 import llvmlite.binding as llvm
+from llvmlite.binding import ffi
 
 from pyopt.passes.options import CompileOptions
 from pyopt.target.machines import architecture_of
@@ -29,13 +32,25 @@ class TargetMachine:
         self.features = features
         self.opt_level = opt_level
         self.architecture = architecture_of(triple)
-        self.machine = self.create_machine()
+        self._threads = threading.local()
         self.data_layout = str(self.machine.target_data)
 
-    def create_machine(self) -> Any:
-        return llvm.Target.from_triple(self.triple).create_target_machine(
-            self.cpu, self.features, self.opt_level, reloc="pic", codemodel="small"
-        )
+    @property
+    def machine(self) -> Any:
+        """That of llvmlite. Each thread has its own, as it must to compile beside others."""
+        if not hasattr(self._threads, "machine"):
+            self._threads.machine = llvm.Target.from_triple(self.triple).create_target_machine(
+                self.cpu, self.features, self.opt_level, reloc="pic", codemodel="small"
+            )
+        return self._threads.machine
+
+    @property
+    def unoptimized(self) -> TargetMachine:
+        return _machine(self.triple, self.cpu, self.features, 0)
+
+    @property
+    def writes_elf(self) -> bool:
+        return bool(llvm.get_object_format(self.triple) == "ELF")
 
     @cached_property
     def function_attributes(self) -> str:
@@ -64,8 +79,27 @@ class TargetMachine:
             tuning = llvm.create_pipeline_tuning_options(self.opt_level)
             tuning.loop_vectorization = tuning.slp_vectorization = self.opt_level > 1
             builder = llvm.create_pass_builder(self.machine, tuning)
-            builder.getModulePassManager().run(module, builder)
+            passes = builder.getModulePassManager()
+            _unlocked("RunNewModulePassManager")(passes, module, builder)
         return module
+
+    def object_image(self, module: Any) -> bytes:
+        with ffi.OutputString() as error:
+            buffer = _unlocked("TargetMachineEmitToMemory")(self.machine, module, 1, error)
+            if not buffer:
+                raise RuntimeError(str(error))
+        start, size = ffi.lib.LLVMPY_GetBufferStart(buffer), ffi.lib.LLVMPY_GetBufferSize(buffer)
+        image = ctypes.string_at(start, size)
+        ffi.lib.LLVMPY_DisposeMemoryBuffer(buffer)
+        return image
+
+
+def _unlocked(name: str) -> Any:
+    """A function of llvmlite, without the lock that lets one thread at a time into LLVM.
+
+    LLVM itself only needs each thread to have a context and a machine of its own.
+    """
+    return getattr(ffi.lib, f"LLVMPY_{name}")._cfn
 
 
 def cpu_target(options: CompileOptions) -> TargetMachine:

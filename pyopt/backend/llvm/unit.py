@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable
 
 from pyopt.backend.llvm.machine import TargetMachine
 from pyopt.backend.llvm.values import Val, spell_bytes
 from pyopt.ir import Operation, to_bytes
 from pyopt.passes.options import CompileOptions
 
+_NODE = re.compile(r"!\d+")
 _LOOP_ID = re.compile(r"(?<=!llvm\.loop )!\d+")
 
 
@@ -27,7 +29,10 @@ class Unit:
         self.named_metadata: dict[str, list[str]] = {}
         self.retained: list[Val] = []  # kept even while nothing refers to them
         self.device_images: dict[Operation, Val] = {}  # the PTX of each gpu.module
-        self._nodes: list[str] = []
+        self.apart: dict[Val, bool] = {}  # functions to compile alone, and whether each is cold
+        self.unique: set[Val] = set()  # local functions of which those must not get copies
+        self._struct_names: dict[str, str] = {}
+        self._nodes: dict[str, str] = {}
         self._node_numbers: dict[str, str] = {}
         self._strings: dict[str, Val] = {}
         self._functions: dict[str, Val] = {}
@@ -40,8 +45,9 @@ class Unit:
 
     def shared(self, symbol: Val) -> Val:
         """The local function `symbol`, or in its place an earlier one with the same code."""
-        # Each loop's hints have a number of their own. They never change what a function computes.
-        code = _LOOP_ID.sub("", self.definitions[symbol].replace(symbol.ref, "", 1))
+        code = self.definitions[symbol].replace(symbol.ref, "", 1)
+        # Each loop has a node of its own, whose hints follow its number.
+        code = _LOOP_ID.sub(lambda loop: self._nodes[loop[0]].partition(",")[2], code)
         if (first := self._functions.setdefault(code, symbol)) != symbol:
             del self.definitions[symbol]
         return first
@@ -77,21 +83,42 @@ class Unit:
             self._node_numbers[text] = number
         elif text.startswith("distinct !{!self"):
             text = text.replace("!self", number, 1)
-        self._nodes.append(f"{number} = {text}")
+        self._nodes[number] = text
         return number
 
+    def named_struct(self, spelled: str) -> str:
+        """A short name for a struct type."""
+        return self._struct_names.setdefault(spelled, f"%struct{len(self._struct_names)}")
+
     def text(self) -> str:
+        declared = {s: text for s, text in self.declarations.items() if s not in self.definitions}
+        return self.text_of(self.definitions | declared)
+
+    def text_of(self, symbols: dict[Val, str]) -> str:
+        """A module of these definitions and declarations, with what they need."""
+        functions = "\n".join(text for text in symbols.values() if text.startswith("define"))
+        named = [f"!{name} = !{{{', '.join(n)}}}" for name, n in self.named_metadata.items()]
         lines = [
             f'target datalayout = "{self.target.data_layout}"',
             f'target triple = "{self.target.triple}"',
-            *self.definitions.values(),
-            *(text for name, text in self.declarations.items() if name not in self.definitions),
-            *(f"!{name} = !{{{', '.join(n)}}}" for name, n in self.named_metadata.items()),
-            *self._nodes,
+            *(f"{name} = type {t}" for t, name in self._struct_names.items() if name in functions),
+            *symbols.values(),
+            *named,
+            *(f"{number} = {self._nodes[number]}" for number in self._nodes_in(functions, *named)),
         ]
-        if self.retained:
+        if retained := [str(symbol) for symbol in self.retained if symbol in symbols]:
             lines.append(
-                f"@llvm.compiler.used = appending global [{len(self.retained)} x ptr] "
-                f'[{", ".join(map(str, self.retained))}], section "llvm.metadata"'
+                f"@llvm.compiler.used = appending global [{len(retained)} x ptr] "
+                f'[{", ".join(retained)}], section "llvm.metadata"'
             )
         return "\n".join(lines) + "\n"
+
+    def _nodes_in(self, *texts: str) -> Iterable[str]:
+        found: dict[str, None] = {}
+        pending = list(texts)
+        while pending:
+            for number in _NODE.findall(pending.pop()):
+                if number in self._nodes and number not in found:
+                    found[number] = None
+                    pending.append(self._nodes[number])
+        return found

@@ -11,12 +11,12 @@ import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import cache, partial
-from typing import Any
 
 import llvmlite.binding as llvm
 
 from pyopt.backend.abi.entries import define_entry, entry_name
 from pyopt.backend.llvm.code import Code
+from pyopt.backend.llvm.compilation import object_file
 from pyopt.backend.llvm.machine import cpu_target
 from pyopt.backend.llvm.unit import Unit, global_ref
 from pyopt.backend.runtime.printing import print_text, print_value, printf
@@ -45,13 +45,13 @@ class LoadedModule:
     ) -> None:
         self._imports = imports or {}
         unit = program.unit
-        compiled = unit.target.optimized(unit.text())
+        compiled = object_file(unit)
         self._libraries = [*map(_open_shared_library, shared_libs), *_runtime_libraries(unit)]
         if unit.calls("cuInit") and self._find("cuInit") is None:
             self._libraries.append(_open_cuda_driver())
-        builder = llvm.JITLibraryBuilder().add_object_img(unit.target.machine.emit_object(compiled))
+        builder = llvm.JITLibraryBuilder().add_object_img(compiled.image)
         declarations = {program.imported_name(symbol): symbol for symbol in program.members}
-        for name in _undefined_names(compiled):
+        for name in compiled.undefined:
             if address := self._find(name):
                 builder.import_symbol(name, address)
             elif name in declarations:
@@ -78,11 +78,6 @@ class LoadedModule:
         from pyopt.backend.runtime.runner_utils import utility_address
 
         return utility_address(name)
-
-
-def _undefined_names(compiled: Any) -> list[str]:
-    symbols = (*compiled.functions, *compiled.global_variables)
-    return [s.name for s in symbols if s.is_declaration and not s.name.startswith("llvm.")]
 
 
 def _missing(declaration: Symbol, name: str) -> CompileError:

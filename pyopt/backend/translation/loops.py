@@ -11,6 +11,7 @@ from pyopt.backend.runtime.arithmetic_checks import evaluate_for, with_checked_s
 from pyopt.backend.translation.affine_values import extreme
 from pyopt.backend.translation.translator import Translator
 from pyopt.ir import Bound, LoopLike, Mixed
+from pyopt.ir.declarations.loops import FALLBACK
 from pyopt.ir.declarations.structured import IfLike
 
 _ONE_COPY = ('!{!"llvm.loop.unroll.disable"}', '!{!"llvm.loop.interleave.count", i32 1}')
@@ -31,8 +32,8 @@ def ranges_of(t: Translator, loop: LoopLike) -> list[Range]:
 def loop_hints(t: Translator) -> Sequence[str]:
     """For the loop whose body has just been written.
 
-    Vector code has been scheduled already, and a remainder takes a small share of the time. To
-    copy either again would cost compile time for nothing.
+    Vector code has been scheduled already, and a remainder or a fall-back takes a small share of
+    the time. To copy them again would cost compile time for nothing.
     """
     if t.holds_vector_code:
         return AS_IS
@@ -53,7 +54,7 @@ def translate_for(t: Translator, loop: LoopLike) -> Parts:
             return t.inline(loop.body, [t.resize(position, type_), *carried])
 
     was_in_remainder = t.is_in_remainder
-    t.is_in_remainder |= is_remainder
+    t.is_in_remainder |= is_remainder or FALLBACK in loop.attributes
     hints = (lambda: AS_IS) if is_remainder else partial(loop_hints, t)
     results = t.loop(counter, t.parts(loop.carried_inits), trip, hints)
     t.is_in_remainder = was_in_remainder

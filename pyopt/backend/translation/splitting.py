@@ -1,24 +1,59 @@
-"""Compiles the loop nests of a large function as functions of their own.
+"""Decides which parts of a function are compiled as functions of their own, and how hard.
 
-LLVM's loop analyses and its register allocator take more than linear time in a function's loops.
+LLVM's loop analyses and its register allocator take more than linear time in a function's size.
 """
 
 from __future__ import annotations
 
 from pyopt.backend.llvm.code import Parts
-from pyopt.backend.llvm.values import struct_of
+from pyopt.backend.llvm.values import Val, struct_of
 from pyopt.backend.translation.captures import Captures
 from pyopt.backend.translation.lifetimes import may_escape
 from pyopt.backend.translation.translator import Translator
-from pyopt.dialects import memref
-from pyopt.ir import LoopLike, Operation, UnrankedMemRefType
+from pyopt.dialects import func, memref, scf
+from pyopt.ir import CallLike, LoopLike, MemRefType, Operation, UnrankedMemRefType
 
 _MOST_LOOPS = 24  # in one LLVM function
 _FEWEST_LOOPS = 3  # of a nest that is worth a call
+_MANY_KERNELS = 16
+_MANY_LOOPS = 256  # in a row, which are split off even if they are short
+_MOST_OPS_FOR_A_STEP = 16  # that are not worth optimizing beside one kernel or loop
 
 
-def nests_to_split_off(function: Operation) -> set[Operation]:
-    """The largest nests that are small enough."""
+def plan_splits(t: Translator, function: func.FuncOp, address: Val) -> None:
+    """For the function that `t` is about to define at `address`."""
+    split = _large_nests(function)
+    if (looping := _loops_of_cold_code(t, function)) is not None:
+        split.update(looping)
+    if looping is not None or function.is_kernel:
+        t.unit.apart[address] = looping is not None
+    t.special_rules = dict.fromkeys(split, _call_split_off)
+
+
+def _loops_of_cold_code(t: Translator, function: func.FuncOp) -> list[Operation] | None:
+    """If the function only allocates and starts kernels and loops: the ops that hold the loops."""
+    ops = function.body.entry.ops
+    if len(function.body.blocks) > 1 or len(ops) < _MANY_KERNELS or t.unit.target.is_device:
+        return None
+    callees = (t.program.lookup(op, op.callee) for op in ops if isinstance(op, func.CallOp))
+    kernels = sum(isinstance(callee, func.FuncOp) and callee.is_kernel for callee in callees)
+    looping = [op for op in ops if op.regions or _is_strided_copy(op)]
+    steps = kernels + sum(any(isinstance(o, LoopLike) for o in op.walk()) for op in looping)
+    is_long = kernels >= _MANY_KERNELS or steps >= _MANY_LOOPS
+    if not is_long or len(ops) > _MOST_OPS_FOR_A_STEP * steps:
+        return None
+    if any(_needs_the_callers_stack(nested) for op in looping for nested in op.walk()):
+        return None
+    return looping
+
+
+def _is_strided_copy(op: Operation) -> bool:
+    types = op.operand_types if isinstance(op, memref.CopyOp) else ()
+    return not all(isinstance(type_, MemRefType) and type_.layout is None for type_ in types)
+
+
+def _large_nests(function: Operation) -> set[Operation]:
+    """The largest nests that are small enough, if the function has many loops."""
     loops: dict[Operation | None, int] = {}
     ops = function.walk()
     for op in reversed(ops):
@@ -39,11 +74,12 @@ def _needs_the_callers_stack(op: Operation) -> bool:
     return any(isinstance(type_, UnrankedMemRefType) for type_ in op.result_types)
 
 
-def call_split_off(t: Translator, nest: Operation) -> Parts:
+def _call_split_off(t: Translator, nest: Operation) -> Parts:
     name = f"{t.name}.nest"
     callee, captures = Translator(t.program, nest, name), Captures(t, nest)
     callee.may_use_threads, callee.is_in_remainder = t.may_use_threads, t.is_in_remainder
     callee.blocks_after_wide_loop = t.blocks_after_wide_loop
+    callee.special_rules = {op: _call_split_off for op in nest.walk()[1:] if op in t.special_rules}
     parameters, _ = captures.receive(callee)
     callee.translate(nest)
     results = callee.parts(nest.results)
@@ -52,4 +88,8 @@ def call_split_off(t: Translator, nest: Operation) -> Parts:
     symbol = t.unit.local_symbol(name)
     callee.finish(symbol, f"internal {struct_of(types)}", parameters, "noinline")
     t.holds_vector_code = callee.holds_vector_code
-    return t.unpack(t.call(struct_of(types), t.unit.shared(symbol), *captures.registers), types)
+    symbol = t.unit.shared(symbol)
+    # Apart, it could inline nothing, and would have to take even the arguments that it ignores.
+    if not nest.find(CallLike) and not nest.enclosing(LoopLike) and not nest.enclosing(scf.WhileOp):
+        t.unit.apart[symbol] = False
+    return t.unpack(t.call(struct_of(types), symbol, *captures.registers), types)

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from pyopt.dialects import arith, bufferization, tensor
+from pyopt.dialects import arith, bufferization, linalg, tensor
 from pyopt.dialects.arrays import sizes_of
 from pyopt.dialects.tensor.sizes import destination_of, empty_of
 from pyopt.ir import (
     Builder,
+    DestinationStyle,
     LoopLike,
     MemRefType,
     Operation,
@@ -34,6 +35,18 @@ def eliminate_empty_tensors(root: Operation) -> None:
             _compute_in_slice(op)
         elif isinstance(op, bufferization.MaterializeInDestinationOp) and op.restrict:
             _compute_in_memref(op)
+
+
+def repeat_shared_fills(root: Operation) -> None:
+    """Gives each op that updates a filled tensor a fill of its own, which spares a copy."""
+    for fill in root.find(linalg.FillOp):
+        if not fill.output.defined_by(tensor.EmptyOp) or fill.result.has_one_use:
+            continue
+        for user, index in fill.result.uses():
+            if isinstance(user, DestinationStyle) and use_of(user, index) is Use.UPDATE:
+                user.set_operand(index, Builder.before(statement_of(user)).clone(fill).result)
+        if fill.is_unused:
+            fill.erase()
 
 
 def _give_each_use_its_own(empty: tensor.EmptyOp) -> list[tensor.EmptyOp]:

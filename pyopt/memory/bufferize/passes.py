@@ -65,6 +65,7 @@ def one_shot_bufferize(
 def lower_tensors(root: Operation, options: CompileOptions) -> None:
     """Bufferize, and free the buffers that this makes but none of the program's own."""
     settings = Settings(isinstance(root, SymbolTable), remarks=options.remarks)
+    empties.repeat_shared_fills(root)
     allocations, handovers = _run(root, settings)
     hoist_allocations(allocations)
     buffers = [*(op.result for op in allocations), *handovers.received]
