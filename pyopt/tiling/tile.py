@@ -15,6 +15,8 @@ from pyopt.tiling.arrays import cut, emit_slice, empty_tile
 from pyopt.tiling.interface import Refusal, Span, Tile, Tiler, tiler_of, whole_domain
 from pyopt.tiling.nests import Loop, carry, varies_in, write_back
 
+_LARGEST_TILE = 2**39  # in an scf.forall, so that rounding up the count of tiles cannot wrap
+
 
 class TiledNest(NamedTuple):
     op: Operation
@@ -42,7 +44,7 @@ def tile(
     extents = [iteration[dim].size for dim in steps]
     loops: list[Loop]
     if forall:
-        steps = _at_least_one(steps)
+        steps = _at_least_one({dim: minimum(step, _LARGEST_TILE) for dim, step in steps.items()})
         pairs = zip(extents, steps.values(), strict=True)
         loops = [_forall(b, [extent.ceildiv(step) for extent, step in pairs])]
         counters = zip(loops[0].induction_vars, steps.values(), strict=True)

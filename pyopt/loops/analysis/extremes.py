@@ -9,7 +9,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from pyopt.analysis.index import ZERO, Index, IndexReader, Variable
+from pyopt.analysis.index import Index, IndexReader, Variable
 from pyopt.analysis.index.magnitudes import is_small, safe_limit
 from pyopt.analysis.index.reader import LARGEST_COUNT
 from pyopt.ir import Value
@@ -27,6 +27,7 @@ from pyopt.loops.ir import (
 )
 
 _HUGE = range(2**46, 2**61)
+_CLAMPS = (-LARGEST_COUNT, LARGEST_COUNT)
 
 
 class Precautions(NamedTuple):
@@ -56,7 +57,7 @@ def _may_clamp(node: Node, wild: frozenset[Variable]) -> bool:
         return True
     if isinstance(node, Statement):
         return not _exposes([node.target, node.value], wild)
-    if not all(_is_huge_or_small(limit, wild) for limit in _limits_of(node)):
+    if not all(_survives_clamping(limit, wild) for limit in _limits_of(node)):
         return False
     if isinstance(node, Guard) and node.predicate and _exposes([node.predicate], wild):
         return False
@@ -64,18 +65,27 @@ def _may_clamp(node: Node, wild: frozenset[Variable]) -> bool:
         ends = [end for end in (node.lowers, node.uppers) if any(e.variables & wild for e in end)]
         if len(ends) == 2:
             return False
-        if ends and len(ends[0]) == 1:  # the body runs only if that bound is small
-            wild -= ends[0][0].variables
+        if ends and len(ends[0]) == 1 and _is_huge_at_clamps(ends[0][0], wild):
+            wild -= ends[0][0].variables  # the body runs only if that bound is small
     return all(_may_clamp(child, wild) for child in node.body)
 
 
-def _is_huge_or_small(index: Index, wild: frozenset[Variable]) -> bool:
-    """Whether it has no wild symbol, or has one and is huge whenever that is."""
+def _survives_clamping(index: Index, wild: frozenset[Variable]) -> bool:
+    """Whether it has at most one wild symbol, and beyond each clamp is huge or changes no more."""
     if len(own := list(index.variables & wild)) != 1:
         return not own
-    rest = dict.fromkeys(index.leaves(), ZERO)
-    ends = (index.substitute(rest | {own[0]: Index(sign * LARGEST_COUNT)}) for sign in (1, -1))
-    return bool(index.trend(own[0])) and all(abs(end.constant) in _HUGE for end in ends)
+    pairs = ((_value_at(index, wild, end), _value_at(index, wild, 2 * end)) for end in _CLAMPS)
+    is_settled = all(abs(there) in _HUGE or there == beyond for there, beyond in pairs)
+    return is_settled and bool(index.trend(own[0]))
+
+
+def _is_huge_at_clamps(index: Index, wild: frozenset[Variable]) -> bool:
+    return all(abs(_value_at(index, wild, end)) in _HUGE for end in _CLAMPS)
+
+
+def _value_at(index: Index, wild: frozenset[Variable], value: int) -> int:
+    """With that value for each wild symbol, and zero for all that is small."""
+    return index.substitute({v: Index(value * (v in wild)) for v in index.variables}).constant
 
 
 def _exposes(roots: list[Expr], wild: frozenset[Variable]) -> bool:
@@ -87,5 +97,7 @@ def _exposes(roots: list[Expr], wild: frozenset[Variable]) -> bool:
     return (
         any(isinstance(e, Invariant) and e.value in sources for e in exprs)
         or any(isinstance(e, Position) and e.variables & wild for e in values)
-        or not all(_is_huge_or_small(e.affine, wild) for e in subscripts if isinstance(e, Position))
+        or not all(
+            _survives_clamping(e.affine, wild) for e in subscripts if isinstance(e, Position)
+        )
     )

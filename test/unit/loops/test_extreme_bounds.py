@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 
 import pyopt
+from pyopt.dialects import func, linalg
+from pyopt.tiling import tile
 
 MOST, LEAST = 2**63 - 1, -(2**63)
 
@@ -140,3 +142,17 @@ def test_threads_of_a_parallel_loop():
     for lo, hi in [(MOST - 500, MOST), (LEAST, LEAST + 500), *EMPTY]:
         triangle(out := np.zeros(501, np.int64), lo, hi)
         assert out.tolist() == [max(hi - lo - place, 0) for place in range(501)]
+
+
+@pytest.mark.parametrize("forall", [False, True])
+@pytest.mark.parametrize("is_constant", [False, True])
+def test_a_tile_of_the_greatest_size(forall, is_constant):
+    module = pyopt.run_passes("""
+      func.func @twice(%a: tensor<?xi64>, %size: index) -> tensor<?xi64> {
+        %r = linalg.add ins(%a, %a : tensor<?xi64>, tensor<?xi64>) outs(%a : tensor<?xi64>)
+          -> tensor<?xi64>
+        return %r : tensor<?xi64>
+      }""")
+    (function,), (op,) = module.op.find(func.FuncOp), module.op.find(linalg.StructuredOp)
+    tile(op, [MOST if is_constant else function.arguments[1]], forall=forall)
+    assert pyopt.compile(module, opt_level=0).twice(np.arange(3), MOST).tolist() == [0, 2, 4]
