@@ -10,7 +10,7 @@ from pyopt.autodiff.analysis.dropped import check_duplicated_values
 from pyopt.autodiff.cleanup.finish import finish
 from pyopt.autodiff.context import SplitDerivative
 from pyopt.autodiff.marks import inherit_undone_request, lower_ignore_derivatives
-from pyopt.autodiff.overlaps import Hazards, guard_overlaps
+from pyopt.autodiff.overlaps import Hazards, check_shadows_apart, guard_overlaps
 from pyopt.autodiff.sweeps.functions import Derivative
 from pyopt.dialects import enzyme, func, memref
 from pyopt.dialects.enzyme import Request
@@ -93,6 +93,7 @@ class ModuleLibrary:
         derivative: func.FuncOp,
     ) -> None:
         """Refuses, now or at run time, the operands on which `derivative` would be wrong."""
+        check_shadows_apart(b.loc, operands, request, derivative)
         guard_overlaps(b, operands, primal, request, self._hazards[derivative], self)
 
     def _retire_shadows_used_by(self, primal: func.FuncOp) -> None:

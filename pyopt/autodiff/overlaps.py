@@ -5,11 +5,14 @@ A mismatch that shows at compile time is an error. Where it may be, it is tested
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Sequence
 from functools import cache, reduce
+from itertools import permutations
 from typing import NamedTuple
 
-from pyopt.analysis.aliasing import Aliases, lies_within, underlying
+from pyopt.analysis.aliasing import Aliases, is_memref, lies_within, underlying
+from pyopt.analysis.arguments import written_arguments
 from pyopt.analysis.spans import buffer_of, spans_meet
 from pyopt.autodiff.analysis.changes import Changes
 from pyopt.autodiff.analysis.conflicts import Conflict
@@ -18,7 +21,7 @@ from pyopt.autodiff.shared_bytes import Extent, extent_of, is_dense, share_memor
 from pyopt.build.control import if_then
 from pyopt.dialects import arith, cf, func, memref
 from pyopt.dialects.enzyme import DUPLICATED, Request
-from pyopt.ir import I1, Builder, CompileError, MemRefType, Value
+from pyopt.ir import I1, Builder, CompileError, Location, MemRefType, Value
 
 
 class Hazards(NamedTuple):
@@ -67,6 +70,29 @@ def guard_overlaps(
     for op in named:
         if op.is_unused:
             op.erase()
+
+
+def check_shadows_apart(
+    loc: Location, operands: Sequence[Value], request: Request, derivative: func.FuncOp
+) -> None:
+    """Refuses a shadow that is plainly a primal buffer too, if the derivative changes either."""
+    roles = [
+        (number, is_shadow)
+        for number, kind in enumerate(request.activity)
+        for is_shadow in (False, True)[: 1 + (kind in DUPLICATED)]
+    ]
+    used: dict[Hashable, list[int]] = defaultdict(list)
+    for argument in filter(is_memref, derivative.arguments):
+        if not all(isinstance(user, memref.DimOp) for user in argument.users):
+            used[buffer_of(operands[argument.index])].append(argument.index)
+    for i, j in (pair for alike in used.values() for pair in permutations(alike, 2)):
+        is_mixed = roles[i][1] and not roles[j][1] and _surely_meet(operands[i], operands[j])
+        if is_mixed and {i, j} & written_arguments(derivative):
+            raise CompileError(
+                loc,
+                f"the shadow of argument #{roles[i][0]} overlaps argument #{roles[j][0]} itself; "
+                "give it a buffer of its own",
+            )
 
 
 def _check_named_globals(

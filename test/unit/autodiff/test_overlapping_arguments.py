@@ -55,6 +55,11 @@ def test_refused_at_compile_time(text):
         differentiate(text)
 
 
+def test_a_buffer_as_a_shadow():
+    with pytest.raises(pyopt.CompileError, match="shadow of argument #1 overlaps argument #2"):
+        differentiate(program("%a, %b, %b", "dup const"))
+
+
 def test_a_global_with_two_shadows():
     cell = "memref<f64>"
     with pytest.raises(pyopt.CompileError, match="use it through the argument alone"):
@@ -127,3 +132,13 @@ def test_columns_interleave_but_do_not_overlap(library):
 def test_refused_at_run_time(library, name, views):
     with pytest.raises(AssertionError, match="overlap, but their shadows do not match"):
         getattr(library, f"d_{name}")(3.0, *views(np.ones(6), np.zeros(6), np.zeros(6)))
+
+
+def test_a_wrapped_function_tests_its_own_arguments():
+    kinds = "argTys=enzyme_dup,enzyme_dup,enzyme_const retTys=enzyme_dupnoneed"
+    text = program("%a, %da, %b", "dup const").replace("private @f", "@f")
+    wrapped = pyopt.compile(text, passes=f"enzyme-wrap{{infn=f {kinds}}}", opt_level=0).f
+    m = np.full(2, 5.0)
+    assert wrapped(3.0, 1.0, np.zeros(2), np.zeros(2), m) == 5
+    with pytest.raises(AssertionError, match="overlap"):
+        wrapped(3.0, 1.0, m, np.zeros(2), m)
