@@ -85,6 +85,20 @@ def _insert_loop(
     return loop
 
 
+def expand_ranges(b: Builder, loop: LoopLike) -> list[tuple[Value, Value, Value]]:
+    """The ranges of `loop` as values, which is how scf takes them."""
+
+    def value_of(bound: Mixed | Bound, counter: Value, is_lower: bool = False) -> Value:
+        if isinstance(bound, Bound):
+            return (affine.expand_max if is_lower else affine.expand_min)(b, *bound)
+        return arith.constant(b, counter.type, bound) if isinstance(bound, int) else bound
+
+    return [
+        (value_of(lower, counter, is_lower=True), value_of(upper, counter), value_of(step, counter))
+        for counter, (lower, upper, step) in zip(loop.induction_vars, loop.ranges, strict=True)
+    ]
+
+
 def for_range(
     b: B, lower: Mixed, upper: Mixed, step: Mixed = 1, inits: Sequence[Value] = ()
 ) -> ForNest[B]:

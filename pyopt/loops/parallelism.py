@@ -7,11 +7,12 @@ import enum
 from pyopt.analysis.aliasing import Aliases
 from pyopt.analysis.sets import TooComplexError
 from pyopt.ir import Operation
+from pyopt.ir.declarations.loops import is_counted
 from pyopt.loops.analysis.legality import carried_by
 from pyopt.loops.codegen.overlap import doubts_about
 from pyopt.loops.ir import Loop, walk
 from pyopt.loops.reading.outside import UnsupportedError
-from pyopt.loops.reading.reader import LOOP_OPS, read_nest
+from pyopt.loops.reading.reader import read_nest
 
 
 class Parallelism(enum.IntEnum):
@@ -23,7 +24,7 @@ class Parallelism(enum.IntEnum):
 def loop_parallelism(
     op: Operation, assume_no_overlap: bool = False
 ) -> dict[Operation, Parallelism]:
-    """How the iterations of each affine or scf loop in `op`, itself included, are related.
+    """How the iterations of each counted loop in `op`, itself included, are related.
 
     The answer for a loop holds within one iteration of those around it. Distinct memrefs that may
     alias make it SEQUENTIAL, unless the caller rules that out with `assume_no_overlap`.
@@ -31,7 +32,7 @@ def loop_parallelism(
     aliases = Aliases()
     found: dict[Operation, Parallelism] = {}
     for loop in op.walk():
-        if isinstance(loop, LOOP_OPS) and loop not in found:
+        if is_counted(loop) and loop not in found:
             found[loop] = Parallelism.SEQUENTIAL
             try:
                 found |= _classified(loop, aliases, assume_no_overlap)
@@ -50,7 +51,7 @@ def _classified(
     found: dict[Operation, Parallelism] = {
         loop: Parallelism.REDUCTION if loop.results else Parallelism.PARALLEL
         for loop in op.walk()
-        if isinstance(loop, LOOP_OPS)
+        if is_counted(loop)
     }
     around = {
         node: path[:depth]

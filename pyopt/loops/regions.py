@@ -24,7 +24,7 @@ from pyopt.ir import (
     Value,
     static_product,
 )
-from pyopt.ir.declarations.loops import FALLBACK
+from pyopt.ir.declarations.loops import FALLBACK, is_counted
 from pyopt.ir.declarations.structured import IfLike
 from pyopt.loops.analysis.extremes import precautions_for
 from pyopt.loops.codegen.clamping import clamping
@@ -32,7 +32,7 @@ from pyopt.loops.codegen.emitter import emit
 from pyopt.loops.codegen.overlap import doubts_about, emit_test
 from pyopt.loops.ir import Access, Node
 from pyopt.loops.reading.outside import UnsupportedError
-from pyopt.loops.reading.reader import LOOP_OPS, Nest, is_private_buffer, read_nest
+from pyopt.loops.reading.reader import Nest, is_private_buffer, read_nest
 from pyopt.loops.shared_buffers import separated, unify_views
 
 T = TypeVar("T")
@@ -40,7 +40,7 @@ Cut = Callable[[Sequence[Operation]], list[list[Operation]]]
 
 _MOST_OPS = 2500  # in one run
 _LEAST_REUSE = 4  # iterations of a contraction for each element of its arrays
-_HARMLESS = (*LOOP_OPS, IfLike, LoadLike, StoreLike, NoEffect, memref.AllocLikeOp, memref.DeallocOp)
+_HARMLESS = (IfLike, LoadLike, StoreLike, NoEffect, memref.AllocLikeOp, memref.DeallocOp)
 
 
 def find_nests(root: Operation) -> Iterator[tuple[list[Operation], Nest]]:
@@ -118,11 +118,11 @@ def _is_contraction(op: Operation) -> bool:
 
 
 def _has_loop(ops: Sequence[Operation]) -> bool:
-    return any(isinstance(nested, LOOP_OPS) for op in ops if op.regions for nested in op.walk())
+    return any(is_counted(nested) for op in ops if op.regions for nested in op.walk())
 
 
 def _may_be_read(op: Operation) -> bool:
-    if not isinstance(op, _HARMLESS) or isinstance(op, Terminator):
+    if not (is_counted(op) or isinstance(op, _HARMLESS)) or isinstance(op, Terminator):
         return False
     nested = op.walk()
     return len(nested) < _MOST_OPS and not any(map(scf.has_fallback, nested))

@@ -8,8 +8,7 @@ from itertools import groupby
 from typing import NamedTuple
 
 from pyopt.analysis.sets import TooComplexError
-from pyopt.dialects import affine, scf
-from pyopt.ir import CompileError, Diagnostic, Operation, StringAttr, remark
+from pyopt.ir import CompileError, Diagnostic, Operation, ParallelLike, StringAttr, remark
 from pyopt.ir.declarations.loops import PINNED
 from pyopt.ir.diagnostics import report
 from pyopt.loops.analysis.ranges import ScheduleError
@@ -109,14 +108,15 @@ def _left_serial(ops: Sequence[Operation], nest: Nest, planned: _Planned) -> set
 
     Such a loop may be parallel for reasons that analysis cannot see.
     """
-    kinds = (affine.ParallelOp, scf.ParallelOp, scf.ForallOp)
     cycles = {node: planned.model.cycles(p.node, p.outer) for node, p in planned.plans.items()}
     found, total = set(), sum(cycles.values())
     for node, plan in planned.plans.items():
         is_threaded = any(step.action == "thread" for step in plan.steps)
         if not is_threaded and is_worth_threads(cycles[node], total):
             origins = (nest.origins.get(loop.index) for loop in scope([node]).inner_loops)
-            found |= {ops[0].block.ancestor_of(op) for op in origins if isinstance(op, kinds)}
+            found |= {
+                ops[0].block.ancestor_of(op) for op in origins if isinstance(op, ParallelLike)
+            }
     return {op for op in ops if op in found and PINNED not in op.attributes}
 
 

@@ -10,8 +10,7 @@ from itertools import combinations, pairwise
 
 from pyopt.analysis.spans import base_shift, buffer_of, spans_meet
 from pyopt.ir import AffineExpr, IndexedAccess, MemRefType, Operation, StoreLike, Value
-from pyopt.ir.declarations.loops import PINNED
-from pyopt.loops.reading.reader import LOOP_OPS
+from pyopt.ir.declarations.loops import PINNED, is_counted
 from pyopt.memory.views import accesses
 from pyopt.memory.views.algebra import Layout, reinterpret
 from pyopt.memory.views.descriptors import Descriptors, is_strided
@@ -61,7 +60,7 @@ def unify_views(op: Operation) -> bool:
     groups = [views for views in _views_in(op).values() if any(_meetings(views))]
     if not groups or PINNED in op.attributes:  # a schedule names the arrays as they are
         return True
-    loops = [nested for nested in op.walk() if isinstance(nested, LOOP_OPS)]
+    loops = [nested for nested in op.walk() if is_counted(nested)]
     is_one_nest = all(outer.contains(inner) for outer, inner in pairwise(loops))
     if not loops or not is_one_nest or not all(_have_flat_view(op, views) for views in groups):
         return False

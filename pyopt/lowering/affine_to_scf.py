@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from pyopt.build.control import expand_ranges
 from pyopt.dialects import affine, arith, memref, scf, vector
 from pyopt.dialects.affine.expansion import expand_delinearize, expand_linearize
 from pyopt.ir import IntegerType, Operation, OpTable, Rewriter, Type, Value
@@ -70,8 +71,7 @@ def plain_access(op: affine.AffineAccess, target: Value, at: Sequence[Value]) ->
 
 @_lowerings(affine.ForOp)
 def _lower_for(op: affine.ForOp, r: Rewriter) -> Operation:
-    lower, upper = affine.expand_max(r, *op.lower_bound), affine.expand_min(r, *op.upper_bound)
-    operands = [lower, upper, arith.index_value(r, op.step), *op.inits]
+    operands = [*expand_ranges(r, op)[0], *op.inits]
     return scf.ForOp.create(operands, op.result_types, regions=[op.region.take()])
 
 
@@ -87,12 +87,9 @@ def _lower_parallel(op: affine.ParallelOp, r: Rewriter) -> Operation | list[Valu
         return r.inline_body(op.body)
     reductions = zip(op.reductions, op.result_types, strict=True)
     combiners = [_combiner(op, kind, type_) for kind, type_ in reductions]
-    loop = scf.ParallelOp(
-        [affine.expand_max(r, *bound) for bound in op.lower_bounds],
-        [affine.expand_min(r, *bound) for bound in op.upper_bounds],
-        [arith.index_value(r, step) for step in op.steps],
-        [r.value(arith.ConstantOp(start)) for start in op.initial_values if start is not None],
-    )
+    lower, upper, step = zip(*expand_ranges(r, op), strict=True)
+    inits = [r.value(arith.ConstantOp(start)) for start in op.initial_values if start is not None]
+    loop = scf.ParallelOp(lower, upper, step, inits)
     inside = r.at(loop.body)
     reduce = inside.insert(scf.ReduceOp(inside.inline_body(op.body, loop.body.arguments)))
     for combiner, region in zip(combiners, reduce.regions, strict=True):

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from pyopt.build.control import ForNest
-from pyopt.dialects import affine, arith, scf
-from pyopt.ir import INDEX, Bound, LoopLike, Mixed, Operation, ParallelLike, Rewriter, Value
+from pyopt.build.control import ForNest, expand_ranges
+from pyopt.dialects import scf
+from pyopt.ir import INDEX, LoopLike, Operation, ParallelLike, Rewriter
 from pyopt.ir.declarations.loops import is_plugin_loop
 from pyopt.lowering.legalize_affine import legalize_affine
 from pyopt.passes import CompileOptions, register_pass
@@ -27,17 +27,7 @@ def plugin_loops_to_scf(root: Operation) -> None:
 def loop_to_scf(loop: LoopLike) -> None:
     """The outermost new loop takes the discardable attributes."""
     r = Rewriter.before(loop)
-
-    def value_of(bound: Mixed | Bound, counter: Value, is_lower: bool = False) -> Value:
-        if isinstance(bound, Bound):
-            return (affine.expand_max if is_lower else affine.expand_min)(r, *bound)
-        return arith.constant(r, counter.type, bound) if isinstance(bound, int) else bound
-
-    counters = loop.induction_vars
-    ranges = [
-        (value_of(lower, counter, is_lower=True), value_of(upper, counter), value_of(step, counter))
-        for counter, (lower, upper, step) in zip(counters, loop.ranges, strict=True)
-    ]
+    counters, ranges = loop.induction_vars, expand_ranges(r, loop)
     fits_parallel = not (loop.results or loop.is_unsigned) and {c.type for c in counters} == {INDEX}
     if isinstance(loop, ParallelLike) and fits_parallel:
         parallel = r.insert(scf.ParallelOp(*zip(*ranges, strict=True)))

@@ -17,9 +17,9 @@ from contextlib import contextmanager
 
 from pyopt.dialects.enzyme.checkpointing import (
     CHECKPOINT_KEYS,
-    CHECKPOINTED_LOOPS,
     UNDONE_BY,
     checkpointing_of,
+    takes_checkpoints,
 )
 from pyopt.ir import (
     I64,
@@ -95,7 +95,7 @@ def unpin_requests(root: Operation, pass_name: str) -> None:
         elif pin.name == _INSIDE:
             number, loop, home = pin.attributes[_NUMBER], None, None
             for op in (pin, *pin.ancestors()):
-                loop = op if op.name in CHECKPOINTED_LOOPS else loop
+                loop = op if takes_checkpoints(op) else loop
                 if any(len(region.blocks) > 1 for region in op.regions):
                     break  # the loop has become branches
                 if (number, op.parent) in starts:

@@ -1,10 +1,11 @@
 // DEFINE: %{examples} = %S/../../examples/plugin
 // DEFINE: %{pyopt} = pyopt --load-plugin=%{examples}/steps.py --load-plugin=%S/Inputs/more_loops.py
-// RUN: %{pyopt} %s --lower-steps --run | filecheck %s --match-full-lines
+// RUN: %{pyopt} %s --schedule-loops --lower-steps --run | filecheck %s --match-full-lines
 // RUN: %{pyopt} %s -O0 --run | filecheck %s --match-full-lines
 // RUN: %{pyopt} %s -O3 --run | filecheck %s --match-full-lines
 // RUN: %{pyopt} %s --enzyme --remarks 2>&1 | filecheck %s --check-prefix=REPLAYED
 // RUN: %{pyopt} %s -O3 | filecheck %s --check-prefix=SCHEDULED
+// RUN: %{pyopt} %s --schedule-loops | filecheck %s --check-prefix=SCHEDULED
 // RUN: %{pyopt} %{examples}/decay.mlir -O1 --run | grep -x 32
 
 #active = #enzyme.activity<enzyme_active>

@@ -19,9 +19,9 @@ from pyopt.analysis.index.operations import (
     range_of_result,
     range_of_type,
 )
-from pyopt.analysis.index.shapes import shape_source
 from pyopt.dialects import affine, arith, memref, scf, tensor
 from pyopt.dialects.slices import without_dims
+from pyopt.dialects.tensor.same_shape import shape_source
 from pyopt.ir import (
     I1,
     INDEX,

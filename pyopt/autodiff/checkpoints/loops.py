@@ -69,8 +69,7 @@ def prepare_checkpoints(function: func.FuncOp, activity: Activity, callees: Call
                 serialize(parent)
         if isinstance(loop, scf.WhileOp):
             loop = _counted(loop, state.written, callees)
-        if kind.is_binomial:
-            assert is_sequential(loop)
+        if kind.is_binomial and is_sequential(loop):  # any other has no rule, and is refused later
             _peel_last(loop)
 
 

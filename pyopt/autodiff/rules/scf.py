@@ -13,10 +13,11 @@ from pyopt.autodiff.sweeps.reverse import ReverseSweep, adjoint_rules
 from pyopt.autodiff.tape import Mirror
 from pyopt.autodiff.tape.storage import count_trips, trip_counter
 from pyopt.build.indices import compare, emit_value
-from pyopt.dialects import arith, scf
+from pyopt.dialects import scf
 from pyopt.dialects.enzyme import Request
 from pyopt.ir import INDEX, Builder, Rewriter
 from pyopt.ir.carried import append_operands
+from pyopt.lowering.loops_to_scf import loop_to_scf
 from pyopt.lowering.parallel_to_for import parallel_to_for
 
 branch(scf.IfOp, scf.IndexSwitchOp, scf.ExecuteRegionOp)
@@ -28,14 +29,8 @@ parallel_loop(scf.ParallelOp)
 def _as_plain_loop(op: scf.ForallOp, r: Rewriter, request: Request) -> bool:
     if op.outputs:
         parallel_to_for(op)
-        return True
-    sides = (op.lower_bound, op.upper_bound, op.step)
-    loop = r.insert(scf.ParallelOp(*([arith.index_value(r, x) for x in side] for side in sides)))
-    copy_user_attributes(op, loop)
-    inner = r.at(loop.body)
-    inner.inline_body(op.body, loop.induction_vars)
-    inner.insert(scf.ReduceOp())
-    r.erase(op)
+    else:
+        loop_to_scf(op)
     return True
 
 

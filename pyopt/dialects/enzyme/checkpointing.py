@@ -6,7 +6,7 @@ from difflib import get_close_matches
 from functools import cache
 from typing import NamedTuple
 
-from pyopt.ir import I1, UNIT, IntegerAttr, Operation
+from pyopt.ir import I1, UNIT, IntegerAttr, LoopLike, Operation, ParallelLike
 
 CHECKPOINTING = "enzyme.enable_checkpointing"
 BINOMIAL = "enzyme.binomial_checkpointing"
@@ -15,12 +15,15 @@ CHECKPOINT_KEYS = (CHECKPOINTING, BINOMIAL, CHECKPOINTS)
 # On a function: the name of the pass that took apart a loop of it which asked for checkpoints.
 UNDONE_BY = "enzyme.checkpointing_undone_by"
 
-CHECKPOINTED_LOOPS = ("affine.for", "scf.for", "scf.while")
-
 
 class Checkpointing(NamedTuple):
     is_binomial: bool
     snapshots: int  # 0 for the square root of the trips
+
+
+def takes_checkpoints(op: Operation) -> bool:
+    """Whether it is a loop whose iterations run in order."""
+    return (isinstance(op, LoopLike) and not isinstance(op, ParallelLike)) or op.name == "scf.while"
 
 
 def checkpointing_of(op: Operation) -> Checkpointing | None:
@@ -32,7 +35,7 @@ def checkpointing_of(op: Operation) -> Checkpointing | None:
     count = op.attributes.get(CHECKPOINTS)
     if is_enabled is False or not (is_enabled or is_binomial or count is not None):
         return None
-    if op.name not in CHECKPOINTED_LOOPS:
+    if not takes_checkpoints(op):
         raise op.error(
             "cannot be checkpointed; put the attributes on an affine.for, scf.for or scf.while"
         )

@@ -6,8 +6,9 @@ from collections.abc import Sequence
 from functools import reduce
 
 from pyopt.analysis.index import Index
+from pyopt.build.control import for_range, if_else
 from pyopt.dialects import arith, memref, scf
-from pyopt.ir import I1, UNIT, Block, Builder, Value
+from pyopt.ir import I1, UNIT, Builder, Value
 from pyopt.loops.codegen.buffers import allocate, phases_of
 from pyopt.loops.codegen.lockstep import expand_lockstep
 from pyopt.loops.codegen.memory import Memory
@@ -60,8 +61,8 @@ class _Emitter:
         self.registers = registers
         self.declared_under = declared_under  # the mask at each local's declaration
 
-    def _inside(self, block: Block) -> _Emitter:
-        values = self.values.nested(self.builder.at(block))
+    def _inside(self, builder: Builder) -> _Emitter:
+        values = self.values.nested(builder)
         return _Emitter(
             values, self.memory.nested(values), dict(self.registers), self.declared_under
         )
@@ -158,26 +159,25 @@ class _Emitter:
 
     def _loop(self, loop: Loop) -> None:
         carried = self._carried(loop)
-        bounds = [self.values.index(bound) for bound in (loop.lower, loop.upper, loop.step)]
-        op = scf.ForOp(bounds[0], bounds[1], bounds[2], [self.register(a) for a in carried])
-        self.builder.insert(op)
+        lower, upper, step = map(self.values.index, (loop.lower, loop.upper, loop.step))
+        nest = for_range(self.builder, lower, upper, step, [self.register(a) for a in carried])
         self.memory.forget(loop.written)
-        inner = self._inside(op.body)
-        op.induction_var.name = loop.index.name
-        inner.values.bind(loop.index, op.induction_var)
-        inner.registers.update(zip(carried, op.iter_args, strict=True))
+        inner = self._inside(nest.b)
+        nest.counter.name = loop.index.name
+        inner.values.bind(loop.index, nest.counter)
+        inner.registers.update(zip(carried, nest.carried, strict=True))
         own = (a for s in loop.body if isinstance(s, Statement) for a in (*s.reads, s.target))
         inner.memory.prefetch((a for a in own if a.array.name in loop.prefetched), inner._evaluate)
         inner._run(loop)
-        inner.builder.insert(scf.YieldOp([inner.register(array) for array in carried]))
-        self.registers.update(zip(carried, op.results, strict=True))
+        results = nest.carry_on([inner.register(array) for array in carried])
+        self.registers.update(zip(carried, results, strict=True))
 
     def _workers(self, loop: Loop) -> None:
         lower, upper, step = ([self.values.index(b)] for b in (loop.lower, loop.upper, loop.step))
         op = self.builder.insert(scf.ParallelOp(lower, upper, step))
         op.attributes[op.WORKERS] = UNIT
         self.memory.forget(loop.written)
-        inner = self._inside(op.body)
+        inner = self._inside(self.builder.at(op.body))
         inner.values.bind(loop.index, op.induction_vars[0])
         inner.run_with_buffers(loop)
         inner.builder.insert(scf.ReduceOp())
@@ -196,15 +196,15 @@ class _Emitter:
             tests.append(self._any_lane(mask, guard.conditions if is_simple else ()))
         carried = self._carried(guard)
         unchanged = [self.register(array) for array in carried]
-        op = scf.IfOp(reduce(values.both, tests), [v.type for v in unchanged], bool(carried))
-        self.builder.insert(op)
-        inner = self._inside(op.then_block)
-        inner.memory.mask = mask
-        inner._run(guard)
-        inner.builder.insert(scf.YieldOp([inner.register(array) for array in carried]))
-        if op.else_block:
-            self.builder.at(op.else_block).insert(scf.YieldOp(unchanged))
-        self.registers.update(zip(carried, op.results, strict=True))
+
+        def run(builder: Builder) -> list[Value]:
+            inner = self._inside(builder)
+            inner.memory.mask = mask
+            inner._run(guard)
+            return [inner.register(array) for array in carried]
+
+        results = if_else(self.builder, reduce(values.both, tests), run, unchanged)
+        self.registers.update(zip(carried, results, strict=True))
 
     def _any_lane(self, mask: Value, conditions: Sequence[Index]) -> Value:
         for condition in conditions:

@@ -6,8 +6,10 @@ from collections.abc import Callable, Iterable
 from typing import Self
 
 from pyopt.analysis.index import ZERO, Index
-from pyopt.dialects import memref, scf, vector
-from pyopt.ir import Builder, Value
+from pyopt.build.accesses import load_if
+from pyopt.build.control import if_then
+from pyopt.dialects import memref, vector
+from pyopt.ir import MemRefType, Value
 from pyopt.loops.codegen.values import Values, lane_of, vector_type
 from pyopt.loops.ir import Access, Array, Expr, Position, Rewrite
 
@@ -120,25 +122,16 @@ class Memory:
         loaded: list[Value] = []
         for lane in range(access.lanes):
             position = self._position(access, lane, evaluate)
-            op = (
-                memref.StoreOp(values.lane(stored, lane), buffer, position)
-                if stored
-                else memref.LoadOp(buffer, position)
-            )
-            if self.mask:
-                unused = [values.number(type_, 0) for type_ in op.result_types]
-                test = scf.IfOp(values.lane(self.mask, lane), op.result_types, bool(unused))
-                _fill(values.builder.at(test.then_block), op)
-                if test.else_block:
-                    values.builder.at(test.else_block).insert(scf.YieldOp(unused))
-                loaded += values.builder.insert(test).results
+            is_active = self.mask and values.lane(self.mask, lane)
+            if stored:
+                store = memref.StoreOp(values.lane(stored, lane), buffer, position)
+                (if_then(values.builder, is_active) if is_active else values.builder).insert(store)
+            elif is_active:
+                unused = values.number(buffer.type_as(MemRefType).element, 0)
+                loaded.append(load_if(values.builder, is_active, buffer, position, unused))
             else:
-                loaded += values.builder.insert(op).results
+                loaded.append(values.builder.value(memref.LoadOp(buffer, position)))
         return loaded
-
-
-def _fill(builder: Builder, op: memref.LoadOp | memref.StoreOp) -> None:
-    builder.insert(scf.YieldOp(builder.insert(op).results))
 
 
 def _are_apart(first: Access, second: Access) -> bool:

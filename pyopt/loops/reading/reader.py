@@ -31,6 +31,8 @@ from pyopt.ir import (
     constant_value,
     join_mixed,
 )
+from pyopt.ir.declarations.loops import is_counted
+from pyopt.ir.declarations.structured import IfLike
 from pyopt.loops.ir import (
     Access,
     Apply,
@@ -49,7 +51,6 @@ from pyopt.loops.reading.combiners import identity_of, parallel_combiners
 from pyopt.loops.reading.context import DEEPEST_NEST, Context
 from pyopt.loops.reading.outside import UnsupportedError, is_scalar
 
-LOOP_OPS = (affine.ForOp, scf.ForOp, affine.ParallelOp, scf.ParallelOp, scf.ForallOp)
 _DEEPEST_EXPRESSION = 40
 
 
@@ -82,7 +83,7 @@ def read_nest(ops: Sequence[Operation], may_assume: bool = False) -> Nest:
 
 def is_private_buffer(op: Operation, is_inside: Collection[Operation]) -> bool:
     """Whether `op` allocates a plain buffer, whose elements only the ops `is_inside` ever see."""
-    if not isinstance(op, memref.AllocOp | memref.AllocaOp):
+    if not isinstance(op, memref.AllocLikeOp):
         return False
     type_ = op.result.type_as(MemRefType)
     plain_users = (affine.LoadOp, affine.StoreOp, memref.LoadOp, memref.StoreOp, memref.DeallocOp)
@@ -154,9 +155,9 @@ class _Body:
             self._now = self._positions[op]
             if not all(is_scalar(t) for t in op.result_types) and not self._allocates(op):
                 raise UnsupportedError(op, "has a result that is no scalar")
-            if isinstance(op, LOOP_OPS):
+            if is_counted(op):
                 self._loop(op)
-            elif isinstance(op, scf.IfOp | affine.IfOp):
+            elif isinstance(op, IfLike):
                 self._conditional(op)
             elif isinstance(op, LoadLike):
                 self.define(op.result, self.context.access(op))
@@ -271,14 +272,14 @@ class _Body:
                 pending[scalar] = saved = self.locals[-1][()]
                 self.assign(saved, value, op)
 
-    def _conditional(self, op: scf.IfOp | affine.IfOp) -> None:
+    def _conditional(self, op: IfLike) -> None:
         if self._depth == DEEPEST_NEST:
             raise UnsupportedError(op, "lies too deep")
         self._preserve(self._live(True), self.context.written_by(op))
         scalars = [self._scalar(result) for result in op.results]
         if cases := self._affine_cases(op):
             then, *otherwise = cases
-        elif isinstance(op, affine.IfOp):
+        elif not isinstance(op, scf.IfOp):
             raise UnsupportedError(op, "is not affine, or would repeat its nested ops too often")
         else:
             test = self._scalar(op.condition)
@@ -291,7 +292,7 @@ class _Body:
         for result, scalar in zip(op.results, scalars, strict=True):
             self.define(result, scalar)
 
-    def _affine_cases(self, op: scf.IfOp | affine.IfOp) -> list[Guard]:
+    def _affine_cases(self, op: IfLike) -> list[Guard]:
         """The guard of the first branch, and disjoint ones that together cover the second."""
         if (rows := self.context.conditions(op)) is None:
             return []

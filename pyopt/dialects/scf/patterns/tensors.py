@@ -3,27 +3,16 @@
 from __future__ import annotations
 
 from pyopt.dialects import scf, tensor
-from pyopt.ir import DestinationStyle, OpResult, Rewriter, TensorType, Value, canonicalizes
+from pyopt.dialects.tensor.same_shape import shape_source
+from pyopt.ir import Rewriter, TensorType, Value, canonicalizes
+from pyopt.ir.carried import control_operands
 
 Loop = scf.ForOp | scf.ForallOp
 
 
 def _keeps_shape(loop: Loop, index: int) -> bool:
     """Whether the loop only ever writes into its carried tensor of this number."""
-    if isinstance(loop, scf.ForallOp):
-        return True
-    value: Value = loop.body.terminator.operands[index]
-    while isinstance(value, OpResult) and value.block is loop.body:
-        op = value.defining_op
-        if isinstance(op, DestinationStyle):
-            value = op.destinations[value.index]
-        elif isinstance(op, tensor.CastOp):
-            value = op.source
-        elif isinstance(op, scf.ForOp) and _keeps_shape(op, value.index):
-            value = op.init_args[value.index]
-        else:
-            break
-    return value is loop.iter_args[index]
+    return shape_source(loop.iter_args[index]) is not None
 
 
 @canonicalizes(scf.ForOp, scf.ForallOp)
@@ -69,8 +58,10 @@ def _retype_carried(op: Loop, index: int, init: Value, r: Rewriter) -> None:
             end.set_operand(
                 index, r.at_op(end).value(tensor.CastOp(end.operands[index], init.type))
             )
-    operands, types = list(op.operands), list(op.result_types)
-    operands[index - len(types)], types[index] = init, init.type
-    results: list[Value] = [*r.insert(op.recreate(operands, types, [op.region.take()])).results]
-    results[index] = r.value(tensor.CastOp(results[index], old_type))
-    r.replace(op, results)
+    result, users = op.results[index], list(op.results[index].users)
+    with r.modifying(op):
+        op.set_operand(len(control_operands(op)) + index, init)
+        result.type = init.type
+    r.replace_uses(
+        result, r.after_op(op).value(tensor.CastOp(result, old_type)), users.__contains__
+    )
