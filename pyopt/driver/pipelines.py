@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from pyopt.ir import ANY_TENSOR, FunctionLike, Operation
+from pyopt.ir import ANY_TENSOR, CallLike, FunctionLike, Operation
 from pyopt.ir.declarations.loops import is_plugin_loop
 from pyopt.passes import CompileOptions, run_pipeline
 from pyopt.passes.pipeline import PassInvocation, StepRunner, may_ask_for_checkpoints
@@ -33,6 +33,13 @@ def _has_tensors(ops: Sequence[Operation], options: CompileOptions) -> bool:
     return any(isinstance(type_, ANY_TENSOR) for type_ in types)
 
 
+def _may_lose_sizes(ops: Sequence[Operation], options: CompileOptions) -> bool:
+    """Differentiation and inlining simplify, and in that they take sizes to agree."""
+    return options.asserts_in_bounds and any(
+        isinstance(op, CallLike) or op.dialect == "enzyme" for op in ops
+    )
+
+
 class Stage(NamedTuple):
     """Passes that run from an optimization level up, if the program has anything for them."""
 
@@ -49,11 +56,14 @@ _RESTAMP = Stage("stamp-fast-math", 2, native=True, applies=lambda _, options: o
 
 STAGES = (
     Stage("drop-transform-scripts", native=True, applies=_uses("transform")),
+    Stage("assert-in-bounds{only-sizes}", native=True, applies=_may_lose_sizes),
     Stage("enzyme", 1, native=True, applies=_uses("enzyme")),
     Stage(
         "drop-checkpoint-requests", native=True, applies=lambda ops, _: may_ask_for_checkpoints(ops)
     ),
-    Stage(f"inline{{only-profitable}},symbol-dce,{_SIMPLIFY}", 1),
+    Stage("inline{only-profitable},symbol-dce", 1),
+    Stage("assert-in-bounds", native=True, applies=lambda _, options: options.asserts_in_bounds),
+    Stage(_SIMPLIFY, 1),
     Stage("lower-plugin-loops", 2, native=True, applies=_has_plugin_loops),
     # Tensors
     Stage("convert-elementwise-to-linalg,linalg-decompose", 2, native=True, applies=_has_tensors),

@@ -32,6 +32,8 @@ PASS_MODULES = {
     "normalize-memref-offsets": "pyopt.memory.views.offsets",
     "normalize-memrefs": "pyopt.memory.views.layout_maps",
     "warn-memref-offsets": "pyopt.memory.views.offsets",
+    # Run-time tests
+    "assert-in-bounds": "pyopt.memory.bounds.insertion",
     # Stores
     "eliminate-dead-stores": "pyopt.memory.dead_stores",
     # Bufferization

@@ -18,5 +18,6 @@ class CompileOptions(NamedTuple):
     print_schedule: bool = False
     sanitize: bool = False
     recovers: bool = False  # whether a failed check returns to Python, and does not exit
-    check_loaded_subscripts: bool = True  # where it recovers
+    asserts_in_bounds: bool = False  # whether the standard pipeline runs that pass
+    check_loaded_subscripts: bool = True  # in that pass
     debug_info: bool = False

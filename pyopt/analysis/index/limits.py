@@ -31,6 +31,15 @@ def lower_limit(index: Index, ranges: Ranges) -> Index | None:
     return limit and -limit
 
 
+def corners(index: Index, leaf: Leaf, low: Index, high: Index) -> list[Index] | None:
+    """Its values at those ends of a leaf's range at which it may be greatest, if it is at one."""
+    trend = index.trend(leaf)
+    if trend is None and any(leaf in part.leaves() for part in index.split(leaf)):
+        return None
+    ends = [low, high] if trend is None else [high if trend > 0 else low]
+    return [index.substitute({leaf: end}) for end in ends]
+
+
 def is_at_most(index: Index, number: int, ranges: Ranges) -> bool:
     return _Elimination(ranges).is_at_most(index, number)
 

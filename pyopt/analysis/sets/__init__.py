@@ -7,6 +7,7 @@ from pyopt.analysis.sets.formulas import (
     any_of,
     equal,
     exists,
+    indices_in,
     negation,
     precedes,
 )
@@ -19,5 +20,6 @@ from pyopt.analysis.sets.questions import (
     connected,
     implies,
     is_satisfiable,
+    projection,
     sign_patterns,
 )

@@ -50,13 +50,22 @@ def precedes(first: Sequence[Index], second: Sequence[Index]) -> Formula:
     return any_of(all_of([*same[:level], b - a - 1]) for level, (a, b) in enumerate(pairs))
 
 
+def indices_in(formulas: Iterable[Formula]) -> list[Index]:
+    found = ([each] if isinstance(each, Index) else indices_in(each.parts) for each in formulas)
+    return [index for indices in found for index in indices]
+
+
 def set_text(formula: Formula, leading: Sequence[Leaf] = ()) -> str:
     """The set of the points that satisfy `formula`, with `leading` as their first coordinates."""
+    return set_text_and_coordinates(formula, leading)[0]
+
+
+def set_text_and_coordinates(formula: Formula, leading: Sequence[Leaf]) -> tuple[str, list[Term]]:
     speller = _Speller()
     for leaf in leading:
         speller.name(leaf)
     body = speller.spell(formula)
-    return f"{{ [{', '.join(speller.free.values())}] : {body} }}"
+    return f"{{ [{', '.join(speller.free.values())}] : {body} }}", list(speller.free)
 
 
 class _Speller:

@@ -6,8 +6,15 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import cache, lru_cache
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from pyopt.analysis.index import Index, Variable
-from pyopt.analysis.sets.formulas import Formula, TooComplexError, all_of, equal, set_text
+from pyopt.analysis.index import Index, Leaf, Variable
+from pyopt.analysis.sets.formulas import (
+    Formula,
+    TooComplexError,
+    all_of,
+    equal,
+    set_text,
+    set_text_and_coordinates,
+)
 
 if TYPE_CHECKING:
     import islpy
@@ -55,6 +62,14 @@ def sign_patterns(differences: Sequence[Index], formulas: Iterable[Formula]) -> 
     return _ask(_leading_signs, text, len(unknowns))
 
 
+def projection(formulas: Iterable[Formula], unknowns: Sequence[Leaf]) -> list[list[Index]]:
+    """Cases without `unknowns`, of which one holds just if some unknowns satisfy all `formulas`."""
+    text, coordinates = set_text_and_coordinates(all_of(formulas), unknowns)
+    places, cases = _ask(_without_leading, text, len(unknowns))
+    meanings = dict(zip(places, map(Index.of, coordinates[len(unknowns) :]), strict=True))
+    return [[index.substitute(meanings) for index in case] for case in cases]
+
+
 def _ask(question: Callable[..., Answer], text: str, *arguments: int) -> Answer:
     answer: Answer | None = _answer(question, text, *arguments)
     if answer is None:
@@ -86,6 +101,33 @@ def _context() -> islpy.Context:
 
 def _is_empty(points: islpy.Set) -> bool:
     return bool(points.is_empty())
+
+
+def _without_leading(points: islpy.Set, count: int) -> tuple[list[Variable], list[list[Index]]]:
+    """A variable for each of the other coordinates, and the cases that they must meet."""
+    from islpy import dim_type
+
+    points = points.project_out(dim_type.set, 0, count).coalesce().compute_divs()
+    places = [Variable("coordinate") for _ in range(points.dim(dim_type.set))]
+
+    def read(rational: islpy.Aff) -> Index:
+        whole = rational.scale_val(denominator := rational.get_denominator_val())
+        total = Index(whole.get_constant_val().to_python())
+        for number, place in enumerate(places):
+            total += Index.of(place) * whole.get_coefficient_val(dim_type.in_, number).to_python()
+        for number in range(whole.dim(dim_type.div)):
+            if factor := whole.get_coefficient_val(dim_type.div, number).to_python():
+                total += read(whole.get_div(number)) * factor
+        return total // denominator.to_python()
+
+    return places, [
+        [
+            read(row.get_aff()) * sign
+            for row in case.get_constraints()
+            for sign in (1, -1)[: 1 + row.is_equality()]
+        ]
+        for case in points.get_basic_sets()
+    ]
 
 
 def _leading_signs(points: islpy.Set, count: int) -> tuple[Signs, ...]:

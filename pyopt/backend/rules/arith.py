@@ -11,7 +11,7 @@ from pyopt.backend.runtime.arithmetic_checks import check_division
 from pyopt.backend.translation.arithmetic import BINARY, fast_math_flags
 from pyopt.backend.translation.elementwise import translates_rows
 from pyopt.backend.translation.translator import Translator, translates
-from pyopt.dialects import arith
+from pyopt.dialects import arith, cf
 from pyopt.ir import ANY_MEMREF, FloatType, Operation, VectorType, element_type
 
 
@@ -24,6 +24,8 @@ def _constant(t: Translator, op: arith.ConstantOp) -> Parts:
 def _binary(t: Translator, op: Operation, lhs: Val, rhs: Val) -> Val:
     if isinstance(op, arith.Division):
         check_division(t, op, lhs, rhs)
+        if cf.OUT_OF_BOUNDS in op.attributes:  # it divides by one, if it gets this far
+            return lhs
     flags = fast_math_flags(op)
     if isinstance(op, arith.HasOverflowFlags):
         flags = " ".join(sorted(op.overflow.flags))

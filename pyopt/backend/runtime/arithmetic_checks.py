@@ -12,10 +12,11 @@ from pyopt.ir import AffineMap, Operation, StringAttr
 
 
 def check_division(code: Code, op: arith.Division, dividend: Val, divisor: Val) -> None:
-    if not is_checked(code) or op.is_speculatable:
+    subscript = op.attributes.get(OUT_OF_BOUNDS)
+    if op.is_speculatable or not (subscript or is_checked(code)):
         return
     is_zero = code.any_lane(code.compare("eq", divisor, 0))
-    if isinstance(subscript := op.attributes.get(OUT_OF_BOUNDS), StringAttr):
+    if isinstance(subscript, StringAttr):
         place, _, message = subscript.value.rpartition(": ")
         after = code.fork(is_zero)
         fail(code, Fault.BOUNDS, code.unit.string(place), "%s", code.unit.string(message))

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import math
 
+from pyopt.analysis.extents import reinterpreted_buffer
 from pyopt.backend.llvm.code import Parts, Range
 from pyopt.backend.llvm.types import size_of
 from pyopt.backend.llvm.values import NULL, Val, constant, index
 from pyopt.backend.runtime import quarantine
 from pyopt.backend.runtime.faults import Fault, is_checked, require
-from pyopt.backend.translation.extents import reinterpreted_buffer
 from pyopt.backend.translation.translator import Translator
 from pyopt.backend.translation.views import View, byte_count
 from pyopt.ir import MemRefType, Operation, Type, Value, row_major_strides
@@ -130,6 +130,17 @@ def check_equal(t: Translator, op: Operation, what: str, found: Parts, expected:
             if ours != theirs:
                 message = f"'{op.name}' {what} %lld does not match %lld"
                 require(t, op, t.compare("eq", ours, theirs), message, ours, theirs)
+
+
+def check_strides(
+    t: Translator, op: Operation, sizes: Parts, found: Parts, expected: Parts
+) -> None:
+    """A stride means nothing along a single element, or in an empty array."""
+    for size, ours, theirs in zip(sizes, found, expected, strict=True):
+        if ours != theirs and size.number != 1:
+            is_moot = t.binary("or", t.compare("eq", size, 1), t.compare("eq", t.product(sizes), 0))
+            holds = t.binary("or", is_moot, t.compare("eq", ours, theirs))
+            require(t, op, holds, f"'{op.name}' stride %lld does not match %lld", ours, theirs)
 
 
 def check_allocation(t: Translator, op: Operation, pointer: Val, size: Val) -> None:

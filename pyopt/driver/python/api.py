@@ -11,7 +11,7 @@ from pyopt.driver.pipelines import run_standard_pipeline
 from pyopt.driver.steps import prepare, run_and_verify, verify_output_of
 from pyopt.ir import allow_deep_recursion, verify
 from pyopt.passes import CompileOptions, run_pipeline
-from pyopt.passes.pipeline import parse_module_pipeline
+from pyopt.passes.pipeline import PassInvocation, Pipeline, parse_module_pipeline
 from pyopt.syntax import parse_source, print_op
 
 if TYPE_CHECKING:
@@ -65,7 +65,7 @@ def run_passes(
     PipelineError.
     """
     options = _options(opt_level, fast_math, threads)
-    module = _after_passes(program, passes, options)
+    module = _after_passes(program, parse_module_pipeline(passes), options)
     if opt_level:
         run_standard_pipeline(module, options, native=False)
         verify_output_of("the standard pipeline", module)
@@ -89,7 +89,17 @@ def compile(
 
     options = _options(opt_level, fast_math, threads)
     options = options._replace(recovers=True, check_loaded_subscripts=check_loaded_subscripts)
-    return Library(_after_passes(program, passes, options), options)
+    steps = list(parse_module_pipeline(passes))
+    names = [step.pass_.name if isinstance(step, PassInvocation) else "" for step in steps]
+    first = names.index("schedule-loops") if "schedule-loops" in names else len(steps)
+    module = _after_passes(program, steps[:first], options)
+    # Scheduled code would need many more tests. A derivative is tested only once it exists.
+    is_early = first < len(steps) and not any(
+        name.startswith("enzyme") for name in (*names[first:], *(op.name for op in module.walk()))
+    )
+    early = parse_module_pipeline("assert-in-bounds" * is_early)
+    run_pipeline(module, [*early, *steps[first:]], options, run_and_verify)
+    return Library(module, options._replace(asserts_in_bounds=not is_early))
 
 
 def _options(opt_level: int, fast_math: bool, threads: int) -> CompileOptions:
@@ -102,8 +112,7 @@ def _options(opt_level: int, fast_math: bool, threads: int) -> CompileOptions:
     return CompileOptions(opt_level=opt_level, fast_math=fast_math, threads=threads)
 
 
-def _after_passes(program: Program, passes: str, options: CompileOptions) -> ModuleOp:
-    pipeline = parse_module_pipeline(passes)
+def _after_passes(program: Program, pipeline: Pipeline, options: CompileOptions) -> ModuleOp:
     if isinstance(program, Module | ModuleOp):
         allow_deep_recursion()
         module = (program.op if isinstance(program, Module) else program).clone()

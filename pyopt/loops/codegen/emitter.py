@@ -114,6 +114,11 @@ class _Emitter:
 
         def compute(expr: Expr) -> Value:
             match expr:
+                case Apply() if expr.operator.tests_subscript and (mask := self.memory.mask):
+                    subscript, passes = map(evaluate, expr.operands)
+                    if lanes_of(passes) > 1:  # no inactive lane may fail
+                        passes = self.values.select(mask, passes, self.values.number(expr.type, 1))
+                    return self.values.apply(expr.operator, subscript, passes)
                 case Apply():
                     return self.values.apply(expr.operator, *map(evaluate, expr.operands))
                 case Access() if expr.array.is_register:

@@ -10,7 +10,7 @@ from weakref import WeakValueDictionary
 
 from pyopt.analysis.index import Index, Variable
 from pyopt.analysis.index.operations import arith_class
-from pyopt.dialects import arith, index
+from pyopt.dialects import arith, cf, index
 from pyopt.ir import (
     I64,
     INDEX,
@@ -80,6 +80,11 @@ class Operator(NamedTuple):
                 ("predicate", IntegerAttr(I64, arith.INTEGER_PREDICATES.index(op.predicate))),
             )
         return Operator(arith_class(op), op.result.type, attributes, not is_speculatable(op))
+
+    @property
+    def tests_subscript(self) -> bool:
+        """Whether it divides a subscript by one if that is in bounds, and else by zero."""
+        return cf.OUT_OF_BOUNDS in dict(self.attributes)
 
     @property
     def fastmath(self) -> frozenset[str]:

@@ -30,7 +30,7 @@ def vectorize(loop: Loop, outer: Path, lanes: int) -> Loop:
 def check_vectorizable(loop: Loop) -> None:
     """Refuses what vectors cannot express, whatever the dependences."""
     for expr in subexpressions(e for s in loop.statements for e in (s.target, s.value)):
-        if isinstance(expr, Apply) and expr.operator.may_trap:
+        if isinstance(expr, Apply) and expr.operator.may_trap and not expr.operator.tests_subscript:
             raise ScheduleError(f"'{expr.operator.op.name}' may trap in an inactive lane")
         if isinstance(expr.type, FloatType) and bit_width(expr.type) not in (32, 64):
             raise ScheduleError(f"there are no vectors of {expr.type}")

@@ -6,11 +6,11 @@ from pyopt.backend.abi.unranked import Unranked, new_descriptor
 from pyopt.backend.llvm.code import Parts, Range
 from pyopt.backend.llvm.types import size_of
 from pyopt.backend.llvm.values import Val, index, poison
-from pyopt.backend.runtime.checks import check_equal, check_shape, check_slice
+from pyopt.backend.runtime.checks import check_equal, check_shape, check_slice, check_strides
 from pyopt.backend.runtime.faults import is_checked, require
 from pyopt.backend.translation.lifetimes import may_escape
 from pyopt.backend.translation.translator import Translator, translates
-from pyopt.backend.translation.views import View, dense_view, load_element
+from pyopt.backend.translation.views import View, dense_view, load_element, row_major
 from pyopt.dialects import memref
 from pyopt.ir import MemRefType, Operation, StridedLayout, Value, join_mixed
 
@@ -92,6 +92,13 @@ def _collapse_shape(t: Translator, op: memref.CollapseShapeOp) -> View:
             elif size.number != 1:
                 stride = inner
         strides.append(stride)
+    if is_checked(t) and source.type.layout is not None:
+        needed = [
+            t.multiply(stride, dense)
+            for stride, group in zip(strides, op.reassociation, strict=True)
+            for dense in row_major(t, [source.sizes[dim] for dim in group])
+        ]
+        check_strides(t, op, source.sizes, source.strides, needed or source.strides)
     sizes = [t.product(source.sizes[dim] for dim in group) for group in op.reassociation]
     return source._replace(sizes=sizes, strides=strides)
 
@@ -154,7 +161,12 @@ def _cast(t: Translator, op: memref.CastOp | memref.MemorySpaceCastOp) -> Parts:
             shape=(None,) * type_.rank, layout=StridedLayout((None,) * type_.rank, None)
         )
         parts = Unranked(*parts).ranked(t, fully_dynamic).parts
-    check_equal(t, op, "size", parts[3 : 3 + type_.rank], View.of(type_, parts).sizes)
+    view = View.of(type_, parts)
+    check_equal(t, op, "size", parts[3 : 3 + type_.rank], view.sizes)
+    is_dense = isinstance(op.source.type, MemRefType) and op.source.type.layout is None
+    if is_checked(t) and view.layout_map is None and not (is_dense and type_.layout is None):
+        strides = row_major(t, view.sizes) if type_.layout is None else view.strides
+        check_strides(t, op, view.sizes, parts[3 + type_.rank :], strides)
     return parts
 
 
@@ -176,7 +188,11 @@ def _distinct_objects(t: Translator, op: memref.DistinctObjectsOp) -> Parts:
 def _dim(t: Translator, op: memref.DimOp) -> Val:
     dim = t[op.index]
     if not isinstance(op.source.type, MemRefType):
-        return t.load("i64", Unranked.of(t, op.source).size_address(t, dim))
+        source = Unranked.of(t, op.source)
+        if is_checked(t):
+            message = f"'{op.name}' asks for dimension %lld at rank %lld"
+            require(t, op, t.compare("ult", dim, source.rank), message, dim, source.rank)
+        return t.load("i64", source.size_address(t, dim))
     result = poison("i64")
     for position, size in enumerate(t.view(op.source).sizes):
         if dim.number is None:

@@ -1,4 +1,4 @@
-"""Finds the buffer to which `--sanitize` can hold an access whose sizes a cast has made up."""
+"""Finds the buffer to which a view can be held whose sizes a cast has made up."""
 
 from __future__ import annotations
 
