@@ -7,6 +7,9 @@ from typing import Literal, NamedTuple
 
 from pyopt.analysis.index import Index, Leaf, Nonlinear, Term
 
+# isl's steps get longer with each division in a constraint, so counting them is not limit enough.
+_MOST_DIVISIONS = 8
+
 
 class TooComplexError(Exception):
     """The question would take too long to answer, or is not about affine expressions."""
@@ -89,13 +92,19 @@ class _Speller:
         self.free[term] = f"x{len(self.free)}"
         return self.free[term]
 
+    def _side(self, index: Index) -> str:
+        terms = index.nonlinear_terms() if index.weight > _MOST_DIVISIONS else ()
+        if len({term for term in terms if term.divisor}) > _MOST_DIVISIONS:
+            raise TooComplexError
+        return index.spell(self.name)
+
     def spell(self, formula: Formula) -> str:
         if isinstance(formula, Index):
-            return f"{formula.spell(self.name)} >= 0"
+            return f"{self._side(formula)} >= 0"
         connective, parts, bound = formula
         if connective == "zero":
             assert isinstance(parts[0], Index)
-            return f"{parts[0].spell(self.name)} = 0"
+            return f"{self._side(parts[0])} = 0"
         names = [self._bound.setdefault(leaf, f"e{len(self._bound)}") for leaf in bound]
         texts = [self.spell(part) for part in parts]
         if connective == "not":

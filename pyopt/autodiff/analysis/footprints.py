@@ -5,10 +5,10 @@ What is not affine, or too complex, is left unconstrained, so an answer of "neve
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from pyopt.analysis.index import Index, IndexReader, Leaf, Variable, axes_of, is_modest
+from pyopt.analysis.index import Index, IndexReader, Leaf, Variable, axes_of
 from pyopt.analysis.sets import (
     Formula,
     TooComplexError,
@@ -19,9 +19,11 @@ from pyopt.analysis.sets import (
     is_satisfiable,
     negation,
 )
+from pyopt.autodiff.marks import TOO_COMPLEX
 from pyopt.dialects import memref, scf
 from pyopt.dialects.slices import with_dims
 from pyopt.ir import (
+    UNIT,
     Block,
     EffectKind,
     IndexedAccess,
@@ -118,12 +120,11 @@ class Footprint:
 
     def _affine(self, index: Index) -> Index | None:
         """`index` in the unknowns of this footprint, if that is all in it that varies."""
-        if is_modest(index):
-            index = index.substitute(self._renamed)
-            if index.is_affine_in(self.unknowns.__contains__) and not any(
-                map(self.varies, index.values)
-            ):
-                return index
+        index = index.substitute(self._renamed)
+        if index.is_affine_in(self.unknowns.__contains__) and not any(
+            map(self.varies, index.values)
+        ):
+            return index
         self.is_exact = False
         return None
 
@@ -166,17 +167,23 @@ def _pair(first: MemoryEffect, second: MemoryEffect, scope: Block) -> tuple[Foot
     return Footprint(first, scope, reader), Footprint(second, scope, reader)
 
 
-def _may_hold(footprint: Footprint, formulas: Iterable[Formula]) -> bool:
+def _may_hold(formulas: Iterable[Formula], about: Sequence[Footprint]) -> bool:
+    """An access is given up on only once, and not for each of the pairs that it is in."""
+    ops = [footprint.access.op for footprint in about]
+    if any(TOO_COMPLEX in op.attributes for op in ops):
+        return True
     try:
-        return is_satisfiable([*footprint.constraints, *formulas])
+        return is_satisfiable(formulas)
     except TooComplexError:
+        for op in ops:
+            op.attributes[TOO_COMPLEX] = UNIT
         return True
 
 
 def _may_meet(a: Footprint, b: Footprint, cases: list[Formula]) -> bool:
     if not cases or (same := _same_element(a, b)) is None:
         return bool(cases)
-    return _may_hold(a, [*b.constraints, *same, any_of(cases)])
+    return _may_hold([*a.constraints, *b.constraints, *same, any_of(cases)], (a, b))
 
 
 def may_follow(first: MemoryEffect, second: MemoryEffect, scope: Block) -> bool:
@@ -218,4 +225,4 @@ def is_covered(read: MemoryEffect, writes: Iterable[MemoryEffect], scope: Block)
         if source.is_exact and (same := _same_element(source, sink)) is not None:
             is_earlier = any_of(_orders(source, sink, surely=True))
             sources.append(exists(source.unknowns, [*source.constraints, *same, is_earlier]))
-    return not _may_hold(sink, [negation(any_of(sources))])
+    return not _may_hold([*sink.constraints, negation(any_of(sources))], (sink,))

@@ -6,10 +6,11 @@ from pyopt.analysis.aliasing import Aliases
 from pyopt.autodiff.cleanup.dead_code import remove_dead_code
 from pyopt.autodiff.cleanup.reciprocals import share_reciprocals
 from pyopt.autodiff.context import Context
-from pyopt.autodiff.marks import ATOMIC, RACY, RUNNING, SERIAL, UNORDERED, ZEROED
+from pyopt.autodiff.marks import ATOMIC, RACY, RUNNING, SERIAL, TOO_COMPLEX, UNORDERED, ZEROED
 from pyopt.autodiff.prepare.halves import restore_rounding
 from pyopt.autodiff.shadows import fill_with_zeros
 from pyopt.autodiff.sweeps.rounds import separate_iterations
+from pyopt.autodiff.tape.remarks import report_unanalysed
 from pyopt.dialects import func, memref
 from pyopt.dialects.enzyme.checkpointing import CHECKPOINT_KEYS
 from pyopt.ir import Builder, Operation, ParallelLike, Value, ViewLike, is_speculatable
@@ -20,6 +21,8 @@ from pyopt.passes import run_pipeline
 
 def finish(function: func.FuncOp, context: Context) -> None:
     restore_rounding(function)
+    if context.library.options.remarks:
+        report_unanalysed(function)
     remove_dead_code(function, context.expendable)
     for op in reversed(function.walk()):
         if isinstance(op, ParallelLike) and SERIAL in op.attributes:
@@ -31,7 +34,14 @@ def finish(function: func.FuncOp, context: Context) -> None:
     for allocation in function.find(memref.AllocOp):
         _hoist(allocation, Aliases())
     is_reverse = context.request.mode == "reverse"
-    spent = (ATOMIC, RACY, RUNNING, UNORDERED, *(CHECKPOINT_KEYS if is_reverse else ()))
+    spent = (
+        ATOMIC,
+        RACY,
+        RUNNING,
+        TOO_COMPLEX,
+        UNORDERED,
+        *(CHECKPOINT_KEYS if is_reverse else ()),
+    )
     for op in function.walk():
         for key in spent:
             op.attributes.pop(key, None)

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from pyopt.analysis.index import Index, Nonlinear, Size, Term
 from pyopt.autodiff.analysis.primal_memory import PrimalMemory
+from pyopt.autodiff.marks import TOO_COMPLEX
 from pyopt.autodiff.tape.costs import size_in_bytes
 from pyopt.autodiff.tape.recipes import Node, Recipe, Snapshot
 from pyopt.autodiff.tape.storage import Tape
 from pyopt.dialects import memref
-from pyopt.ir import LoadLike, Value, remark
+from pyopt.ir import LoadLike, LoopLike, Operation, Value, remark
 
 
 def report_tape(node: Node, tape: Tape, recipe: Recipe | None, memory: PrimalMemory) -> None:
@@ -18,6 +19,17 @@ def report_tape(node: Node, tape: Tape, recipe: Recipe | None, memory: PrimalMem
     else:
         loc, what, why = node.loc, name_of(node), _reason(node, recipe, memory)
     remark(loc, f"taped {what} in {_size(tape)}: {why}")
+
+
+def report_unanalysed(function: Operation) -> None:
+    """Names each nest in which the analysis of an access has given up."""
+    nests = {}
+    for op in function.walk():
+        if TOO_COMPLEX in op.attributes:
+            outermost = [op, *(loop for loop in op.ancestors() if isinstance(loop, LoopLike))][-1]
+            nests[outermost.loc] = None
+    for loc in nests:
+        remark(loc, "this nest may tape more than it needs: it is too complex to analyse")
 
 
 def _reason(value: Value, recipe: Recipe | None, memory: PrimalMemory) -> str:
