@@ -24,7 +24,7 @@ from pyopt.ir import (
     Value,
     static_product,
 )
-from pyopt.ir.declarations.loops import FALLBACK, is_counted
+from pyopt.ir.declarations.loops import FALLBACK, PINNED, is_counted
 from pyopt.ir.declarations.structured import IfLike
 from pyopt.loops.analysis.extremes import precautions_for
 from pyopt.loops.codegen.clamping import clamping
@@ -57,6 +57,9 @@ def nests_among(runs: list[list[Operation]]) -> Iterator[tuple[list[Operation], 
 
 
 def read_run(ops: Sequence[Operation]) -> Nest:
+    for loop in (loop for op in ops for loop in op.find(LoopLike)):
+        if any(PINNED in inner.attributes for inner in loop.find(LoopLike) if inner is not loop):
+            raise UnsupportedError(loop, "is around a loop that states its schedule")
     return read_nest(ops, may_assume=True)
 
 
@@ -89,8 +92,10 @@ def _among(
             except UnsupportedError as error:
                 culprit = ops[0].block.ancestor_of(error.op)
                 place = ops.index(culprit) if culprit in ops else 0
-                pending += (ops[place + 1 :], ops[:place])
-                yield from find_runs(ops[place], read, cut)
+                # Alone it may be read, as what the ops before it compute is then a symbol.
+                pending += (ops[place + 1 :], [ops[place]] if place else [], ops[:place])
+                if not place:
+                    yield from find_runs(ops[0], read, cut)
             else:
                 yield ops, found
 

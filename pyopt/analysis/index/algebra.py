@@ -74,6 +74,10 @@ class Nonlinear:
         return self.operator in ("min", "max") or self.divisor is not None
 
     @property
+    def may_trap(self) -> bool:
+        return self._divides and self.divisor is None
+
+    @property
     def _divides(self) -> bool:
         return self.operator in ("floordiv", "mod")
 

@@ -98,14 +98,14 @@ class NestReader(IndexReader):
         operands = list(filter(None, (self.without_traps(part, user) for part in term.operands)))
         if len(operands) < len(term.operands):
             return None
-        if not term.is_affine and term.operator != "*":
+        if term.may_trap:
             if not self.is_within(operands[1], 1, 2**63 - 1, user):
                 return None
             operands[1] = maximum(operands[1], 1)
         return term.with_operands(operands)
 
     def is_within(self, index: Index, low: int, high: int, user: Operation) -> bool:
-        if self.proves(index, low, high):
+        if super().is_within(index, low, high, user):
             return True
         if not self._may_assume or user not in self._ops:
             return False

@@ -10,6 +10,7 @@ from pyopt.analysis.index.axes import Axis
 from pyopt.analysis.index.limits import Range, is_at_most, upper_limit
 from pyopt.analysis.index.reader import IndexReader, nesting_of
 from pyopt.ir import AffineMap, IntegerSet, LoopLike, Mixed, Operation, ShapedType, Value
+from pyopt.ir.carried import control_operands
 
 
 def index_of(value: Mixed) -> Index:
@@ -59,5 +60,10 @@ def most_trips(axis: Axis, scope: Operation) -> Index | None:
 
     span = upper_limit(axis.end - axis.first, range_inside) if axis.is_exact else None
     if span is None or any(map(scope.defines_inside, axis.step.values)):
+        return None
+    # A division in `scope` may be by zero when `scope` does not reach it.
+    may_trap = any(term.may_trap for term in span.nonlinear_terms())
+    loop = axis.counter.block.parent_op
+    if may_trap and loop and any(map(scope.defines_inside, control_operands(loop))):
         return None
     return maximum(span.ceildiv(axis.step), 0)

@@ -7,6 +7,7 @@ an op without a sign only where its operands cannot be negative. Any other value
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import chain
 
 from pyopt.analysis.index.algebra import ZERO, Index, Leaf, Size, evaluate_map, maximum, minimum
 from pyopt.analysis.index.axes import Axis
@@ -39,7 +40,7 @@ from pyopt.ir import (
     bit_width,
     constant_int,
 )
-from pyopt.ir.declarations.loops import counting_loop
+from pyopt.ir.declarations.loops import counting_loop, is_counted
 from pyopt.ir.declarations.structured import IfLike
 
 _MOST_OPS = 48  # that are followed for one value
@@ -66,6 +67,7 @@ class IndexReader:
     def __init__(self) -> None:
         self._known: dict[Value, Index] = {}
         self._ranges: dict[Leaf, Range] = {}
+        self._known_spans: dict[LoopLike, list[Index]] = {}
         self._depth = self._followed = 0
 
     def read(self, value: Mixed) -> Index:
@@ -118,9 +120,12 @@ class IndexReader:
 
     def _selected(self, op: arith.SelectOp) -> Index | None:
         """A choice that is settled, or one between the two sides of a comparison."""
-        if (conditions := self.conditions(op.condition)) is None or len(conditions) != 1:
+        if (conditions := self.conditions(op.condition)) is None:
             return None
-        margin, then, otherwise = conditions[0], self.read(op.true_value), self.read(op.false_value)
+        *others, margin = conditions
+        if not all(self._is_natural(other, op) for other in others):
+            return None
+        then, otherwise = self.read(op.true_value), self.read(op.false_value)
         if then - otherwise in (margin, margin + 1):
             return maximum(then, otherwise)
         if otherwise - then in (margin, margin + 1):
@@ -236,7 +241,19 @@ class IndexReader:
 
     def is_within(self, index: Index, low: int, high: int, user: Operation) -> bool:
         """Whether `user` may be read on the ground that `low <= index <= high`."""
-        return self.proves(index, low, high)
+        if not is_at_most(index, high, self.range):
+            return False
+        # Where `user` runs, no loop around it is empty.
+        spans = (
+            span for loop in user.ancestors() if is_counted(loop) for span in self._spans(loop)
+        )
+        return any(is_at_most(span - index, -low, self.range) for span in chain([ZERO], spans))
+
+    def _spans(self, loop: LoopLike) -> list[Index]:
+        if loop not in self._known_spans:
+            axes = (axis for axis in self.axes(loop) if axis.is_exact)
+            self._known_spans[loop] = [axis.end - axis.first - 1 for axis in axes]
+        return self._known_spans[loop]
 
     def _is_natural(self, index: Index, user: Operation) -> bool:
         return self.is_within(index, 0, 2**63 - 1, user)

@@ -5,9 +5,11 @@ from __future__ import annotations
 from math import prod
 
 from pyopt.analysis.index import axes_of
+from pyopt.analysis.index.operations import comparison_of, meaning_of
 from pyopt.dialects import func, scf
 from pyopt.ir import (
     Block,
+    IntegerType,
     Operation,
     ShapedType,
     TensorType,
@@ -64,6 +66,8 @@ class Costs:
 
 def op_cost(op: Operation) -> int:
     type_ = op.results[0].type if op.results else None
+    if isinstance(type_, IntegerType) and (meaning_of(op) or comparison_of(op)):
+        return 0  # as on `index`, so that the type of a subscript does not decide what is taped
     return round(cost_of(op) * (_nominal_count(type_) if isinstance(type_, TensorType) else 1))
 
 

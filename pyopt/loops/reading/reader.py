@@ -296,7 +296,13 @@ class _Body:
         """The guard of the first branch, and disjoint ones that together cover the second."""
         if (rows := self.context.conditions(op)) is None:
             return []
-        if op.else_block and len(rows) > 1 and any(nested.regions for nested in op.else_block.ops):
+        is_repeated = op.else_block is not None and len(rows) > 1
+        if isinstance(op, scf.IfOp):
+            if is_repeated:
+                return []
+            # A stored schedule numbers the statements as if the condition were one.
+            self.context.num_statements += 1
+        elif is_repeated and any(nested.regions for nested in op.else_region.entry.ops):
             return []
         return [Guard(tuple(rows)), *(Guard((*rows[:i], -row - 1)) for i, row in enumerate(rows))]
 
