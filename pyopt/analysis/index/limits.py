@@ -92,7 +92,8 @@ class _Elimination:
             return (divisor - 1) * max(factor, 0)
         if term.divisor is None:
             return dividend * max(factor, 0) if self.is_at_most(-dividend, 0) else None
-        if factor % term.divisor == 0 and not rest.terms.keys().isdisjoint(dividend.terms):
+        opposes = (rest.terms.get(t, 0) * n * factor < 0 for t, n in dividend.terms.items())
+        if factor % term.divisor == 0 and any(opposes):
             # It is part of a remainder, whose dividend must cancel.
             return (dividend if factor > 0 else dividend - divisor + 1) * (factor // term.divisor)
         end = self._limit(dividend, factor)

@@ -11,6 +11,7 @@ from pyopt.analysis.index.limits import Range, is_at_most, upper_limit
 from pyopt.analysis.index.reader import IndexReader, nesting_of
 from pyopt.ir import AffineMap, IntegerSet, LoopLike, Mixed, Operation, ShapedType, Value
 from pyopt.ir.carried import control_operands
+from pyopt.ir.declarations.loops import counting_loop
 
 
 def index_of(value: Mixed) -> Index:
@@ -63,7 +64,7 @@ def most_trips(axis: Axis, scope: Operation) -> Index | None:
         return None
     # A division in `scope` may be by zero when `scope` does not reach it.
     may_trap = any(term.may_trap for term in span.nonlinear_terms())
-    loop = axis.counter.block.parent_op
+    loop = counting_loop(axis.counter)
     if may_trap and loop and any(map(scope.defines_inside, control_operands(loop))):
         return None
     return maximum(span.ceildiv(axis.step), 0)

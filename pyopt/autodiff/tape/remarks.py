@@ -9,7 +9,7 @@ from pyopt.autodiff.tape.costs import size_in_bytes
 from pyopt.autodiff.tape.recipes import Node, Recipe, Snapshot
 from pyopt.autodiff.tape.storage import Tape
 from pyopt.dialects import memref
-from pyopt.ir import LoadLike, LoopLike, Operation, Value, remark
+from pyopt.ir import LoadLike, Location, LoopLike, Operation, Value, remark
 
 
 def report_tape(node: Node, tape: Tape, recipe: Recipe | None, memory: PrimalMemory) -> None:
@@ -23,7 +23,7 @@ def report_tape(node: Node, tape: Tape, recipe: Recipe | None, memory: PrimalMem
 
 def report_unanalysed(function: Operation) -> None:
     """Names each nest in which the analysis of an access has given up."""
-    nests = {}
+    nests: dict[Location, None] = {}
     for op in function.walk():
         if TOO_COMPLEX in op.attributes:
             outermost = [op, *(loop for loop in op.ancestors() if isinstance(loop, LoopLike))][-1]
