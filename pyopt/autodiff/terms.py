@@ -69,9 +69,7 @@ class _Factor(NamedTuple):
         interval = self.term.interval
         if self.term.emitter.strong_zero and constant_value(self.term.value) is None:
             return False
-        if self.is_divisor:
-            return not interval.may_be_nan and not interval.may_be_zero
-        return interval.is_finite
+        return interval.is_safe_divisor if self.is_divisor else interval.is_finite
 
     @property
     def may_vanish(self) -> bool:

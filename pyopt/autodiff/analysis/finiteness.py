@@ -59,7 +59,9 @@ class Finiteness:
         active = [op for op in ops if not op.regions and activity.is_active(op)]
         steep = (op for op in active if isinstance(op, _STEEP))
         self._is_before_steep = self._flow((op.operands[0] for op in steep), backward=True)
-        products = [op for op in active if isinstance(op, _PRODUCTS) and _is_in_loop(op)]
+        products = [
+            op for op in active if isinstance(op, (*_PRODUCTS, arith.DivFOp)) and _is_in_loop(op)
+        ]
         self._exempt = set(self._exempt_factors(products, ops, active)) if products else set()
 
     def extend(self, mapping: Mapping[Value, Value]) -> None:
@@ -70,7 +72,7 @@ class Finiteness:
         return self._intervals.get(self._original(value), ANYTHING)
 
     def as_factor(self, operand: Value, op: Operation) -> Interval:
-        """What the rule of `op` may assume of `operand`."""
+        """What the rule of `op` may assume of an operand, or of its result."""
         return _any_finite(operand) if self._is_exempt(operand, op) else self.interval(operand)
 
     def may_overflow_if_regrouped(self, op: Operation) -> bool:
@@ -130,7 +132,8 @@ class Finiteness:
         """The factors that take no guard in loops, where it would cost most; each with its product.
 
         They are what a contraction loads; the difference of two inputs; and polynomials of which
-        only polynomials are made, so that an overflow shows in the function's own results.
+        only polynomials are made, so that an overflow shows in the function's own results. So does
+        that of their quotients, which are factors in their own rules.
         """
         results = (r for op in ops if _is_beyond_polynomial(op) for r in op.results)
         wild = (r for r in results if not self.interval(r).is_finite and _varies(r))
@@ -138,8 +141,12 @@ class Finiteness:
         droppers = (op for op in active if _is_beyond_polynomial(op) or _is_conditional(op))
         may_be_dropped = self._flow((v for op in droppers for v in op.operands), backward=True)
         for op in products:
-            is_contracted = self._is_summed(op.result)
             shows = not self._is_callee and not may_be_dropped(op.result)
+            if isinstance(op, arith.DivFOp):
+                if shows and not is_wild(op.lhs) and self.interval(op.rhs).is_safe_divisor:
+                    yield op.result, op.result
+                continue
+            is_contracted = self._is_summed(op.result)
             for factor in op.operands[:2]:
                 if (
                     (is_contracted and _is_loaded(factor))

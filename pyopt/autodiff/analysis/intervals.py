@@ -32,6 +32,11 @@ class Interval(NamedTuple):
     def may_be_zero(self) -> bool:
         return self.low <= 0 <= self.high
 
+    @property
+    def is_safe_divisor(self) -> bool:
+        """Whether zero over it is zero."""
+        return not self.may_be_nan and not self.may_be_zero
+
 
 ANYTHING = Interval(-inf, inf, may_be_nan=True)
 

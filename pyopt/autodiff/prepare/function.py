@@ -7,9 +7,9 @@ from collections.abc import Callable
 from pyopt.analysis.aliasing import is_memref
 from pyopt.autodiff.analysis.activity import Activity
 from pyopt.autodiff.analysis.bits import check_bits
-from pyopt.autodiff.analysis.callees import Callees
 from pyopt.autodiff.analysis.dropped import check_shadowless_stores
 from pyopt.autodiff.checkpoints.loops import prepare_checkpoints
+from pyopt.autodiff.context import Library
 from pyopt.autodiff.expansions import expands
 from pyopt.autodiff.marks import INACTIVE, is_inactive
 from pyopt.autodiff.prepare.calls import flatten
@@ -31,18 +31,18 @@ from pyopt.ir import (
 )
 from pyopt.ir.declarations.loops import is_counted
 from pyopt.lowering.legalize_affine import legalize_affine
-from pyopt.passes import CompileOptions, run_pipeline
+from pyopt.passes import run_pipeline
 
 
 def prepare(
     function: func.FuncOp,
     request: Request,
-    callees: Callees,
-    options: CompileOptions,
+    library: Library,
     analyse: Callable[[], Activity],
     is_callee: bool,
 ) -> Activity:
     """Gives the activity of the function as it is afterwards."""
+    callees, options = library.callees, library.options
     flatten(function, request, callees)
     legalize_affine(function)
     if options.opt_level > 1:
@@ -65,7 +65,7 @@ def prepare(
     mark_running_extrema(function, activity)
     if any(is_half(value) and value in activity for value in activity.graph.values):
         if request.mode == "reverse" and not is_callee:
-            stage_half_arguments(function, activity, is_shared=request.atomic_add)
+            stage_half_arguments(function, activity, library, is_shared=request.atomic_add)
             legalize_affine(function)
         widen_halves(function, analyse())
         while _expand_active_ops(function, request, activity := analyse()):

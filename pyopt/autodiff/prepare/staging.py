@@ -3,26 +3,26 @@
 from __future__ import annotations
 
 from functools import reduce
-from math import prod
 
 from pyopt.analysis.aliasing import Aliases
-from pyopt.analysis.index import Index
 from pyopt.autodiff.analysis.activity import Activity
 from pyopt.autodiff.analysis.flow_graph import touched
 from pyopt.autodiff.boxes import buffer_of
+from pyopt.autodiff.context import Library
 from pyopt.autodiff.prepare.halves import can_widen, is_half
 from pyopt.autodiff.shadows import cast_like
+from pyopt.autodiff.shared_bytes import extent_of, share_memory
 from pyopt.build.accesses import copy_elements
-from pyopt.build.indices import compare
+from pyopt.build.control import if_else
 from pyopt.build.values import typed_sizes
-from pyopt.dialects import arith, func, memref, scf
+from pyopt.dialects import arith, func, memref
 from pyopt.dialects.memref.layouts import are_cast_compatible
 from pyopt.ir import READ, WRITE, Block, Builder, MemRefType, Value, element_type
 
-_BYTES_OF_HALF = 2
 
-
-def stage_half_arguments(function: func.FuncOp, activity: Activity, is_shared: bool) -> None:
+def stage_half_arguments(
+    function: func.FuncOp, activity: Activity, library: Library, is_shared: bool
+) -> None:
     """Where one may overlap memory of its type, a test keeps the plain code for that case.
 
     If other threads may use the arguments, as `is_shared` says, none is written back.
@@ -43,17 +43,17 @@ def stage_half_arguments(function: func.FuncOp, activity: Activity, is_shared: b
             and element_type(other.type) is element_type(argument.type)
             and aliases.may_alias(other, argument)
         ]
-        is_testable = all(v in function.arguments and _is_dense(v) for v in (argument, *rivals))
+        is_testable = all(v in function.arguments and _is_strided(v) for v in (argument, *rivals))
         if (is_testable or not rivals) and not (is_shared and argument in written):
             staged.append(argument)
             pairs += ((argument, rival) for rival in rivals)
-    block = _version(function.body.entry, pairs) if pairs else function.body.entry
+    block = _version(function.body.entry, pairs, library) if pairs else function.body.entry
     for argument in staged:
         _stage(argument, block, copies_back=argument in written)
 
 
-def _is_dense(buffer: Value) -> bool:
-    return isinstance(buffer.type, MemRefType) and buffer.type.layout is None
+def _is_strided(buffer: Value) -> bool:
+    return isinstance(buffer.type, MemRefType) and buffer.type.strided_layout is not None
 
 
 def _can_stage(argument: Value, aliases: Aliases) -> bool:
@@ -64,32 +64,24 @@ def _can_stage(argument: Value, aliases: Aliases) -> bool:
     return fits and can_widen(argument, aliases)
 
 
-def _version(entry: Block, pairs: list[tuple[Value, Value]]) -> Block:
+def _version(entry: Block, pairs: list[tuple[Value, Value]], library: Library) -> Block:
     """Puts the code in both branches of a test, and gives the one where the pairs are apart."""
     *ops, end = entry.ops
     b = Builder.before(end)
 
-    def span(buffer: Value) -> tuple[Index, Index]:
-        start = Index.of(b.value(memref.ExtractAlignedPointerAsIndexOp(buffer)))
-        sizes = map(Index.of, typed_sizes(buffer, b))
-        return start, start + prod(sizes, start=Index(_BYTES_OF_HALF))
-
-    def are_apart(first: Value, second: Value) -> Value:
-        one, other = span(first), span(second)
-        sides = (compare(b, "ule", x[1], y[0]) for x, y in ((one, other), (other, one)))
-        return b.value(arith.OrIOp(*sides))
-
-    condition = reduce(lambda x, y: b.value(arith.AndIOp(x, y)), [are_apart(*p) for p in pairs])
-    branch = b.insert(scf.IfOp(condition, end.operand_types, with_else=True))
-    for region in branch.regions:
-        inner, mapping = b.at(region.entry), dict[Value, Value]()
+    def copy_code(inner: Builder) -> list[Value]:
+        mapping: dict[Value, Value] = {}
         for op in ops:
             inner.clone(op, mapping)
-        inner.insert(scf.YieldOp([mapping.get(value, value) for value in end.operands]))
-    end.set_operands(branch.results)
+        return [mapping.get(value, value) for value in end.operands]
+
+    tests = [share_memory(b, extent_of(b, x), extent_of(b, y), library) for x, y in pairs]
+    overlaps = reduce(lambda x, y: b.value(arith.OrIOp(x, y)), tests)
+    end.set_operands(if_else(b, overlaps, copy_code, copy_code))
     for op in reversed(ops):
         op.erase()
-    return branch.then_block
+    assert end.prev is not None
+    return end.prev.regions[1].entry
 
 
 def _stage(argument: Value, block: Block, copies_back: bool) -> None:

@@ -19,8 +19,7 @@ Partials = Sequence[Partial | None]
 
 
 def _primals(op: Operation, emitter: Emitter, finiteness: Finiteness) -> list[Term]:
-    operands = (Term(emitter, value, finiteness.as_factor(value, op)) for value in op.operands)
-    return [Term(emitter, op.result, finiteness.interval(op.result)), *operands]
+    return [Term(emitter, v, finiteness.as_factor(v, op)) for v in (op.result, *op.operands)]
 
 
 def push_tangents(partials: Partials, op: Operation, lane: TangentLane) -> None:

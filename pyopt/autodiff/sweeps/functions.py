@@ -59,7 +59,7 @@ class Derivative:
         def analyse() -> Activity:
             return Activity(function, request, callees, self._is_callee)
 
-        activity = prepare(function, request, callees, library.options, analyse, self._is_callee)
+        activity = prepare(function, request, library, analyse, self._is_callee)
         if not self._is_callee:
             check_globals_of_rules(function, activity, callees, request.mode)
             self.hazards.conflicts.extend(find_conflicts(function, request, activity))
