@@ -13,11 +13,11 @@ from pyopt.autodiff.prepare.halves import can_widen, is_half
 from pyopt.autodiff.shadows import cast_like
 from pyopt.autodiff.shared_bytes import extent_of, share_memory
 from pyopt.build.accesses import copy_elements
-from pyopt.build.control import if_else
+from pyopt.build.control import in_two_versions
 from pyopt.build.values import typed_sizes
 from pyopt.dialects import arith, func, memref
 from pyopt.dialects.memref.layouts import are_cast_compatible
-from pyopt.ir import READ, WRITE, Block, Builder, MemRefType, Value, element_type
+from pyopt.ir import I1, READ, WRITE, Block, Builder, MemRefType, Value, element_type
 
 
 def stage_half_arguments(
@@ -66,22 +66,12 @@ def _can_stage(argument: Value, aliases: Aliases) -> bool:
 
 def _version(entry: Block, pairs: list[tuple[Value, Value]], library: Library) -> Block:
     """Puts the code in both branches of a test, and gives the one where the pairs are apart."""
-    *ops, end = entry.ops
-    b = Builder.before(end)
-
-    def copy_code(inner: Builder) -> list[Value]:
-        mapping: dict[Value, Value] = {}
-        for op in ops:
-            inner.clone(op, mapping)
-        return [mapping.get(value, value) for value in end.operands]
-
+    ops = entry.ops[:-1]
+    b = Builder.before(ops[0])
     tests = [share_memory(b, extent_of(b, x), extent_of(b, y), library) for x, y in pairs]
     overlaps = reduce(lambda x, y: b.value(arith.OrIOp(x, y)), tests)
-    end.set_operands(if_else(b, overlaps, copy_code, copy_code))
-    for op in reversed(ops):
-        op.erase()
-    assert end.prev is not None
-    return end.prev.regions[1].entry
+    in_two_versions(ops, b.value(arith.XOrIOp(overlaps, arith.constant(b, I1, 1))))
+    return ops[0].block
 
 
 def _stage(argument: Value, block: Block, copies_back: bool) -> None:
