@@ -1,4 +1,4 @@
-"""Float arithmetic with Python's operators, for writing derivative rules."""
+"""The numbers that derivative rules compute with, which know what a derivative is scaled by."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ from operator import or_
 from typing import NamedTuple
 
 from pyopt.autodiff.analysis.intervals import ANYTHING, Interval, interval_of
+from pyopt.build.operators import Computed, Number
 from pyopt.build.values import is_tensor
 from pyopt.dialects import arith, linalg, math
 from pyopt.ir import (
@@ -16,7 +17,6 @@ from pyopt.ir import (
     Builder,
     Operation,
     TensorType,
-    Type,
     Value,
     constant_value,
     number_attr,
@@ -79,10 +79,10 @@ class _Factor(NamedTuple):
     def vanishes(self) -> Term:
         """Tested beside the product, so that the outcome needs no tape."""
         term = Term(self.term.emitter, self.term.value, is_linear=True)
-        return abs(term).compare("oeq", inf) if self.is_divisor else term.compare("oeq", 0)
+        return abs(term) == inf if self.is_divisor else term == 0
 
 
-class Term:
+class Term(Computed):
     """A float value; `is_linear` if it is a tangent or an adjoint, or is scaled from one."""
 
     def __init__(
@@ -103,74 +103,36 @@ class Term:
         """This multiple of `derivative`, but zero where a zero has met an infinity or a NaN."""
         zeros = [f.vanishes() for f in self.factors if may_be_infinite and f.may_vanish]
         if not all(factor.is_finite for factor in self.factors):
-            zeros.append(derivative.compare("oeq", 0))
+            zeros.append(derivative == 0)
         return self.zero_if_nan(reduce(or_, zeros)) if zeros else self
 
     def zero_if_nan(self, condition: Term) -> Term:
         """An ordinary product stays, since a higher derivative needs its slope at zero."""
-        return (condition & self.is_nan()).where(0, self)
+        return (condition & self.is_nan()).select(0, self)
 
-    def lift(self, other: Term | float) -> Term:
-        if isinstance(other, Term):
-            return other
-        return self.emitter.emit(arith.ConstantOp(number_attr(self.value.type, other)))
+    def lift(self, number: Number) -> Term:
+        if isinstance(number, Term):
+            return number
+        assert isinstance(number, int | float)
+        return self.emitter.emit(arith.ConstantOp(number_attr(self.value.type, number)))
 
-    def apply(self, cls: type[arith.SameTypeOp], *others: Term | float) -> Term:
-        terms = [self, *map(self.lift, others)]
-        return self.emitter.emit(cls(*(term.value for term in terms)), *terms)
-
-    def cast(self, cls: type[arith.CastOp], type_: Type) -> Term:
-        return self.emitter.emit(cls(self.value, type_), self)
-
-    def compare(self, predicate: str, other: Term | float) -> Term:
-        other = self.lift(other)
-        return self.emitter.emit(arith.CmpFOp(predicate, self.value, other.value), self, other)
+    def derive(self, op: Operation, *operands: Term) -> Term:
+        return self.emitter.emit(op, *operands)
 
     def is_nan(self) -> Term:
         return self.compare("uno", self)
 
-    def where(self, chosen: Term | float, otherwise: Term | float) -> Term:
-        """Selects by this condition. At least one side is a term."""
-        typed = chosen if isinstance(chosen, Term) else otherwise
-        assert isinstance(typed, Term)
-        terms = self, typed.lift(chosen), typed.lift(otherwise)
-        return self.emitter.emit(arith.SelectOp(*(term.value for term in terms)), *terms)
-
-    def _scale(self, cls: type[arith.SameTypeOp], by: Term | float) -> Term:
+    def _scale(self, cls: type[arith.SameTypeOp], by: Number) -> Term:
         scaled = self.apply(cls, by := self.lift(by))
         if self.is_linear:
             scaled.factors += (_Factor(by, is_divisor=cls is arith.DivFOp),)
         return scaled
 
-    def __mul__(self, other: Term | float) -> Term:
+    def __mul__(self, other: Number) -> Term:
         return self._scale(arith.MulFOp, other)
 
-    def __truediv__(self, other: Term | float) -> Term:
+    def __truediv__(self, other: Number) -> Term:
         return self._scale(arith.DivFOp, other)
-
-    def __rtruediv__(self, other: float) -> Term:
-        return self.lift(other) / self
-
-    def __add__(self, other: Term | float) -> Term:
-        return self.apply(arith.AddFOp, other)
-
-    def __sub__(self, other: Term | float) -> Term:
-        return self.apply(arith.SubFOp, other)
-
-    def __rsub__(self, other: float) -> Term:
-        return self.lift(other) - self
-
-    def __neg__(self) -> Term:
-        return self.apply(arith.NegFOp)
-
-    def __abs__(self) -> Term:
-        return self.apply(math.AbsFOp)
-
-    def __and__(self, other: Term) -> Term:
-        return self.apply(arith.AndIOp, other)
-
-    def __or__(self, other: Term) -> Term:
-        return self.apply(arith.OrIOp, other)
 
     def sqrt(self) -> Term:
         return self.apply(math.SqrtOp)

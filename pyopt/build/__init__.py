@@ -1,1 +1,1 @@
-"""Writes ops for what analyses and transformations have worked out."""
+"""The one way to write arithmetic, loops and accesses, in a pass or in a kernel."""

@@ -8,7 +8,8 @@ from typing import NoReturn
 
 from pyopt.build.control import for_each, if_else
 from pyopt.build.indices import IndexLike, emit_value
-from pyopt.build.scalars import Number, Scalar, as_value
+from pyopt.build.operators import Number
+from pyopt.build.scalars import Scalar, as_value
 from pyopt.dialects import affine, memref
 from pyopt.ir import INDEX, Builder, MemRefType, Value
 

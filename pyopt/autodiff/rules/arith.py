@@ -25,11 +25,11 @@ def _share(d: Term, r: Term, own: Term, other: Term, is_first: bool) -> Term:
     op = r.value.defining_op
     assert op is not None
     if RUNNING not in op.attributes:
-        at_tie = own.compare("oeq", other).where(d * 0.5, 0)
-        return follows(type(op), own, other, at_tie=False).where(d, at_tie)
+        at_tie = (own == other).select(d * 0.5, 0)
+        return follows(type(op), own, other, at_tie=False).select(d, at_tie)
     if is_first:
-        return follows(type(op), own, other, at_tie=True).where(d, 0)
-    return follows(type(op), other, own, at_tie=True).where(0, d)
+        return follows(type(op), own, other, at_tie=True).select(d, 0)
+    return follows(type(op), other, own, at_tie=True).select(0, d)
 
 
 elementwise(arith.AddFOp, same, same)

@@ -49,8 +49,8 @@ def _partials(call: _Call) -> dict[str, Partials]:
         "lgamma": [lambda d, r, x: d * _digamma(x)],
         "tgamma": [lambda d, r, x: d * r * _digamma(x)],
         "hypot": [
-            lambda d, r, x, y: d * r.compare("oeq", 0).where(0, x / r),
-            lambda d, r, x, y: d * r.compare("oeq", 0).where(0, y / r),
+            lambda d, r, x, y: d * (r == 0).select(0, x / r),
+            lambda d, r, x, y: d * (r == 0).select(0, y / r),
         ],
         "exp10": [lambda d, r, x: d * r * log(10)],
         "fdim": [
@@ -88,15 +88,15 @@ def _declare(symbol: str, user: func.CallOp, callees: Callees) -> str:
 
 
 def _step(x: Term, y: Term) -> Term:
-    return x.compare("oeq", y).where(0.5, x.compare("olt", y).where(0, x.lift(1)))
+    return (x == y).select(0.5, (x < y).select(0, x.lift(1)))
 
 
 def _digamma(x: Term) -> Term:
     """Plain arithmetic, whose own derivatives are the polygamma functions."""
     if x.value.type is not F64:
         return _digamma(x.cast(arith.ExtFOp, F64)).cast(arith.TruncFOp, x.value.type)
-    is_reflected = x.compare("olt", 0)
-    start = is_reflected.where(1 - x, x)
+    is_reflected = x < 0
+    start = is_reflected.select(1 - x, x)
     inverse = 1 / (z := start + _DIGAMMA_SHIFT)
     series = x.lift(0)
     for coefficient in reversed(_DIGAMMA_SERIES):
@@ -105,4 +105,6 @@ def _digamma(x: Term) -> Term:
     for offset in reversed(range(_DIGAMMA_SHIFT)):
         total = total - 1 / (start + offset)
     angle = (x - x.apply(math.RoundEvenOp)) * pi
-    return is_reflected.where(total - angle.apply(math.CosOp) * pi / angle.apply(math.SinOp), total)
+    return is_reflected.select(
+        total - angle.apply(math.CosOp) * pi / angle.apply(math.SinOp), total
+    )

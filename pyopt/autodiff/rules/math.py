@@ -15,9 +15,7 @@ from pyopt.ir import I64, INDEX, FloatType, Rewriter, element_type, with_element
 for _steps in (math.CeilOp, math.FloorOp, math.RoundOp, math.RoundEvenOp, math.TruncOp):
     elementwise(_steps, None)
 
-elementwise(
-    math.AbsFOp, lambda d, r, x: x.compare("oeq", 0).where(0, x.compare("olt", 0).where(-d, d))
-)
+elementwise(math.AbsFOp, lambda d, r, x: (x == 0).select(0, (x < 0).select(-d, d)))
 elementwise(math.SqrtOp, lambda d, r, x: _unless_zero(r, d * 0.5 / r))
 elementwise(math.RsqrtOp, lambda d, r, x: d * (r * -0.5) / x)
 elementwise(math.CbrtOp, lambda d, r, x: d / (r * r * 3))
@@ -58,27 +56,27 @@ elementwise(math.FmaOp, lambda d, r, x, y, z: d * y, lambda d, r, x, y, z: d * x
 
 
 def _unless_zero(x: Term, slope: Term) -> Term:
-    return x.compare("oeq", 0).where(0, slope) if x.interval.may_be_zero else slope
+    return (x == 0).select(0, slope) if x.interval.may_be_zero else slope
 
 
 def _times(factor: Term, other: Term) -> Term:
     """A product that is zero if `factor` is."""
     product = factor * other
-    return product.zero_if_nan(factor.compare("oeq", 0)) if factor.interval.may_be_zero else product
+    return product.zero_if_nan(factor == 0) if factor.interval.may_be_zero else product
 
 
 def _power_slope(r: Term, x: Term, y: Term) -> Term:
     """`y - 1` would lose the digits of a small exponent."""
-    is_ordinary = x.compare("one", 0) & abs(x).compare("olt", inf)
+    is_ordinary = x.compare("one", 0) & (abs(x) < inf)
     lowered = _times(y, x.apply(math.PowFOp, y - 1))
-    return (abs(y).compare("olt", 0.5) & is_ordinary).where(y * r / x, lowered)
+    return ((abs(y) < 0.5) & is_ordinary).select(y * r / x, lowered)
 
 
 def _squared_sech(x: Term, tanh: Term) -> Term:
     """The cheap formula is right only to the last place of 1, and loses the tails."""
     if "afn" in x.emitter.flags:
         return 1 - tanh * tanh
-    decay = (x.compare("olt", 0).where(x, -x) * 2).apply(math.ExpOp)
+    decay = ((x < 0).select(x, -x) * 2).apply(math.ExpOp)
     return decay * 4 / ((decay + 1) * (decay + 1))
 
 
@@ -87,7 +85,7 @@ def _hypot_with_one(x: Term) -> Term:
     number = element_type(x.value.type)
     assert isinstance(number, FloatType)
     is_large = abs(x).compare("ogt", 2.0 ** (number.format.fraction_bits // 2 + 2))
-    return is_large.where(abs(x), (x * x + 1).sqrt())
+    return is_large.select(abs(x), (x * x + 1).sqrt())
 
 
 def _over_squared_norm(numerator: Term, x: Term, y: Term) -> Term:
@@ -96,7 +94,7 @@ def _over_squared_norm(numerator: Term, x: Term, y: Term) -> Term:
     assert scale.value.defining_op is not None
     mark_inactive(scale.value.defining_op)  # it cancels, so higher derivatives can skip it
     u, v = x / scale, y / scale
-    return scale.compare("oeq", inf).where(0, numerator / scale / (u * u + v * v) / scale)
+    return (scale == inf).select(0, numerator / scale / (u * u + v * v) / scale)
 
 
 def _gaussian(x: Term) -> Term:
@@ -113,7 +111,7 @@ def _integer_power_slope(r: Term, x: Term, n: Term) -> Term:
     if element_type(n.value.type) is INDEX:
         n = n.cast(arith.IndexCastOp, with_element_type(n.value.type, I64))
     factor = n.cast(arith.SIToFPOp, x.value.type)
-    return _unless_zero(factor, factor * factor.compare("olt", 0).where(r / x, lower))
+    return _unless_zero(factor, factor * (factor < 0).select(r / x, lower))
 
 
 @expands(math.ClampFOp)

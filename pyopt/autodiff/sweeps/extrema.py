@@ -29,7 +29,7 @@ def follows(cls: type[Operation], x: Term, y: Term, at_tie: bool) -> Term:
 
 def is_attained(b: Builder, op: Operation, candidate: Value, extremum: Value) -> Value:
     x, goal = _terms(b, candidate, extremum)
-    is_equal = x.compare("oeq", goal)
+    is_equal = x == goal
     return (is_equal | x.is_nan() if isinstance(op, _KEEPING_NAN) else is_equal).value
 
 

@@ -9,7 +9,8 @@ from typing import Literal
 from pyopt.build.accesses import Buffer, LocalVariable
 from pyopt.build.control import ForNest, if_then
 from pyopt.build.cursor import Cursor, author_location
-from pyopt.build.scalars import Element, Number, Scalar, as_value, type_named
+from pyopt.build.operators import Number
+from pyopt.build.scalars import Element, Scalar, as_value, type_named
 from pyopt.dialects import affine, func, memref
 from pyopt.dialects.arrays import sizes_of
 from pyopt.dialects.builtin import ModuleOp
