@@ -99,7 +99,10 @@ class ParallelLike(LoopLike):
 
 def is_counted(op: Operation | None) -> TypeGuard[LoopLike]:
     """Whether `op` is a loop that tells its ranges."""
-    return isinstance(op, LoopLike) and type(op).ranges is not LoopLike.ranges
+    if not isinstance(op, LoopLike):
+        return False
+    ranges = getattr(type(op), "ranges", None)  # a plug-in may have a field of that name
+    return isinstance(ranges, property) and ranges is not vars(LoopLike)["ranges"]
 
 
 def is_plugin_loop(op: Operation) -> bool:

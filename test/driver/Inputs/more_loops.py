@@ -40,6 +40,7 @@ class OddOp(LoopLike, name="more.odd"):
 
 
 class SecretOp(LoopLike, RecursiveEffects, name="more.secret"):
-    """Tells no ranges."""
+    """Tells no ranges, though its operands have that name."""
 
+    ranges = Operands(INDEX)
     region = NestedRegion("one")
