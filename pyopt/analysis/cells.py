@@ -6,33 +6,20 @@ from collections.abc import Iterator
 from typing import Generic, NamedTuple, TypeVar
 
 from pyopt.analysis.aliasing import Aliases, must_alias, underlying
-from pyopt.dialects import affine
-from pyopt.ir import (
-    AffineExpr,
-    AffineSymbol,
-    Effect,
-    LoadLike,
-    MemRefType,
-    StoreLike,
-    Type,
-    Value,
-    as_expr,
-    constant_int,
-)
-from pyopt.ir.affine_simplify import LinearForm, flatten, simplify_expr
+from pyopt.analysis.index import Index, IndexReader
+from pyopt.ir import Effect, LoadLike, MemRefType, StoreLike, Type, Value
 
 Fact = TypeVar("Fact")
 Offsets = tuple[int, ...]
 
 # A write is compared with every buffer in a table, so a table forgets the oldest beyond these.
 _MOST_BUFFERS = 64
-_LARGEST_INDEX = 100  # nodes of an expression
 
 
 class Family(NamedTuple):
     """The accesses to one buffer whose indices differ only by constants."""
 
-    variable_parts: tuple[AffineExpr, ...]
+    variable_parts: tuple[Index, ...]
     type: Type
     # Whether each is one element, which shares no memory with those at other indices.
     is_single: bool
@@ -50,7 +37,7 @@ class Cells:
     """Gives each load and store its cell."""
 
     def __init__(self) -> None:
-        self._expressions: dict[Value, AffineExpr] = {}
+        self._reader = IndexReader()
         self._buffers: dict[Value, Value] = {}
         self._distinct_views: dict[Value, list[Value]] = {}
         self._cells: dict[tuple[object, ...], Cell] = {}
@@ -60,31 +47,12 @@ class Cells:
         map_, operands = op.access
         key = (op.accessed_memref, type_, map_, *operands)
         if key not in self._cells:
-            forms = [flatten(index) for index in map_.apply(list(map(self._expression, operands)))]
-            parts = tuple(LinearForm(form.terms).expr for form in forms)
+            forms = self._reader.apply(map_, operands)
+            parts = tuple(form - form.constant for form in forms)
             buffer = self._buffer(op.accessed_memref)
             family = Family(parts, type_, _is_single(buffer.type_as(MemRefType), type_))
             self._cells[key] = Cell(buffer, family, tuple(form.constant for form in forms))
         return self._cells[key]
-
-    def _expression(self, index: Value) -> AffineExpr:
-        """`index` over symbols, each of which stands for a value that is not looked into."""
-        known, pending = self._expressions, [index]
-        applies: dict[Value, affine.ApplyOp] = {}
-        while pending:
-            value = pending.pop()
-            if value in applies:  # its operands are done
-                op = applies.pop(value)
-                expr = simplify_expr(op.map.apply(list(map(self._expression, op.operands)))[0])
-                if sum(1 for _ in expr.walk()) <= _LARGEST_INDEX:
-                    known[value] = expr
-            elif value not in known:
-                constant = constant_int(value)
-                known[value] = AffineSymbol(len(known)) if constant is None else as_expr(constant)
-                if (definition := value.defined_by(affine.ApplyOp)) is not None:
-                    applies[value] = definition
-                    pending += [value, *definition.operands]
-        return known[index]
 
     def _buffer(self, memref: Value) -> Value:
         if memref not in self._buffers:
@@ -153,7 +121,7 @@ def _apart_from(
             facts.pop(cell.offsets, None)
         else:
             pairs = zip(family.variable_parts, cell.family.variable_parts, strict=True)
-            dims = [dim for dim, (ours, theirs) in enumerate(pairs) if ours is theirs]
+            dims = [dim for dim, (ours, theirs) in enumerate(pairs) if ours == theirs]
             facts = {
                 at: f for at, f in facts.items() if any(at[d] != cell.offsets[d] for d in dims)
             }

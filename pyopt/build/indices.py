@@ -14,6 +14,8 @@ from pyopt.ir import (
     AffineDim,
     AffineExpr,
     AffineMap,
+    AffineSymbol,
+    Bound,
     Builder,
     Mixed,
     Operation,
@@ -22,6 +24,7 @@ from pyopt.ir import (
     constant_int,
 )
 from pyopt.ir.affine import combine
+from pyopt.ir.attributes.builtin import wrap_integer
 
 T = TypeVar("T")
 IndexLike = Index | Mixed
@@ -94,6 +97,44 @@ def emit_all(b: Builder, indices: Iterable[Index]) -> list[Mixed]:
     return [emit_mixed(b, index) for index in indices]
 
 
+def emit_composed(b: Builder, index: Index) -> Mixed:
+    """As `emit_mixed`, with one op that takes in products and the maps that define its values."""
+    match term := index.sole_term:
+        case Value():
+            return term
+        case Nonlinear("min" | "max" as function, operands):
+            compose = affine.composed_min if function == "min" else affine.composed_max
+            return compose(b, *as_map(b, operands))
+    if not index.terms:
+        return wrap_integer(INDEX, index.constant)
+    return affine.composed_apply(b, *as_map(b, [index]))
+
+
+def composed_value(b: Builder, index: Index) -> Value:
+    return arith.index_value(b, emit_composed(b, index))
+
+
+def as_map(b: Builder, indices: Iterable[Index]) -> Bound:
+    """A map whose symbols may be any values. Only an extremum, which no map holds, makes an op."""
+    symbols: dict[Value, AffineSymbol] = {}
+
+    def as_input(term: Term) -> AffineExpr | None:
+        if isinstance(term, Nonlinear) and term.operator not in ("min", "max"):
+            return None
+        return symbols.setdefault(composed_value(b, Index.of(term)), AffineSymbol(len(symbols)))
+
+    def factored(index: Index) -> AffineExpr:
+        """With one product for each stride, as in `(i + 1) * n`."""
+        for term in (term for term in index.terms if isinstance(term, Nonlinear)):
+            if term.operator == "*" and (last := term.operands[-1].sole_term):
+                cofactor, rest = index.split(last)
+                return factored(cofactor) * factored(Index.of(last)) + factored(rest)
+        return _as_expr(index, as_input)
+
+    exprs = list(map(factored, indices))
+    return Bound(AffineMap.of(0, len(symbols), exprs), list(symbols))
+
+
 def compare(b: Builder, predicate: str, lhs: IndexLike, rhs: IndexLike) -> Value:
     return b.value(arith.CmpIOp(predicate, emit_value(b, lhs), emit_value(b, rhs)))
 
@@ -151,8 +192,8 @@ def _as_expr(index: Index, as_input: Callable[[Term], AffineExpr | None]) -> Aff
             assert isinstance(term, Nonlinear) and term.operator not in ("min", "max")
             parts = (_as_expr(part, as_input) for part in term.operands)
             expr = reduce(partial(combine, term.operator), parts)
-        total += expr * factor
-    return total + index.constant
+        total += expr * wrap_integer(INDEX, factor)
+    return total + wrap_integer(INDEX, index.constant)
 
 
 def _emit_size(b: Builder, array: Value, dim: int) -> Value:

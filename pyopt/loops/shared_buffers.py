@@ -8,14 +8,15 @@ from __future__ import annotations
 from collections.abc import Hashable, Sequence
 from itertools import combinations, pairwise
 
+from pyopt.analysis.index import as_index, maximum
 from pyopt.analysis.spans import base_shift, buffer_of, spans_meet
-from pyopt.ir import AffineExpr, IndexedAccess, MemRefType, Operation, StoreLike, Value
+from pyopt.build.indices import emit_composed
+from pyopt.ir import IndexedAccess, MemRefType, Operation, StoreLike, Value
 from pyopt.ir.declarations.loops import PINNED, is_counted
 from pyopt.memory.views import accesses
 from pyopt.memory.views.algebra import Layout, reinterpret
 from pyopt.memory.views.descriptors import Descriptors, is_strided
 from pyopt.memory.views.editing import Editor
-from pyopt.memory.views.indices import ZERO, Indices
 
 _Views = dict[Value, bool]  # of one buffer, each with whether it is written
 
@@ -83,15 +84,14 @@ def _flatten(op: Operation, views: _Views) -> None:
     editor = Editor(op)
     descriptors = Descriptors(editor)
     described = {view: descriptors[view] for view in views}
-    math = Indices(editor.before(op))
-    size: AffineExpr = ZERO
-    for descriptor in described.values():
-        size += math.at_least_zero(math.expr(descriptor.layout.extent(math)) - size)
-    flat = reinterpret(math.builder, descriptor.base, Layout(0, [math.mixed(size)], [1]))
+    b = editor.before(op)
+    size = maximum(*(as_index(descriptor.layout.extent(b)) for descriptor in described.values()))
+    base = next(iter(described.values())).base
+    flat = reinterpret(b, base, Layout(0, [emit_composed(b, size)], [1]))
     for access in op.walk():
         if not isinstance(access, accesses.AccessOp) or accesses.lanes_of(access):
             continue
         if (view := accesses.memref_of(access)) in views:
-            math = Indices(editor.before(access))
-            address = described[view].layout.address(math, accesses.position_of(access, math))
-            accesses.redirect(access, math, flat, [address], ())
+            b = editor.before(access)
+            address = described[view].layout.address(accesses.position_of(access))
+            accesses.redirect(access, b, flat, [address], ())

@@ -18,6 +18,8 @@ from pyopt.analysis.index.algebra import (
 from pyopt.analysis.index.axes import Axis
 from pyopt.analysis.index.queries import (
     apply_map,
+    as_index,
+    as_indices,
     axes_of,
     index_of,
     is_natural,

@@ -3,19 +3,28 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from pyopt.analysis.index.algebra import Index, Leaf, maximum
 from pyopt.analysis.index.axes import Axis
 from pyopt.analysis.index.limits import Range, is_at_most, upper_limit
 from pyopt.analysis.index.reader import IndexReader, nesting_of
-from pyopt.ir import AffineMap, IntegerSet, LoopLike, Mixed, Operation, ShapedType, Value
+from pyopt.ir import AffineMap, IntegerSet, LoopLike, Mixed, Operation, ShapedType, Value, as_static
 from pyopt.ir.carried import control_operands
 from pyopt.ir.declarations.loops import counting_loop
 
 
 def index_of(value: Mixed) -> Index:
     return IndexReader().read(value)
+
+
+def as_index(entry: Mixed) -> Index:
+    """A constant as its number, and any other value as itself."""
+    return Index.of(as_static(entry))
+
+
+def as_indices(entries: Iterable[Mixed]) -> list[Index]:
+    return list(map(as_index, entries))
 
 
 def size_of(array: Value, dim: int) -> Index:

@@ -7,16 +7,7 @@ from collections.abc import Mapping
 
 from pyopt.analysis.index import Index, IndexReader, Leaf, Size, Variable
 from pyopt.dialects import arith, memref
-from pyopt.ir import (
-    INDEX,
-    FloatType,
-    IndexType,
-    IntegerType,
-    MemRefType,
-    Operation,
-    Type,
-    Value,
-)
+from pyopt.ir import INDEX, FloatType, IndexType, IntegerType, MemRefType, Operation, Type, Value
 from pyopt.loops.ir import Array, Constant, Expr, Invariant, Position
 
 

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from pyopt.analysis.index import Index, as_indices, evaluate_map
+from pyopt.build.indices import as_map, composed_value
 from pyopt.dialects import affine, memref, vector
 from pyopt.dialects.vector.memory import ContiguousAccess, ScatteredAccess
 from pyopt.dialects.vector.transfers import TransferOp
 from pyopt.ir import (
     AffineDim,
-    AffineExpr,
     AffineMap,
+    Builder,
     MemRefType,
     Operation,
     Rewriter,
@@ -19,7 +21,6 @@ from pyopt.ir import (
 )
 from pyopt.ir.affine_simplify import is_affine
 from pyopt.lowering.affine_to_scf import plain_access
-from pyopt.memory.views.indices import ZERO, Indices
 
 AccessOp = (
     memref.ElementAccessOp | affine.AffineAccess | ContiguousAccess | ScatteredAccess | TransferOp
@@ -32,11 +33,11 @@ def memref_of(op: AccessOp) -> Value:
     return op.memref if isinstance(op, memref.ElementAccessOp | affine.AffineAccess) else op.base
 
 
-def position_of(op: AccessOp, math: Indices) -> Sequence[AffineExpr]:
+def position_of(op: AccessOp) -> Sequence[Index]:
     if isinstance(op, ScatteredAccess):
-        return math.exprs(op.offsets)
-    indices = math.exprs(op.indices)
-    return op.map.apply(indices) if isinstance(op, affine.AffineAccess) else indices
+        return as_indices(op.offsets)
+    indices = as_indices(op.indices)
+    return evaluate_map(op.map, indices) if isinstance(op, affine.AffineAccess) else indices
 
 
 def lanes_of(op: AccessOp) -> Lanes:
@@ -65,16 +66,16 @@ def may_overrun(op: AccessOp) -> bool:
 
 
 def retarget(
-    op: AccessOp, math: Indices, target: Value, position: Sequence[AffineExpr], lanes: Lanes
+    op: AccessOp, b: Builder, target: Value, position: Sequence[Index], lanes: Lanes
 ) -> bool:
     """Points `op` at another memref. False, with no change, if an affine op could not stay one."""
     if isinstance(op, affine.AffineAccess):
-        map_, operands = math.bound(position)
+        map_, operands = affine.compose_map(*as_map(b, position))
         if not _is_valid_access(op, map_, operands):
             return False
         op.memref, op.map, op.indices = target, map_, operands
         return True
-    indices = list(map(math.value, position))
+    indices = [composed_value(b, index) for index in position]
     if isinstance(op, memref.ElementAccessOp):
         op.memref, op.indices = target, indices
     elif isinstance(op, ScatteredAccess):
@@ -82,22 +83,22 @@ def retarget(
     else:
         op.base, op.indices = target, indices
     if isinstance(op, TransferOp):
-        results = (ZERO if dim is None else AffineDim(dim) for dim in lanes)
+        results = (0 if dim is None else AffineDim(dim) for dim in lanes)
         op.permutation_map = AffineMap.of(len(position), 0, results)
     return True
 
 
 def redirect(
-    op: AccessOp, math: Indices, target: Value, position: Sequence[AffineExpr], lanes: Lanes
+    op: AccessOp, b: Builder, target: Value, position: Sequence[Index], lanes: Lanes
 ) -> None:
     """As `retarget`, but an op that cannot hold the new position gives way to a plainer one."""
     # These demand a memref of at least the vector's rank, even if that is just one element.
     is_needless_vector_op = (
         isinstance(op, vector.LoadOp | vector.StoreOp) and op.vector_type is op.base_type.element
     )
-    if not is_needless_vector_op and retarget(op, math, target, position, lanes):
+    if not is_needless_vector_op and retarget(op, b, target, position, lanes):
         return
-    indices = list(map(math.value, position))
+    indices = [composed_value(b, index) for index in position]
     if isinstance(op, affine.AffineAccess):
         new = plain_access(op, target, indices)
     elif isinstance(op, vector.StoreOp):

@@ -5,12 +5,13 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from pyopt.analysis.index import ONE, ZERO, Index, as_index, as_indices, maximum, product
+from pyopt.build.indices import emit_composed
 from pyopt.dialects import arith, memref
 from pyopt.dialects.memref.layouts import strides_of
 from pyopt.dialects.slices import without_dims
 from pyopt.ir import (
     ANY_MEMREF,
-    AffineExpr,
     Builder,
     MemRefType,
     Mixed,
@@ -20,23 +21,22 @@ from pyopt.ir import (
     as_static,
     split_mixed,
 )
-from pyopt.memory.views.indices import ONE, ZERO, Indices, dot, product
 
 
 class Axis(NamedTuple):
     """A dimension of a view moves `step` at a time along `source_dim`, or nowhere if None."""
 
     source_dim: int | None
-    step: AffineExpr = ONE
+    step: Index = ONE
 
 
 class Embedding(NamedTuple):
     """A linear map from the indices of a view to those of its source."""
 
-    origin: Sequence[AffineExpr]
+    origin: Sequence[Index]
     axes: Sequence[Axis]
 
-    def position(self, indices: Sequence[AffineExpr]) -> list[AffineExpr]:
+    def position(self, indices: Sequence[Index]) -> list[Index]:
         position = list(self.origin)
         for index, (dim, step) in zip(indices, self.axes, strict=True):
             if dim is not None:
@@ -44,7 +44,7 @@ class Embedding(NamedTuple):
         return position
 
 
-def embedding_of(op: Operation, math: Indices) -> Embedding | None:
+def embedding_of(op: Operation) -> Embedding | None:
     """None if `op` is no view of its first operand, or not a linear one."""
     source = op.operands[0].type if op.operands else None
     if not isinstance(source, MemRefType):
@@ -52,12 +52,12 @@ def embedding_of(op: Operation, math: Indices) -> Embedding | None:
     origin = [ZERO] * source.rank
     match op:
         case memref.SubViewOp():
-            axes = map(Axis, range(source.rank), math.exprs(op.mixed_strides))
-            return Embedding(math.exprs(op.mixed_offsets), without_dims(axes, op.dropped_dims))
+            axes = map(Axis, range(source.rank), as_indices(op.mixed_strides))
+            return Embedding(as_indices(op.mixed_offsets), without_dims(axes, op.dropped_dims))
         case memref.TransposeOp():
             return Embedding(origin, list(map(Axis, op.order)))
         case memref.ExpandShapeOp():
-            sizes = math.exprs(op.mixed_output_shape)
+            sizes = as_indices(op.mixed_output_shape)
             split = [
                 Axis(source_dim, product(sizes[dim + 1 : group[-1] + 1]))
                 for source_dim, group in enumerate(op.reassociation)
@@ -77,9 +77,9 @@ class Layout(NamedTuple):
     strides: Sequence[Mixed]
 
     @staticmethod
-    def contiguous(math: Indices, sizes: Sequence[Mixed]) -> Layout:
-        strides = (product(math.exprs(sizes[dim + 1 :])) for dim in range(len(sizes)))
-        return Layout(0, sizes, list(map(math.mixed, strides)))
+    def contiguous(b: Builder, sizes: Sequence[Mixed]) -> Layout:
+        strides = (product(as_indices(sizes[dim + 1 :])) for dim in range(len(sizes)))
+        return Layout(0, sizes, [emit_composed(b, stride) for stride in strides])
 
     def with_facts_of(self, type_: MemRefType) -> Layout:
         """With the numbers that `type_` states, and those that constants hold."""
@@ -92,38 +92,43 @@ class Layout(NamedTuple):
         (offset,) = merge([layout.offset], [self.offset])
         return Layout(offset, merge(type_.shape, self.sizes), merge(layout.strides, self.strides))
 
-    def address(self, math: Indices, position: Sequence[AffineExpr]) -> AffineExpr:
-        return dot(position, math.exprs(self.strides)) + math.expr(self.offset)
+    def address(self, position: Sequence[Index]) -> Index:
+        steps = zip(position, as_indices(self.strides), strict=True)
+        return sum((index * stride for index, stride in steps), ZERO) + as_index(self.offset)
 
-    def extent(self, math: Indices) -> Mixed:
+    def extent(self, b: Builder) -> Mixed:
         """How many elements from the base on are needed to hold them all."""
-        end = math.expr(self.offset) + 1
+        end = as_index(self.offset) + 1
         for size, stride in zip(self.sizes, self.strides, strict=True):
-            span = (math.expr(size) - 1) * math.expr(stride)
+            span = (as_index(size) - 1) * as_index(stride)
             is_forward = isinstance(stride, int) and stride >= 0
-            end += span if is_forward else math.at_least_zero(span)
-        return math.mixed(math.at_least_zero(end))
+            end += span if is_forward else maximum(0, span)
+        return emit_composed(b, maximum(0, end))
 
-    def packed(self, math: Indices) -> Layout:
+    def packed(self, b: Builder) -> Layout:
         """With no offset, and a leading dimension whose last slice is this layout."""
-        return Layout(0, [math.mixed(math.expr(self.offset) + 1), *self.sizes], [1, *self.strides])
+        slices = emit_composed(b, as_index(self.offset) + 1)
+        return Layout(0, [slices, *self.sizes], [1, *self.strides])
 
-    def unpacked(self, math: Indices) -> Layout:
-        return Layout(math.mixed(math.expr(self.sizes[0]) - 1), self.sizes[1:], self.strides[1:])
+    def unpacked(self, b: Builder) -> Layout:
+        offset = emit_composed(b, as_index(self.sizes[0]) - 1)
+        return Layout(offset, self.sizes[1:], self.strides[1:])
 
-    def embed(self, math: Indices, embedding: Embedding, sizes: Sequence[Mixed]) -> Layout:
+    def embed(self, b: Builder, embedding: Embedding, sizes: Sequence[Mixed]) -> Layout:
         strides = [
-            1 if dim is None else math.mixed(step * math.expr(self.strides[dim]))
+            1 if dim is None else emit_composed(b, step * as_index(self.strides[dim]))
             for dim, step in embedding.axes
         ]
-        return Layout(math.mixed(self.address(math, embedding.origin)), sizes, strides)
+        return Layout(emit_composed(b, self.address(embedding.origin)), sizes, strides)
 
-    def collapse(self, math: Indices, op: memref.CollapseShapeOp) -> Layout:
+    def collapse(self, b: Builder, op: memref.CollapseShapeOp) -> Layout:
         groups = op.reassociation
-        sizes = [math.mixed(product(math.expr(self.sizes[d]) for d in group)) for group in groups]
+        sizes = [
+            emit_composed(b, product(as_index(self.sizes[d]) for d in group)) for group in groups
+        ]
         if op.result.type_as(MemRefType).layout is None:
-            return Layout.contiguous(math, sizes)
-        return Layout(self.offset, sizes, [self._group_stride(math.builder, g) for g in groups])
+            return Layout.contiguous(b, sizes)
+        return Layout(self.offset, sizes, [self._group_stride(b, g) for g in groups])
 
     def _group_stride(self, b: Builder, group: Sequence[int]) -> Mixed:
         """That of the last dimension whose size is not 1; the stride of a unit one is arbitrary."""

@@ -8,13 +8,7 @@ from typing import NamedTuple
 
 from pyopt.analysis.index import ZERO, Index, minimum, sizes_of
 from pyopt.analysis.index.assumptions import NestReader
-from pyopt.analysis.index.delinearization import (
-    Box,
-    FlatAccess,
-    Layout,
-    box_around,
-    delinearize,
-)
+from pyopt.analysis.index.delinearization import Box, FlatAccess, Layout, box_around, delinearize
 from pyopt.analysis.index.limits import is_at_most
 from pyopt.analysis.index.reader import is_readable
 from pyopt.build.control import in_two_versions

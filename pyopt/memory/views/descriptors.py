@@ -5,13 +5,14 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from pyopt.analysis.index import ONE, ZERO, Index, as_indices, evaluate_map, product
+from pyopt.build.indices import emit_composed
 from pyopt.dialects import memref
 from pyopt.dialects.memref.folds import stated_size
 from pyopt.dialects.memref.layouts import base_type, layout_map
-from pyopt.ir import AffineExpr, Builder, MemRefType, Mixed, Value, join_mixed, split_mixed
+from pyopt.ir import Builder, MemRefType, Mixed, Value, join_mixed, split_mixed
 from pyopt.memory.views.algebra import Layout, embedding_of, memref_like, reinterpret
 from pyopt.memory.views.editing import Editor
-from pyopt.memory.views.indices import ONE, ZERO, Indices, product
 
 
 class Descriptor(NamedTuple):
@@ -79,7 +80,7 @@ class Descriptors:
         for value in reversed(chain):
             parent = _parent(value)
             source = None if parent is None else self._known.get(parent)
-            self._known[value] = _describe(Indices(self._editor.after(value)), value, source)
+            self._known[value] = _describe(self._editor.after(value), value, source)
         return self._known[view]
 
     def rebuild(self, view: Value) -> None:
@@ -93,9 +94,8 @@ class Descriptors:
     def flatten_allocation(self, op: memref.AllocLikeOp) -> None:
         """Allocates one row instead, of which the old result becomes a view."""
         b, type_ = self._editor.before(op), op.memref.type_as(MemRefType)
-        math = Indices(b)
-        layout = _allocated_layout(math, op).with_facts_of(type_)
-        shape, sizes = split_mixed([_extent(math, layout, type_)])
+        layout = _allocated_layout(b, op).with_facts_of(type_)
+        shape, sizes = split_mixed([_extent(b, layout, type_)])
         row = type(op)(memref_like(op.memref, shape), sizes, (), op.alignment)
         row.attributes.update(op.discardable_attributes)
         flat = b.value(row)
@@ -104,39 +104,39 @@ class Descriptors:
         b.replace(op, view)
 
 
-def _describe(math: Indices, value: Value, source: Descriptor | None) -> Descriptor:
-    b, op, type_ = math.builder, value.defining_op, value.type_as(MemRefType)
+def _describe(b: Builder, value: Value, source: Descriptor | None) -> Descriptor:
+    op, type_ = value.defining_op, value.type_as(MemRefType)
     if isinstance(op, memref.ReinterpretCastOp):
         base = source.base if source else reinterpret(b, op.source, Layout(0, (), ()))
         stated = Layout(op.mixed_offsets[0], op.mixed_sizes, op.mixed_strides)
-        return _anchor(math, base, stated.with_facts_of(type_), type_)
+        return _anchor(b, base, stated.with_facts_of(type_), type_)
     if source is None or op is None:
-        return _describe_root(math, value)
+        return _describe_root(b, value)
     if isinstance(op, memref.MemorySpaceCastOp):
         base = b.value(memref.MemorySpaceCastOp(source.base, base_type(type_)))
-        return _anchor(math, base, source.layout, type_)
+        return _anchor(b, base, source.layout, type_)
     layout = source.layout
     if isinstance(op, memref.CollapseShapeOp):
-        layout = layout.collapse(math, op)
-    elif not isinstance(op, memref.CastOp) and (embedding := embedding_of(op, math)) is not None:
+        layout = layout.collapse(b, op)
+    elif not isinstance(op, memref.CastOp) and (embedding := embedding_of(op)) is not None:
         inherited = [1 if dim is None else layout.sizes[dim] for dim, _ in embedding.axes]
-        layout = layout.embed(math, embedding, _sizes(value, inherited))
+        layout = layout.embed(b, embedding, _sizes(value, inherited))
     return source._replace(layout=layout.with_facts_of(type_))
 
 
-def _describe_root(math: Indices, root: Value) -> Descriptor:
+def _describe_root(b: Builder, root: Value) -> Descriptor:
     type_ = root.type_as(MemRefType)
     if type_ is base_type(type_):
-        return _anchor(math, root, Layout(0, (), ()), type_)
-    metadata = math.builder.insert(memref.ExtractStridedMetadataOp(root))
+        return _anchor(b, root, Layout(0, (), ()), type_)
+    metadata = b.insert(memref.ExtractStridedMetadataOp(root))
     sizes = _sizes(root, metadata.sizes)
     if type_.layout is not None:
         layout = Layout(metadata.offset, sizes, metadata.strides).with_facts_of(type_)
     else:
-        layout = Layout.contiguous(math, sizes)
+        layout = Layout.contiguous(b, sizes)
         if type_.rank == 1:
             return Descriptor(metadata.base_buffer, root, layout)
-    return _anchor(math, metadata.base_buffer, layout, type_)
+    return _anchor(b, metadata.base_buffer, layout, type_)
 
 
 def _sizes(value: Value, otherwise: Sequence[Mixed]) -> list[Mixed]:
@@ -144,31 +144,31 @@ def _sizes(value: Value, otherwise: Sequence[Mixed]) -> list[Mixed]:
     return [other if size is None else size for size, other in zip(stated, otherwise, strict=True)]
 
 
-def _anchor(math: Indices, base: Value, layout: Layout, type_: MemRefType) -> Descriptor:
+def _anchor(b: Builder, base: Value, layout: Layout, type_: MemRefType) -> Descriptor:
     """Describes a view that may reach beyond those it was made from."""
-    row = Layout(0, [_extent(math, layout, type_)], [1])
-    return Descriptor(base, reinterpret(math.builder, base, row), layout)
+    row = Layout(0, [_extent(b, layout, type_)], [1])
+    return Descriptor(base, reinterpret(b, base, row), layout)
 
 
-def _extent(math: Indices, layout: Layout, type_: MemRefType) -> Mixed:
+def _extent(b: Builder, layout: Layout, type_: MemRefType) -> Mixed:
     if type_.layout is None:
-        return math.mixed(product(math.exprs(layout.sizes)))
-    return layout.extent(math)
+        return emit_composed(b, product(as_indices(layout.sizes)))
+    return layout.extent(b)
 
 
 def _base(b: Builder, buffer: Value) -> Value:
     return b.insert(memref.ExtractStridedMetadataOp(buffer)).base_buffer
 
 
-def _allocated_layout(math: Indices, op: memref.AllocLikeOp) -> Layout:
+def _allocated_layout(b: Builder, op: memref.AllocLikeOp) -> Layout:
     type_ = op.memref.type_as(MemRefType)
     sizes = join_mixed(type_.shape, op.dynamic_sizes)
     if type_.layout is None:
-        return Layout.contiguous(math, sizes)
+        return Layout.contiguous(b, sizes)
 
-    def address(moved: int | None) -> AffineExpr:
+    def address(moved: int | None) -> Index:
         position = [ONE if dim == moved else ZERO for dim in range(type_.rank)]
-        return layout_map(type_).apply([*position, *math.exprs(op.symbol_operands)])[0]
+        return evaluate_map(layout_map(type_), [*position, *as_indices(op.symbol_operands)])[0]
 
-    strides = [math.mixed(address(dim) - address(None)) for dim in range(type_.rank)]
-    return Layout(math.mixed(address(None)), sizes, strides)
+    strides = [emit_composed(b, address(dim) - address(None)) for dim in range(type_.rank)]
+    return Layout(emit_composed(b, address(None)), sizes, strides)

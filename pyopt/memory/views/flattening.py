@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
+from pyopt.analysis.index import Index, as_index
+from pyopt.build.indices import composed_value
 from pyopt.dialects import affine, arith, linalg, memref, vector
 from pyopt.dialects.vector.memory import ContiguousAccess, ScatteredAccess
 from pyopt.ir import (
     INDEX,
-    AffineExpr,
     Builder,
     MemRefType,
     Mixed,
@@ -24,7 +25,6 @@ from pyopt.memory.views.accesses import AccessOp
 from pyopt.memory.views.algebra import Layout
 from pyopt.memory.views.descriptors import Descriptor, Descriptors, is_strided, ranked_origin
 from pyopt.memory.views.editing import Editor, definitions_first
-from pyopt.memory.views.indices import Indices
 from pyopt.memory.views.metadata import Query, answer
 
 WholeAccess = memref.CopyOp | linalg.StructuredOp
@@ -78,21 +78,21 @@ class Flattener:
         view, lanes = accesses.memref_of(op), accesses.lanes_of(op)
         _, flat, layout = self.describe(view)
         steps = [layout.strides[dim] for dim in lanes if dim is not None]
-        math = Indices(self.editor.before(op))
+        b = self.editor.before(op)
         if len(steps) > 1 or accesses.may_overrun(op):
             return False
         if steps not in ([], [1]):
             if isinstance(op, ScatteredAccess):
-                op.indices = _scaled(math.builder, op.indices, steps[0])
+                op.indices = _scaled(b, op.indices, steps[0])
             elif not isinstance(op, ContiguousAccess) or op.vector_type.num_elements > 1:
                 return False
-        position = accesses.position_of(op, math)
+        position = accesses.position_of(op)
         if isinstance(op, affine.AffineAccess) or view.type_as(MemRefType).layout is not None:
-            address = layout.address(math, position)
+            address = layout.address(position)
         else:
-            address = _row_major_address(math, layout, position)
+            address = _row_major_address(b, layout, position)
         flat_lanes = [None if dim is None else 0 for dim in lanes]
-        accesses.redirect(op, math, flat, [address], flat_lanes)
+        accesses.redirect(op, b, flat, [address], flat_lanes)
         return True
 
     def rewrite_whole_access(self, op: WholeAccess) -> None:
@@ -118,9 +118,9 @@ def _scaled(b: Builder, indices: Value, factor: Mixed) -> Value:
     return b.value(arith.MulIOp(wide, factors))
 
 
-def _row_major_address(math: Indices, layout: Layout, position: Sequence[AffineExpr]) -> AffineExpr:
+def _row_major_address(b: Builder, layout: Layout, position: Sequence[Index]) -> Index:
     if len(position) < 2 or 0 in layout.sizes:
-        return layout.address(math, position)
-    digits = map(math.value, position)
+        return layout.address(position)
+    digits = (composed_value(b, index) for index in position)
     joined = affine.LinearizeIndexOp(digits, layout.sizes, disjoint=True)
-    return math.expr(math.builder.value(joined))
+    return as_index(b.value(joined))

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Annotated
 
+from pyopt.analysis.index import ZERO, Index, as_index, as_indices, product
+from pyopt.build.indices import composed_value, emit_composed
 from pyopt.dialects import affine, memref
 from pyopt.dialects.arrays import cast_to, size_of
 from pyopt.dialects.memref.folds import better_typed_source
@@ -12,12 +14,11 @@ from pyopt.dialects.memref.layouts import subview_type
 from pyopt.dialects.slices import Slice, with_dims
 from pyopt.dialects.vector.memory import has_contiguous_rows
 from pyopt.dialects.vector.transfers import TransferOp
-from pyopt.ir import AffineConstant, AffineExpr, MemRefType, Operation, Rewriter
+from pyopt.ir import Builder, MemRefType, Operation, Rewriter
 from pyopt.memory.views import accesses
 from pyopt.memory.views.accesses import AccessOp, Lanes
 from pyopt.memory.views.algebra import Embedding, embedding_of
 from pyopt.memory.views.editing import Editor, definitions_first
-from pyopt.memory.views.indices import ONE, ZERO, Indices, product
 from pyopt.passes import CompileOptions, register_pass
 
 
@@ -37,25 +38,25 @@ def fold_memref_alias_ops(
             seen = set()  # unreachable code may hold a cycle
             while (view := accesses.memref_of(op).defining_op) and view not in seen:
                 seen.add(view)
-                _fold_view(op, view, Indices(editor.before(op)), only_linear)
+                _fold_view(op, view, editor.before(op), only_linear)
     editor.sweep()
 
 
-def _fold_view(op: AccessOp, view: Operation, math: Indices, only_linear: bool) -> None:
+def _fold_view(op: AccessOp, view: Operation, b: Builder, only_linear: bool) -> None:
     if isinstance(view, memref.CollapseShapeOp):
-        position = None if accesses.lanes_of(op) else _split_position(op, view, math, only_linear)
+        position = None if accesses.lanes_of(op) else _split_position(op, view, b, only_linear)
         if position is not None:
-            accesses.retarget(op, math, view.src, position, ())
+            accesses.retarget(op, b, view.src, position, ())
         return
     if isinstance(view, memref.CastOp) and better_typed_source(view.result) is None:
         return
-    if (embedding := embedding_of(view, math)) is None:
+    if (embedding := embedding_of(view)) is None:
         return
-    if only_linear and not all(isinstance(step, AffineConstant) for _, step in embedding.axes):
+    if only_linear and any(step.terms for _, step in embedding.axes):
         return
     if (lanes := _lanes_in_source(op, view, embedding)) is not None:
-        position = embedding.position(accesses.position_of(op, math))
-        accesses.retarget(op, math, view.operands[0], position, lanes)
+        position = embedding.position(accesses.position_of(op))
+        accesses.retarget(op, b, view.operands[0], position, lanes)
 
 
 def _lanes_in_source(op: AccessOp, view: Operation, embedding: Embedding) -> Lanes | None:
@@ -63,7 +64,7 @@ def _lanes_in_source(op: AccessOp, view: Operation, embedding: Embedding) -> Lan
     axes = [None if dim is None else embedding.axes[dim] for dim in accesses.lanes_of(op)]
     if accesses.may_overrun(op) and not isinstance(view, memref.CastOp | memref.TransposeOp):
         return None
-    if any(axis and (axis.step is not ONE or axis.source_dim is None) for axis in axes):
+    if any(axis and (axis.step != 1 or axis.source_dim is None) for axis in axes):
         return None
     lanes = [None if axis is None else axis.source_dim for axis in axes]
     moving = [dim for dim in lanes if dim is not None]
@@ -75,15 +76,15 @@ def _lanes_in_source(op: AccessOp, view: Operation, embedding: Embedding) -> Lan
 
 
 def _split_position(
-    op: AccessOp, view: memref.CollapseShapeOp, math: Indices, only_linear: bool
-) -> list[AffineExpr] | None:
+    op: AccessOp, view: memref.CollapseShapeOp, b: Builder, only_linear: bool
+) -> list[Index] | None:
     shape = view.src.type_as(MemRefType).shape
     groups = [[dim for dim in group if shape[dim] != 1] for group in view.reassociation]
     if 0 in shape or (only_linear and any(len(group) > 1 for group in groups)):
         return None
-    position: list[AffineExpr] = [ZERO] * len(shape)
-    for group, index in zip(groups, accesses.position_of(op, math), strict=True):
-        for dim, digit in zip(group, _digits(op, view, math, group, index), strict=False):
+    position: list[Index] = [ZERO] * len(shape)
+    for group, index in zip(groups, accesses.position_of(op), strict=True):
+        for dim, digit in zip(group, _digits(op, view, b, group, index), strict=False):
             position[dim] = digit
     return position
 
@@ -91,31 +92,32 @@ def _split_position(
 def _digits(
     op: AccessOp,
     view: memref.CollapseShapeOp,
-    math: Indices,
+    b: Builder,
     group: Sequence[int],
-    index: AffineExpr,
-) -> list[AffineExpr]:
+    index: Index,
+) -> list[Index]:
     if len(group) <= 1:
         return [index]
-    basis = [size_of(math.builder, view.src, dim) for dim in group]
+    basis = [size_of(b, view.src, dim) for dim in group]
     if not isinstance(op, affine.AffineAccess):
-        split = math.builder.insert(affine.DelinearizeIndexOp(math.value(index), basis))
-        return math.exprs(split.results)
-    radices = math.exprs(basis)
+        split = b.insert(affine.DelinearizeIndexOp(composed_value(b, index), basis))
+        return as_indices(split.results)
+    radices = as_indices(basis)
     quotients = [index // product(radices[at + 1 :]) for at in range(len(group))]
     return [quotients[0], *(q % radix for q, radix in zip(quotients[1:], radices[1:], strict=True))]
 
 
 def _merge_subviews(op: memref.SubViewOp, b: Rewriter) -> None:
-    inner, math = op.source.defined_by(memref.SubViewOp), Indices(b)
-    if inner is None or (embedding := embedding_of(inner, math)) is None:
+    inner = op.source.defined_by(memref.SubViewOp)
+    if inner is None or (embedding := embedding_of(inner)) is None:
         return
     gone = inner.dropped_dims
     steps = [
-        math.mixed(math.expr(stride) * axis.step)
+        emit_composed(b, as_index(stride) * axis.step)
         for stride, axis in zip(op.mixed_strides, embedding.axes, strict=True)
     ]
-    offsets = list(map(math.mixed, embedding.position(math.exprs(op.mixed_offsets))))
+    origin = embedding.position(as_indices(op.mixed_offsets))
+    offsets = [emit_composed(b, offset) for offset in origin]
     slice_ = Slice(offsets, with_dims(op.mixed_sizes, gone, 1), with_dims(steps, gone, 1))
     source = inner.source.type_as(MemRefType)
     if any(isinstance(n, int) and n < 0 for n in offsets) or slice_.out_of_bounds(source.shape):

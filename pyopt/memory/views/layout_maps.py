@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
+from pyopt.analysis.index import ZERO, Index, Variable, as_indices, evaluate, evaluate_map
+from pyopt.build.indices import composed_value, emit_composed
 from pyopt.dialects import arith, memref
 from pyopt.dialects.arrays import size_of
 from pyopt.dialects.memref.folds import stated_size
@@ -13,20 +15,18 @@ from pyopt.ir import (
     AffineConstant,
     AffineDim,
     AffineExpr,
-    AffineSymbol,
+    Builder,
     MemRefType,
     Mixed,
     Operation,
     Type,
     Value,
-    combine,
     join_mixed,
 )
 from pyopt.memory.views import accesses
 from pyopt.memory.views.accesses import AccessOp
 from pyopt.memory.views.algebra import Layout, reinterpret
 from pyopt.memory.views.editing import Editor
-from pyopt.memory.views.indices import ZERO, Indices
 from pyopt.memory.views.places import (
     Place,
     linked_groups,
@@ -67,66 +67,67 @@ def bypass_layout_maps(root: Operation) -> None:
             type_ = mapped.type_as(MemRefType)
             if type_.strided_layout is None and _normal_type(type_) is not None:
                 if mapped not in plain_views:
-                    plain_views[mapped] = _plain_view(mapped, Indices(editor.after(mapped)))
+                    plain_views[mapped] = _plain_view(mapped, editor.after(mapped))
                 _apply_layout(op, type_, plain_views[mapped], editor)
     editor.sweep()
 
 
-def _plain_view(mapped: Value, math: Indices) -> Value:
+def _plain_view(mapped: Value, b: Builder) -> Value:
     type_ = mapped.type_as(MemRefType)
-    shape = [size_of(math.builder, mapped, dim) for dim in range(type_.rank)]
-    sizes = _normal_sizes(type_, math.exprs(shape))
+    shape = [size_of(b, mapped, dim) for dim in range(type_.rank)]
+    sizes = _normal_sizes(type_, as_indices(shape))
     assert sizes is not None
-    return reinterpret(math.builder, mapped, Layout.contiguous(math, list(map(math.mixed, sizes))))
+    layout = Layout.contiguous(b, [emit_composed(b, size) for size in sizes])
+    return reinterpret(b, mapped, layout)
 
 
 def _apply_layout(op: AccessOp, type_: MemRefType, target: Value, editor: Editor) -> None:
-    math = Indices(editor.before(op))
-    accesses.redirect(op, math, target, layout_map(type_).apply(accesses.position_of(op, math)), ())
+    b = editor.before(op)
+    accesses.redirect(op, b, target, evaluate_map(layout_map(type_), accesses.position_of(op)), ())
 
 
 def _has_layout(type_: Type) -> bool:
     return isinstance(type_, MemRefType) and type_.layout is not None
 
 
-def _bounds(expr: AffineExpr, sizes: Sequence[AffineExpr]) -> tuple[AffineExpr, AffineExpr] | None:
-    """The least and the greatest value where each dimension runs from 0 to below its size."""
+def _bounds(expr: AffineExpr, sizes: Sequence[Index]) -> tuple[Index, Index] | None:
+    """The least and the greatest value where each dimension runs from 0 to below its size.
+
+    It goes by the map as written, which shows each remainder that a sum would mix with quotients.
+    """
     match expr:
-        case AffineConstant():
-            return expr, expr
+        case AffineConstant(value):
+            return Index(value), Index(value)
         case AffineDim(position):
             return ZERO, sizes[position] - 1
         case AffineBinary("+", lhs, rhs):
             left, right = _bounds(lhs, sizes), _bounds(rhs, sizes)
             return (left[0] + right[0], left[1] + right[1]) if left and right else None
         case AffineBinary("mod", _, AffineConstant(by)) if by > 0:
-            return ZERO, AffineConstant(by - 1)
+            return ZERO, Index(by - 1)
         case AffineBinary(operator, lhs, AffineConstant(by) as rhs) if operator != "mod":
-            if (inner := _bounds(lhs, sizes)) is not None and (by or operator == "*"):
-                low, high = (combine(operator, bound, rhs) for bound in inner)
+            if (inner := _bounds(lhs, sizes)) is not None and (by > 0 or operator == "*"):
+                step = AffineBinary(operator, AffineDim(0), rhs)
+                low, high = (evaluate(step, [bound]) for bound in inner)
                 return (low, high) if by >= 0 else (high, low)
     return None
 
 
-def _normal_sizes(type_: MemRefType, sizes: Sequence[AffineExpr]) -> list[AffineExpr] | None:
+def _normal_sizes(type_: MemRefType, sizes: Sequence[Index]) -> list[Index] | None:
     normal = []
     for result in layout_map(type_).results:
-        match _bounds(result, sizes):
-            case AffineConstant(low), high if low >= 0:
-                normal.append(high + 1)
-            case _:
-                return None
+        bounds = _bounds(result, sizes)
+        if bounds is None or bounds[0].terms or bounds[0].constant < 0:
+            return None
+        normal.append(bounds[1] + 1)
     return normal
 
 
 def _normal_type(type_: MemRefType) -> MemRefType | None:
-    symbolic = [
-        AffineSymbol(dim) if size is None else AffineConstant(size)
-        for dim, size in enumerate(type_.shape)
-    ]
+    symbolic = [Index.of(Variable("size") if size is None else size) for size in type_.shape]
     if layout_map(type_).num_symbols or (sizes := _normal_sizes(type_, symbolic)) is None:
         return None
-    shape = (max(size.value, 0) if isinstance(size, AffineConstant) else None for size in sizes)
+    shape = (None if size.terms else max(size.constant, 0) for size in sizes)
     return type_.replace(shape=tuple(shape), layout=None)
 
 
@@ -169,10 +170,10 @@ def _change(place: Place, old: MemRefType, new: MemRefType, editor: Editor) -> N
     place.type = new
     match maker := place.defining_op:
         case memref.AllocLikeOp():
-            math = Indices(editor.before(maker))
-            sizes = _normal_sizes(old, math.exprs(join_mixed(old.shape, maker.dynamic_sizes)))
+            b = editor.before(maker)
+            sizes = _normal_sizes(old, as_indices(join_mixed(old.shape, maker.dynamic_sizes)))
             assert sizes is not None
-            maker.dynamic_sizes = [math.value(sizes[dim]) for dim in new.dynamic_dims]
+            maker.dynamic_sizes = [composed_value(b, sizes[dim]) for dim in new.dynamic_dims]
         case memref.ReinterpretCastOp():
             b = editor.before(maker)
             b.replace(maker, reinterpret(b, maker.source, Layout(0, new.static_shape, [1]), new))

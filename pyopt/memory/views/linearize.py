@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from pyopt.analysis.index import as_indices, product
+from pyopt.build.indices import emit_composed
 from pyopt.dialects import memref
 from pyopt.ir import MemRefType, Operation, Value
 from pyopt.memory.views import accesses
@@ -9,7 +11,6 @@ from pyopt.memory.views.accesses import AccessOp
 from pyopt.memory.views.algebra import Layout, reinterpret
 from pyopt.memory.views.descriptors import ranked_origin
 from pyopt.memory.views.flattening import Flattener, WholeAccess, access_elementwise
-from pyopt.memory.views.indices import Indices, product
 from pyopt.memory.views.layout_maps import apply_layout_maps, bypass_layout_maps
 from pyopt.passes import CompileOptions, register_pass, run_pipeline
 
@@ -56,9 +57,9 @@ class _Linearizer(Flattener):
         if not isinstance(op, memref.CopyOp) or not is_plain:
             super().rewrite_whole_access(op)
             return
-        math = Indices(self.editor.before(op))
+        b = self.editor.before(op)
         rows = []
         for base, _, layout in map(self.describe, op.operands):
-            length = math.mixed(product(math.exprs(layout.sizes)))
-            rows.append(reinterpret(math.builder, base, Layout(0, [length], [1])))
+            length = emit_composed(b, product(as_indices(layout.sizes)))
+            rows.append(reinterpret(b, base, Layout(0, [length], [1])))
         op.set_operands(rows)

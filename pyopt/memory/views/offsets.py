@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from pyopt.analysis.index import as_index
 from pyopt.dialects import bufferization, func, memref
 from pyopt.ir import (
     ANY_MEMREF,
@@ -24,7 +25,6 @@ from pyopt.memory.views.algebra import Layout, reinterpret
 from pyopt.memory.views.boundaries import split_views_at_boundaries
 from pyopt.memory.views.descriptors import has_offset, is_strided, ranked_origin
 from pyopt.memory.views.flattening import Flattener, WholeAccess
-from pyopt.memory.views.indices import Indices
 from pyopt.memory.views.packing import pack_stored_views, pack_unranked_views
 from pyopt.passes import CompileOptions, register_pass, run_pipeline
 
@@ -190,9 +190,9 @@ class _Normalizer(Flattener):
         if super().rewrite_access(op):
             return True
         base, _, layout = self.describe(accesses.memref_of(op))
-        math = Indices(self.editor.before(op))
-        packed = reinterpret(math.builder, base, layout.packed(math))
-        position = [math.expr(layout.offset), *accesses.position_of(op, math)]
+        b = self.editor.before(op)
+        packed = reinterpret(b, base, layout.packed(b))
+        position = [as_index(layout.offset), *accesses.position_of(op)]
         lanes = [None if dim is None else dim + 1 for dim in accesses.lanes_of(op)]
-        accesses.redirect(op, math, packed, position, lanes)
+        accesses.redirect(op, b, packed, position, lanes)
         return True

@@ -25,7 +25,6 @@ from pyopt.ir.nesting import defined_values
 from pyopt.memory.views.algebra import Layout, reinterpret
 from pyopt.memory.views.descriptors import has_offset, is_strided
 from pyopt.memory.views.editing import Editor
-from pyopt.memory.views.indices import Indices
 from pyopt.memory.views.places import Place, linked_groups, only_hands_on, sees_all_calls
 
 # These mean the same for a view and for its packed form.
@@ -48,7 +47,7 @@ def _pack_operand(op: Operation, view: Value, editor: Editor) -> None:
     b = editor.before(op)
     base, layout = _base_and_layout(b, view)
     type_ = _packed_type(view.type_as(MemRefType))
-    op.replace_operand(view, reinterpret(b, base, layout.packed(Indices(b)), type_))
+    op.replace_operand(view, reinterpret(b, base, layout.packed(b), type_))
 
 
 def _unpack_result(result: Value, editor: Editor) -> None:
@@ -56,7 +55,7 @@ def _unpack_result(result: Value, editor: Editor) -> None:
     b, type_, users = editor.after(result), result.type_as(MemRefType), set(result.users)
     result.type = _packed_type(type_)
     base, packed = _base_and_layout(b, result)
-    view = reinterpret(b, base, packed.unpacked(Indices(b)).with_facts_of(type_), type_)
+    view = reinterpret(b, base, packed.unpacked(b).with_facts_of(type_), type_)
     b.replace_uses(result, view, users.__contains__)
 
 
