@@ -259,3 +259,33 @@ def test_higher_derivatives_of_libm(name):
         found = {word: library[f"{name}_{word}"](point) for word in words}
         wanted = {word: float(mp.diff(reference, point, len(word))) for word in words}
         assert found == pytest.approx(wanted, rel=1e-11, abs=1e-13)
+
+
+def test_libm_calls_in_a_checkpointed_loop():
+    body = """%r = affine.for %i = 0 to %n iter_args(%sum = %zero) -> f64 {
+        %x = affine.load %m[%i] : B
+        %power = func.call @ilogb(%x) : (f64) -> i32
+        %scaled = func.call @ldexp(%x, %power) : (f64, i32) -> f64
+        %positive = func.call @fdim(%scaled, %zero) : (f64, f64) -> f64
+        %more = arith.addf %sum, %positive : f64
+        affine.yield %more : f64
+      } {enzyme.enable_checkpointing = true}"""
+    declarations = """
+    func.func private @ilogb(f64) -> i32
+    func.func private @ldexp(f64, i32) -> f64
+    func.func private @fdim(f64, f64) -> f64"""
+    library = compiled(gradient(on_buffers(body)) + declarations)
+    library.gradient(np.array([3.0, -5, 9]), shadow := np.zeros(3))
+    assert list(shadow) == [2, 0, 8]
+
+
+@pytest.mark.parametrize(
+    ("declarations", "message"),
+    [
+        ("func.func private @j0(f64) -> f64  func.func private @j1()", "needs libm's 'j1'"),
+        ("func.func private @j0(f64) -> f64 attributes {llvm.emit_c_interface}", "has no body"),
+    ],
+)
+def test_a_namesake_is_not_taken_for_libm(declarations, message):
+    with pytest.raises(pyopt.CompileError, match=message):
+        compiled(declarations + slope("slope", "j0"))
