@@ -49,17 +49,17 @@ class Grammar:
         self.packed = packed = load_table(extensions)
         self.literals = packed.literals
         self.op_terminals = packed.op_terminals
-        self._reduction = cache(lambda number: (Reduce, Rule(packed.rules[number])))
+        self._action = cache(self._decode_action)
         self.decode = cache(self._decode)
+
+    def _decode_action(self, target: int) -> Any:
+        return (Shift, target) if target >= 0 else (Reduce, Rule(self.packed.rules[~target]))
 
     def _decode(self, state: int) -> tuple[Actions, list[Rule]]:
         """A state's actions, and the rules that it reduces by."""
         targets = marshal.loads(self.packed.states[state])
-        actions: Actions = {
-            symbol: (Shift, target) if target >= 0 else self._reduction(~target)
-            for symbol, target in targets.items()
-        }
-        return actions, [self._reduction(~t)[1] for t in set(targets.values()) if t < 0]
+        actions = dict(zip(targets, map(self._action, targets.values()), strict=True))
+        return actions, [self._action(t)[1] for t in set(targets.values()) if t < 0]
 
 
 @cache
@@ -121,21 +121,36 @@ class Automaton:
     def _visit(self, state: int) -> Actions:
         actions, rules = self._grammar.decode(state)
         self.states[state] = actions
-        self._callbacks.update((rule, self._bind(rule)) for rule in rules)
+        for rule in rules:
+            if rule not in self._callbacks:
+                self._callbacks[rule] = self._bind(rule)
         return actions
 
     def _bind(self, rule: Rule) -> Callback:
-        if rule.callback == "op":  # its first child is the op's class
-            return _caller(rule.kept, "build[parts[0]]")(OP_BUILDERS, self._reader)
-        build = RULES[rule.callback] if rule.is_alias else RULES.get(rule.callback, default_value)
+        build: object
+        if is_by_class := rule.callback == "op":  # its first child is the op's class
+            build = OP_BUILDERS
+        else:
+            build = (
+                RULES[rule.callback] if rule.is_alias else RULES.get(rule.callback, default_value)
+            )
         if build is default_value and len(rule.kept) == 1 and rule.kept[0] is not None:
             return itemgetter(rule.kept[0])
-        return _caller(rule.kept, "build")(build, self._reader)
+        caller = _caller(len(rule.kept), is_by_class, None in rule.kept)
+        return caller(build, self._reader, *[-1 if i is None else i for i in rule.kept])
 
 
 @cache
-def _caller(kept: tuple[int | None, ...], builder: str) -> Callable[[object, object], Callback]:
-    """Passes a builder its children one by one, since a call with `*` is several times slower."""
-    children = "".join(", None" if i is None else f", parts[{i:d}]" for i in kept)
-    bind: Callable[..., Callback] = eval(f"lambda build, r: lambda parts: {builder}(r{children})")
+def _caller(count: int, is_by_class: bool, has_absent: bool) -> Callable[..., Callback]:
+    """Passes a builder its children one by one, since a call with `*` is several times slower.
+
+    It takes the builder, the reader and the children's positions, with -1 for an absent one.
+    """
+    positions = [f"i{number}" for number in range(count)]
+    builder = "build[parts[0]]" if is_by_class else "build"
+    call = f"{builder}(r, {', '.join(f'parts[{i}]' for i in positions)})"
+    body = f"parts.append(None) or {call}" if has_absent else call
+    bind: Callable[..., Callback] = eval(
+        f"lambda build, r, {','.join(positions)}: lambda parts: {body}"
+    )
     return bind

@@ -1,5 +1,6 @@
 """The parser's table, float literals, and affine simplification."""
 
+import copy
 import math
 import struct
 from pathlib import Path
@@ -57,7 +58,11 @@ def test_the_packed_table_builds_what_plain_lark_builds(samples):
 
         def run(rule, start, end):
             parser = plain.parse_interactive(start=rule)
-            return lexer.run(start, end, parser.parser_state.feed_token, parser.choices)
+
+            def feed(token, is_end=False):  # here a token lives until its rule reduces
+                return parser.parser_state.feed_token(copy.copy(token), is_end)
+
+            return lexer.run(start, end, feed, parser.choices)
 
         lexer = Lexer(grammar, reader, lambda start, end: run("bracketed", start, end))
         run("file", 0, len(text))
