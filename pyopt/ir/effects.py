@@ -36,7 +36,10 @@ def is_removable(op: Operation) -> bool:
     """Whether nothing but its results shows that `op` ran."""
     if isinstance(op, (Terminator, Symbol, SymbolTable)):
         return False
-    return all(kind is READ or (kind is ALLOCATE and value) for kind, value in all_effects(op))
+    for kind, value in all_effects(op) if op.regions else op.effects():
+        if kind is not READ and not (kind is ALLOCATE and value):
+            return False
+    return True
 
 
 def is_trivially_dead(op: Operation) -> bool:

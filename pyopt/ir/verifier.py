@@ -183,15 +183,18 @@ def _check_uses(owner: Operation, outer: set[Value], dominance: Dominance) -> No
         for block in region.blocks:
             visible.update(block.arguments)
             defined: list[Value] = list(block.arguments)
-            for op in block.ops:
-                for value in op.operands:
-                    if value not in visible:
-                        _check_visible(op, value, dominance)
+            op = block.first
+            while op is not None:
+                if not visible.issuperset(op.operands):
+                    for value in op.operands:
+                        if value not in visible:
+                            _check_visible(op, value, dominance)
                 if op.regions:
                     _check_uses(op, visible, dominance)
-                if op.results:
-                    visible.update(op.results)
-                    defined += op.results
+                if results := op.results:
+                    visible.update(results)
+                    defined += results
+                op = op.next
             visible.difference_update(defined)
 
 

@@ -65,10 +65,15 @@ class _Driver(Listener):
 
     def run(self) -> bool:
         budget = _REWRITES_PER_OP * (len(self._worklist) + 10)
-        while (self._worklist or self._owners) and budget:
-            op, _ = (self._worklist or self._owners).popitem()
-            if op.parent is not None and op is not self._root and self._root.contains(op):
-                budget -= self._simplify(op, Rewriter(op.parent, op, op.loc, self))
+        inside: Block | None = None  # known to be in the root, until something changes
+        while (pending := self._worklist or self._owners) and budget:
+            op, _ = pending.popitem()
+            if (block := op.parent) is None:
+                continue
+            if block is inside or (op is not self._root and self._root.contains(op)):
+                inside = block
+                if self._simplify(op, Rewriter(block, op, op.loc, self)):
+                    budget, inside = budget - 1, None
         return self._has_applied_pattern or not budget
 
     def _simplify(self, op: Operation, rewriter: Rewriter) -> bool:

@@ -135,7 +135,7 @@ def affine_for_head(
 
 
 @rule
-def affine_loop_op(r: Reader, op: Operation, body: Region, attrs: Attrs) -> Operation:
+def affine_loop_op(r: Reader, op: Operation, body: Region, attrs: Attrs | None) -> Operation:
     return with_attrs(with_regions(op, terminated(body, affine.YieldOp)), attrs)
 
 

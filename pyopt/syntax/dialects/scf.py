@@ -59,7 +59,7 @@ def scf_for_head(
 
 
 @rule
-def scf_for_op(r: Reader, op: Operation, body: Region, attrs: Attrs) -> Operation:
+def scf_for_op(r: Reader, op: Operation, body: Region, attrs: Attrs | None) -> Operation:
     return with_attrs(with_regions(op, terminated(body, scf.YieldOp)), attrs)
 
 
@@ -83,7 +83,7 @@ def scf_if_op(
     types: list[Type],
     then: Region,
     otherwise: Region | None,
-    attrs: Attrs,
+    attrs: Attrs | None,
 ) -> Operation:
     regions = [terminated(each, scf.YieldOp) if each else Region() for each in (then, otherwise)]
     return scf.IfOp.create([r.use(condition, I1)], types, attrs, regions)

@@ -7,7 +7,9 @@ token, which holds its result list and so keeps the table small.
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Container
+from collections.abc import Callable, Container, Sequence
+
+from lark.exceptions import UnexpectedToken
 
 from pyopt.ir import (
     DIALECT_ATTRIBUTES,
@@ -41,6 +43,8 @@ from pyopt.syntax.parsing.tokens import (
     find_closing,
 )
 from pyopt.syntax.printing.printer import shapes
+
+States = Sequence[Container[str]]
 
 _NESTING = dict.fromkeys("([{", 1) | dict.fromkeys(")]}", -1)
 _UNUSED_MARKS = ("|", "...")  # only a plug-in's grammar may have a terminal for these
@@ -79,12 +83,16 @@ class Lexer:
         self._op_tokens: dict[str, Token] = {}
 
     def run(
-        self, at: int, end: int, feed: Callable[..., object], expected: Callable[[], Container[str]]
+        self, at: int, end: int, feed: Callable[..., object], states: States, stack: Sequence[int]
     ) -> object:
-        """Feeds the tokens from `at` to `end`, and gives the parser's answer to `$END`."""
+        """Feeds the tokens from `at` to `end`, and gives the parser's answer to `$END`.
+
+        What the parser accepts next is `states[stack[-1]]`.
+        """
         text, known, next_match = self._text, self._known, COMMON_TOKEN.match
         # The parser keeps no more than the value of these, so each serves again.
-        literals, type_token = self._literals, Token("TYPE", None, at)
+        literals, op_tokens = self._literals, self._op_tokens
+        type_token, of_type = Token("TYPE", None, at), Token("OF_TYPE", None, at)
         start, depth = at, 0
         while True:
             if (match := next_match(text, at, end)) is None:  # the last token ran past the end
@@ -92,23 +100,31 @@ class Lexer:
             separator, value, op_name, word, mark, number = match.groups()
             at = match.end()
             if separator:
+                if word in known and separator == ":" and "OF_TYPE" in states[stack[-1]]:
+                    of_type.value = known[word]
+                    try:
+                        feed(of_type)
+                        continue
+                    except UnexpectedToken:  # the state serves rules with a plain colon too
+                        pass
                 token = literals[separator]
                 token.offset = match.start(1)
                 feed(token)
             if value:
                 start = match.start(2)
-                if separator == "," or "HEAD" not in expected():
+                if separator == "," or "HEAD" not in states[stack[-1]]:
                     token, at = Token("VALUE", value, start), start + len(value)
                 elif op_name and "#" not in value:
                     start = at - len(op_name)
                     feed(Token("HEAD", value, start))
-                    token = self._op_name(op_name, start)
+                    token = op_tokens.get(op_name) or self._op_name(op_name, start)
+                    token.offset = start
                 elif head := RESULT_LIST.match(text, start, end):
                     token = Token("HEAD", head[1], at := head.end())
                 else:
                     token, at = Token("VALUE", value, start), start + len(value)
             elif word:
-                start, accepted = at - len(word), expected()
+                start, accepted = at - len(word), states[stack[-1]]
                 if word in known and "TYPE" in accepted:
                     token = type_token
                     token.value, token.offset = known[word], start
@@ -125,7 +141,8 @@ class Lexer:
                         raise self._reader.error(start, message)
                 elif mark == "<":
                     feed(token)
-                    if "DIMS" not in expected() or not (dims := DIMENSIONS.match(text, at, end)):
+                    dims = "DIMS" in states[stack[-1]] and DIMENSIONS.match(text, at, end)
+                    if not dims:
                         continue
                     token, at = Token("DIMS", dims[0], at), dims.end()
             elif number:
@@ -138,9 +155,9 @@ class Lexer:
                     return feed(Token("$END", "", start), True)
                 if kind == "comment":
                     continue
-                if kind == "STRING" and "HEAD" in expected() and OPENING.match(text, at):
+                if kind == "STRING" and "HEAD" in states[stack[-1]] and OPENING.match(text, at):
                     feed(Token("HEAD", "", start))
-                token, at = self._rarer_token(kind, start, at, expected())
+                token, at = self._rarer_token(kind, start, at, states[stack[-1]])
             feed(token)
 
     def _word(
@@ -186,15 +203,16 @@ class Lexer:
     def _op_name(self, name: str, offset: int) -> Token:
         if name == "constant" and not re.compile(_FUNCTION_CONSTANT).match(self._text, offset):
             raise self._reader.error(offset, unknown_op(name, is_custom=True))
-        if name not in self._op_tokens:
+        if (token := self._op_tokens.get(name)) is None:
             cls = find_op_class(_UNPREFIXED_OPS.get(name, name))
             if cls is None:
                 raise self._reader.error(offset, unknown_op(name, is_custom=True))
             if not (shape := shapes.for_class(cls)):
                 message = f"'{name}' has no custom form; write it in the generic form"
                 raise self._reader.error(offset, message)
-            self._op_tokens[name] = Token(shape[0].terminal, cls, offset)
-        token = self._op_tokens[name]
+            token = Token(shape[0].terminal, cls, offset)
+            if name != "constant":  # which needs a look at what follows each time
+                self._op_tokens[name] = token
         token.offset = offset
         return token
 

@@ -38,7 +38,7 @@ class _Parser:
         state = self._automaton.start(rule)
         states, stack = self._automaton.states, state.state_stack
         try:
-            return self._lexer.run(start, end, state.feed_token, lambda: states[stack[-1]])
+            return self._lexer.run(start, end, state.feed_token, states, stack)
         except UnexpectedToken as error:
             token: Any = error.token
             expected = self._automaton.viable(stack, error.expected)

@@ -16,7 +16,7 @@ from pyopt.syntax.parsing.table import load_table
 from pyopt.syntax.registry import RULES
 
 # Builders get the values of these tokens, and of op names; the other tokens arrive whole.
-UNWRAPPED_TERMINALS = ("TYPE", "ATTR", "LOC", "STRING", "SYMBOL", "BARE_ID", "DIMS")
+UNWRAPPED_TERMINALS = ("TYPE", "OF_TYPE", "ATTR", "LOC", "STRING", "SYMBOL", "BARE_ID", "DIMS")
 
 Callback = Callable[[list[Any]], object]
 

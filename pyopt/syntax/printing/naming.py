@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import re
+from operator import attrgetter
 
 from pyopt.ir import Block, FunctionLike, Operation, Region, Value
 from pyopt.ir.declarations.loops import PINNED
 from pyopt.syntax.registry import argument_names, result_names
+
+_ATTRIBUTES = attrgetter("attributes")
 
 
 class _ValueNames(dict[Value, str]):
@@ -20,7 +23,7 @@ class Names:
     def __init__(self, root: Operation, generic: bool, unique: bool) -> None:
         self.values = _ValueNames()
         self.blocks: dict[Block, str] = {}
-        # What stands before the `=` of an op.
+        # What stands before the name of an op, up to the `=`.
         self.result_lists: dict[Operation, str] = {}
         self._generic = generic
         self._unique = unique
@@ -34,7 +37,7 @@ class Names:
     def _name_region(self, region: Region) -> None:
         kept_names = self._keeps_names
         if not self._generic and isinstance(region.parent, FunctionLike):
-            self._keeps_names = any(PINNED in op.attributes for op in region.walk())
+            self._keeps_names = PINNED in set[str]().union(*map(_ATTRIBUTES, region.walk()))
         counters = self._next_value, self._next_argument, self._next_suffix
         taken_outside = len(self._taken)
         nested: list[Region] = []
@@ -42,10 +45,12 @@ class Names:
             self.blocks[block] = f"^bb{number}"
             if block.arguments:
                 self._name_arguments(block, is_entry=number == 0)
-            for op in block.ops:
+            op = block.first
+            while op is not None:
                 if op.results:
                     self._name_results(op)
                 nested += op.regions
+                op = op.next
         for inner in reversed(nested):
             self._name_region(inner)
         self._keeps_names = kept_names
@@ -76,7 +81,8 @@ class Names:
         if len(op.results) == 1:
             if self._keeps_names and (name := _source_name(op.result)):
                 suggested = (name,)
-            self.values[op.results[0]] = self.result_lists[op] = self._fresh(suggested[0])
+            self.values[op.results[0]] = name = self._fresh(suggested[0])
+            self.result_lists[op] = f"{name} = "
             return
         starts = [index for index, name in enumerate(suggested) if name or not index]
         groups = []
@@ -86,7 +92,7 @@ class Names:
                 groups.append(name if len(members) == 1 else f"{name}:{len(members)}")
                 for number, result in enumerate(members):
                     self.values[result] = name if len(members) == 1 else f"{name}#{number}"
-        self.result_lists[op] = ", ".join(groups)
+        self.result_lists[op] = f"{', '.join(groups)} = " if groups else ""
 
     def _fresh(self, suggestion: str) -> str:
         if not suggestion:

@@ -39,6 +39,8 @@ from pyopt.syntax.registry import DIALECT_SYNTAX, Function, needs_generic_form
 from pyopt.syntax.resources import print_resources
 
 _Print = Callable[[Any, "Printer"], str]
+# Of a class: its printer, the test for ops that need the generic form, and its name.
+_Form = tuple[_Print | None, Callable[[Operation], bool] | None, str]
 
 
 class Shape(NamedTuple):
@@ -97,7 +99,7 @@ class Printer:
         self._names = Names(root, options.generic, options.generic or options.unique_names)
         self.value = self._names.values.__getitem__
         self._default_dialect = "builtin"
-        self._forms: dict[type, tuple[_Print | None, Callable[[Operation], bool] | None]] = {}
+        self._forms: dict[type, _Form] = {}
 
     def values(self, values: Iterable[Value]) -> str:
         return ", ".join(map(self.value, values))
@@ -109,7 +111,7 @@ class Printer:
         return self.spellings[value.type]
 
     def types_of(self, values: Iterable[Value]) -> str:
-        return ", ".join(map(self.type_of, values))
+        return ", ".join([self.spellings[value.type] for value in values])
 
     def typed_values(self, values: Sequence[Value]) -> str:
         """`%a, %b : f32, f32`"""
@@ -190,15 +192,15 @@ class Printer:
         outer_newline, outer_dialect = self.newline, self._default_dialect
         self.newline += "  "
         self._default_dialect = region.parent.default_dialect if region.parent else ""
-        lines = ["{"]
+        lines, spell = ["{"], self.op if self.options.debug_info else self._op_without_location
         sources = predecessors(region) if len(region.blocks) > 1 else {}
         for number, block in enumerate(region.blocks):
             ops = block.ops
             if number or (entry_arguments and block.arguments) or (empty_block and not ops):
                 comment = self._predecessors(sources[block]) if number else ""
                 lines.append(f"{outer_newline}{self._block_header(block)}{comment}")
-            for op in ops if terminators or number else ops[:-1]:
-                lines += (self.newline, self.op(op))
+            if shown := ops if terminators or number else ops[:-1]:
+                lines += (self.newline, self.newline.join([spell(op) for op in shown]))
         self.newline, self._default_dialect = outer_newline, outer_dialect
         return f"{''.join(lines)}{outer_newline}}}"
 
@@ -212,20 +214,26 @@ class Printer:
         return f"  // {len(sources)} preds: {', '.join(map(self.label, sources))}"
 
     def op(self, op: Operation) -> str:
-        results = f"{self._names.result_lists[op]} = " if op.results else ""
-        loc = ""
         if self.options.debug_info:  # its alias is numbered before those inside the op
-            loc = f" {self.spellings.of_op_location(op.loc.attribute)}"
-        if (cls := type(op)) not in self._forms:
-            shape = None if self.options.generic else shapes.get(op)
-            form = shape.form if shape else None
-            print_ = printer_for(cls, form) if isinstance(form, Format) else form
-            self._forms[cls] = print_, needs_generic_form.get(op)
-        print_, objects = self._forms[cls]
+            loc = self.spellings.of_op_location(op.loc.attribute)
+            return f"{self._op_without_location(op)} {loc}"
+        return self._op_without_location(op)
+
+    def _op_without_location(self, op: Operation) -> str:
+        results = self._names.result_lists.get(op, "")
+        print_, objects, name = self._forms.get(type(op)) or self._find_form(op)
         if print_ is None or (objects and objects(op)):
-            return results + self._generic(op) + loc
-        name = _name_within(self._default_dialect, op.name) if self._default_dialect else op.name
-        return f"{results}{name}{print_(op, self)}{loc}"
+            return results + self._generic(op)
+        if self._default_dialect:
+            name = _name_within(self._default_dialect, name)
+        return f"{results}{name}{print_(op, self)}"
+
+    def _find_form(self, op: Operation) -> _Form:
+        shape = None if self.options.generic else shapes.get(op)
+        form = shape.form if shape else None
+        print_ = printer_for(type(op), form) if isinstance(form, Format) else form
+        self._forms[type(op)] = found = print_, needs_generic_form.get(op), op.name
+        return found
 
     def _generic(self, op: Operation) -> str:
         text = f"{quote(op.name)}({self.values(op.operands)})"

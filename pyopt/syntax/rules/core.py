@@ -202,9 +202,13 @@ def generic_op(
 
 @rule
 def yield_op(
-    r: Reader, cls: type[Operation], attrs: Attrs | None, values: Sequence[Value] | None
+    r: Reader,
+    cls: type[Operation],
+    attrs: Attrs | None,
+    names: list[Token] | None,
+    types: list[Type],
 ) -> Operation:
-    return cls.create(values or (), (), attrs)
+    return cls.create(r.uses(names, types) if names else (), (), attrs)
 
 
 def print_yield(op: Operation, p: Printer) -> str:

@@ -62,7 +62,8 @@ def test_the_packed_table_builds_what_plain_lark_builds(samples):
             def feed(token, is_end=False):  # here a token lives until its rule reduces
                 return parser.parser_state.feed_token(copy.copy(token), is_end)
 
-            return lexer.run(start, end, feed, parser.choices)
+            state = parser.parser_state
+            return lexer.run(start, end, feed, state.parse_conf.states, state.state_stack)
 
         lexer = Lexer(grammar, reader, lambda start, end: run("bracketed", start, end))
         run("file", 0, len(text))
