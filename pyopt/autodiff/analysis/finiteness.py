@@ -138,7 +138,8 @@ class Finiteness:
         results = (r for op in ops if _is_beyond_polynomial(op) for r in op.results)
         wild = (r for r in results if not self.interval(r).is_finite and _varies(r))
         is_wild = self._flow(filter(lambda r: holds_floats(r.type), wild), backward=False)
-        droppers = (op for op in active if _is_beyond_polynomial(op) or _is_conditional(op))
+        users = (*active, *(op for op in ops if isinstance(op, Terminator)))
+        droppers = (op for op in users if _is_beyond_polynomial(op) or _is_conditional(op))
         may_be_dropped = self._flow((v for op in droppers for v in op.operands), backward=True)
         for op in products:
             shows = not self._is_callee and not may_be_dropped(op.result)

@@ -138,7 +138,14 @@ def on_buffers(body):
     return re.sub(r"\bB\b", "memref<?xf64>", body)
 
 
-def test_a_series_that_overflows_and_is_not_chosen():
+@pytest.mark.parametrize(
+    "choice",
+    [
+        "arith.select %c, %s, %x : f64",
+        "scf.if %c -> f64 { vector.print %x : f64 scf.yield %s : f64 } else { scf.yield %x : f64 }",
+    ],
+)
+def test_a_series_that_overflows_and_is_not_chosen(choice):
     body = """%x = affine.load %m[0] : B
       %s, %last = affine.for %i = 0 to 9 iter_args(%sum = %zero, %p = %x) -> (f64, f64) {
         %next = arith.mulf %p, %x : f64
@@ -146,8 +153,8 @@ def test_a_series_that_overflows_and_is_not_chosen():
         affine.yield %more, %next : f64, f64
       }
       %c = arith.cmpf olt, %x, %zero : f64
-      %r = arith.select %c, %s, %x : f64"""
-    compiled(gradient(on_buffers(body))).gradient(np.array([1e200]), shadow := np.zeros(1))
+      %r = """
+    compiled(gradient(on_buffers(body + choice))).gradient(np.array([1e200]), shadow := np.zeros(1))
     assert shadow == 1
 
 
