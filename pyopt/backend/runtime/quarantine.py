@@ -40,5 +40,9 @@ def _slot(code: Code, address: Val) -> Val:
     code.unit.definitions.setdefault(
         _TABLE, f"{_TABLE.ref} = internal global [{2**_SLOT_BITS} x i64] zeroinitializer"
     )
-    position = code.binary("lshr", code.binary("mul", address, _GOLDEN_RATIO), 64 - _SLOT_BITS)
-    return code.advance(_TABLE, "i64", position)
+    return code.advance(_TABLE, "i64", slot_of(code, address, _SLOT_BITS))
+
+
+def slot_of(code: Code, address: Val, bits: int) -> Val:
+    """Its position in a hash table of `2**bits` slots."""
+    return code.binary("lshr", code.binary("mul", address, _GOLDEN_RATIO), 64 - bits)

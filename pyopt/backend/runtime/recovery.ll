@@ -11,11 +11,14 @@
 
 @frame_key = internal global i64 0
 @floor_key = internal global i64 0
+@seen_key = internal global i64 0
 @find_floor = internal global ptr null
+@pyopt.roomy = global [256 x i64] zeroinitializer  ; see stack.py
 
 define void @pyopt.start(ptr %find_floor) {
   call i32 @pthread_key_create(ptr @frame_key, ptr null)
   call i32 @pthread_key_create(ptr @floor_key, ptr null)
+  call i32 @pthread_key_create(ptr @seen_key, ptr null)
   store ptr %find_floor, ptr @find_floor
   ret void
 }
@@ -45,6 +48,7 @@ define internal void @attempt(ptr %call, ptr %function, ptr %argument) {
   %frame = alloca %Frame, align 16
   %owner = getelementptr %Frame, ptr %frame, i64 0, i32 1
   store ptr %call, ptr %owner
+  call void @forget_stacks_if_new()
   %key = load i64, ptr @frame_key
   %outer = call ptr @pthread_getspecific(i64 %key)
   call i32 @pthread_setspecific(i64 %key, ptr %frame)
@@ -160,6 +164,20 @@ done:
 fail:
   call void @pyopt.fail(i64 %fault, ptr %format, ptr %place, i64 %size, i64 0, i64 0)
   unreachable
+}
+
+; The stack of a new thread may lie where that of an ended one had room.
+define internal void @forget_stacks_if_new() {
+  %key = load i64, ptr @seen_key
+  %seen = call ptr @pthread_getspecific(i64 %key)
+  %is_new = icmp eq ptr %seen, null
+  br i1 %is_new, label %forget, label %done
+forget:
+  call void @llvm.memset(ptr @pyopt.roomy, i8 0, i64 2048, i1 1)
+  call i32 @pthread_setspecific(i64 %key, ptr @seen_key)
+  br label %done
+done:
+  ret void
 }
 
 ; The lowest address that this thread's stack may reach.

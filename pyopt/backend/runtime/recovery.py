@@ -14,7 +14,7 @@ from pyopt.ir import ANY_MEMREF, FunctionLike, Operation, Symbol
 from pyopt.passes.options import CompileOptions
 
 _ALLOCATORS = ("malloc", "calloc", "aligned_alloc", "free")
-_SERVICES = ("fail", "parallel", "reserve")
+_SERVICES = ("fail", "parallel", "reserve", "roomy")
 _STACK_MARGIN = 2**18  # bytes, for the frames between two checks and for the C library
 _libc = ctypes.CDLL(None)
 

@@ -61,9 +61,10 @@ class Function:
         self._entry = entry
         results = [(f"result{i}", c_type(type_)) for i, type_ in enumerate(self._result_types)]
         inputs = [(f"input{i}", c_type(p.type)) for i, p in enumerate(self._parameters)]
-        self._result_fields, self._input_fields = list(dict(results)), list(dict(inputs))
-        fields = [("report", Report), *results, *inputs]
-        self._block = type("Block", (ctypes.Structure,), {"_fields_": fields})
+        outputs = [("report", Report), *results]
+        self._blanks = [type_() for _, type_ in outputs]
+        self._result_fields = [name for name, _ in results]
+        self._block = type("Block", (ctypes.Structure,), {"_fields_": outputs + inputs})
 
     def __repr__(self) -> str:
         listed = ", ".join(f"{p.name}: {p.type}" for p in self._parameters)
@@ -86,7 +87,7 @@ class Function:
                 if array.size and descriptor.aligned % parameter.alignment:
                     raise ValueError(f"the array is not aligned to {parameter.alignment} bytes")
         self._refuse_overlap(arrays)
-        block = self._block(**dict(zip(self._input_fields, converted, strict=True)))
+        block = self._block(*self._blanks, *converted)
         if fault := RUNTIME.call(self._entry, ctypes.addressof(block)):
             raise self._failure(EXCEPTIONS[fault], block.report, arrays)
         raw = [getattr(block, field) for field in self._result_fields]
