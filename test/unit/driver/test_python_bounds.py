@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import pyopt
+from pyopt.loops import KernelBuilder
 
 HEAD = """
 !v = memref<?xf64>
@@ -408,3 +409,33 @@ def test_tests_stand_before_the_nests_and_do_not_repeat():
         return before.count("cf.assert")
 
     assert 0 < assertions(1) == assertions(5)
+
+
+def test_a_tested_nest_is_scheduled_as_before():
+    text = f"""{HEAD}
+    func.func @f(%a: !m {{llvm.noalias}}, %b: !m {{llvm.noalias}}, %n: index) {{
+      affine.for %j = 1 to %n {{ affine.for %i = 0 to %n {{
+        %x = affine.load %a[%i, %j - 1] : !m
+        affine.store %x, %b[%i, %j] : !m
+      }} }}
+      return
+    }}"""
+
+    def loops_and_accesses(passes):
+        ops = pyopt.run_passes(text, passes, opt_level=3).op.walk()
+        return [op.name for op in ops if op.dialect in ("scf", "vector")]
+
+    assert "vector.store" in (plain := loops_and_accesses(""))
+    assert loops_and_accesses("assert-in-bounds") == plain
+
+
+def test_the_builders_kernels_are_tested():
+    kernel = KernelBuilder("shift")
+    a, b = (kernel.array(name, "f64", [None]) for name in "ab")
+    with kernel.loop("i", b.shape[0]) as i:
+        b[i] = a[i + 1]
+    shift = pyopt.compile(kernel.finish(), opt_level=1).shift
+    shift(np.arange(3.0), out := np.zeros(2))
+    assert list(out) == [1, 2]
+    with pytest.raises(pyopt.BoundsError):
+        shift(np.arange(2.0), out)
