@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from pyopt.analysis.aliasing import is_memref, underlying
+from pyopt.analysis.memory.aliasing import is_memref, underlying
 from pyopt.autodiff.analysis.callees import Callees
 from pyopt.autodiff.analysis.dropped import check_duplicated_values
 from pyopt.autodiff.cleanup.finish import finish

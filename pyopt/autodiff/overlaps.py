@@ -11,9 +11,9 @@ from functools import cache, reduce
 from itertools import permutations
 from typing import NamedTuple
 
-from pyopt.analysis.aliasing import Aliases, is_memref, lies_within, underlying
-from pyopt.analysis.arguments import written_arguments
-from pyopt.analysis.spans import buffer_of, spans_meet
+from pyopt.analysis.memory.aliasing import Aliases, is_memref, lies_within, underlying
+from pyopt.analysis.memory.spans import buffer_of, spans_meet
+from pyopt.analysis.memory.summaries import written_arguments
 from pyopt.autodiff.analysis.changes import Changes
 from pyopt.autodiff.analysis.conflicts import Conflict
 from pyopt.autodiff.context import Library

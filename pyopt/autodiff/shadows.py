@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from pyopt.analysis.aliasing import is_memref
+from pyopt.analysis.memory.aliasing import is_memref
 from pyopt.autodiff.marks import ZEROED
 from pyopt.build.accesses import store
 from pyopt.build.control import for_each

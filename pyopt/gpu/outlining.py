@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from pyopt.analysis.aliasing import Aliases, underlying
+from pyopt.analysis.memory.aliasing import Aliases, underlying
 from pyopt.dialects import builtin, gpu, memref
 from pyopt.ir import (
     UNIT,

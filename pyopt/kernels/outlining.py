@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
-from pyopt.analysis.aliasing import Aliases, is_memref, nested_effects, viewed_value
-from pyopt.analysis.spans import is_one_to_one, spans_meet
+from pyopt.analysis.memory.aliasing import Aliases, is_memref, nested_effects, viewed_value
+from pyopt.analysis.memory.spans import is_one_to_one, spans_meet
 from pyopt.dialects import func, memref
 from pyopt.ir import (
     I64,

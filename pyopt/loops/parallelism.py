@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import enum
 
-from pyopt.analysis.aliasing import Aliases
+from pyopt.analysis.memory.aliasing import Aliases
 from pyopt.analysis.sets import TooComplexError
 from pyopt.ir import Operation
 from pyopt.ir.declarations.loops import is_counted

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import groupby
 from typing import TypeVar
 
-from pyopt.analysis.aliasing import Aliases
+from pyopt.analysis.memory.aliasing import Aliases
 from pyopt.dialects import memref, scf
 from pyopt.ir import (
     INDEX,

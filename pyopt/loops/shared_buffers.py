@@ -9,7 +9,7 @@ from collections.abc import Hashable, Sequence
 from itertools import combinations, pairwise
 
 from pyopt.analysis.index import as_index, maximum
-from pyopt.analysis.spans import base_shift, buffer_of, spans_meet
+from pyopt.analysis.memory.spans import base_shift, buffer_of, spans_meet
 from pyopt.build.indices import emit_composed
 from pyopt.ir import IndexedAccess, MemRefType, Operation, StoreLike, Value
 from pyopt.ir.declarations.loops import PINNED, is_counted

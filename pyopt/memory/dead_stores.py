@@ -5,7 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterable
 from functools import cache
 
-from pyopt.analysis.aliasing import Aliases, lies_within, must_alias, nested_effects, underlying
+from pyopt.analysis.memory.aliasing import (
+    Aliases,
+    lies_within,
+    must_alias,
+    nested_effects,
+    underlying,
+)
 from pyopt.ir import (
     FREE,
     READ,

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from pyopt.analysis.aliasing import Aliases
+from pyopt.analysis.memory.aliasing import Aliases
 from pyopt.dialects import memref
 from pyopt.ir import FREE, ConstantLike, Effect, Operation, Value
 from pyopt.ir.declarations.loops import is_sequential

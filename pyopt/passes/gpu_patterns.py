@@ -2,7 +2,14 @@
 
 from __future__ import annotations
 
-from pyopt.analysis.aliasing import Aliases, Origin, must_alias, origin_of, underlying, viewed_value
+from pyopt.analysis.memory.aliasing import (
+    Aliases,
+    Origin,
+    must_alias,
+    origin_of,
+    underlying,
+    viewed_value,
+)
 from pyopt.dialects import gpu, memref
 from pyopt.ir import FREE, Effect, Operation, Rewriter, Value, canonicalizes
 

@@ -8,8 +8,8 @@ from collections.abc import Iterator, Sequence
 from itertools import combinations
 from typing import Annotated
 
-from pyopt.analysis.aliasing import Aliases
-from pyopt.analysis.call_order import callees_first
+from pyopt.analysis.memory.aliasing import Aliases
+from pyopt.analysis.memory.call_graph import callees_first
 from pyopt.dialects import cf, func, memref, scf
 from pyopt.ir import (
     ANY_MEMREF,

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from pyopt.analysis.aliasing import Aliases
-from pyopt.analysis.cells import Cells, CellTable
+from pyopt.analysis.memory.aliasing import Aliases
+from pyopt.analysis.memory.cells import Cells, CellTable
 from pyopt.dialects import affine, memref
 from pyopt.ir import (
     ANY_MEMREF,

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 
-from pyopt.analysis.aliasing import is_memref
+from pyopt.analysis.memory.aliasing import is_memref
 from pyopt.autodiff.analysis.callees import Callees
 from pyopt.autodiff.analysis.flow_graph import FlowGraph, Node, inputs_of, touched
 from pyopt.autodiff.marks import is_inactive

@@ -7,9 +7,9 @@ from functools import cache
 from itertools import permutations
 from math import prod
 
-from pyopt.analysis.aliasing import is_memref, underlying, viewed_value
 from pyopt.analysis.index import Index, index_of, is_natural, sizes_of
-from pyopt.analysis.spans import spans_meet
+from pyopt.analysis.memory.aliasing import is_memref, underlying, viewed_value
+from pyopt.analysis.memory.spans import spans_meet
 from pyopt.autodiff.analysis.activity import Activity
 from pyopt.autodiff.analysis.callees import Callees
 from pyopt.autodiff.analysis.flow_graph import Edge, FlowGraph, Node, is_bytes

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from pyopt.analysis.aliasing import Aliases, Origin, is_memref
-from pyopt.analysis.arguments import Writes
+from pyopt.analysis.memory.aliasing import Aliases, Origin, is_memref
+from pyopt.analysis.memory.summaries import Writes
 from pyopt.autodiff.analysis.callees import Callees, is_hint, is_output
 from pyopt.autodiff.shadows import is_table
 from pyopt.dialects import func, memref

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from itertools import combinations
 
-from pyopt.analysis.aliasing import Aliases, is_memref
+from pyopt.analysis.memory.aliasing import Aliases, is_memref
 from pyopt.autodiff.analysis.activity import Activity
 from pyopt.autodiff.analysis.flow_graph import Node, touched
 from pyopt.autodiff.shadows import is_table

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import takewhile
 
-from pyopt.analysis.aliasing import Aliases, is_memref
-from pyopt.analysis.spans import buffer_of
+from pyopt.analysis.memory.aliasing import Aliases, is_memref
+from pyopt.analysis.memory.spans import buffer_of
 from pyopt.autodiff.analysis.activity import Activity
 from pyopt.autodiff.analysis.flow_graph import touched
 from pyopt.autodiff.analysis.intervals import (

@@ -11,7 +11,7 @@ from collections.abc import Container, Iterable, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
-from pyopt.analysis.aliasing import is_memref
+from pyopt.analysis.memory.aliasing import is_memref
 from pyopt.autodiff.analysis.callees import Callees, is_hint
 from pyopt.autodiff.analysis.changes import Changes
 from pyopt.autodiff.marks import is_inactive

@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from math import isqrt
 
-from pyopt.analysis.aliasing import is_memref
 from pyopt.analysis.index import Index, axes_of, index_of, maximum, minimum
+from pyopt.analysis.memory.aliasing import is_memref
 from pyopt.autodiff.analysis.iterations import carry_adjoints
 from pyopt.autodiff.checkpoints.loops import drop_outputs, state_to_keep
 from pyopt.autodiff.checkpoints.revolve import Revolve

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from pyopt.analysis.aliasing import Aliases
+from pyopt.analysis.memory.aliasing import Aliases
 from pyopt.dialects import func, memref, scf
 from pyopt.ir import (
     ALLOCATE,

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from pyopt.analysis.aliasing import Aliases
+from pyopt.analysis.memory.aliasing import Aliases
 from pyopt.autodiff.cleanup.dead_code import remove_dead_code
 from pyopt.autodiff.cleanup.reciprocals import share_reciprocals
 from pyopt.autodiff.context import Context

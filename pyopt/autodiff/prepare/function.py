@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from pyopt.analysis.aliasing import is_memref
+from pyopt.analysis.memory.aliasing import is_memref
 from pyopt.autodiff.analysis.activity import Activity
 from pyopt.autodiff.analysis.bits import check_bits
 from pyopt.autodiff.analysis.dropped import check_shadowless_stores

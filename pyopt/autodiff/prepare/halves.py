@@ -6,7 +6,7 @@ The rules see a function whose active values are f32. Its arithmetic carries a m
 
 from __future__ import annotations
 
-from pyopt.analysis.aliasing import Aliases, is_memref
+from pyopt.analysis.memory.aliasing import Aliases, is_memref
 from pyopt.autodiff.analysis.activity import Activity
 from pyopt.autodiff.marks import ROUNDED, is_inactive
 from pyopt.dialects import arith, bufferization, func, linalg, memref, scf, tensor, vector

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable
 
-from pyopt.analysis.aliasing import underlying
+from pyopt.analysis.memory.aliasing import underlying
 from pyopt.autodiff.analysis.activity import Activity
 from pyopt.autodiff.analysis.flow_graph import touched
 from pyopt.autodiff.marks import RUNNING

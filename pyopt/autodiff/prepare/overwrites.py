@@ -7,7 +7,7 @@ enters it marked inactive instead: its float inputs and its reads.
 
 from __future__ import annotations
 
-from pyopt.analysis.aliasing import Aliases, Origin, is_memref
+from pyopt.analysis.memory.aliasing import Aliases, Origin, is_memref
 from pyopt.autodiff.analysis.activity import Activity
 from pyopt.autodiff.analysis.callees import Callees
 from pyopt.autodiff.analysis.dropped import may_precede

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from functools import reduce
 
-from pyopt.analysis.aliasing import Aliases
+from pyopt.analysis.memory.aliasing import Aliases
 from pyopt.autodiff.analysis.activity import Activity
 from pyopt.autodiff.analysis.flow_graph import touched
 from pyopt.autodiff.boxes import buffer_of

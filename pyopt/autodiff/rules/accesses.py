@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from itertools import product
 
-from pyopt.analysis.aliasing import is_memref
 from pyopt.analysis.index import Index
+from pyopt.analysis.memory.aliasing import is_memref
 from pyopt.autodiff.analysis.primal_memory import summed_load
 from pyopt.autodiff.marks import ATOMIC
 from pyopt.autodiff.sweeps.forward import TangentLane, linear_tangent, tangent_rule

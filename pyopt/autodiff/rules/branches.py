@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from pyopt.analysis.aliasing import is_memref
+from pyopt.analysis.memory.aliasing import is_memref
 from pyopt.autodiff.sweeps.forward import ForwardSweep, tangent_rules
 from pyopt.autodiff.sweeps.reverse import ReverseSweep, adjoint_rules
 from pyopt.autodiff.tape import Mirror

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from pyopt.analysis.aliasing import Aliases
+from pyopt.analysis.memory.aliasing import Aliases
 from pyopt.autodiff.boxes import buffer_of, unbox
 from pyopt.autodiff.expansions import expands
 from pyopt.autodiff.marks import ATOMIC

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from pyopt.analysis.aliasing import is_memref
+from pyopt.analysis.memory.aliasing import is_memref
 from pyopt.autodiff.context import AugmentedCall, Context
 from pyopt.autodiff.marks import ATOMIC, CUSTOM_RULES, INACTIVE
 from pyopt.autodiff.rules.elementwise import pull_adjoint, push_tangents

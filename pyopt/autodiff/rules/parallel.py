@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from pyopt.analysis.aliasing import is_memref
 from pyopt.analysis.index import Index, axes_of
+from pyopt.analysis.memory.aliasing import is_memref
 from pyopt.autodiff.analysis.iterations import empty_like, sum_adjoints
 from pyopt.autodiff.expansions import expands
 from pyopt.autodiff.prepare.loops import serialize

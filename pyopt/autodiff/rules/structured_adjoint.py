@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from pyopt.analysis.aliasing import is_memref, must_alias, underlying
+from pyopt.analysis.memory.aliasing import is_memref, must_alias, underlying
 from pyopt.autodiff.sweeps.reverse import AdjointLane, ReverseSweep
 from pyopt.autodiff.terms import add
 from pyopt.build.accesses import load

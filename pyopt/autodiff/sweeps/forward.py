@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from pyopt.analysis.aliasing import is_memref
+from pyopt.analysis.memory.aliasing import is_memref
 from pyopt.autodiff.context import Context, no_derivative
 from pyopt.autodiff.shadows import is_table
 from pyopt.autodiff.terms import Emitter

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from pyopt.analysis.aliasing import Aliases, Origin, is_memref, underlying
+from pyopt.analysis.memory.aliasing import Aliases, Origin, is_memref, underlying
 from pyopt.autodiff.analysis.activity import Activity
 from pyopt.autodiff.analysis.conflicts import find_conflicts
 from pyopt.autodiff.analysis.dropped import check_globals_of_rules

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from pyopt.analysis.aliasing import is_memref
+from pyopt.analysis.memory.aliasing import is_memref
 from pyopt.autodiff.shadows import cast_like, is_table
 from pyopt.build.accesses import copy_elements
 from pyopt.build.buffers import allocate

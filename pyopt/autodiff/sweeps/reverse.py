@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from pyopt.analysis.aliasing import is_memref
+from pyopt.analysis.memory.aliasing import is_memref
 from pyopt.autodiff.analysis.primal_memory import PrimalMemory
 from pyopt.autodiff.context import Context, no_derivative
 from pyopt.autodiff.tape import Mirror, TapePlan

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from pyopt.analysis.aliasing import is_memref, underlying
+from pyopt.analysis.memory.aliasing import is_memref, underlying
 from pyopt.autodiff.analysis.primal_memory import PrimalMemory
 from pyopt.autodiff.marks import ZEROED
 from pyopt.dialects import affine, memref

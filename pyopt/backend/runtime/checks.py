@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 
-from pyopt.analysis.extents import reinterpreted_buffer
+from pyopt.analysis.memory.extents import reinterpreted_buffer
 from pyopt.backend.llvm.code import Parts, Range
 from pyopt.backend.llvm.types import size_of
 from pyopt.backend.llvm.values import NULL, Val, constant, index

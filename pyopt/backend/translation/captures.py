@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from pyopt.analysis.aliasing import Aliases, nested_effects, viewed_value
+from pyopt.analysis.memory.aliasing import Aliases, nested_effects, viewed_value
 from pyopt.backend.llvm.code import Parts
 from pyopt.backend.llvm.values import Val
 from pyopt.backend.translation.translator import Translator

@@ -6,7 +6,7 @@ import re
 from collections.abc import Collection, Iterator
 from functools import cached_property
 
-from pyopt.analysis.call_order import callees_first
+from pyopt.analysis.memory.call_graph import callees_first
 from pyopt.backend.abi.conventions import C_INTERFACE_PREFIX, AbiName
 from pyopt.backend.abi.returned_views import ReturnedViews
 from pyopt.backend.abi.signatures import Signature

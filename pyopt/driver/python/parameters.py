@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
-from pyopt.analysis.arguments import freed_arguments, written_arguments
+from pyopt.analysis.memory.summaries import freed_arguments, written_arguments
 from pyopt.dialects.func import FuncOp
 from pyopt.ir import IntegerAttr, TensorType, Type
 

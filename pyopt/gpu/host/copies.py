@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from pyopt.analysis.aliasing import underlying
+from pyopt.analysis.memory.aliasing import underlying
 from pyopt.build.control import ForNest
 from pyopt.dialects import gpu, memref
 from pyopt.dialects.arrays import sizes_of

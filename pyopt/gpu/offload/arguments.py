@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from pyopt.analysis.aliasing import Aliases
+from pyopt.analysis.memory.aliasing import Aliases
 from pyopt.build.buffers import allocate
 from pyopt.dialects import affine, func, gpu, memref
 from pyopt.ir import LoadLike, MemRefType, Rewriter, StoreLike, Value

@@ -6,8 +6,8 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import TypeVar
 
-from pyopt.analysis.aliasing import underlying
 from pyopt.analysis.index import ZERO, Index, Variable, maximum
+from pyopt.analysis.memory.aliasing import underlying
 from pyopt.build.buffers import allocate
 from pyopt.build.scalars import Natural
 from pyopt.dialects import arith, gpu, memref

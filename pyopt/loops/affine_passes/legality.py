@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Annotated
 
-from pyopt.analysis.aliasing import Aliases
+from pyopt.analysis.memory.aliasing import Aliases
 from pyopt.analysis.sets import TooComplexError
 from pyopt.dialects import affine
 from pyopt.ir import Operation, remark, warn

@@ -7,9 +7,9 @@ from functools import reduce
 from itertools import combinations
 from typing import NamedTuple
 
-from pyopt.analysis.aliasing import Aliases
 from pyopt.analysis.index import ZERO, Index, Variable, maximum, minimum
-from pyopt.analysis.spans import is_one_to_one, spans_meet
+from pyopt.analysis.memory.aliasing import Aliases
+from pyopt.analysis.memory.spans import is_one_to_one, spans_meet
 from pyopt.dialects import memref
 from pyopt.ir import Builder, Value
 from pyopt.loops.codegen.values import Values

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from pyopt.analysis.extents import reinterpreted_buffer
 from pyopt.analysis.index import ONE, ZERO, Index, Variable, evaluate_map, maximum, minimum, product
+from pyopt.analysis.memory.extents import reinterpreted_buffer
 from pyopt.dialects import bufferization, linalg, memref, tensor, vector
 from pyopt.dialects.dimensions import DimLike
 from pyopt.dialects.prefetching import Prefetching

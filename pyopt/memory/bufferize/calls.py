@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from pyopt.analysis.call_order import callees_first
+from pyopt.analysis.memory.call_graph import callees_first
 from pyopt.dialects import func
 from pyopt.ir import Operation, Symbols, symbol_references
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from pyopt.analysis.aliasing import underlying
+from pyopt.analysis.memory.aliasing import underlying
 from pyopt.dialects import func, memref
 from pyopt.ir import ANY_TENSOR, Builder, FunctionType, Operation, Type, Value
 from pyopt.ir.carried import without

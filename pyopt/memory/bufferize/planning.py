@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from pyopt.analysis.aliasing import underlying
+from pyopt.analysis.memory.aliasing import underlying
 from pyopt.dialects import bufferization, func, scf, tensor
 from pyopt.dialects.arrays import sizes_of
 from pyopt.dialects.tensor.sizes import empty_of

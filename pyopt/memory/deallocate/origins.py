@@ -6,8 +6,8 @@ import operator
 from collections.abc import Iterable, Iterator, Sequence
 from functools import reduce
 
-from pyopt.analysis.aliasing import is_memref, viewed_value
-from pyopt.analysis.flows import Flows
+from pyopt.analysis.memory.aliasing import is_memref, viewed_value
+from pyopt.analysis.memory.flows import Flows
 from pyopt.dialects import func, memref
 from pyopt.ir import (
     ALLOCATE,

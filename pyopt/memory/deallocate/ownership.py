@@ -12,7 +12,7 @@ from bisect import bisect_right
 from collections.abc import Collection, Sequence
 from itertools import accumulate
 
-from pyopt.analysis.aliasing import underlying
+from pyopt.analysis.memory.aliasing import underlying
 from pyopt.dialects import func, scf
 from pyopt.ir import (
     I1,

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable, Mapping
 from typing import Annotated
 
-from pyopt.analysis.aliasing import is_memref
+from pyopt.analysis.memory.aliasing import is_memref
 from pyopt.build.buffers import copy_of
 from pyopt.dialects import bufferization, func, memref
 from pyopt.ir import ANY_MEMREF, CallLike, Operation, Rewriter, Value

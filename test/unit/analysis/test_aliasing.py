@@ -1,6 +1,6 @@
 import pytest
 
-from pyopt.analysis.aliasing import Aliases, Origin, lies_within, must_alias
+from pyopt.analysis.memory.aliasing import Aliases, Origin, lies_within, must_alias
 from pyopt.syntax import parse_module
 
 SOURCE = """

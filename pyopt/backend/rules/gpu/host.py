@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from functools import partial
 
-from pyopt.analysis.aliasing import underlying
+from pyopt.analysis.memory.aliasing import underlying
 from pyopt.backend.abi.unranked import Unranked
 from pyopt.backend.cuda.driver import Driver
 from pyopt.backend.cuda.ptx import parameter_types

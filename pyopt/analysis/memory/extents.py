@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from pyopt.analysis.aliasing import viewed_value
+from pyopt.analysis.memory.aliasing import viewed_value
 from pyopt.dialects import func, memref
 from pyopt.ir import BlockArgument, MemRefType, Value, symbol_references
 

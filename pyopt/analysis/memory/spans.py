@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable
 
-from pyopt.analysis.aliasing import lies_within, underlying, viewed_value
+from pyopt.analysis.memory.aliasing import lies_within, underlying, viewed_value
 from pyopt.dialects import memref
 from pyopt.ir import (
     FloatType,

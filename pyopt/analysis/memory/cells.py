@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Generic, NamedTuple, TypeVar
 
-from pyopt.analysis.aliasing import Aliases, must_alias, underlying
 from pyopt.analysis.index import Index, IndexReader
+from pyopt.analysis.memory.aliasing import Aliases, must_alias, underlying
 from pyopt.ir import Effect, LoadLike, MemRefType, StoreLike, Type, Value
 
 Fact = TypeVar("Fact")

@@ -6,7 +6,7 @@ import enum
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from pyopt.analysis.flows import Flows
+from pyopt.analysis.memory.flows import Flows
 from pyopt.dialects import memref
 from pyopt.ir import (
     ALLOCATE,

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from pyopt.analysis.aliasing import Aliases, Origin, underlying
+from pyopt.analysis.memory.aliasing import Aliases, Origin, underlying
 from pyopt.dialects import memref
 from pyopt.ir import (
     ANY_MEMREF,

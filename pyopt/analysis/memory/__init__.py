@@ -1,0 +1,1 @@
+"""What code does to memory: aliasing, escape, callee summaries and footprints."""
