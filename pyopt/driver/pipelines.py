@@ -5,8 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+from pyopt.dialects import func
 from pyopt.ir import ANY_TENSOR, CallLike, FunctionLike, Operation
 from pyopt.ir.declarations.loops import is_plugin_loop
+from pyopt.ir.nesting import nested_ops
+from pyopt.kernels import CLEANUP
 from pyopt.passes import CompileOptions, run_pipeline
 from pyopt.passes.pipeline import PassInvocation, StepRunner, may_ask_for_checkpoints
 
@@ -15,7 +18,7 @@ Condition = Callable[[Sequence[Operation], CompileOptions], bool]
 
 def _uses(*dialects: str) -> Condition:
     prefixes = tuple(f"{dialect}." for dialect in dialects)
-    return lambda ops, _: any(op.name.startswith(prefixes) for op in ops)
+    return lambda ops, _: any(name.startswith(prefixes) for name in {op.name for op in ops})
 
 
 def _runs_on(gpu_target: str) -> Condition:
@@ -48,6 +51,7 @@ class Stage(NamedTuple):
     native: bool = False  # whether native code needs them at every level
     applies: Condition = lambda ops, options: True
     native_passes: str = ""  # which take the place of `passes` on the way to native code
+    skips_kernels: bool = False
 
 
 _SIMPLIFY = "canonicalize,cse"
@@ -81,7 +85,7 @@ STAGES = (
     Stage(
         "schedule-loops", 3, applies=_uses("affine", "scf"), native_passes="schedule-loops{outline}"
     ),
-    Stage(f"loop-invariant-code-motion,{_SIMPLIFY}", 2),
+    Stage(CLEANUP, 2, skips_kernels=True),
     # What the backend does not translate
     Stage("lower-vector-ops", native=True, applies=_uses("vector")),
     Stage(
@@ -98,7 +102,17 @@ def run_standard_pipeline(
     module: Operation, options: CompileOptions, native: bool, run: StepRunner = PassInvocation.run
 ) -> None:
     """Optimizes at `options.opt_level`; with `native`, also leaves only what the backend takes."""
+    ops = module.walk()
     for stage in STAGES:
         is_asked_for = stage.level is not None and options.opt_level >= stage.level
-        if (is_asked_for or (native and stage.native)) and stage.applies(module.walk(), options):
-            run_pipeline(module, (native and stage.native_passes) or stage.passes, options, run)
+        if (is_asked_for or (native and stage.native)) and stage.applies(ops, options):
+            passes = (native and stage.native_passes) or stage.passes
+            for root in _all_but_kernels(module) if stage.skips_kernels else [module]:
+                run_pipeline(root, passes, options, run)
+            ops = module.walk()
+
+
+def _all_but_kernels(module: Operation) -> list[Operation]:
+    members = [op for op in nested_ops(module) if op.regions]
+    others = [op for op in members if not (isinstance(op, func.FuncOp) and op.is_kernel)]
+    return others if len(others) < len(members) else [module]

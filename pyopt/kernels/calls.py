@@ -19,7 +19,7 @@ from pyopt.ir.bounds import trip_count
 from pyopt.ir.declarations.loops import is_counted
 from pyopt.ir.declarations.structured import IfLike
 from pyopt.ir.nesting import nested_ops
-from pyopt.ir.structure import Flat, flatten
+from pyopt.ir.structure import Flat
 from pyopt.kernels.outlining import Site, function_of
 from pyopt.passes import CompileOptions
 
@@ -51,15 +51,14 @@ class Callees:
         runs_once &= all(isinstance(op, IfLike) for op in around)
         return _work(site.ops, _TRIPS if runs_once else _TRIPS_IF_REPEATED) >= _WORK_FOR_A_CALL
 
-    def call(self, site: Site, code: Flat | None) -> func.CallOp:
-        """A call to take the site's place, of `code` or else of the nest as it is."""
+    def call(self, site: Site, body: Flat) -> func.CallOp:
+        """A call to take the site's place."""
         caller = site.ops[0].enclosing(func.FuncOp)
         module = site.ops[0].enclosing(SymbolTable)
         assert caller is not None and module is not None
-        kernel, place = site.kernel._replace(names=None), self._place_in_code(site)
-        key = module, kernel, code and code.structure, place
+        key = module, body.structure, site.kernel.facts, self._place_in_code(site)
         if (function := self._functions.get(key)) is None:
-            function = self._functions[key] = _function_for(site, code)
+            function = self._functions[key] = _function_for(site, body)
             count = self._made_for[caller] = self._made_for[caller] + 1
             function.sym_name = f"{caller.sym_name}.nest{count}"
             self._symbols.add(module, function, caller)
@@ -78,15 +77,9 @@ def _may_fail(op: Operation) -> bool:
     return isinstance(op, NoEffect) and not op.is_speculatable
 
 
-def _function_for(site: Site, code: Flat | None) -> func.FuncOp:
-    flat = site.flat
-    if code is not None:
-        ops, outputs = code.rebuild(site.given)
-        flat = flatten([*site.context, *ops], outputs, site.inputs)[0]
-        for op in reversed(ops):
-            op.erase()
-    function = function_of(flat, site.kernel.facts)
-    function.loc = site.ops[0].loc
+def _function_for(site: Site, body: Flat) -> func.FuncOp:
+    function = function_of(body, site.kernel.facts)
+    function.loc = function.body.entry.terminator.loc = site.ops[0].loc
     function.no_inline = True
     function.attributes[function.KERNEL] = UNIT
     return function

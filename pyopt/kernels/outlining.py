@@ -77,16 +77,20 @@ def find_sites(root: Operation, keeps_names: bool) -> list[Site]:
     aliases = Aliases()
     readable: set[Structure] = set()
 
-    def check(ops: Sequence[Operation]) -> None:
-        context, outputs = _context_of(ops, (), aliases), _outputs_of(ops)
-        if (structure := flatten([*context, *ops], outputs)[0].structure) not in readable:
+    def checked(ops: Sequence[Operation]) -> Site:
+        site = _site(list(ops), (), aliases, keeps_names)
+        if site.kernel.structure not in readable:
             read_run(ops)
-            readable.add(structure)
+            readable.add(site.kernel.structure)
+        return site
 
-    runs = [ops for ops, _ in find_runs(root, check, _cut)]
-    aliases = Aliases()  # finding the runs may have made new views
-    replaced = {op for ops in runs for op in ops}
-    return [_site(ops, _context_of(ops, replaced, aliases), aliases, keeps_names) for ops in runs]
+    sites = [site for _, site in find_runs(root, checked, _cut)]
+    # An op of one nest will be gone, and so cannot be the context of another.
+    gone = {op for site in sites for op in site.ops}
+    return [
+        site if gone.isdisjoint(site.context) else _site(site.ops, gone, aliases, keeps_names)
+        for site in sites
+    ]
 
 
 def function_of(flat: Flat, facts: Sequence[DictAttr]) -> func.FuncOp:
@@ -97,7 +101,6 @@ def function_of(flat: Flat, facts: Sequence[DictAttr]) -> func.FuncOp:
         body.insert(op)
     type_ = FunctionType(flat.structure.inputs, tuple(value.type for value in outputs))
     function = func.FuncOp("", type_, Region(body), private=True)
-    function.loc = body.terminator.loc = ops[-1].loc
     if any(entry.entries for entry in facts):
         function.arg_attrs = tuple(facts)
     return function
@@ -108,9 +111,9 @@ def _cut(ops: Sequence[Operation]) -> list[list[Operation]]:
 
 
 def _site(
-    ops: list[Operation], context: list[Operation], aliases: Aliases, keeps_names: bool
+    ops: list[Operation], gone: Collection[Operation], aliases: Aliases, keeps_names: bool
 ) -> Site:
-    outputs = _outputs_of(ops)
+    context, outputs = _context_of(ops, gone, aliases), _outputs_of(ops)
     flat, inputs = flatten([*context, *ops], outputs)
     names = None
     if keeps_names or pinned_in(ops):
@@ -129,7 +132,7 @@ def _outputs_of(ops: Sequence[Operation]) -> list[Value]:
 
 
 def _context_of(
-    ops: Sequence[Operation], replaced: Collection[Operation], aliases: Aliases
+    ops: Sequence[Operation], gone: Collection[Operation], aliases: Aliases
 ) -> list[Operation]:
     """The ops outside `ops` that tell the scheduler or LLVM something, definitions first."""
     users = [nested for op in ops for nested in op.walk()]
@@ -138,7 +141,7 @@ def _context_of(
 
     def follow(user: Operation, depth: int) -> None:
         for op in (operand.defining_op for operand in user.operands):
-            if op is None or op in inside or op in replaced or found.get(op, -1) >= depth:
+            if op is None or op in inside or op in gone or found.get(op, -1) >= depth:
                 continue
             if isinstance(op, ConstantLike) or (depth and _is_telling(op, aliases)):
                 found[op] = depth
@@ -172,8 +175,9 @@ def _is_telling(op: Operation, aliases: Aliases) -> bool:
 
 
 def _is_size_query(op: Operation) -> bool:
-    is_metadata = isinstance(op, memref.ExtractStridedMetadataOp) and not op.base_buffer.users
-    return is_metadata or isinstance(op, memref.DimOp)
+    if isinstance(op, memref.ExtractStridedMetadataOp):
+        return not (op.base_buffer.users or op.offset.users)  # a call folds them into one pointer
+    return isinstance(op, memref.DimOp)
 
 
 def _unaliased(memrefs: list[Value], ops: Sequence[Operation], aliases: Aliases) -> set[Value]:

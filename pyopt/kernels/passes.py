@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import sys
-from functools import partial
 from typing import Annotated
 
 from pyopt.ir import CompileError, Diagnostic, LoopLike, Operation, SymbolTable, Value
 from pyopt.ir.diagnostics import report
 from pyopt.kernels.calls import Callees
-from pyopt.kernels.outlining import Site, find_sites
+from pyopt.kernels.outlining import Kernel, Site, find_sites
 from pyopt.kernels.scheduling import Scheduled, schedule
 from pyopt.kernels.workers import map_in_processes
 from pyopt.loops.scheduler import pinned_in, refuse_unheeded
@@ -28,35 +27,39 @@ def schedule_loops(
 ) -> None:
     """Reorders, tiles, vectorizes and threads loop nests as a cost model finds best."""
     sites = find_sites(root, keeps_names=options.print_schedule)
-    results = _scheduled(sites, options)
+    callees = Callees(sites, options)
+    may_call = outline and isinstance(root, SymbolTable)
+    jobs = [(site, may_call and callees.is_worth_a_call(site)) for site in sites]
+    results = _scheduled(jobs, options)
     for diagnostic in (diagnostic for result in results for diagnostic in result.diagnostics):
         _tell(diagnostic)
     in_nests = set(pinned_in(op for site in sites for op in site.ops))
     refuse_unheeded(op for op in pinned_in([root]) if op not in in_nests)
-    callees = Callees(sites, options) if outline and isinstance(root, SymbolTable) else None
     replaced: dict[Value, Value] = {}  # the outputs of earlier sites
-    for site, (code, _) in zip(sites, results, strict=True):
+    for (site, is_called), (code, _) in zip(jobs, results, strict=True):
+        if code is None:
+            continue
         site = site._replace(inputs=[replaced.get(value, value) for value in site.inputs])
-        if callees and callees.is_worth_a_call(site):
+        if is_called:
             call = callees.call(site, code)
             ops, outputs = list[Operation]([call]), list[Value](call.results)
-        elif code:
-            ops, outputs = code.rebuild(site.given)
         else:
-            continue
+            ops, outputs = code.rebuild(site.given)
         site.replace(ops, outputs)
         replaced.update(zip(site.outputs, outputs, strict=True))
 
 
-def _scheduled(sites: list[Site], options: CompileOptions) -> list[Scheduled]:
-    distinct = list({site.kernel: site for site in sites}.values())
-    loops = [sum(len(op.find(LoopLike)) for op in site.ops) for site in distinct]
-    if sites:
+def _scheduled(jobs: list[tuple[Site, bool]], options: CompileOptions) -> list[Scheduled]:
+    """For each site and whether it is called. Of those with one key, only one is scheduled."""
+    numbers: dict[tuple[Kernel, bool], int] = {}
+    keys = [numbers.setdefault((site.kernel, is_called), len(numbers)) for site, is_called in jobs]
+    distinct = list(dict(zip(keys, jobs, strict=True)).values())
+    loops = [sum(len(op.find(LoopLike)) for op in site.ops) for site, _ in distinct]
+    if jobs:
         target_of(options)  # once, and not in each worker
     weights = [count / _LOOPS_FOR_A_WORKER for count in loops]
-    results = map_in_processes(partial(schedule, options=options), distinct, weights)
-    by_kernel = {site.kernel: result for site, result in zip(distinct, results, strict=True)}
-    return [by_kernel[site.kernel].located(site) for site in sites]
+    results = map_in_processes(lambda job: schedule(*job, options), distinct, weights)
+    return [results[key].located(site) for key, (site, _) in zip(keys, jobs, strict=True)]
 
 
 def _tell(diagnostic: Diagnostic) -> None:

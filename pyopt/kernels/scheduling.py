@@ -13,15 +13,16 @@ from pyopt.ir import (
     handling_diagnostics,
 )
 from pyopt.ir.structure import Flat, flatten
+from pyopt.kernels import CLEANUP
 from pyopt.kernels.outlining import Kernel, Site, function_of
 from pyopt.loops.scheduler import schedule_run
-from pyopt.passes import CompileOptions
+from pyopt.passes import CompileOptions, run_pipeline
 
 
 class Scheduled(NamedTuple):
     """Its locations stand for the ops of the kernel; `located` gives them for a site."""
 
-    code: Flat | None  # takes the inputs and then the context's results; None if nothing changed
+    code: Flat | None  # None if the nest stays as it is
     diagnostics: list[Diagnostic]  # a note tells a schedule, and an error comes last
 
     def located(self, site: Site) -> Scheduled:
@@ -37,8 +38,11 @@ class Scheduled(NamedTuple):
         return Scheduled(code, list(map(moved, self.diagnostics)))
 
 
-def schedule(site: Site, options: CompileOptions) -> Scheduled:
-    """The result depends on the site's kernel alone."""
+def schedule(site: Site, is_called: bool, options: CompileOptions) -> Scheduled:
+    """The result depends on the site's kernel alone.
+
+    It is the body of a function of the inputs, or else code in the nest's place that takes `given`.
+    """
     kernel = site.kernel
     places = [Location(offset=number + 1) for number in range(len(site.flat.locations))]
     input_names, names = _names(kernel, len(site.flat.names))
@@ -53,6 +57,10 @@ def schedule(site: Site, options: CompileOptions) -> Scheduled:
             schedule_run(ops, options)
     except CompileError as error:
         return Scheduled(None, [*diagnostics, error.diagnostic])
+    if is_called:
+        run_pipeline(function, CLEANUP, options)
+        code, _ = flatten(body.ops[:-1], body.terminator.operands, function.arguments)
+        return Scheduled(code, diagnostics)
     if all(op.parent is body for op in ops) and len(function.walk()) == len(places) + 2:
         return Scheduled(None, diagnostics)
     given = [*function.arguments, *(result for op in context for result in op.results)]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from itertools import groupby
+from itertools import groupby, pairwise
 from typing import TypeVar
 
 from pyopt.analysis.memory.aliasing import Aliases
@@ -24,7 +24,7 @@ from pyopt.ir import (
     Value,
     static_product,
 )
-from pyopt.ir.declarations.loops import FALLBACK, PINNED, is_counted
+from pyopt.ir.declarations.loops import PINNED, is_counted
 from pyopt.ir.declarations.structured import IfLike
 from pyopt.loops.analysis.extremes import precautions_for
 from pyopt.loops.codegen.clamping import clamping
@@ -104,9 +104,12 @@ def around_contractions(ops: Sequence[Operation]) -> list[list[Operation]]:
     """Cuts a run so that each contraction of known size stands alone.
 
     It gains nothing from its neighbours, and is most of the work to compile. Alone, it is the same
-    kernel wherever it stands.
+    kernel wherever it stands, and so is the fill before it.
     """
-    return [list(run) for _, run in groupby(ops, lambda op: _is_contraction(op) and op)]
+    loops = [op for op in ops if op.regions]
+    alone = set(filter(_is_contraction, loops)) if len(loops) > 1 else set()
+    alone |= {fill for fill, after in pairwise(loops) if after in alone and not fill.find(LoadLike)}
+    return [list(run) for _, run in groupby(ops, lambda op: op in alone and op)]
 
 
 def _is_contraction(op: Operation) -> bool:
@@ -191,13 +194,12 @@ def replace_run(
         return
     types = [value.type for value in nest.results]
     choice = builder.insert(scf.IfOp(emit_test(builder, doubts), types, with_else=True))
+    choice.attributes[scf.FALLBACK] = UNIT
     fast, plain = builder.at(choice.then_block), builder.at(choice.else_region.entry)
     with clamping(fast, clamped):
         fast.insert(scf.YieldOp(write(fast, results)))
     for op in ops:
         plain.insert(op.detach())
-        if isinstance(op, LoopLike):
-            op.attributes[FALLBACK] = UNIT
     for old, new in zip(nest.results, choice.results, strict=True):
         for user in [user for user in old.users if not choice.contains(user)]:
             user.replace_operand(old, new)

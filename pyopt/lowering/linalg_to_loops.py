@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from pyopt.build.control import ForNest
 from pyopt.dialects import affine, linalg, memref
 from pyopt.dialects.arrays import size_of
@@ -51,17 +53,25 @@ def lower_to_loops(op: linalg.StructuredOp, prefer_affine: bool) -> None:
         if not isinstance(operand.type, MemRefType) or not op.reads(number):
             return operand
         if is_affine:
-            return nest.b.value(affine.LoadOp(operand, counters, maps[number]))
+            return nest.b.value(affine.LoadOp(operand, *_used(counters, maps[number])))
         return nest.b.value(memref.LoadOp(operand, _indices(nest, maps[number])))
 
     yielded = nest.b.inline_body(op.body, [element(*each) for each in enumerate(op.operands)])
     for value, number in zip(yielded, op.destination_indices, strict=True):
         buffer, map_ = op.operands[number], maps[number]
         if is_affine:
-            nest.b.insert(affine.StoreOp(value, buffer, counters, map_))
+            nest.b.insert(affine.StoreOp(value, buffer, *_used(counters, map_)))
         else:
             nest.b.insert(memref.StoreOp(value, buffer, _indices(nest, map_)))
     b.erase(op)
+
+
+def _used(counters: Sequence[Value], map_: AffineMap) -> tuple[Sequence[Value], AffineMap]:
+    """The access without the counters that it ignores, which spares `canonicalize` a sweep."""
+    if (positions := map_.dim_positions) is None:
+        return counters, map_
+    used = sorted(positions)
+    return [counters[n] for n in used], AffineMap.projection(len(used), map(used.index, positions))
 
 
 def _lower_all(root: Operation, prefer_affine: bool) -> None:

@@ -348,14 +348,16 @@ class Code:
         enter_or_leave(following, updated, metadata)
         return self.start(after)
 
-    def repeat(self, counter: Range, body: Callable[[Val], object]) -> None:
+    def repeat(
+        self, counter: Range, body: Callable[[Val], object], hints: Sequence[str] = ()
+    ) -> None:
         """A loop that carries nothing."""
 
         def trip(position: Val, carried: Parts) -> Parts:
             body(position)
             return carried
 
-        self.loop(counter, (), trip)
+        self.loop(counter, (), trip, lambda: hints)
 
 
 def _like(model: Val, operand: Val | float) -> Val:

@@ -10,8 +10,8 @@ from pyopt.backend.llvm.values import Val
 from pyopt.backend.runtime.arithmetic_checks import evaluate_for, with_checked_step
 from pyopt.backend.translation.affine_values import extreme
 from pyopt.backend.translation.translator import Translator
+from pyopt.dialects import scf
 from pyopt.ir import Bound, LoopLike, Mixed
-from pyopt.ir.declarations.loops import FALLBACK
 from pyopt.ir.declarations.structured import IfLike
 
 _ONE_COPY = ('!{!"llvm.loop.unroll.disable"}', '!{!"llvm.loop.interleave.count", i32 1}')
@@ -54,7 +54,7 @@ def translate_for(t: Translator, loop: LoopLike) -> Parts:
             return t.inline(loop.body, [t.resize(position, type_), *carried])
 
     was_in_remainder = t.is_in_remainder
-    t.is_in_remainder |= is_remainder or FALLBACK in loop.attributes
+    t.is_in_remainder |= is_remainder
     hints = (lambda: AS_IS) if is_remainder else partial(loop_hints, t)
     results = t.loop(counter, t.parts(loop.carried_inits), trip, hints)
     t.is_in_remainder = was_in_remainder
@@ -66,11 +66,14 @@ def translate_for(t: Translator, loop: LoopLike) -> Parts:
 
 
 def translate_if(t: Translator, op: IfLike, condition: Val) -> Parts:
-    results = t.choose(
-        condition,
-        lambda: t.inline(op.then_block),
-        lambda: t.inline(op.else_block) if op.else_block else (),
-    )
+    def otherwise() -> Parts:
+        was_in_remainder = t.is_in_remainder
+        t.is_in_remainder |= scf.has_fallback(op)
+        results = t.inline(op.else_block) if op.else_block else ()
+        t.is_in_remainder = was_in_remainder
+        return results
+
+    results = t.choose(condition, lambda: t.inline(op.then_block), otherwise)
     if op.then_block in t.blocks_after_wide_loop:
         t.blocks_after_wide_loop.add(op.block)
     return results

@@ -13,7 +13,6 @@ from pyopt.ir.graph import Block, BlockArgument, Operation, Value
 from pyopt.ir.registry import BUILTIN_DIALECTS
 
 PINNED = "pyopt.schedule"  # the attribute by which a loop states its schedule
-FALLBACK = "pyopt.fallback"  # marks a loop that runs only if the test for its scheduled copy fails
 
 
 class LoopLike(ForwardsValues):

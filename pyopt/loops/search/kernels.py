@@ -127,6 +127,7 @@ class KernelSearch:
         sharing = [
             loop
             for loop in roomy
+            if loop.index.kind != "tile"  # whose copies would each keep their own inner loops
             if any(loop.index in chain.varies_with for chain in self.main.recurrences)
             or any(t.varies_with and t.access.stride(loop.index) == 0 for t in touches)
             or any(t.access.stride(loop.index) == 1 for t in touches)

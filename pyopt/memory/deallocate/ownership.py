@@ -173,11 +173,14 @@ class Deallocator:
         named = ([*op.results, *self._memrefs_used([op])] for op in reversed(ops))
         # What the last op uses, what the last two use, and so on.
         still_used = list(accumulate(map(self._origins.of, named), operator.or_))
+        roots = set(map(underlying, kept))
+        of_kept = self._origins.of(roots)
         for owner, flag in owners.items():
             origins = self._origins[owner]
-            if origins & self._origins.lent or any(
-                self._may_own(owner, underlying(v)) for v in kept
-            ):
+            may_be_kept = owner in roots or (
+                origins & of_kept and any(self._may_own(owner, root) for root in roots)
+            )
+            if origins & self._origins.lent or may_be_kept:
                 rest[owner] = flag
             else:
                 idle = bisect_right(still_used, 0, key=origins.__and__)

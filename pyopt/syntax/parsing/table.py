@@ -170,7 +170,7 @@ def _write_atomically(path: str, data: bytes) -> None:
 
 
 def load_table(extensions: Sequence[str] = ()) -> PackedTable:
-    """The wheel's table if it fits the grammar, else one from the user's cache, else a new one."""
+    """The installed table if it fits the grammar, else one from the cache, else a new one."""
     text = grammar_text(extensions)
     cache = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
     cached = os.path.join(cache, "pyopt", f"table-{zlib.crc32(_stamp(text).encode()):08x}.bin")

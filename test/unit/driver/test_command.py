@@ -18,6 +18,7 @@ from pyopt.syntax.parsing import table
 
 ROOT = Path(__file__).parents[3]
 FAULTY = f"--load-plugin={ROOT / 'test/driver/Inputs/faulty_passes.py'}"
+NEW_GRAMMAR = f"--load-plugin={ROOT / 'examples/plugin/shapes.py'}"  # no table is prebuilt for it
 COMMAND = [sys.executable, "-m", "pyopt"]
 GOOD = "func.func @f(%x: f32) -> f32 {\n  %y = arith.subf %x, %x : f32\n  return %y : f32\n}\n"
 BAD = "func.func @f() {\n\treturn %x : f32\n}\n"
@@ -198,14 +199,14 @@ def test_a_plain_run_imports_nothing_heavy():
 def test_many_processes_share_a_cold_cache(tmp_path):
     environment = {**os.environ, "XDG_CACHE_HOME": str(tmp_path)}
     start = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "env": environment}
-    processes = [subprocess.Popen(COMMAND, **start) for _ in range(4)]
+    processes = [subprocess.Popen([*COMMAND, NEW_GRAMMAR], **start) for _ in range(4)]
     assert {process.communicate()[0] for process in processes} == {b"module {\n}\n\n"}
     assert len(list((tmp_path / "pyopt").iterdir())) == 1
 
 
 def test_an_unwritable_cache_is_only_a_warning(tmp_path):
     (blocked := tmp_path / "file").touch()
-    done = run(env={**os.environ, "XDG_CACHE_HOME": str(blocked)})
+    done = run(NEW_GRAMMAR, env={**os.environ, "XDG_CACHE_HOME": str(blocked)})
     assert done.returncode == 0
     assert "cannot cache" in done.stderr
 

@@ -70,7 +70,7 @@ def test_a_deep_network_has_the_right_gradient():
 
 def test_more_layers_need_no_more_searches_or_kernels(monkeypatch):
     searched, schedule = [], passes.schedule
-    monkeypatch.setattr(passes, "schedule", lambda *a, **k: searched.append(1) or schedule(*a, **k))
+    monkeypatch.setattr(passes, "schedule", lambda *job: searched.append(1) or schedule(*job))
     counts = []
     for depth in (3, 12):
         searched.clear()

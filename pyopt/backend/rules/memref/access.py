@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from pyopt.backend.abi.unranked import Unranked
-from pyopt.backend.llvm.code import Parts, Range
+from pyopt.backend.llvm.code import AS_IS, Parts, Range
 from pyopt.backend.llvm.types import UnsupportedError, part_types, size_of, storage_type
 from pyopt.backend.llvm.values import Val, index, struct_of
 from pyopt.backend.runtime.checks import check_bytes, check_equal
@@ -126,7 +126,10 @@ def for_each_run(
 
     def nest(indices: list[Val]) -> None:
         if len(indices) < loops:
-            t.repeat(Range(index(0), source.sizes[len(indices)]), lambda i: nest([*indices, i]))
+            # Unrolling gains nothing around a loop or a long run, and multiplies the code.
+            is_fine = len(indices) == loops - 1 == source.type.rank - 1
+            counter = Range(index(0), source.sizes[len(indices)])
+            t.repeat(counter, lambda i: nest([*indices, i]), () if is_fine else AS_IS)
         else:
             start = [*indices, *[index(0)] * (source.type.rank - loops)]
             copy(target.address(t, start), source.address(t, start), run)

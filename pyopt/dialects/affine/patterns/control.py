@@ -44,6 +44,8 @@ def unroll_trivial_loop(op: affine.ForOp, r: Rewriter) -> bool:
 
 def _extent(lower: Bound, upper: Bound) -> Range:
     """A range that holds the upper bound less the lower one."""
+    if (first := lower.constant) is not None and (last := upper.constant) is not None:
+        return Range(last - first, last - first)
     map_, operands = affine.canonicalize_map(*join_bounds([lower, upper]))
     known, count = operand_ranges(map_, operands), len(lower.map.results)
     starts, ends = map_.results[:count], map_.results[count:]

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from pyopt.dialects import affine, ub
 from pyopt.dialects.affine import Bound
 from pyopt.dialects.affine.builders import prune_extremum
 from pyopt.dialects.affine.indices import MapOp
 from pyopt.dialects.affine.maps import is_legal, operand_ranges, simplify_in_context
+from pyopt.dialects.affine.validity import is_induction_var
 from pyopt.ir import (
     AffineBinary,
     AffineConstant,
@@ -24,6 +27,8 @@ from pyopt.ir.bounds import join_bounds
 
 def simplify_extremum(bound: Bound, is_min: bool) -> Bound:
     """The simplest form of a map of which only the least, or the greatest, result counts."""
+    if not bound.map.num_inputs and bound.constant is not None:
+        return bound
     map_, operands = simplify_in_context(*bound)
     if len(map_.results) == 1:
         return Bound(map_, operands)
@@ -104,9 +109,17 @@ def _cancel_delinearize(bound: Bound) -> Bound:
     return bound
 
 
+def _is_plain(map_: AffineMap, operands: Sequence[Value]) -> bool:
+    """Whether the subscripts are distinct loop counters, as most are."""
+    is_permutation = map_.dim_positions is not None and len(map_.results) == map_.num_inputs
+    return is_permutation and len({*filter(is_induction_var, operands)}) == len(operands)
+
+
 @canonicalizes(affine.AffineAccess)
 def simplify_position(op: affine.AffineAccess, r: Rewriter) -> bool:
     old = Bound(*op.access)
+    if _is_plain(*old):
+        return False
     if is_same(old, new := simplify_in_context(*_cancel_delinearize(old))):
         return False
     with r.modifying(op):
