@@ -7,8 +7,8 @@ from itertools import combinations_with_replacement
 from typing import Literal, TypeVar
 
 from pyopt.analysis.memory.aliasing import is_memref
-from pyopt.analysis.memory.footprints import MemoryEffect
 from pyopt.autodiff.analysis.activity import Activity
+from pyopt.autodiff.analysis.footprints import MemoryEffect
 from pyopt.autodiff.analysis.primal_memory import PrimalMemory, summed_load
 from pyopt.autodiff.marks import RACY, SERIAL, UNORDERED, copy_user_attributes
 from pyopt.autodiff.shadows import is_table

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Sequence
 from functools import cache
 
 from pyopt.analysis.memory.aliasing import Aliases, underlying
-from pyopt.analysis.memory.footprints import MemoryEffect, is_covered, may_follow, may_meet_across
 from pyopt.autodiff.analysis.callees import Callees, is_hint, is_output
+from pyopt.autodiff.analysis.footprints import MemoryEffect, is_covered, may_follow, may_meet_across
 from pyopt.autodiff.marks import is_inactive
 from pyopt.dialects import affine, arith, func, memref
 from pyopt.dialects.enzyme.checkpointing import CHECKPOINTING

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from itertools import combinations_with_replacement
 
 from pyopt.analysis.memory.aliasing import is_memref
-from pyopt.analysis.memory.footprints import MemoryEffect, is_affine, may_meet_apart
+from pyopt.autodiff.analysis.footprints import MemoryEffect, is_affine, may_meet_apart
 from pyopt.autodiff.analysis.iterations import is_plain, shadow_uses
 from pyopt.autodiff.analysis.primal_memory import PrimalMemory
 from pyopt.autodiff.context import Context
