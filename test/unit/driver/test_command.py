@@ -90,13 +90,14 @@ def test_output_through_a_link_keeps_the_link(tmp_path):
 
 @pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs /dev/full")
 @pytest.mark.parametrize(
-    "name", ["/dev/stdout", "/dev/fd/{}", "/proc/self/fd/{}", f"/proc/{os.getpid()}/fd/{{}}"]
+    "name", ["/dev/stdout", "/dev/fd/{}", "/proc/self/fd/{}", "/proc/{1}/fd/{0}"]
 )
 def test_output_to_a_descriptor_follows_what_it_holds(tmp_path, name):
     with tempfile.TemporaryFile(dir=tmp_path, buffering=0) as nameless:
         nameless.write(b"before\n")
         number = nameless.fileno()
-        assert run("-o", name.format(number), stdout=nameless, pass_fds=[number]).returncode == 0
+        path = name.format(number, os.getpid())
+        assert run("-o", path, stdout=nameless, pass_fds=[number]).returncode == 0
         nameless.seek(0)
         assert nameless.read().startswith(b"before\nmodule {")
     assert not list(tmp_path.iterdir())
