@@ -23,7 +23,7 @@ class SplitDerivative(NamedTuple):
     reverse: str
 
 
-class Library(Protocol):
+class Derivatives(Protocol):
     """The module's other derivatives, each made when it is first asked for."""
 
     callees: Callees
@@ -52,7 +52,7 @@ class Context:
         function: func.FuncOp,
         request: Request,
         activity: Activity,
-        library: Library,
+        library: Derivatives,
         is_callee: bool,
     ) -> None:
         self.function = function

@@ -16,7 +16,7 @@ from pyopt.analysis.memory.spans import buffer_of, spans_meet
 from pyopt.analysis.memory.summaries import written_arguments
 from pyopt.autodiff.analysis.changes import Changes
 from pyopt.autodiff.analysis.conflicts import Conflict
-from pyopt.autodiff.context import Library
+from pyopt.autodiff.context import Derivatives
 from pyopt.autodiff.shared_bytes import Extent, extent_of, is_dense, share_memory
 from pyopt.build.control import if_then
 from pyopt.dialects import arith, cf, func, memref
@@ -42,7 +42,7 @@ def guard_overlaps(
     primal: func.FuncOp,
     request: Request,
     hazards: Hazards,
-    library: Library,
+    library: Derivatives,
 ) -> None:
     """`operands` are those of a call of the derivative, which comes after `b`."""
     given = iter(operands)
@@ -96,7 +96,7 @@ def check_shadows_apart(
 
 
 def _check_named_globals(
-    b: Builder, buffers: Sequence[_Buffer], primal: func.FuncOp, library: Library
+    b: Builder, buffers: Sequence[_Buffer], primal: func.FuncOp, library: Derivatives
 ) -> None:
     changes = Changes(library.callees)
     for number, (value, shadow) in enumerate(buffers):
@@ -155,7 +155,7 @@ def _is_strided(value: Value) -> bool:
 
 
 class _Guard:
-    def __init__(self, b: Builder, library: Library, width: int) -> None:
+    def __init__(self, b: Builder, library: Derivatives, width: int) -> None:
         self._b, self._library, self._width = b, library, width
         self._extent = cache(lambda value: extent_of(b, value))
 

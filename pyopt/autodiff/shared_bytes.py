@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from pyopt.autodiff.context import Library
+from pyopt.autodiff.context import Derivatives
 from pyopt.autodiff.marks import INACTIVE
 from pyopt.dialects import arith, func, memref
 from pyopt.dialects.memref.layouts import strides_of
@@ -47,7 +47,7 @@ def extent_of(b: Builder, value: Value) -> Extent:
     return Extent(first, strides, [*steps, (run, arith.index_value(b, 1))])
 
 
-def share_memory(b: Builder, x: Extent, y: Extent, library: Library) -> Value:
+def share_memory(b: Builder, x: Extent, y: Extent, library: Derivatives) -> Value:
     depth, operands = max(len(x.steps), len(y.steps)), []
     for first, _, steps in (x, y):
         once = [arith.index_value(b, 1) for _ in range(2 * (depth - len(steps)))]

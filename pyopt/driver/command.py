@@ -22,7 +22,7 @@ _LOWERS_TO_LLVM = (
 _FALSE, _TRUE = ("0", "false", "False", "FALSE"), ("1", "true", "True", "TRUE")
 
 
-class Option(click.Option):
+class HeadedOption(click.Option):
     """An option under a heading of the help. `bare` is its value when it is given none."""
 
     def __init__(
@@ -35,8 +35,8 @@ class Option(click.Option):
 
 class Command(click.Command):
     @property
-    def flags(self) -> dict[str, Option]:
-        options = [param for param in self.params if isinstance(param, Option)]
+    def flags(self) -> dict[str, HeadedOption]:
+        options = [param for param in self.params if isinstance(param, HeadedOption)]
         return {flag: option for option in options for flag in option.opts + option.secondary_opts}
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
@@ -86,7 +86,7 @@ class Command(click.Command):
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         sections: dict[str, list[tuple[str, str]]] = {}
         for option in self.params:
-            if isinstance(option, Option) and (record := option.get_help_record(ctx)):
+            if isinstance(option, HeadedOption) and (record := option.get_help_record(ctx)):
                 sections.setdefault(option.section, []).append(record)
         for title, records in sections.items():
             with formatter.section(title):

@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from pyopt.driver.command import Option
+from pyopt.driver.command import HeadedOption
 from pyopt.driver.job import SPLIT_MARKER
 from pyopt.syntax import PrintOptions
 
@@ -126,7 +126,7 @@ _SECTIONS = {
 # fmt: on
 
 FLAGS = [
-    Option(names, section=section, **settings)
+    HeadedOption(names, section=section, **settings)
     for section, rows in _SECTIONS.items()
     for names, settings in rows
 ]

@@ -19,7 +19,7 @@ from pyopt.ir.affine import (
 from pyopt.ir.affine_map import AffineMap
 
 
-class Range(NamedTuple):
+class Multiples(NamedTuple):
     """The multiples of `divisor` from `low` to `high` inclusive; either may be infinite."""
 
     low: float = -math.inf
@@ -28,7 +28,7 @@ class Range(NamedTuple):
 
 
 # What is known of some dimensions and symbols.
-Ranges = Mapping[AffineExpr, Range]
+Ranges = Mapping[AffineExpr, Multiples]
 
 
 class LinearForm(NamedTuple):
@@ -102,26 +102,26 @@ def simplify_map(map_: AffineMap, ranges: Ranges | None = None) -> AffineMap:
     return map_.with_results(simplify_expr(result, ranges) for result in map_.results)
 
 
-def range_of(expr: AffineExpr, ranges: Ranges) -> Range:
+def range_of(expr: AffineExpr, ranges: Ranges) -> Multiples:
     """A range that holds every value of `expr`."""
     if isinstance(expr, AffineConstant):
-        return Range(expr.value, expr.value, abs(expr.value))
+        return Multiples(expr.value, expr.value, abs(expr.value))
     if not isinstance(expr, AffineBinary):
-        return ranges.get(expr, Range())
+        return ranges.get(expr, Multiples())
     a, b = range_of(expr.lhs, ranges), range_of(expr.rhs, ranges)
     if expr.operator == "+":
-        return Range(a.low + b.low, a.high + b.high, math.gcd(a.divisor, b.divisor))
+        return Multiples(a.low + b.low, a.high + b.high, math.gcd(a.divisor, b.divisor))
     if expr.operator == "*":
         corners = [x * y if x and y else 0 for x in (a.low, a.high) for y in (b.low, b.high)]
-        return Range(min(corners), max(corners), a.divisor * b.divisor)
+        return Multiples(min(corners), max(corners), a.divisor * b.divisor)
     if not isinstance(expr.rhs, AffineConstant) or (by := expr.rhs.value) <= 0:
-        return Range()
+        return Multiples()
     if expr.operator == "mod":
         divisor = math.gcd(a.divisor, by)
-        return Range(0, min(by - divisor, a.high if a.low >= 0 else by), divisor)
+        return Multiples(0, min(by - divisor, a.high if a.low >= 0 else by), divisor)
     shift = by - 1 if expr.operator == "ceildiv" else 0
     low, high = (end if math.isinf(end) else (end + shift) // by for end in (a.low, a.high))
-    return Range(low, high, a.divisor // by if a.divisor % by == 0 else 1)
+    return Multiples(low, high, a.divisor // by if a.divisor % by == 0 else 1)
 
 
 def is_affine(exprs: Iterable[AffineExpr]) -> bool:
@@ -149,7 +149,7 @@ def has_undefined_division(exprs: Iterable[AffineExpr]) -> bool:
 
 
 @lru_cache(maxsize=4096)
-def _simplified(expr: AffineExpr, ranges: tuple[tuple[AffineExpr, Range], ...]) -> AffineExpr:
+def _simplified(expr: AffineExpr, ranges: tuple[tuple[AffineExpr, Multiples], ...]) -> AffineExpr:
     simple = flatten(expr, dict(ranges)).expr
     constants = (part.value for part in simple.walk() if isinstance(part, AffineConstant))
     return simple if all(abs(value) < 2**63 for value in constants) else expr

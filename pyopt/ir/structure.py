@@ -16,10 +16,10 @@ class _Op(NamedTuple):
     operands: tuple[int, ...]  # values count up in the order of definition, and inputs down from -1
     results: tuple[Type, ...]
     attributes: tuple[tuple[str, Attribute], ...]
-    regions: tuple[tuple[_Block, ...], ...]
+    regions: tuple[tuple[_BlockShape, ...], ...]
 
 
-class _Block(NamedTuple):
+class _BlockShape(NamedTuple):
     arguments: tuple[Type, ...]
     ops: tuple[_Op, ...]
 
@@ -48,7 +48,7 @@ class Flat(NamedTuple):
             for value in new:
                 values[len(values) - len(inputs)], value.name = value, next(names)
 
-        def block_of(flat: _Block) -> Block:
+        def block_of(flat: _BlockShape) -> Block:
             block = Block(flat.arguments)
             define(block.arguments)
             for op in flat.ops:
@@ -93,8 +93,8 @@ def flatten(
             found.append(value)
         return numbers[value]
 
-    def of_block(block: Block) -> _Block:
-        return _Block(tuple(define(block.arguments)), tuple(map(of_op, block.ops)))
+    def of_block(block: Block) -> _BlockShape:
+        return _BlockShape(tuple(define(block.arguments)), tuple(map(of_op, block.ops)))
 
     def of_op(op: Operation) -> _Op:
         assert not op.successors

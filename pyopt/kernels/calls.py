@@ -27,7 +27,7 @@ _WORK_FOR_A_CALL = 4000  # ops that a nest runs; a call then costs a hundredth e
 _TRIPS, _TRIPS_IF_REPEATED = 1024, 8  # guesses: what runs again and again may well be small
 
 
-class Callees:
+class KernelFunctions:
     """The functions for the sites of one module."""
 
     def __init__(self, sites: Sequence[Site], options: CompileOptions) -> None:

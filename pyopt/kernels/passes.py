@@ -7,7 +7,7 @@ from typing import Annotated
 
 from pyopt.ir import CompileError, Diagnostic, LoopLike, Operation, SymbolTable, Value
 from pyopt.ir.diagnostics import report
-from pyopt.kernels.calls import Callees
+from pyopt.kernels.calls import KernelFunctions
 from pyopt.kernels.outlining import Kernel, Site, find_sites
 from pyopt.kernels.scheduling import Scheduled, schedule
 from pyopt.kernels.workers import map_in_processes
@@ -27,7 +27,7 @@ def schedule_loops(
 ) -> None:
     """Reorders, tiles, vectorizes and threads loop nests as a cost model finds best."""
     sites = find_sites(root, keeps_names=options.print_schedule)
-    callees = Callees(sites, options)
+    callees = KernelFunctions(sites, options)
     may_call = outline and isinstance(root, SymbolTable)
     jobs = [(site, may_call and callees.is_worth_a_call(site)) for site in sites]
     results = _scheduled(jobs, options)

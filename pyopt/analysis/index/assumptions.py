@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from itertools import takewhile
 
 from pyopt.analysis.index.algebra import Index, Leaf, Nonlinear, maximum, minimum
-from pyopt.analysis.index.limits import Range, lower_limit, upper_limit
+from pyopt.analysis.index.limits import Limits, lower_limit, upper_limit
 from pyopt.analysis.index.magnitudes import SAFE_MAGNITUDE, safe_limit
 from pyopt.analysis.index.reader import IndexReader, is_modest
 from pyopt.ir import Mixed, Operation, OpResult, Value
@@ -127,7 +127,7 @@ class NestReader(IndexReader):
         symbols = map(Index.of, dict.fromkeys([*least.leaves(), *greatest.leaves()]))
         return [*tests, *(side + limit for s in symbols for side in (s, -s))]
 
-    def _range_inside(self, leaf: Leaf) -> Range | None:
+    def _range_inside(self, leaf: Leaf) -> Limits | None:
         if not self.varies(leaf):
             return None
         axis, range_ = self.axis(leaf), self.range(leaf)

@@ -27,7 +27,7 @@ class FlatAccess(NamedTuple):
         return limit and -limit
 
 
-class Layout(NamedTuple):
+class FlatLayout(NamedTuple):
     """Each stride is a multiple of the next, and the last is 1."""
 
     offset: Index
@@ -44,13 +44,13 @@ class Split(NamedTuple):
     tests: list[Index]  # where none is negative, each subscript but the first is within its extent
 
 
-class Box(NamedTuple):
+class Enclosure(NamedTuple):
     sizes: list[Index]
     is_whole: bool  # whether it is all of the buffer
     tests: tuple[Index, ...] = ()  # where none is negative, it lies within the buffer
 
 
-def delinearize(accesses: Sequence[FlatAccess]) -> Iterator[tuple[Layout, dict[int, Split]]]:
+def delinearize(accesses: Sequence[FlatAccess]) -> Iterator[tuple[FlatLayout, dict[int, Split]]]:
     """Few layouts that serve the accesses of one buffer, with the splits by the access's number."""
     proposed = dict.fromkeys(layout for access in accesses for layout in _layouts(access))
     layouts = sorted(proposed, key=lambda layout: -len(layout.strides))[:_MOST_LAYOUTS]
@@ -112,7 +112,7 @@ def _without(factors: Sequence[Index], divisors: Sequence[Index]) -> list[Index]
     return left
 
 
-def _layouts(access: FlatAccess) -> Iterator[Layout]:
+def _layouts(access: FlatAccess) -> Iterator[FlatLayout]:
     """The readings of one subscript, from the one with the most dimensions."""
     coefficients: dict[Index, Index] = {}
     fixed: list[Index] = []
@@ -134,7 +134,7 @@ def _layouts(access: FlatAccess) -> Iterator[Layout]:
     for strides in ([*whole, *between], whole, primitive, monomials):
         chain = tuple(sorted(dict.fromkeys([*strides, ONE]), key=_magnitude, reverse=True))
         if len(chain) > 1 and all(divide(a, b)[1] == 0 for a, b in pairwise(chain)):
-            yield Layout(_start(access, _digits(access.subscript, chain)[-1]), chain)
+            yield FlatLayout(_start(access, _digits(access.subscript, chain)[-1]), chain)
 
 
 def _magnitude(stride: Index) -> float:
@@ -161,7 +161,7 @@ def _start(access: FlatAccess, last: Index) -> Index:
     return Index(0, shared)
 
 
-def _split(access: FlatAccess, layout: Layout) -> Split | None:
+def _split(access: FlatAccess, layout: FlatLayout) -> Split | None:
     digits = _digits(access.subscript - layout.offset, layout.strides)
     if not all(digit.is_affine_in(lambda leaf: access.varies(Index.of(leaf))) for digit in digits):
         return None
@@ -181,24 +181,24 @@ def _split(access: FlatAccess, layout: Layout) -> Split | None:
 
 
 def box_around(
-    length: Index, layout: Layout, served: Sequence[tuple[FlatAccess, Split]]
-) -> Box | None:
+    length: Index, layout: FlatLayout, served: Sequence[tuple[FlatAccess, Split]]
+) -> Enclosure | None:
     """An array that holds the subscripts, and lies within a buffer of `length` elements."""
     pitch, (rows, rest) = layout.strides[0], divide(length, layout.strides[0])
     if layout.offset == 0 and rest == 0:
-        return Box([rows, *layout.extents], is_whole=True)
+        return Enclosure([rows, *layout.extents], is_whole=True)
     firsts = [access.lower_limit(split.subscripts[0]) for access, split in served]
     height, width = (_extent(dim, served) for dim in (0, 1))
     if height and width and all(first and _is_plausible(first) for first in firsts):
         # The last row may be cut short, as that of a block in the corner of a larger matrix is.
         room = length - layout.offset - (height - 1) * pitch - width * layout.strides[1]
         tests = (layout.offset, room, *filter(None, firsts))
-        return Box([height, width, *layout.extents[1:]], is_whole=False, tests=tests)
+        return Enclosure([height, width, *layout.extents[1:]], is_whole=False, tests=tests)
     if layout.offset != 0:
         return None
     # The rows are chosen by data, so all count.
     rows = length // maximum(pitch, 1)
-    return Box([rows, *layout.extents], is_whole=False, tests=(rows * pitch - length,))
+    return Enclosure([rows, *layout.extents], is_whole=False, tests=(rows * pitch - length,))
 
 
 def _extent(dim: int, served: Sequence[tuple[FlatAccess, Split]]) -> Index | None:

@@ -10,7 +10,7 @@ from pyopt.analysis.index.algebra import Index, Leaf, Nonlinear, Term, maximum, 
 _MOST_STEPS = 300  # for one question, since each extremum may double them
 
 
-class Range(NamedTuple):
+class Limits(NamedTuple):
     """From `low` to `high` inclusive, whose own leaves have a lesser `depth`. None is no end."""
 
     low: Index | None = None
@@ -18,7 +18,7 @@ class Range(NamedTuple):
     depth: int = 0
 
 
-Ranges = Callable[[Leaf], Range | None]
+Ranges = Callable[[Leaf], Limits | None]
 
 
 def upper_limit(index: Index, ranges: Ranges) -> Index | None:

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 
 from pyopt.analysis.index.algebra import Index, Leaf, maximum
 from pyopt.analysis.index.axes import Axis
-from pyopt.analysis.index.limits import Range, is_at_most, upper_limit
+from pyopt.analysis.index.limits import Limits, is_at_most, upper_limit
 from pyopt.analysis.index.reader import IndexReader, nesting_of
 from pyopt.ir import AffineMap, IntegerSet, LoopLike, Mixed, Operation, ShapedType, Value, as_static
 from pyopt.ir.carried import control_operands
@@ -62,11 +62,11 @@ def most_trips(axis: Axis, scope: Operation) -> Index | None:
     """A limit on the trips of a loop in `scope` that is known before `scope` runs."""
     reader = IndexReader()
 
-    def range_inside(leaf: Leaf) -> Range | None:
+    def range_inside(leaf: Leaf) -> Limits | None:
         if not (inside := list(filter(scope.defines_inside, Index.of(leaf).values))):
             return None
         own, depth = reader.axis(leaf), nesting_of(inside[0])
-        return Range(own.first, own.end - 1, depth) if own else Range(depth=depth)
+        return Limits(own.first, own.end - 1, depth) if own else Limits(depth=depth)
 
     span = upper_limit(axis.end - axis.first, range_inside) if axis.is_exact else None
     if span is None or any(map(scope.defines_inside, axis.step.values)):

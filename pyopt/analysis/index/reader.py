@@ -11,7 +11,7 @@ from itertools import chain
 
 from pyopt.analysis.index.algebra import ZERO, Index, Leaf, Size, evaluate_map, maximum, minimum
 from pyopt.analysis.index.axes import Axis
-from pyopt.analysis.index.limits import Range, is_at_most
+from pyopt.analysis.index.limits import Limits, is_at_most
 from pyopt.analysis.index.operations import (
     Meaning,
     affine_result,
@@ -66,7 +66,7 @@ class IndexReader:
 
     def __init__(self) -> None:
         self._known: dict[Value, Index] = {}
-        self._ranges: dict[Leaf, Range] = {}
+        self._ranges: dict[Leaf, Limits] = {}
         self._known_spans: dict[LoopLike, list[Index]] = {}
         self._depth = self._followed = 0
 
@@ -217,24 +217,24 @@ class IndexReader:
     def _ends(self, bound: Mixed | Bound) -> list[Index]:
         return self.apply(*bound) if isinstance(bound, Bound) else [self.read(bound)]
 
-    def range(self, leaf: Leaf) -> Range:
+    def range(self, leaf: Leaf) -> Limits:
         """What its type, the op that makes it or the loop that it counts say of a leaf."""
         if leaf not in self._ranges:
             self._ranges[leaf] = self._find_range(leaf)
         return self._ranges[leaf]
 
-    def _find_range(self, leaf: Leaf) -> Range:
+    def _find_range(self, leaf: Leaf) -> Limits:
         if not isinstance(leaf, Value):
-            return Range(ZERO, Index(LARGEST_COUNT)) if isinstance(leaf, Size) else Range()
+            return Limits(ZERO, Index(LARGEST_COUNT)) if isinstance(leaf, Size) else Limits()
         if not is_readable(leaf.type):
-            return Range()
+            return Limits()
         if axis := self.axis(leaf):
             last = axis.end - 1
             if axis.step.static:
                 last = minimum(last, axis.at(Index(LARGEST_COUNT)))
-            return Range(axis.first, last, nesting_of(leaf))
+            return Limits(axis.first, last, nesting_of(leaf))
         low, high = range_of_result(leaf)
-        return Range(Index(low), Index(high))
+        return Limits(Index(low), Index(high))
 
     def proves(self, index: Index, low: int, high: int) -> bool:
         return is_at_most(-index, -low, self.range) and is_at_most(index, high, self.range)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from pyopt.analysis.index import Index, minimum
 from pyopt.autodiff.checkpoints.state import Snapshots
-from pyopt.autodiff.context import Library
+from pyopt.autodiff.context import Derivatives
 from pyopt.build.accesses import load, store
 from pyopt.build.buffers import allocate
 from pyopt.build.control import if_then
@@ -48,7 +48,7 @@ class Revolve:
     def __init__(
         self,
         b: Builder,
-        library: Library,
+        library: Derivatives,
         slots: int,
         steps: Index,
         carried: Sequence[Value],

@@ -9,7 +9,7 @@ from pyopt.autodiff.analysis.activity import Activity
 from pyopt.autodiff.analysis.bits import check_bits
 from pyopt.autodiff.analysis.dropped import check_shadowless_stores
 from pyopt.autodiff.checkpoints.loops import prepare_checkpoints
-from pyopt.autodiff.context import Library
+from pyopt.autodiff.context import Derivatives
 from pyopt.autodiff.expansions import expands
 from pyopt.autodiff.marks import INACTIVE, is_inactive
 from pyopt.autodiff.prepare.calls import flatten
@@ -37,7 +37,7 @@ from pyopt.passes import run_pipeline
 def prepare(
     function: func.FuncOp,
     request: Request,
-    library: Library,
+    library: Derivatives,
     analyse: Callable[[], Activity],
     is_callee: bool,
 ) -> Activity:

@@ -8,7 +8,7 @@ from pyopt.analysis.memory.aliasing import Aliases
 from pyopt.autodiff.analysis.activity import Activity
 from pyopt.autodiff.analysis.flow_graph import touched
 from pyopt.autodiff.boxes import buffer_of
-from pyopt.autodiff.context import Library
+from pyopt.autodiff.context import Derivatives
 from pyopt.autodiff.prepare.halves import can_widen, is_half
 from pyopt.autodiff.shadows import cast_like
 from pyopt.autodiff.shared_bytes import extent_of, share_memory
@@ -21,7 +21,7 @@ from pyopt.ir import I1, READ, WRITE, Block, Builder, MemRefType, Value, element
 
 
 def stage_half_arguments(
-    function: func.FuncOp, activity: Activity, library: Library, is_shared: bool
+    function: func.FuncOp, activity: Activity, library: Derivatives, is_shared: bool
 ) -> None:
     """Where one may overlap memory of its type, a test keeps the plain code for that case.
 
@@ -64,7 +64,7 @@ def _can_stage(argument: Value, aliases: Aliases) -> bool:
     return fits and can_widen(argument, aliases)
 
 
-def _version(entry: Block, pairs: list[tuple[Value, Value]], library: Library) -> Block:
+def _version(entry: Block, pairs: list[tuple[Value, Value]], library: Derivatives) -> Block:
     """Puts the code in both branches of a test, and gives the one where the pairs are apart."""
     ops = entry.ops[:-1]
     b = Builder.before(ops[0])

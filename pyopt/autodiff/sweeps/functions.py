@@ -9,7 +9,7 @@ from pyopt.autodiff.analysis.activity import Activity
 from pyopt.autodiff.analysis.conflicts import find_conflicts
 from pyopt.autodiff.analysis.dropped import check_globals_of_rules
 from pyopt.autodiff.analysis.races import mark_races
-from pyopt.autodiff.context import Context, Library
+from pyopt.autodiff.context import Context, Derivatives
 from pyopt.autodiff.overlaps import Hazards
 from pyopt.autodiff.prepare.function import prepare
 from pyopt.autodiff.shadows import fill_with_zeros, is_table
@@ -40,7 +40,7 @@ class Derivative:
     """
 
     def __init__(
-        self, function: func.FuncOp, request: Request, library: Library, is_callee: bool
+        self, function: func.FuncOp, request: Request, library: Derivatives, is_callee: bool
     ) -> None:
         self._function, self._request, self._is_callee = function, request, is_callee
         self.hazards = Hazards([], [])
@@ -53,7 +53,7 @@ class Derivative:
         self._epilogue = Builder(Block(), loc=function.loc)
         self._start = Builder(self._entry, self._entry.first, function.loc)
 
-    def _prepare(self, library: Library) -> Activity:
+    def _prepare(self, library: Derivatives) -> Activity:
         function, request, callees = self._function, self._request, library.callees
 
         def analyse() -> Activity:

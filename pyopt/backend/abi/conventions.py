@@ -18,7 +18,7 @@ AbiName = Literal["mlir", "compact", "bare"]
 _HALVES: dict[Type, str] = {F16: "half", BF16: "half"}
 
 
-class Field(NamedTuple):
+class MemrefField(NamedTuple):
     """One field of a ranked memref. `part` is its position in `View.parts`."""
 
     role: Literal["allocated", "aligned", "data", "offset", "size", "stride"]
@@ -26,11 +26,17 @@ class Field(NamedTuple):
     dim: int = 0
 
 
-def memref_fields(abi: AbiName, type_: MemRefType) -> list[Field]:
-    sizes = [Field("size", 3 + dim, dim) for dim in range(type_.rank)]
-    strides = [Field("stride", 3 + type_.rank + dim, dim) for dim in range(type_.rank)]
+def memref_fields(abi: AbiName, type_: MemRefType) -> list[MemrefField]:
+    sizes = [MemrefField("size", 3 + dim, dim) for dim in range(type_.rank)]
+    strides = [MemrefField("stride", 3 + type_.rank + dim, dim) for dim in range(type_.rank)]
     if abi == "mlir":
-        return [Field("allocated", 0), Field("aligned", 1), Field("offset", 2), *sizes, *strides]
+        return [
+            MemrefField("allocated", 0),
+            MemrefField("aligned", 1),
+            MemrefField("offset", 2),
+            *sizes,
+            *strides,
+        ]
     if abi == "bare":
         sizes = [size for size in sizes if type_.shape[size.dim] is None]
         if layout_map := irregular_layout(type_):
@@ -39,7 +45,7 @@ def memref_fields(abi: AbiName, type_: MemRefType) -> list[Field]:
             strides = [stride for stride in strides if layout.strides[stride.dim] is None]
         else:
             strides = []
-    return [Field("data", 1), *sizes, *strides]
+    return [MemrefField("data", 1), *sizes, *strides]
 
 
 def field_types(abi: AbiName, type_: Type) -> list[str]:

@@ -9,7 +9,7 @@ import llvmlite.binding as llvm
 
 from pyopt.backend.llvm import elf
 from pyopt.backend.llvm.machine import TargetMachine
-from pyopt.backend.llvm.partition import Module, partition
+from pyopt.backend.llvm.partition import PartialModule, partition
 from pyopt.backend.llvm.unit import Unit, global_ref
 from pyopt.kernels.workers import map_in_threads
 
@@ -53,7 +53,7 @@ def assembly(unit: Unit) -> str:
 
 
 def _compile_each(unit: Unit, finish: Callable[[TargetMachine, Any], T]) -> list[T]:
-    def compile_(module: Module) -> T:
+    def compile_(module: PartialModule) -> T:
         target = unit.target.unoptimized if module.is_cold else unit.target
         return finish(target, target.optimized(module.text))
 

@@ -21,12 +21,12 @@ _ATTACHMENT = re.compile(r"(!dbg !\d+)? *\{$")
 _LONGEST_COPIED_CONSTANT = 4096  # characters
 
 
-class Module(NamedTuple):
+class PartialModule(NamedTuple):
     text: str
     is_cold: bool
 
 
-def partition(unit: Unit) -> list[Module]:
+def partition(unit: Unit) -> list[PartialModule]:
     """One module for each function of `unit.apart`, after one for all the rest."""
     graph = _Graph(unit)
     contents = [graph.reach([root], is_cold) for root, is_cold in unit.apart.items()]
@@ -37,9 +37,9 @@ def partition(unit: Unit) -> list[Module]:
         if symbol not in unit.apart and (symbol in shared or not _LOCAL.match(text))
     ]
     rest = graph.reach(roots, is_cold=False, takes_all=True)
-    modules = [Module(graph.text(rest, roots), is_cold=False)]
+    modules = [PartialModule(graph.text(rest, roots), is_cold=False)]
     for (root, is_cold), content in zip(unit.apart.items(), contents, strict=True):
-        modules.append(Module(graph.text(content, [root]), is_cold))
+        modules.append(PartialModule(graph.text(content, [root]), is_cold))
     return modules
 
 

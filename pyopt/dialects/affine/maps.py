@@ -21,7 +21,7 @@ from pyopt.ir import (
     as_static,
 )
 from pyopt.ir.affine_simplify import (
-    Range,
+    Multiples,
     has_undefined_division,
     is_affine,
     range_of,
@@ -88,13 +88,13 @@ def is_legal(map_: AffineMap, operands: Sequence[Value]) -> bool:
     )
 
 
-def operand_ranges(map_: AffineMap, operands: Sequence[Value]) -> dict[AffineExpr, Range]:
+def operand_ranges(map_: AffineMap, operands: Sequence[Value]) -> dict[AffineExpr, Multiples]:
     """What the loops around say of the inputs of `map_`."""
     pairs = zip(_inputs(map_), operands, strict=True)
     return {leaf: _induction_range(value) for leaf, value in pairs if is_induction_var(value)}
 
 
-def _induction_range(counter: Value) -> Range:
+def _induction_range(counter: Value) -> Multiples:
     assert isinstance(counter, BlockArgument)
     loop = counter.block.parent_op
     assert isinstance(loop, ForOp | ParallelOp)
@@ -104,10 +104,10 @@ def _induction_range(counter: Value) -> Range:
     low = max(start.low for start in starts)
     high = min(range_of(result, {}).high for result in upper.results) - 1
     if high < low:  # the loop never runs
-        return Range()
+        return Multiples()
     if not math.isinf(high):
         high -= (high - low) % step if lower.constant_results else high % divisor
-    return Range(low, high, divisor)
+    return Multiples(low, high, divisor)
 
 
 # A program has many accesses but few distinct maps, so what depends on the map alone is kept.

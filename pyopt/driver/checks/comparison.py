@@ -45,7 +45,7 @@ def _root_mean_square(values: Any) -> float:
     return float(np.sqrt(np.mean(np.square(values, dtype=np.float64)))) if np.size(values) else 0.0
 
 
-class Comparison:
+class Comparer:
     def __init__(
         self, at: Linearization, rng: np.random.Generator, epsilon: float, uses_differences: bool
     ) -> None:

@@ -9,7 +9,7 @@ from contextlib import suppress
 from pyopt.dialects import enzyme
 from pyopt.dialects.builtin import ModuleOp
 from pyopt.dialects.func import FuncOp
-from pyopt.driver.checks.comparison import Comparison, Finding
+from pyopt.driver.checks.comparison import Comparer, Finding
 from pyopt.driver.checks.inputs import InputMaker
 from pyopt.driver.checks.isolation import RunFailed, run_isolated
 from pyopt.driver.checks.linearization import Linearization, Subject
@@ -73,7 +73,7 @@ def _findings(job: Job, module: ModuleOp, subject: Subject, inputs: InputMaker) 
     rng = inputs.generator(f"directions of {subject.name}")
 
     def compare() -> list[Finding]:
-        return Comparison(at, rng, _epsilon(ops), uses_differences).findings()
+        return Comparer(at, rng, _epsilon(ops), uses_differences).findings()
 
     findings = run_isolated(compare, job.check_timeout).value
     if signed := inputs.with_random_signs(defined_functions(module)[subject.name]):

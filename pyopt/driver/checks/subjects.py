@@ -16,13 +16,13 @@ from pyopt.passes import run_pipeline
 from pyopt.passes.pipeline import Nested, PassInvocation, Pipeline
 
 
-class Case(NamedTuple):
+class CheckCase(NamedTuple):
     subject: Subject
     module: ModuleOp  # which defines its function
     pipeline: Pipeline  # what is left to run on that module
 
 
-def cases_of(job: Job, module: ModuleOp) -> Iterator[Case]:
+def cases_of(job: Job, module: ModuleOp) -> Iterator[CheckCase]:
     """What the module or `--enzyme-wrap` differentiates; if nothing, every public function."""
     functions = defined_functions(module)
     subjects = [
@@ -33,7 +33,7 @@ def cases_of(job: Job, module: ModuleOp) -> Iterator[Case]:
     if not subjects and not any(map(_is_wrap, job.pipeline)):
         subjects = [_subject(function) for function in functions.values() if function.is_public]
     for subject in dict.fromkeys(subjects):
-        yield Case(subject, module, _without_wraps(job.pipeline))
+        yield CheckCase(subject, module, _without_wraps(job.pipeline))
     for place, step in enumerate(job.pipeline):
         if isinstance(step, PassInvocation) and _is_wrap(step):
             before = module.clone()
@@ -42,7 +42,7 @@ def cases_of(job: Job, module: ModuleOp) -> Iterator[Case]:
             given = cast("dict[str, Sequence[str]]", step.arguments)
             if function := defined_functions(before).get(str(given["infn"])):
                 subject = _subject(function, given.get("arg_types"), given.get("ret_types"))
-                yield Case(subject, before, _without_wraps(job.pipeline[place:]))
+                yield CheckCase(subject, before, _without_wraps(job.pipeline[place:]))
 
 
 def _is_wrap(step: PassInvocation | Nested) -> bool:

@@ -11,7 +11,7 @@ from pyopt.build.control import for_range, if_else, if_then
 from pyopt.build.scalars import Natural
 from pyopt.dialects import arith, gpu, memref
 from pyopt.dialects.arrays import size_of
-from pyopt.gpu.offload.planning import Kernel
+from pyopt.gpu.offload.planning import GridNest
 from pyopt.gpu.offload.residence import Residence, large_locals, symbol_for
 from pyopt.gpu.offload.sums import PartialSum, SharedSums
 from pyopt.gpu.threads import digits
@@ -40,7 +40,7 @@ def launch_serial(b: Builder, memory: Residence, node: Node, bindings: Bindings)
     _finish(launch)
 
 
-def launch_parallel(b: Builder, memory: Residence, kernel: Kernel, bindings: Bindings) -> None:
+def launch_parallel(b: Builder, memory: Residence, kernel: GridNest, bindings: Bindings) -> None:
     rows, lanes = _Box(b, kernel.rows, bindings), _Box(b, kernel.lanes, bindings)
     scratch = large_locals(kernel.body)
     chunk = _THREADS * (_POINTS_IN_FLIGHT if _is_streaming(kernel.body) else 1)

@@ -8,7 +8,7 @@ from itertools import groupby
 
 from pyopt.build.control import for_range, if_else
 from pyopt.gpu.offload.kernels import Bindings, launch_parallel, launch_serial
-from pyopt.gpu.offload.planning import Kernel
+from pyopt.gpu.offload.planning import GridNest
 from pyopt.gpu.offload.residence import Residence, large_locals, symbol_for
 from pyopt.ir import I1, Builder, Value
 from pyopt.loops.codegen.values import Values
@@ -18,7 +18,7 @@ from pyopt.loops.transforms.distribution import undeclared
 
 class DeviceNest:
     def __init__(
-        self, root: Container, kernels: Mapping[Node, Kernel], resident: Collection[Value]
+        self, root: Container, kernels: Mapping[Node, GridNest], resident: Collection[Value]
     ) -> None:
         """`resident` are the memrefs that are in device memory already."""
         self._root = root

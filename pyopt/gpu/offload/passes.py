@@ -8,7 +8,7 @@ from pyopt.analysis.sets import TooComplexError
 from pyopt.dialects import func, gpu
 from pyopt.gpu.offload.arguments import access_by_copies, argument_views
 from pyopt.gpu.offload.nests import DeviceNest
-from pyopt.gpu.offload.planning import Kernel, plan
+from pyopt.gpu.offload.planning import GridNest, plan
 from pyopt.gpu.offload.preparation import atomics_as_reductions, lower_to_loops
 from pyopt.ir import Operation, ParallelLike, Symbols, Value, remark
 from pyopt.loops import Nest
@@ -76,7 +76,7 @@ def _offload(ops: list[Operation], nest: Nest, resident: list[Value]) -> str | N
         for expr in subexpressions([statement.target, statement.value]):
             if isinstance(expr, Apply) and expr.operator.op.name in HOST_ONLY_OPS:
                 return f"'{expr.operator.op.name}' has no form on a device"
-    kernels: dict[Node, Kernel] = {}
+    kernels: dict[Node, GridNest] = {}
     try:
         planned = plan(normalize(nest.root), (), kernels)
     except TooComplexError:

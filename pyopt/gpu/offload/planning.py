@@ -29,7 +29,7 @@ from pyopt.loops.transforms.distribution import distribute_scalar_code
 from pyopt.loops.transforms.promotion import promote
 
 
-class Kernel(NamedTuple):
+class GridNest(NamedTuple):
     """Runs `body` once at each point of the loops `rows` and `lanes`, each listed fastest first.
 
     With `rows`, a block takes one point of those and its threads share `lanes`. Without, all
@@ -42,7 +42,7 @@ class Kernel(NamedTuple):
     contested: Sequence[Array] = ()  # those that several threads accumulate into at one element
 
 
-def plan(node: Node, outer: Path, kernels: dict[Node, Kernel]) -> Node:
+def plan(node: Node, outer: Path, kernels: dict[Node, GridNest]) -> Node:
     """`node` with its parallel loops split as suits a device; `kernels` gains each of them."""
     if isinstance(node, Statement):
         return node
@@ -74,7 +74,7 @@ def _split(loop: Loop, outer: Path) -> Loop | Guard:
     return scope([loop])
 
 
-def _planned_piece(piece: Node, outer: Path, kernels: dict[Node, Kernel]) -> Node:
+def _planned_piece(piece: Node, outer: Path, kernels: dict[Node, GridNest]) -> Node:
     if isinstance(piece, Statement):
         return piece
     band = _grid_loops(piece, outer) if isinstance(piece, Loop) else []
@@ -114,7 +114,7 @@ def _fastest_first(loops: Sequence[Loop]) -> list[Loop]:
     return sorted(loops, key=_coalescing)[::-1]
 
 
-def _mapped(band: Sequence[Loop], outer: Path) -> Kernel:
+def _mapped(band: Sequence[Loop], outer: Path) -> GridNest:
     def is_across(dependence: Dependence, loop: Loop) -> bool:
         return dependence.signs[band.index(loop)] != EQUAL
 
@@ -127,10 +127,10 @@ def _mapped(band: Sequence[Loop], outer: Path) -> Kernel:
     is_steady = not any(loop.index in target.variables for loop in summed for target in targets)
     body = scope(band[-1].body, band[-1].locals)
     if free and summed and is_steady and _suits_rows(free, summed):
-        return Kernel(_fastest_first(free), _fastest_first(summed), body, contested)
+        return GridNest(_fastest_first(free), _fastest_first(summed), body, contested)
     if not summed or (free and not _is_short(free) and (is_steady or len(free) > 1)):
-        return Kernel((), _fastest_first(free), promote(stack(summed, [body]), (*outer, *free)))
-    return Kernel((), _fastest_first(band), body, contested)
+        return GridNest((), _fastest_first(free), promote(stack(summed, [body]), (*outer, *free)))
+    return GridNest((), _fastest_first(band), body, contested)
 
 
 def _suits_rows(free: Sequence[Loop], summed: Sequence[Loop]) -> bool:

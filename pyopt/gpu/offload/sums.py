@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from pyopt.dialects import arith, memref
-from pyopt.gpu.offload.planning import Kernel
+from pyopt.gpu.offload.planning import GridNest
 from pyopt.ir import I64, INDEX, Builder, Location, MemRefType, Operation, Value
 from pyopt.loops.analysis.dependences import references
 from pyopt.loops.ir import (
@@ -38,7 +38,7 @@ class SharedSums:
     The Loop IR has no atomics. A plain store to a stand-in array marks each, for `make_atomic`.
     """
 
-    def __init__(self, kernel: Kernel, on_device: Rewrite) -> None:
+    def __init__(self, kernel: GridNest, on_device: Rewrite) -> None:
         self.partial: dict[Access, PartialSum] = {}
         self._on_device = on_device
         self._stand_ins: list[tuple[Value, Value, str]] = []  # with the buffer and kind of update
@@ -99,7 +99,7 @@ def _update_atomically(b: Builder, kind: str, store: memref.StoreOp, buffer: Val
     b.insert(memref.AtomicRMWOp(kind, value, buffer, store.indices))
 
 
-def _is_steady(kernel: Kernel, array: Array) -> bool:
+def _is_steady(kernel: GridNest, array: Array) -> bool:
     """Whether all threads of a block only ever accumulate into the same few elements of it."""
     found = [reference for reference in references(kernel.body) if reference.access.array is array]
     varying = {loop.index for loop in kernel.lanes}

@@ -17,7 +17,7 @@ from pyopt.loops.ir import Access, Loop, Path, band_of, constraints_of, loops_of
 from pyopt.loops.modeling.cost import CostModel
 from pyopt.loops.modeling.groups import groups_of
 from pyopt.loops.search.choices import Arrangement, Choice, Realizer
-from pyopt.loops.search.plan import Budget, Plan, Refusal
+from pyopt.loops.search.plan import Budget, Forgone, Plan
 from pyopt.loops.transforms.marking import check_vectorizable, widest_element
 
 _MOST_INSTRUCTIONS = 1000  # in an unrolled body
@@ -75,7 +75,7 @@ class KernelSearch:
             start = Plan(self.loop, self.outer)
             for better in islice(self._ranked(reasons), int(self.explains)):
                 if better.cycles < 0.9 * choice.cycles:
-                    refusal = Refusal(str(better.arrangement), reasons[better.arrangement])
+                    refusal = Forgone(str(better.arrangement), reasons[better.arrangement])
                     start = start._replace(refusals=(refusal,))
             if plans := Realizer(self.statement, self.lanes, self.model.target).plans(
                 start, choice

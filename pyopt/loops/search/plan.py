@@ -20,7 +20,7 @@ class Budget:
         return self.units > 0
 
 
-class Refusal(NamedTuple):
+class Forgone(NamedTuple):
     """A choice that would have been faster than the one made."""
 
     choice: str
@@ -31,7 +31,7 @@ class Plan(NamedTuple):
     node: Node
     outer: Path
     steps: tuple[Step, ...] = ()
-    refusals: tuple[Refusal, ...] = ()
+    refusals: tuple[Forgone, ...] = ()
 
     def then(self, about: Statement, action: str, *arguments: object) -> Plan:
         """The plan with one more step, for the loops around the statement of that name."""

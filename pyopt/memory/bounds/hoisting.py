@@ -7,13 +7,13 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from pyopt.analysis.index import Index, Leaf, maximum, minimum
-from pyopt.analysis.index.limits import Range, corners, is_at_most, upper_limit
+from pyopt.analysis.index.limits import Limits, corners, is_at_most, upper_limit
 from pyopt.analysis.sets import TooComplexError, any_of, indices_in, projection
 from pyopt.dialects import memref, scf
 from pyopt.ir import Block, Operation, Value
 from pyopt.ir.declarations.structured import SelectsRegion
 from pyopt.memory.bounds.claims import Claim
-from pyopt.memory.bounds.levels import Level, box, level_of
+from pyopt.memory.bounds.levels import NestingLevel, box, level_of
 from pyopt.memory.bounds.readers import SizeReader
 
 # A test fails in any of its cases, and a case holds if none of its indices is negative.
@@ -34,10 +34,10 @@ class Test(NamedTuple):
 class Hoister:
     def __init__(self, reader: SizeReader) -> None:
         self.reader = reader
-        self._levels: dict[Block, Level | None] = {}
+        self._levels: dict[Block, NestingLevel | None] = {}
         self._natural: dict[Index, bool] = {}
 
-    def level(self, block: Block) -> Level | None:
+    def level(self, block: Block) -> NestingLevel | None:
         if block not in self._levels:
             self._levels[block] = level_of(block, self.reader)
         return self._levels[block]
@@ -63,11 +63,11 @@ class Hoister:
                 return test
         return None
 
-    def places(self, op: Operation, claim: Claim) -> list[tuple[Operation, list[Level]]]:
+    def places(self, op: Operation, claim: Claim) -> list[tuple[Operation, list[NestingLevel]]]:
         """Each loop around `op` before which all is known, with the levels in it, from within."""
         sizes = (size for _, size in claim.unknowns)
         free = set(values_in([*claim.margins, *claim.premises, *sizes]))
-        places, levels, anchor = [], list[Level](), _statement_of(op)
+        places, levels, anchor = [], list[NestingLevel](), _statement_of(op)
         weight = 0
         while (level := self.level(anchor.block)) is not None and anchor.parent_op:
             rows = indices_in(level.conditions)
@@ -80,9 +80,9 @@ class Hoister:
                 places.append((anchor, levels))
         return places
 
-    def test(self, anchor: Operation, claim: Claim, around: Sequence[Level]) -> Test | None:
+    def test(self, anchor: Operation, claim: Claim, around: Sequence[NestingLevel]) -> Test | None:
         """None if nothing useful can be said there."""
-        levels = [Level(conditions=claim.premises), box(claim.unknowns), *around]
+        levels = [NestingLevel(conditions=claim.premises), box(claim.unknowns), *around]
         counters = [counter for level in levels for counter in level.counters]
         excesses: list[Index] = [-margin - 1 for margin in self.open_margins(claim)]
         conditions = [condition for level in levels for condition in level.conditions]
@@ -112,7 +112,7 @@ def _weight(rows: Iterable[Index]) -> int:
     return sum(row.weight + 6 * len(row.nonlinear_terms()) for row in rows)
 
 
-def _ranges(levels: Sequence[Level]) -> dict[Leaf, tuple[Index, Index]]:
+def _ranges(levels: Sequence[NestingLevel]) -> dict[Leaf, tuple[Index, Index]]:
     """Those of the counters, outermost first. A guard narrows that of its innermost counter."""
     ranges: dict[Leaf, tuple[Index, Index]] = {}
     for level in reversed(levels):
@@ -129,7 +129,9 @@ def _ranges(levels: Sequence[Level]) -> dict[Leaf, tuple[Index, Index]]:
 
 def _greatest(indices: list[Index], ranges: dict[Leaf, tuple[Index, Index]]) -> list[Index] | None:
     """Indices without counters, which these never all exceed. None if they would be far off."""
-    ordered = {counter: Range(*ends, depth) for depth, (counter, ends) in enumerate(ranges.items())}
+    ordered = {
+        counter: Limits(*ends, depth) for depth, (counter, ends) in enumerate(ranges.items())
+    }
     for counter, ends in reversed(ranges.items()):
         found = []
         for index in indices:

@@ -24,7 +24,7 @@ from pyopt.memory.bounds.conditions import emit_passes
 from pyopt.memory.bounds.hoisting import Cases, Test, values_in
 from pyopt.memory.bounds.lanes import emit_lanes_pass
 from pyopt.memory.bounds.levels import loaded_among, outermost_loop
-from pyopt.memory.bounds.planning import Check, Planner
+from pyopt.memory.bounds.planning import Check, CheckPlanner
 from pyopt.passes import CompileOptions, register_pass
 
 
@@ -40,7 +40,7 @@ def assert_in_bounds(
         ops = list(_host_ops(function))
         if only_sizes:
             ops = [op for op in ops if outermost_loop(op) is None]
-        planner = Planner(ops)
+        planner = CheckPlanner(ops)
         checks = planner.checks()
         irregular = [] if only_sizes else list(filter(has_irregular_lanes, ops))
         if only_sizes:
@@ -70,7 +70,7 @@ def _assert(b: Builder, passes: Value, op: Operation, complaint: str) -> Operati
 
 
 class _Inserter:
-    def __init__(self, planner: Planner, function: func.FuncOp) -> None:
+    def __init__(self, planner: CheckPlanner, function: func.FuncOp) -> None:
         self._reader = planner.reader
         self._asserted: dict[tuple[Block, Cases], Operation] = {}
         self._ends: dict[Operation | Block, Operation] = {}  # the last test after each op

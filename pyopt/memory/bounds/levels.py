@@ -21,7 +21,7 @@ _MOST_PARTS = 32  # of a guard
 _REPEATING = (LoopLike, linalg.StructuredOp, scf.WhileOp, tensor.GenerateOp)
 
 
-class Level(NamedTuple):
+class NestingLevel(NamedTuple):
     """The code runs for the values of `counters` at which the conditions hold.
 
     If the level is not exact, it may run for only some of them.
@@ -33,7 +33,7 @@ class Level(NamedTuple):
     computed: Sequence[Index] = ()  # by the program, which must not overflow in doing so
 
 
-def level_of(block: Block, reader: SizeReader) -> Level | None:
+def level_of(block: Block, reader: SizeReader) -> NestingLevel | None:
     """None if no test can leave the block."""
     op = block.parent_op
     if is_counted(op):
@@ -45,18 +45,18 @@ def level_of(block: Block, reader: SizeReader) -> Level | None:
     if isinstance(op, tensor.GenerateOp):
         return box(list(zip(block.arguments, map(reader.read, op.mixed_sizes), strict=True)))
     if isinstance(op, scf.IndexSwitchOp):
-        return Level(is_exact=False)
-    return Level() if isinstance(op, memref.AllocaScopeOp) else None
+        return NestingLevel(is_exact=False)
+    return NestingLevel() if isinstance(op, memref.AllocaScopeOp) else None
 
 
-def box(sizes: Sequence[tuple[Leaf, Index]]) -> Level:
+def box(sizes: Sequence[tuple[Leaf, Index]]) -> NestingLevel:
     """Each counter runs from 0 to below its size."""
     counters = {counter: (ZERO, size - 1) for counter, size in sizes}
     ends = (side for c, size in sizes for side in (Index.of(c), size - c - 1))
-    return Level(counters, list(ends))
+    return NestingLevel(counters, list(ends))
 
 
-def _loop(op: LoopLike, reader: SizeReader) -> Level | None:
+def _loop(op: LoopLike, reader: SizeReader) -> NestingLevel | None:
     axes = reader.axes(op)
     if not all(axis.is_exact for axis in axes):
         return None
@@ -70,10 +70,10 @@ def _loop(op: LoopLike, reader: SizeReader) -> Level | None:
         conditions += [-((counter - axis.first) % step)] if step > 1 else []
         computed += [*firsts, *ends]
     has_known_steps = all((axis.step.static or 0) > 0 for axis in axes)
-    return Level(counters, conditions, is_exact=has_known_steps, computed=computed)
+    return NestingLevel(counters, conditions, is_exact=has_known_steps, computed=computed)
 
 
-def _structured(op: linalg.StructuredOp, reader: SizeReader) -> Level:
+def _structured(op: linalg.StructuredOp, reader: SizeReader) -> NestingLevel:
     trips = trip_counts(op, reader)
     level = box([(index.result, trips[index.dim]) for index in op.index_ops])
     dims = [index.dim for index in op.index_ops]
@@ -81,14 +81,14 @@ def _structured(op: linalg.StructuredOp, reader: SizeReader) -> Level:
     return level._replace(conditions=conditions, is_exact=len(set(dims)) == len(dims))
 
 
-def _branch(op: IfLike, block: Block, reader: SizeReader) -> Level:
+def _branch(op: IfLike, block: Block, reader: SizeReader) -> NestingLevel:
     holds = block is op.then_block
     if isinstance(op, affine.IfOp):
         rows = reader.branch_conditions(op) or []
-        return Level({}, _all_or_not_all(rows, holds), computed=rows)
+        return NestingLevel({}, _all_or_not_all(rows, holds), computed=rows)
     guard = _Guard(op, reader)
     conditions = guard.conditions(op.operands[0], holds)
-    return Level({}, conditions, guard.is_exact, guard.compared)
+    return NestingLevel({}, conditions, guard.is_exact, guard.compared)
 
 
 def _all_or_not_all(rows: Sequence[Index], holds: bool) -> list[Formula]:

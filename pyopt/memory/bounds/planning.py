@@ -33,7 +33,7 @@ class _Stated(NamedTuple):
         return self.op.block, margin - margin.constant, *premises, *unknowns
 
 
-class Planner:
+class CheckPlanner:
     def __init__(self, ops: Sequence[Operation]) -> None:
         self.reader = SizeReader()
         self._hoister = Hoister(self.reader)

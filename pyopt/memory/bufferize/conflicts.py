@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from pyopt.dialects import tensor
 from pyopt.ir import Operation, Value
 from pyopt.memory.bufferize.order import Order, When
-from pyopt.memory.bufferize.places import Buffer, Place
+from pyopt.memory.bufferize.places import Place, Storage
 from pyopt.memory.bufferize.rules import Use, use_of
 
 # How many insertions elsewhere in a tensor to look past, for one that replaces what is spoilt.
@@ -38,20 +38,20 @@ class Tenants:
         for value, places in offers.items():
             if value not in choices:
                 self[value] = places[0] if places else Place.fresh(is_writable=False)
-        heirs: dict[Buffer, dict[Value, None]] = {}
+        heirs: dict[Storage, dict[Value, None]] = {}
         for value, places in choices.items():
             for buffer in (buffer for place in places for buffer in place.buffers):
                 heirs.setdefault(buffer, {})[value] = None
-        merged: dict[tuple[object, ...], Buffer] = {}
+        merged: dict[tuple[object, ...], Storage] = {}
         successors = {buffer: buffer for buffer in heirs}
         for buffer, values in heirs.items():
             if not buffer.is_borrowed and not self._tensors_in_sight(buffer, op):
                 key = (buffer.is_writable, *values)
-                successors[buffer] = merged.setdefault(key, Buffer(buffer.is_writable))
+                successors[buffer] = merged.setdefault(key, Storage(buffer.is_writable))
         for value, places in choices.items():
             self[value] = Place(successors[b] for place in places for b in place.buffers)
 
-    def _tensors_in_sight(self, buffer: Buffer, op: Operation) -> list[Value]:
+    def _tensors_in_sight(self, buffer: Storage, op: Operation) -> list[Value]:
         buffer.tensors = [value for value in buffer.tensors if self._order.is_in_sight(value, op)]
         return buffer.tensors
 

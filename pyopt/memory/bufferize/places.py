@@ -10,7 +10,7 @@ from pyopt.dialects.tensor.views import TensorSliceOp
 from pyopt.ir import Value
 
 
-class Buffer:
+class Storage:
     """The memory of one allocation, argument or carried value, with the tensors that are in it."""
 
     def __init__(self, is_writable: bool = True, is_borrowed: bool = False) -> None:
@@ -20,24 +20,24 @@ class Buffer:
         self.tensors: list[Value] = []
 
 
-class Range(NamedTuple):
+class SliceDimension(NamedTuple):
     """One dimension of a slice."""
 
     offset: Index
     size: Index
     stride: Index
 
-    def misses(self, other: Range) -> bool:
+    def misses(self, other: SliceDimension) -> bool:
         go_forwards = all((r.stride.static or 0) > 0 for r in (self, other))
         return go_forwards and (self._ends_before(other) or other._ends_before(self))
 
-    def _ends_before(self, other: Range) -> bool:
+    def _ends_before(self, other: SliceDimension) -> bool:
         last = self.offset + (self.size - 1) * self.stride
         return ((other.offset - last).static or 0) > 0
 
 
 class Box(NamedTuple):
-    ranges: tuple[Range, ...]
+    ranges: tuple[SliceDimension, ...]
 
 
 class Place:
@@ -48,7 +48,7 @@ class Place:
     """
 
     def __init__(
-        self, buffers: Iterable[Buffer], above: Sequence[Place] = (), step: Hashable = None
+        self, buffers: Iterable[Storage], above: Sequence[Place] = (), step: Hashable = None
     ) -> None:
         self.buffers = dict.fromkeys(buffers)
         self.lineage: tuple[Place, ...] = (*above, self)
@@ -57,7 +57,7 @@ class Place:
 
     @staticmethod
     def fresh(is_writable: bool = True) -> Place:
-        return Place([Buffer(is_writable)])
+        return Place([Storage(is_writable)])
 
     @staticmethod
     def one_of(places: Sequence[Place]) -> Place:
@@ -77,7 +77,9 @@ class Place:
     def box(self, op: TensorSliceOp) -> Place:
         """The elements in the slice of `op`."""
         dimensions = zip(*op.slice, strict=True)
-        return self.view(Box(tuple(Range(*map(index_of, entries)) for entries in dimensions)))
+        return self.view(
+            Box(tuple(SliceDimension(*map(index_of, entries)) for entries in dimensions))
+        )
 
     def tile(self, op: TensorSliceOp) -> Place:
         """The same elements, without the dimensions that `op` drops."""
@@ -93,6 +95,6 @@ class Place:
             if mine is not theirs:
                 a, b = mine._step, theirs._step
                 if isinstance(a, Box) and isinstance(b, Box):
-                    return not any(map(Range.misses, a.ranges, b.ranges))
+                    return not any(map(SliceDimension.misses, a.ranges, b.ranges))
                 break
         return True

@@ -36,7 +36,7 @@ from pyopt.ir.declarations.structured import yields_of
 from pyopt.memory.bufferize.calls import CallGraph
 from pyopt.memory.bufferize.conflicts import Tenants
 from pyopt.memory.bufferize.order import loop_headers
-from pyopt.memory.bufferize.places import Buffer, Place
+from pyopt.memory.bufferize.places import Place, Storage
 from pyopt.memory.bufferize.rules import Use, bufferizers, is_tensor, use_of
 from pyopt.memory.bufferize.rules.bufferization import lends_buffer
 from pyopt.memory.bufferize.settings import Settings
@@ -80,7 +80,7 @@ class _Planner:
         function, buffers = self._function, {}
         for index, argument in _tensors(function.arguments):
             is_kept = function.argument_attributes(index).get("bufferization.writable") is FALSE
-            buffers[index] = Buffer(self._is_internal and not is_kept, is_borrowed=True)
+            buffers[index] = Storage(self._is_internal and not is_kept, is_borrowed=True)
             self._places[argument] = Place([buffers[index]])
         self._visit_region(function.body)
         written = [index for index, buffer in buffers.items() if buffer.is_written]
@@ -125,7 +125,7 @@ class _Planner:
             case tensor.InsertSliceOp():
                 self._visit_insertion(op)
             case bufferization.ToTensorOp() if lends_buffer(op):
-                self._places[op.result] = Place([Buffer(op.writable, is_borrowed=True)])
+                self._places[op.result] = Place([Storage(op.writable, is_borrowed=True)])
                 self._loans.setdefault(underlying(op.buffer), []).append(op)
             case bufferization.ToBufferOp() if op.read_only and self._never_changes(op.tensor):
                 pass

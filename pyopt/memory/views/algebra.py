@@ -23,7 +23,7 @@ from pyopt.ir import (
 )
 
 
-class Axis(NamedTuple):
+class ViewDimension(NamedTuple):
     """A dimension of a view moves `step` at a time along `source_dim`, or nowhere if None."""
 
     source_dim: int | None
@@ -34,7 +34,7 @@ class Embedding(NamedTuple):
     """A linear map from the indices of a view to those of its source."""
 
     origin: Sequence[Index]
-    axes: Sequence[Axis]
+    axes: Sequence[ViewDimension]
 
     def position(self, indices: Sequence[Index]) -> list[Index]:
         position = list(self.origin)
@@ -52,20 +52,20 @@ def embedding_of(op: Operation) -> Embedding | None:
     origin = [ZERO] * source.rank
     match op:
         case memref.SubViewOp():
-            axes = map(Axis, range(source.rank), as_indices(op.mixed_strides))
+            axes = map(ViewDimension, range(source.rank), as_indices(op.mixed_strides))
             return Embedding(as_indices(op.mixed_offsets), without_dims(axes, op.dropped_dims))
         case memref.TransposeOp():
-            return Embedding(origin, list(map(Axis, op.order)))
+            return Embedding(origin, list(map(ViewDimension, op.order)))
         case memref.ExpandShapeOp():
             sizes = as_indices(op.mixed_output_shape)
             split = [
-                Axis(source_dim, product(sizes[dim + 1 : group[-1] + 1]))
+                ViewDimension(source_dim, product(sizes[dim + 1 : group[-1] + 1]))
                 for source_dim, group in enumerate(op.reassociation)
                 for dim in group
             ]
-            return Embedding(origin, split or [Axis(None)] * len(sizes))
+            return Embedding(origin, split or [ViewDimension(None)] * len(sizes))
         case memref.CastOp() if isinstance(op.result.type, MemRefType):
-            return Embedding(origin, list(map(Axis, range(source.rank))))
+            return Embedding(origin, list(map(ViewDimension, range(source.rank))))
     return None
 
 

@@ -8,7 +8,13 @@ from typing import NamedTuple
 
 from pyopt.analysis.index import ZERO, Index, minimum, sizes_of
 from pyopt.analysis.index.assumptions import NestReader
-from pyopt.analysis.index.delinearization import Box, FlatAccess, Layout, box_around, delinearize
+from pyopt.analysis.index.delinearization import (
+    Enclosure,
+    FlatAccess,
+    FlatLayout,
+    box_around,
+    delinearize,
+)
 from pyopt.analysis.index.limits import is_at_most
 from pyopt.analysis.index.reader import is_readable
 from pyopt.build.control import in_two_versions
@@ -44,8 +50,8 @@ class _View(NamedTuple):
     """An array in a flat buffer, with the accesses that become its own."""
 
     buffer: Value
-    layout: Layout
-    box: Box
+    layout: FlatLayout
+    box: Enclosure
     subscripts: dict[ElementAccess, list[Index]]
     tests: list[Index]  # it serves where none of these is negative
 

@@ -21,9 +21,9 @@ from pyopt.syntax import (
     SIGNATURE_ATTRS,
     Argument,
     Attrs,
+    ParsedSignature,
     Printer,
     Reader,
-    Signature,
     Token,
     op_format,
     print_signature,
@@ -35,7 +35,7 @@ from pyopt.syntax import (
 )
 from pyopt.syntax.rules.core import UNARY
 from pyopt.syntax.rules.regions import with_regions
-from pyopt.syntax.rules.signatures import Parameter
+from pyopt.syntax.rules.signatures import ParsedParameter
 
 Fields = dict[str, Any]
 # The names of the positions, and of each extent with its operand.
@@ -149,7 +149,7 @@ def gpu_body_op(r: Reader, op: Operation, body: Region, attrs: Attrs | None = No
     return with_attrs(with_regions(op, body), attrs or {})
 
 
-def _buffer_attrs(buffers: Sequence[Parameter]) -> list[DictAttr] | None:
+def _buffer_attrs(buffers: Sequence[ParsedParameter]) -> list[DictAttr] | None:
     has_any = any(buffer.attrs for buffer in buffers)
     return [DictAttr.of(buffer.attrs) for buffer in buffers] if has_any else None
 
@@ -171,9 +171,9 @@ def gpu_func_head(
     r: Reader,
     _: type,
     name: str,
-    signature: Signature,
-    workgroup: list[Parameter],
-    private: list[Parameter],
+    signature: ParsedSignature,
+    workgroup: list[ParsedParameter],
+    private: list[ParsedParameter],
     is_kernel: bool,
     attrs: Attrs,
 ) -> Operation:
@@ -220,8 +220,8 @@ def gpu_launch_head(
     shared_size: Token | None,
     module: str | None,
     function: str | None,
-    workgroup: list[Parameter],
-    private: list[Parameter],
+    workgroup: list[ParsedParameter],
+    private: list[ParsedParameter],
 ) -> Operation:
     names: list[Token] = []
     for levels in ([blocks, threads], [clusters] if clusters else []):

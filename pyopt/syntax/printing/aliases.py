@@ -47,7 +47,7 @@ def _parts(attribute: Attribute) -> list[Attribute]:
     return parts
 
 
-class Aliases:
+class AliasNames:
     """`names` are provisional until `settle`, since shallower aliases take the lower numbers."""
 
     def __init__(self) -> None:

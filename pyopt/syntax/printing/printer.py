@@ -32,7 +32,7 @@ from pyopt.ir import (
 from pyopt.ir.declarations.schema import SEGMENT_SIZES
 from pyopt.syntax.formats.language import Format
 from pyopt.syntax.formats.printers import printer_for
-from pyopt.syntax.printing.aliases import Aliases
+from pyopt.syntax.printing.aliases import AliasNames
 from pyopt.syntax.printing.naming import Names
 from pyopt.syntax.printing.spellings import PrintOptions, Spellings
 from pyopt.syntax.registry import DIALECT_SYNTAX, Function, needs_generic_form
@@ -93,7 +93,7 @@ class Printer:
     def __init__(self, root: Operation, options: PrintOptions) -> None:
         self.options = options
         uses_aliases = not options.local_scope and root.parent is None
-        self.spellings = Spellings(options, Aliases() if uses_aliases else None)
+        self.spellings = Spellings(options, AliasNames() if uses_aliases else None)
         self.attribute = self.type = self.spellings.__getitem__
         self.newline = "\n"  # with the indentation of the op being printed
         self._names = Names(root, options.generic, options.generic or options.unique_names)

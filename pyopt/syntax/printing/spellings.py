@@ -14,7 +14,7 @@ from pyopt.ir import (
     Speller,
 )
 from pyopt.ir.attributes.elements import MOST_ELEMENTS_IN_DECIMAL
-from pyopt.syntax.printing.aliases import Aliases
+from pyopt.syntax.printing.aliases import AliasNames
 
 
 class PrintOptions(NamedTuple):
@@ -30,7 +30,7 @@ class PrintOptions(NamedTuple):
 class Spellings(dict[Attribute, str]):
     """The text of each attribute, made at its first use. `aliases` is None to use none."""
 
-    def __init__(self, options: PrintOptions, aliases: Aliases | None) -> None:
+    def __init__(self, options: PrintOptions, aliases: AliasNames | None) -> None:
         self._options = options
         self._aliases = aliases
         self._spelled_out: set[Attribute] = set()

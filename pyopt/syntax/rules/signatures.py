@@ -15,13 +15,13 @@ from pyopt.syntax.rules.core import Attrs
 SIGNATURE_ATTRS = ("sym_name", "sym_visibility", "function_type", "arg_attrs", "res_attrs")
 
 
-class Parameter(NamedTuple):
+class ParsedParameter(NamedTuple):
     argument: Argument | None
     type: Type
     attrs: Attrs
 
 
-class Signature(NamedTuple):
+class ParsedSignature(NamedTuple):
     """`arguments` is empty if the parameters have no names."""
 
     arguments: list[Argument]
@@ -38,13 +38,15 @@ class Signature(NamedTuple):
 @rule
 def named_parameter(
     r: Reader, name: Token, type_: Type, attrs: Attrs | None, loc: LocationAttr | None
-) -> Parameter:
-    return Parameter(Argument(name, type_, loc), type_, attrs or {})
+) -> ParsedParameter:
+    return ParsedParameter(Argument(name, type_, loc), type_, attrs or {})
 
 
 @rule
-def unnamed_parameter(r: Reader, type_: Type, attrs: Attrs, _: LocationAttr | None) -> Parameter:
-    return Parameter(None, type_, attrs)
+def unnamed_parameter(
+    r: Reader, type_: Type, attrs: Attrs, _: LocationAttr | None
+) -> ParsedParameter:
+    return ParsedParameter(None, type_, attrs)
 
 
 @rule
@@ -53,14 +55,16 @@ def one_signature_result(r: Reader, type_: Type) -> list[tuple[Type, Attrs]]:
 
 
 @rule
-def signature(r: Reader, inputs: list[Parameter], results: list[tuple[Type, Attrs]]) -> Signature:
+def signature(
+    r: Reader, inputs: list[ParsedParameter], results: list[tuple[Type, Attrs]]
+) -> ParsedSignature:
     def dictionaries(all_attrs: Sequence[Attrs]) -> tuple[DictAttr, ...] | None:
         return tuple(map(DictAttr.of, all_attrs)) if any(all_attrs) else None
 
     arguments = [parameter.argument for parameter in inputs if parameter.argument]
     if 0 < len(arguments) < len(inputs):
         raise ValueError("expected all parameters or none to have SSA names")
-    return Signature(
+    return ParsedSignature(
         arguments,
         FunctionType(tuple(p.type for p in inputs), tuple(type_ for type_, _ in results)),
         dictionaries([parameter.attrs for parameter in inputs]),

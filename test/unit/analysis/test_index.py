@@ -7,7 +7,7 @@ import pytest
 
 from pyopt.analysis.index import Index, Nonlinear, Variable, maximum, minimum
 from pyopt.analysis.index.assumptions import NestReader
-from pyopt.analysis.index.limits import Range, upper_limit
+from pyopt.analysis.index.limits import Limits, upper_limit
 from pyopt.analysis.sets import TooComplexError, equal, exists, is_satisfiable, negation
 from pyopt.dialects import arith, scf
 from pyopt.ir import I8, I32, I64, INDEX, Block, Builder, bit_width, constant_int
@@ -67,7 +67,7 @@ def random_index(rng, depth):
 
 def test_algebra_and_limits_agree_with_integers():
     rng, limited = random.Random(0), 0
-    ranges = {n: Range(Index(1), Index(5)), i: Range(Index(-2), N, 1), j: Range(I, N + 1, 2)}
+    ranges = {n: Limits(Index(1), Index(5)), i: Limits(Index(-2), N, 1), j: Limits(I, N + 1, 2)}
     for _ in range(300):
         index, compute = random_index(rng, 4)
         limit = upper_limit(index, ranges.get)

@@ -15,7 +15,7 @@ from pyopt.ir import (
     Builder,
     verify,
 )
-from pyopt.ir.affine_simplify import Range, flatten, range_of, simplify_expr
+from pyopt.ir.affine_simplify import Multiples, flatten, range_of, simplify_expr
 from pyopt.syntax import parse_module
 
 D0, D1, S0 = AffineDim(0), AffineDim(1), AffineSymbol(0)
@@ -54,7 +54,7 @@ def test_simplification_keeps_values_and_settles(uses_ranges):
             D1: range(low, low + 3),
             S0: range(1, 4),
         }
-        ranges = {leaf: Range(r[0], r[-1], r.step) for leaf, r in inputs.items() if uses_ranges}
+        ranges = {leaf: Multiples(r[0], r[-1], r.step) for leaf, r in inputs.items() if uses_ranges}
         simple, bounds = simplify_expr(expr, ranges), range_of(expr, ranges)
         settled = simplify_expr(simple, ranges)
         assert simplify_expr(settled, ranges) is settled, expr

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from pyopt.backend.abi.conventions import AbiName, Field, memref_fields
+from pyopt.backend.abi.conventions import AbiName, MemrefField, memref_fields
 from pyopt.backend.llvm.types import UnsupportedError, size_of
 from pyopt.ir import (
     I1,
@@ -25,7 +25,7 @@ def declarator(type_: str, name: str) -> str:
     return type_ + name if type_.endswith("*") else f"{type_} {name}"
 
 
-def field_name(field: Field) -> str:
+def field_name(field: MemrefField) -> str:
     return f"{field.role}{field.dim}" if field.role in ("size", "stride") else field.role
 
 

@@ -14,7 +14,7 @@ from pyopt.dialects.region_patterns import (
     take_branch,
 )
 from pyopt.ir import AffineExpr, AffineMap, IntegerSet, Rewriter, canonicalizes
-from pyopt.ir.affine_simplify import Range, range_of, simplify_expr
+from pyopt.ir.affine_simplify import Multiples, range_of, simplify_expr
 from pyopt.ir.bounds import join_bounds
 
 
@@ -42,15 +42,15 @@ def unroll_trivial_loop(op: affine.ForOp, r: Rewriter) -> bool:
     return True
 
 
-def _extent(lower: Bound, upper: Bound) -> Range:
+def _extent(lower: Bound, upper: Bound) -> Multiples:
     """A range that holds the upper bound less the lower one."""
     if (first := lower.constant) is not None and (last := upper.constant) is not None:
-        return Range(last - first, last - first)
+        return Multiples(last - first, last - first)
     map_, operands = affine.canonicalize_map(*join_bounds([lower, upper]))
     known, count = operand_ranges(map_, operands), len(lower.map.results)
     starts, ends = map_.results[:count], map_.results[count:]
     gaps = [range_of(simplify_expr(end - start), known) for start in starts for end in ends]
-    return Range(min(gap.low for gap in gaps), min(gap.high for gap in gaps))
+    return Multiples(min(gap.low for gap in gaps), min(gap.high for gap in gaps))
 
 
 canonicalizes(affine.ForOp)(drop_needless_carried)
