@@ -7,10 +7,18 @@ from functools import partial
 from typing import NoReturn, Self, TypeAlias
 
 from pyopt.dialects import arith, math
-from pyopt.ir import I1, FloatType, Operation, Type, Value, element_type
+from pyopt.ir import I1, ComplexType, FloatType, Operation, Type, Value, element_type, find_op_class
 
-Number: TypeAlias = "Computed | Value | float"
+Number: TypeAlias = "Computed | Value | complex"
 _Constructor = Callable[..., Operation]
+_ON_COMPLEX = {"+": "add", "-": "sub", "*": "mul", "/": "div", "**": "pow"}
+
+
+def complex_op(name: str) -> _Constructor:
+    """By name, so that the dialect is loaded only for a program that has such numbers."""
+    if (cls := find_op_class(f"complex.{name}")) is None:
+        raise TypeError(f"'{name}' is not defined on complex numbers")
+    return cls
 
 
 class Computed:
@@ -40,6 +48,25 @@ class Computed:
         """The result of any op whose operands are this number and others of its type."""
         operands = [self, *map(self.lift, others)]
         return self.derive(op(*(operand.value for operand in operands)), *operands)
+
+    @property
+    def is_complex(self) -> bool:
+        return isinstance(self.value.type, ComplexType)
+
+    @property
+    def real(self) -> Self:
+        return self.apply(complex_op("re")) if self.is_complex else self
+
+    @property
+    def imag(self) -> Self:
+        return self.apply(complex_op("im")) if self.is_complex else self.lift(0)
+
+    def conjugate(self) -> Self:
+        return self.apply(complex_op("conj")) if self.is_complex else self
+
+    def with_imag(self, imaginary: Number) -> Self:
+        """The complex number whose real part is this float."""
+        return self.apply(complex_op("create"), imaginary)
 
     def cast(self, op: type[arith.CastOp], type_: Type) -> Self:
         return self.derive(op(self.value, type_), self)
@@ -100,13 +127,13 @@ class Computed:
 
     __radd__, __rand__, __ror__, __rxor__ = __add__, __and__, __or__, __xor__
 
-    def __rsub__(self, other: float) -> Self:
+    def __rsub__(self, other: complex) -> Self:
         return self.lift(other) - self
 
-    def __rmul__(self, other: float) -> Self:
+    def __rmul__(self, other: complex) -> Self:
         return self * other
 
-    def __rtruediv__(self, other: float) -> Self:
+    def __rtruediv__(self, other: complex) -> Self:
         return self.lift(other) / self
 
     def __rfloordiv__(self, other: int) -> Self:
@@ -115,7 +142,7 @@ class Computed:
     def __rmod__(self, other: int) -> Self:
         return self.lift(other) % self
 
-    def __rpow__(self, other: float) -> Self:
+    def __rpow__(self, other: complex) -> Self:
         return self.lift(other) ** self
 
     def __rlshift__(self, other: int) -> Self:
@@ -125,12 +152,16 @@ class Computed:
         return self.lift(other) >> self
 
     def __neg__(self) -> Self:
+        if self.is_complex:
+            return self.apply(complex_op("neg"))
         return self.apply(arith.NegFOp) if self._is_float else 0 - self
 
     def __invert__(self) -> Self:
         return self ^ (1 if self.value.type is I1 else -1)
 
     def __abs__(self) -> Self:
+        if self.is_complex:
+            return self.apply(complex_op("abs"))
         return self.apply(math.AbsFOp if self._is_float else math.AbsIOp)
 
     def __eq__(self, other: Number) -> Self:  # type: ignore[override]
@@ -168,11 +199,18 @@ class Computed:
         on_floats: _Constructor | None,
         on_integers: _Constructor | None,
     ) -> Self:
-        if (op := on_floats if self._is_float else on_integers) is None:
+        op = on_floats if self._is_float else on_integers
+        if self.is_complex:
+            op = complex_op(_ON_COMPLEX.get(symbol, symbol))
+        if op is None:
             raise TypeError(f"'{symbol}' is not defined on {self.element}")
         return self.apply(op, other)
 
     def _compare(self, other: Number, on_floats: str, on_integers: str) -> Self:
+        if self.is_complex:
+            if on_integers not in ("eq", "ne"):
+                raise TypeError("complex numbers have no order")
+            return self.apply(complex_op("eq" if on_integers == "eq" else "neq"), other)
         if self.value.type is I1:  # signed, true would be less than false
             on_integers = on_integers.replace("s", "u")
         return self.compare(on_floats if self._is_float else on_integers, other)

@@ -6,9 +6,9 @@ import numbers
 import operator
 from collections.abc import Iterable
 from functools import reduce
-from typing import Literal, Self
+from typing import Literal, Self, cast
 
-from pyopt.build.operators import Computed, Number
+from pyopt.build.operators import Computed, Number, complex_op
 from pyopt.dialects import arith, math
 from pyopt.ir import (
     F32,
@@ -21,6 +21,7 @@ from pyopt.ir import (
     INDEX,
     OP_CLASSES,
     Builder,
+    ComplexType,
     FloatType,
     Mixed,
     Operation,
@@ -30,8 +31,13 @@ from pyopt.ir import (
     element_type,
 )
 
-Element = Literal["f32", "f64", "i1", "i8", "i16", "i32", "i64", "index"]
-_TYPES: dict[str, Type] = {str(type_): type_ for type_ in (F32, F64, I1, I8, I16, I32, I64, INDEX)}
+Element = Literal[
+    "f32", "f64", "i1", "i8", "i16", "i32", "i64", "index", "complex<f32>", "complex<f64>"
+]
+_TYPES: dict[str, Type] = {
+    str(type_): type_
+    for type_ in (F32, F64, I1, I8, I16, I32, I64, INDEX, ComplexType(F32), ComplexType(F64))
+}
 
 
 def type_named(element: Element) -> Type:
@@ -48,6 +54,10 @@ def as_value(b: Builder, number: Number, type_: Type) -> Value:
             raise TypeError(f"expected {type_}, not {value.type}; convert with .to('{type_}')")
         return value
     element = element_type(type_)
+    if isinstance(type_, ComplexType) and isinstance(number, numbers.Complex):
+        from pyopt.dialects.complex import ConstantOp
+
+        return b.value(ConstantOp.of(type_, complex(number)))
     if isinstance(element, FloatType) and isinstance(number, numbers.Real):
         return arith.constant(b, type_, float(number))
     if not isinstance(number, numbers.Integral):
@@ -69,7 +79,12 @@ class Scalar(Computed):
         return f"<Scalar of {self.element}>"
 
     def math(self, function: str, *others: Number) -> Self:
-        """A float function of the math dialect, such as "exp", "sqrt", "atan2" or "fma"."""
+        """A float function of the math dialect, such as "exp", "sqrt", "atan2" or "fma".
+
+        On a complex number, one of the complex dialect, such as "exp", "angle" or "sign".
+        """
+        if self.is_complex:
+            return self.apply(complex_op(function), *others)
         op = OP_CLASSES.get(f"math.{function}")
         kinds = {0: arith.FloatUnaryOp, 1: arith.FloatBinaryOp, 2: math.FmaOp}
         if op is None or not issubclass(op, kinds.get(len(others), ())) or not self._is_float:
@@ -84,11 +99,16 @@ class Scalar(Computed):
             return self
         if target is I1:
             return self._compare(0, "une", "ne")
+        if isinstance(target, ComplexType):
+            part = cast(Element, str(target.element))
+            return self.real.to(part).with_imag(self.imag.to(part))
+        if self.is_complex:
+            return self.real.to(element)
         if INDEX in (source, target) and I64 not in (source, target):
             return self.to("i64").to(element)
-        cast = arith.cast_between(source, target, is_unsigned=source is I1)
-        assert cast is not None
-        return self.cast(cast, target)
+        op = arith.cast_between(source, target, is_unsigned=source is I1)
+        assert op is not None
+        return self.cast(op, target)
 
     def lift(self, number: Number) -> Self:
         return type(self)(self.builder, as_value(self.builder, number, self.value.type))

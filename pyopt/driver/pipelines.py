@@ -77,6 +77,7 @@ STAGES = (
     Stage("convert-bufferization-to-memref", 2, native=True, applies=_uses("bufferization")),
     # Loops
     Stage("convert-linalg-to-affine-loops", 2, native=True, applies=_uses("linalg")),
+    Stage("convert-complex-to-standard", 2, native=True, applies=_uses("complex")),
     _RESTAMP,
     Stage(
         f"fold-memref-alias-ops{{only-linear}},{_SIMPLIFY},affine-scalrep,eliminate-dead-stores", 2

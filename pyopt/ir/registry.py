@@ -18,6 +18,7 @@ BUILTIN_DIALECTS = (
     "bufferization",
     "builtin",
     "cf",
+    "complex",
     "enzyme",
     "func",
     "gpu",

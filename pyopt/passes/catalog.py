@@ -22,6 +22,8 @@ PASS_MODULES = {
     "convert-linalg-to-loops": "pyopt.lowering.linalg_to_loops",
     "linalg-decompose": "pyopt.lowering.linalg_decompose",
     "linalg-generalize-named-ops": "pyopt.lowering.linalg_generalize",
+    # Lowering of complex numbers
+    "convert-complex-to-standard": "pyopt.lowering.complex.expansion",
     # Lowering of vectors
     "lower-vector-ops": "pyopt.lowering.vectors",
     # Memref views and offsets

@@ -9,7 +9,7 @@ from pyopt.backend.llvm.code import Code, Parts
 from pyopt.backend.llvm.types import part_types
 from pyopt.backend.llvm.values import Val, element_of, index, vector_of
 from pyopt.backend.translation.views import View, irregular_layout, row_major
-from pyopt.ir import BF16, F16, MemRefType, Type, VectorType
+from pyopt.ir import BF16, F16, ComplexType, MemRefType, Type, VectorType
 
 C_INTERFACE_PREFIX = "_mlir_ciface_"
 
@@ -52,7 +52,7 @@ def field_types(abi: AbiName, type_: Type) -> list[str]:
     types = part_types(type_)
     if isinstance(type_, MemRefType):
         return [types[field.part] for field in memref_fields(abi, type_)]
-    scalar = type_.element if isinstance(type_, VectorType) else type_
+    scalar = type_.element if isinstance(type_, VectorType | ComplexType) else type_
     if half := _HALVES.get(scalar):
         return [vector_of(Val(part, "").lanes, half) for part in types]
     return list(types)

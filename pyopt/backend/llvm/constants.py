@@ -7,6 +7,7 @@ from pyopt.backend.llvm.types import UnsupportedError, part_types, row_length, s
 from pyopt.backend.llvm.values import Val, spell_bytes, vector_literal, zero
 from pyopt.ir import (
     Attribute,
+    ComplexType,
     DenseElementsAttr,
     DenseResourceAttr,
     FloatAttr,
@@ -23,7 +24,10 @@ _RESOURCE_HEADER = 4  # bytes that state a blob's alignment
 
 
 def raw_elements(attribute: Attribute) -> list[int]:
-    """Integers or bit patterns in row-major order; a splat gives one."""
+    """Integers or bit patterns in row-major order; a splat gives one.
+
+    A complex number has its real part in the low half.
+    """
     match attribute:
         case IntegerAttr():
             return [attribute.value]
@@ -31,6 +35,10 @@ def raw_elements(attribute: Attribute) -> list[int]:
             return [attribute.bits]
         case DenseElementsAttr() if attribute.is_numeric:
             return [raw for raw in attribute.data if isinstance(raw, int)]
+        case DenseElementsAttr() if isinstance(complex_ := attribute.type.element, ComplexType):
+            width = 8 * size_of(complex_.element)
+            pairs = (raw for raw in attribute.data if isinstance(raw, tuple))
+            return [real % (1 << width) | imaginary << width for real, imaginary in pairs]
         case SparseElementsAttr():
             return _scatter(attribute)
         case DenseResourceAttr(type_, _, bytes(blob)):

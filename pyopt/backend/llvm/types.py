@@ -1,7 +1,8 @@
 """How MLIR's types are held in registers and in memory.
 
-A value is a flat list of LLVM values, its parts. An n-D vector is its rows, a ranked memref is the
-fields of a `View`, and an unranked one is its rank and the address of upstream's descriptor.
+A value is a flat list of LLVM values, its parts. A complex number is its two, an n-D vector is its
+rows, a ranked memref is the fields of a `View`, and an unranked one is its rank and the address of
+upstream's descriptor.
 f16 and bf16 are their bit patterns, so that LLVM never calls a helper library to convert them.
 """
 
@@ -14,6 +15,7 @@ from functools import cache
 
 from pyopt.backend.llvm.values import vector_of
 from pyopt.ir import (
+    ComplexType,
     FloatType,
     FunctionType,
     IndexType,
@@ -67,6 +69,8 @@ def part_types(type_: Type) -> tuple[str, ...]:
         case VectorType():
             row = vector_of(row_length(type_), scalar_type(type_.element))
             return (row,) * math.prod(type_.shape[:-1])
+        case ComplexType():
+            return (scalar_type(type_.element),) * 2
         case MemRefType():
             part_types(type_.element)
             return ("ptr", "ptr", *["i64"] * (1 + 2 * type_.rank))
@@ -83,6 +87,8 @@ def _power_of_two_bytes(bits: int) -> int:
 def alignment_of(element: Type) -> int:
     if isinstance(element, VectorType):
         return _power_of_two_bytes(row_length(element) * bit_width(element.element))
+    if isinstance(element, ComplexType):
+        return alignment_of(element.element)
     if isinstance(element, MemRefType | UnrankedMemRefType):
         return 8
     return min(_power_of_two_bytes(bit_width(element)), _WIDEST_ALIGNMENT)

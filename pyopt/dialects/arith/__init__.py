@@ -50,6 +50,7 @@ from pyopt.dialects.arith.base import (
     Predicate,
     SameTypeOp,
     constant,
+    constant_op,
     index_value,
 )
 from pyopt.dialects.arith.casts import (

@@ -10,8 +10,10 @@ from pyopt.ir import (
     I1,
     INDEX,
     INTEGER_OR_INDEX_LIKE,
+    ArrayAttr,
     Attr,
     Builder,
+    ComplexType,
     ConstantLike,
     DenseElementsAttr,
     Elementwise,
@@ -31,6 +33,7 @@ from pyopt.ir import (
     Value,
     VectorType,
     constant_value,
+    find_op_class,
     instance_of,
     number_attr,
     splat_scalar,
@@ -84,9 +87,18 @@ class ConstantOp(ConstantLike, name="arith.constant"):
             raise self.error("can initialize a scalable vector only with a splat")
 
 
+def constant_op(type_: Type, value: float) -> Operation:
+    """A scalar constant, complex ones too, or a splat."""
+    if not isinstance(type_, ComplexType):
+        return ConstantOp(number_attr(type_, value))
+    parts = ArrayAttr((number_attr(type_.element, value), number_attr(type_.element, 0)))
+    cls = find_op_class("complex.constant")  # which loads its dialect
+    assert cls is not None
+    return cls.create((), [type_], {"value": parts})
+
+
 def constant(builder: Builder, type_: Type, value: float) -> Value:
-    """A scalar constant, or a splat."""
-    return builder.value(ConstantOp(number_attr(type_, value)))
+    return builder.value(constant_op(type_, value))
 
 
 def index_value(builder: Builder, index: Mixed) -> Value:

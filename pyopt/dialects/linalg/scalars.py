@@ -7,6 +7,7 @@ from pyopt.ir import (
     I1,
     INDEX,
     Builder,
+    ComplexType,
     FloatType,
     IntegerType,
     Type,
@@ -58,6 +59,8 @@ def apply(b: Builder, function: str, *operands: Value) -> Value:
     name = None
     if isinstance(type_, FloatType) or function == "select":
         name = on_floats
+    elif isinstance(type_, ComplexType) and isinstance(type_.element, FloatType):
+        name = f"complex.{function}" if function in ("add", "sub", "mul", "div") else None
     elif isinstance(type_, IntegerType):
         name = on_bools if type_ is I1 else on_integers
     if name is None:

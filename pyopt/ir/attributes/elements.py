@@ -27,8 +27,7 @@ class DenseElementsAttr(TypedAttr):
     @staticmethod
     def of(type_: ShapedType, elements: Iterable[ScalarAttr]) -> DenseElementsAttr:
         """From every element, or from the one that fills a splat."""
-        raw = (e.bits if isinstance(e, FloatAttr) else e.value for e in elements)
-        return DenseElementsAttr(type_, tuple(raw))
+        return DenseElementsAttr(type_, tuple(map(_raw, elements)))
 
     def normal_form(self) -> Self:
         if len(self.data) > 1 and self.data.count(self.data[0]) == len(self.data):
@@ -109,6 +108,9 @@ class DenseResourceAttr(TypedAttr):
 
 def number_attr(type_: Type, value: float) -> TypedAttr:
     """`value` as a constant of a scalar type, or as a splat of a vector or tensor type."""
+    if isinstance(type_, ShapedType) and isinstance(type_.element, ComplexType):
+        parts = (_raw(number_attr(type_.element.element, part)) for part in (value, 0))
+        return DenseElementsAttr(type_, ((next(parts), next(parts)),))
     if isinstance(type_, ShapedType):
         scalar = number_attr(type_.element, value)
         assert isinstance(scalar, ScalarAttr)
@@ -125,6 +127,13 @@ def splat_scalar(attribute: Attribute | None) -> ScalarAttr | None:
     if isinstance(attribute, DenseElementsAttr) and attribute.is_splat and attribute.is_numeric:
         return attribute.element_at(0)
     return attribute if isinstance(attribute, ScalarAttr) else None
+
+
+def _raw(scalar: Attribute) -> int:
+    if isinstance(scalar, FloatAttr):
+        return scalar.bits
+    assert isinstance(scalar, IntegerAttr)
+    return scalar.value
 
 
 def _spell_element(element: Type, raw: RawElement) -> str:

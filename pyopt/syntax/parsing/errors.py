@@ -23,7 +23,7 @@ _DESCRIPTIONS = {
 }
 _MOST_ALTERNATIVES = 6
 _COMMENT = r'("(?:[^"\\]|\\.)*")|//.*'  # a string may hold slashes
-_OUT_OF_SCOPE = ("llvm", "complex")
+_OUT_OF_SCOPE = ("llvm",)
 # Where the ops of the former standard dialect went, the likeliest first.
 _STANDARD_HEIRS = ("arith", "memref", "cf", "func", "math", "tensor", "vector")
 _RENAMED_OPS = {
