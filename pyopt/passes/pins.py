@@ -57,7 +57,7 @@ def _pins(root: Operation) -> list[Operation]:
 def pinning_requests(root: Operation, pass_name: str) -> Iterator[None]:
     """Raises a CompileError for a request that is ill-formed."""
     ops = root.walk()
-    loops = list(filter(checkpointing_of, ops))
+    loops = [op for op in ops if not isinstance(op, UnregisteredOp) and checkpointing_of(op)]
     functions = [
         op for op in ops if UNDONE_BY in op.attributes and any(r.blocks for r in op.regions[:1])
     ]

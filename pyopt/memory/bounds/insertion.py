@@ -25,6 +25,7 @@ from pyopt.memory.bounds.hoisting import Cases, Test, values_in
 from pyopt.memory.bounds.lanes import emit_lanes_pass
 from pyopt.memory.bounds.levels import loaded_among, outermost_loop
 from pyopt.memory.bounds.planning import Check, CheckPlanner
+from pyopt.memory.bounds.views import probe_views
 from pyopt.passes import CompileOptions, register_pass
 
 
@@ -37,7 +38,8 @@ def assert_in_bounds(
 ) -> None:
     """Assert that sizes agree and subscripts are in range, before the loops where possible."""
     for function in root.find(func.FuncOp):
-        ops = list(_host_ops(function))
+        probes = probe_views(list(_host_ops(function)))
+        ops = [op for op in _host_ops(function) if op not in probes]
         if only_sizes:
             ops = [op for op in ops if outermost_loop(op) is None]
         planner = CheckPlanner(ops)
@@ -53,6 +55,8 @@ def assert_in_bounds(
             b = Builder.before(op)
             _assert(b, emit_lanes_pass(b, op), op, "has an active lane that is out of bounds")
         inserter.insert(checks)
+        for probe in (probe for copies in probes.values() for probe in copies):
+            probe.erase()
 
 
 def _host_ops(parent: Operation) -> Iterator[Operation]:
