@@ -4,6 +4,8 @@ export PATH := $(abspath $(VENV))/bin:$(PATH)
 # Without cached bytecode, every start of pyopt would compile its source again.
 unexport PYTHONDONTWRITEBYTECODE
 
+OLDEST = $(shell sed -n '/^dependencies/,/^]/s/ *"\([a-z]*\)>=\([0-9.]*\).*/\1==\2/p' pyproject.toml)
+
 .PHONY: setup demo test test-wheel lint format docs clean
 
 setup: $(VENV)/installed
@@ -20,15 +22,17 @@ test: setup
 	$(VENV)/bin/lit --succinct --verbose test
 	$(VENV)/bin/pytest --quiet --numprocesses=auto
 
-# The wheel, installed by itself, must build the demo outside the checkout.
+# The wheel, installed beside the oldest libraries that it allows, must build the demo outside the
+# checkout, and take calls from Python.
 test-wheel: setup
 	scratch=$$(mktemp -d) && trap 'rm -rf "$$scratch"' EXIT && \
 	$(VENV)/bin/pip wheel --quiet --no-deps --wheel-dir "$$scratch" . && \
 	$(PYTHON) -m venv "$$scratch/venv" && \
-	"$$scratch/venv/bin/pip" install --quiet "$$scratch"/*.whl && \
+	"$$scratch/venv/bin/pip" install --quiet "$$scratch"/*.whl pytest $(OLDEST) && \
 	cp -r examples/heat "$$scratch" && \
 	XDG_CACHE_HOME="$$scratch/cache" $(MAKE) -C "$$scratch/heat" clean run PYOPT="$$scratch/venv/bin/pyopt" && \
-	test ! -e "$$scratch/cache/pyopt"
+	test ! -e "$$scratch/cache/pyopt" && \
+	"$$scratch/venv/bin/pytest" --quiet test/unit/driver/test_python_api.py
 
 lint: setup
 	$(VENV)/bin/ruff check

@@ -16,7 +16,7 @@ from pyopt.backend.translation.definitions import translate
 from pyopt.backend.translation.program import Program
 from pyopt.ir import CompileError, Operation
 from pyopt.passes.options import CompileOptions
-from pyopt.target.selection import TargetError
+from pyopt.target.selection import TargetError, runs_here
 
 
 def emit(module: Operation, kind: str, options: CompileOptions) -> bytes:
@@ -37,7 +37,7 @@ def emit(module: Operation, kind: str, options: CompileOptions) -> bytes:
         return assembly(program.unit).encode("latin-1")
     image = object_file(program.unit).image
     if kind == "shared":
-        return _link_shared(module, image, program.unit)
+        return _link_shared(image, program.unit)
     assert kind == "obj", f"unknown kind of output '{kind}'"
     return image
 
@@ -53,7 +53,7 @@ def _ptx(module: Operation, options: CompileOptions) -> str:
     return compile_to_ptx(kernel_modules, options)
 
 
-def _link_shared(module: Operation, image: bytes, unit: Unit) -> bytes:
+def _link_shared(image: bytes, unit: Unit) -> bytes:
     compiler = shlex.split(os.environ.get("CC") or "cc")
     flags = ["-shared", "module.o", "-o", "module.so", "-lm"]
     flags += ["-fopenmp"] * unit.calls("GOMP_parallel") + ["-lcuda"] * unit.calls("cuInit")
@@ -69,7 +69,6 @@ def _link_shared(module: Operation, image: bytes, unit: Unit) -> bytes:
                 f"({error.strerror}); set CC, or use '--emit=obj'"
             ) from None
         if done.returncode:
-            raise CompileError(
-                module.loc, f"'{compiler[0]}' failed to link:\n{done.stderr.strip()}"
-            )
+            advice = "" if runs_here(unit.options) else "; set CC to a compiler for the target"
+            raise TargetError(f"'{compiler[0]}' failed to link{advice}:\n{done.stderr.strip()}")
         return Path(directory, "module.so").read_bytes()

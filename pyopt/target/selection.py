@@ -15,7 +15,7 @@ from pyopt.target.machines import AVX2, AVX512, NEON, SSE2, Target, architecture
 
 # The baseline CPU of each architecture, and the features without which LLVM cannot serve its ABI.
 _ARCHITECTURES = {"x86_64": ("x86-64", "+64bit,+sse2"), "aarch64": ("generic", "")}
-_OTHER_ABI = re.compile(r"32$|-(windows|win32|mingw|cygwin|uefi)")
+_OTHER_ABI = re.compile(r"32$|-(windows|win32|mingw|cygwin|uefi|coff)")
 _VECTOR_PROBE = """
 define <16 x float> @probe(<16 x float> %x) {
   %twice = fadd <16 x float> %x, %x
@@ -66,11 +66,38 @@ def runs_here(options: TargetOptions) -> bool:
 @cache
 def _target(triple: str | None, cpu: str | None) -> Target:
     host = load_llvm().get_process_triple()
+    triple = triple and _normalized(triple)
     if cpu == "native" or (triple is None and cpu is None):
         if triple is not None and architecture_of(triple) != architecture_of(host):
             raise TargetError(f"'--cpu=native' is not a CPU of target '{triple}'")
         return _host(triple or host)
     return _named(triple or host, cpu)
+
+
+def _normalized(triple: str) -> str:
+    """With vendor, system and environment in their places, which is where LLVM looks for them."""
+    architecture, *words = triple.split("-")
+    is_plain = all(character.isalnum() or character in "-_." for character in triple)
+    if not is_plain or len(words) > 3:
+        raise _unsupported(triple)
+    places: dict[int, str] = {}
+    last = -1
+    for word in words:
+        parts = load_llvm().get_triple_parts(f"x86_64-{word}")
+        known = [part != "unknown" for part in (parts.Vendor, parts.OS, parts.Env)]
+        is_format = word in ("elf", "macho", "coff")
+        last = 2 if is_format else known.index(True) if any(known) else last + 1
+        if places.setdefault(last, word) != word or last > 2:
+            raise _unsupported(triple)
+    spelled = (places.get(place, "unknown") for place in range(max(places, default=-1) + 1))
+    return "-".join([architecture, *spelled])
+
+
+def _unsupported(triple: str) -> TargetError:
+    return TargetError(
+        f"unsupported target '{triple}': expected a triple for {' or '.join(_ARCHITECTURES)} "
+        "on a 64-bit Unix, such as 'aarch64-linux-gnu'"
+    )
 
 
 def _host(triple: str) -> Target:
@@ -85,12 +112,8 @@ def _host(triple: str) -> Target:
 
 def _named(triple: str, cpu: str | None) -> Target:
     llvm, architecture = load_llvm(), architecture_of(triple)
-    is_plain = all(character.isalnum() or character in "-_." for character in triple)
-    if not is_plain or architecture not in _ARCHITECTURES or _OTHER_ABI.search(triple):
-        raise TargetError(
-            f"unsupported target '{triple}': expected a triple for {' or '.join(_ARCHITECTURES)} "
-            "on a 64-bit Unix, such as 'aarch64-linux-gnu'"
-        )
+    if architecture not in _ARCHITECTURES or _OTHER_ABI.search(triple):
+        raise _unsupported(triple)
     baseline, features = _ARCHITECTURES[architecture]
     with captured_stderr() as complaints:
         machine = llvm.Target.from_triple(triple).create_target_machine(cpu or baseline, features)

@@ -9,7 +9,7 @@ from pyopt.backend.llvm.code import Code, Parts
 from pyopt.backend.llvm.types import part_types
 from pyopt.backend.llvm.values import Val, element_of, index, vector_of
 from pyopt.backend.translation.views import View, irregular_layout, row_major
-from pyopt.ir import BF16, F16, ComplexType, MemRefType, Type, VectorType
+from pyopt.ir import BF16, F16, ComplexType, IntegerType, MemRefType, Type, VectorType
 
 C_INTERFACE_PREFIX = "_mlir_ciface_"
 
@@ -48,8 +48,14 @@ def memref_fields(abi: AbiName, type_: MemRefType) -> list[MemrefField]:
     return [MemrefField("data", 1), *sizes, *strides]
 
 
+def is_signed_in_c(type_: IntegerType) -> bool:
+    return type_.width > 1 and type_.sign != "u"
+
+
 def field_types(abi: AbiName, type_: Type) -> list[str]:
     types = part_types(type_)
+    if isinstance(type_, IntegerType) and 1 < type_.width < 64:
+        return [f"i{max(8, 1 << (type_.width - 1).bit_length())}"]  # the type that C has for it
     if isinstance(type_, MemRefType):
         return [types[field.part] for field in memref_fields(abi, type_)]
     scalar = type_.element if isinstance(type_, VectorType | ComplexType) else type_
@@ -63,12 +69,12 @@ def to_fields(code: Code, abi: AbiName, type_: Type, parts: Parts) -> Parts:
         view = View.of(type_, parts)
         parts = view.descriptor(code) if abi == "mlir" else view.parts
         return [parts[field.part] for field in memref_fields(abi, type_)]
-    return _reinterpreted(code, parts, field_types(abi, type_))
+    return _converted(code, type_, parts, field_types(abi, type_))
 
 
 def from_fields(code: Code, abi: AbiName, type_: Type, fields: Parts) -> Parts:
     if not isinstance(type_, MemRefType):
-        return _reinterpreted(code, fields, part_types(type_))
+        return _converted(code, type_, fields, part_types(type_))
     if abi == "mlir":
         return View.from_descriptor(code, type_, fields).parts
     parts = [fields[0], fields[0], *[index(0)] * (1 + 2 * type_.rank)]
@@ -80,6 +86,8 @@ def from_fields(code: Code, abi: AbiName, type_: Type, fields: Parts) -> Parts:
     return view.parts
 
 
-def _reinterpreted(code: Code, values: Parts, types: Sequence[str]) -> Parts:
+def _converted(code: Code, type_: Type, values: Parts, types: Sequence[str]) -> Parts:
+    if isinstance(type_, IntegerType):
+        return [code.resize(values[0], types[0], is_signed_in_c(type_))]
     pairs = zip(values, types, strict=True)
-    return [code.cast("bitcast", value, element_of(type_)) for value, type_ in pairs]
+    return [code.cast("bitcast", value, element_of(wanted)) for value, wanted in pairs]

@@ -14,7 +14,7 @@ from pyopt.backend.translation.program import Program
 from pyopt.backend.translation.splitting import plan_splits
 from pyopt.backend.translation.translator import Translator
 from pyopt.dialects import func
-from pyopt.ir import ANY_MEMREF, IntegerAttr, MemRefType, Operation, UnrankedMemRefType
+from pyopt.ir import ANY_MEMREF, IntegerAttr, MemRefType, Operation, UnrankedMemRefType, VectorType
 
 
 def flattened(values: Iterable[Parts]) -> list[Val]:
@@ -81,6 +81,8 @@ def _based_on(code: Code, pointer: Val, view: Parts) -> Parts:
 def returns_through_pointer(signature: Signature) -> bool:
     """Whether the C interface takes the address of its results as its first parameter."""
     results = signature.type.results
+    if signature.abi == "mlir" and len(results) == 1 and isinstance(results[0], VectorType):
+        return False  # upstream does so only for a struct, and its rows are an array
     return len(signature.outputs) > 1 or any(isinstance(type_, ANY_MEMREF) for type_ in results)
 
 
@@ -119,9 +121,9 @@ def define_by_c_interface(program: Program, function: func.FuncOp) -> None:
     if returns_through_pointer(signature):
         slot = code.stack_slot(struct_of(signature.outputs))
         code.call("void", callee, slot, *arguments)
-        outputs = code.load_fields(signature.outputs, slot)
+        outputs: Parts = code.load_fields(signature.outputs, slot)
     else:
-        outputs = [code.call(signature.result_type, callee, *arguments)][: len(signature.outputs)]
+        outputs = signature.fields_of(code, code.call(signature.result_type, callee, *arguments))
     signature.give_back(code, outputs)
     result = f"internal {signature.result_type}"
     code.define(program.address(function), result, [*hidden, *flattened(inputs)])

@@ -4,7 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from pyopt.backend.abi.conventions import AbiName, field_types, from_fields, to_fields
+from pyopt.backend.abi.conventions import (
+    AbiName,
+    field_types,
+    from_fields,
+    is_signed_in_c,
+    to_fields,
+)
 from pyopt.backend.abi.struct_returns import StructReturn, c_struct_return, llvm_returns_as_c
 from pyopt.backend.llvm.code import MANY_FIELDS, Code, Parts
 from pyopt.backend.llvm.types import part_types
@@ -16,7 +22,7 @@ def extension(type_: Type) -> str:
     """C expects a narrow integer to fill its register."""
     if not isinstance(type_, IntegerType) or type_.width == 32 or type_.width >= 64:
         return ""
-    return "zeroext" if type_.width == 1 or type_.sign == "u" else "signext"
+    return "signext" if is_signed_in_c(type_) else "zeroext"
 
 
 def split(values: Parts, lengths: Sequence[int]) -> Iterator[Parts]:
@@ -88,7 +94,10 @@ class Signature:
             slot = code.stack_slot(struct_of(self.outputs))
             code.call("void", callee, f"{self._result_pointer} {slot.ref}", *arguments, tail=tail)
             return code.load_fields(self.outputs, slot)
-        result = code.call(self.result_type, callee, *arguments, tail=tail)
+        return self.fields_of(code, code.call(self.result_type, callee, *arguments, tail=tail))
+
+    def fields_of(self, code: Code, result: Val) -> Parts:
+        """Of the results that came back in registers."""
         if self.struct_return is None:
             return [result] if self.outputs else []
         if self.struct_return.way == "fields":

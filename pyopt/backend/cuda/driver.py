@@ -12,7 +12,7 @@ from pyopt.backend.cuda.ptx import compile_to_ptx, kernel_names
 from pyopt.backend.llvm.code import Code
 from pyopt.backend.llvm.unit import global_ref
 from pyopt.backend.llvm.values import NULL, Val, index, int32, zero
-from pyopt.backend.runtime.faults import Fault, fail
+from pyopt.backend.runtime.faults import Fault, fail, place_of
 from pyopt.backend.translation.translator import Translator
 from pyopt.dialects import gpu
 from pyopt.ir import Operation
@@ -38,7 +38,7 @@ class Driver:
     @staticmethod
     def for_op(t: Translator, op: Operation) -> Driver:
         """Sees to it that the calling thread has a context."""
-        driver = Driver(t, t.unit.string(str(op.loc)))
+        driver = Driver(t, place_of(t.unit, op))
         driver._helper("attach", Driver._attach)
         return driver
 

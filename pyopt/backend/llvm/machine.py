@@ -52,12 +52,18 @@ class TargetMachine:
     def writes_elf(self) -> bool:
         return bool(llvm.get_object_format(self.triple) == "ELF")
 
+    @property
+    def symbol_prefix(self) -> str:
+        """What the linker's name of a symbol has before C's."""
+        return "" if self.writes_elf else "_"
+
     @cached_property
     def function_attributes(self) -> str:
         """They keep the CPU with the IR, for whatever compiles it further."""
         cpu = f'"target-cpu"="{self.cpu}" "target-features"="{self.features}"'
+        tables = "" if self.is_device else "uwtable"  # for profilers, and a callback that throws
         # Refining an estimate of 1 / x or 1 / sqrt(x) gives NaN at zero and at infinity.
-        return f'nounwind {cpu} "reciprocal-estimates"="none"'
+        return f'nounwind {tables} {cpu} "reciprocal-estimates"="none"'
 
     @cached_property
     def converts_half(self) -> bool:

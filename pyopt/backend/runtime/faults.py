@@ -6,6 +6,7 @@ process, or the kernel on a device.
 
 from __future__ import annotations
 
+import os
 from enum import IntEnum
 
 from pyopt.backend.llvm.code import Code
@@ -48,8 +49,14 @@ def require(
         return
     failure, after = code.fork(holds), code.current
     code.start(failure)
-    fail(code, fault, code.unit.string(str(op.loc)), message, *numbers)
+    fail(code, fault, place_of(code.unit, op), message, *numbers)
     code.current = after
+
+
+def place_of(unit: Unit, op: Operation) -> Val:
+    """Where `op` stands, as a C string. An object does not tell in which directory it was made."""
+    place = str(op.loc)
+    return unit.string(place if unit.options.recovers else place.removeprefix(os.getcwd() + os.sep))
 
 
 def fail(code: Code, fault: Fault, place: Val, message: str, *arguments: Val) -> None:

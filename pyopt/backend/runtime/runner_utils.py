@@ -36,7 +36,8 @@ _MEMREF_FUNCTION = re.compile(
 
 def _write(text: str) -> None:
     """Through C's buffer, to stay in order with what the program prints itself."""
-    _LIBC.printf(b"%s", text.encode("latin-1"))
+    # No variadic argument: ctypes would pass it in the wrong place on Apple's arm64.
+    _LIBC.printf(text.replace("%", "%%").encode("latin-1"))
 
 
 def _spell(number: float) -> str:

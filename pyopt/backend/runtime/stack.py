@@ -5,7 +5,7 @@ from __future__ import annotations
 from pyopt.backend.llvm.code import Code
 from pyopt.backend.llvm.unit import global_ref
 from pyopt.backend.llvm.values import Val, index, int32
-from pyopt.backend.runtime.faults import Fault, recovers, report_format
+from pyopt.backend.runtime.faults import Fault, place_of, recovers, report_format
 from pyopt.backend.runtime.quarantine import slot_of
 from pyopt.ir import Operation
 
@@ -42,4 +42,4 @@ def _reserve(code: Code, op: Operation, size: Val, fault: Fault, message: str) -
     unit, traits = code.unit, "nounwind memory(read, inaccessiblemem: readwrite)"
     reserve = unit.library_function("pyopt.reserve", "i64", "i64, ptr, ptr, i64", traits)
     text = unit.string(report_format(f"'{op.name}' {message}"))
-    return code.call("i64", reserve, index(fault), text, unit.string(str(op.loc)), size)
+    return code.call("i64", reserve, index(fault), text, place_of(unit, op), size)

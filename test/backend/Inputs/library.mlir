@@ -33,3 +33,22 @@ func.func @twice(%v: vector<2x2xf32>) -> vector<2x2xf32> {
 func.func @nothing() {
   return
 }
+
+func.func @swap_rows(%v: vector<2x4xf32>) -> vector<2x4xf32> attributes {llvm.emit_c_interface} {
+  %swapped = vector.shuffle %v, %v [1, 0] : vector<2x4xf32>, vector<2x4xf32>
+  return %swapped : vector<2x4xf32>
+}
+
+func.func @negated(%a: i24, %b: i7, %c: i1) -> (i24, i7, i1) {
+  %minus_a = arith.constant -1 : i24
+  %minus_b = arith.constant -1 : i7
+  %true = arith.constant true
+  %x = arith.muli %a, %minus_a : i24
+  %y = arith.muli %b, %minus_b : i7
+  %z = arith.xori %c, %true : i1
+  return %x, %y, %z : i24, i7, i1
+}
+
+func.func @pair(%x: f32, %n: i40) -> (i40, f32) attributes {llvm.emit_c_interface} {
+  return %n, %x : i40, f32
+}

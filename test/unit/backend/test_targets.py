@@ -260,3 +260,67 @@ def test_nests_of_a_large_function_are_compiled_apart():
     prototype = ctypes.CFUNCTYPE(ctypes.c_int64, *[ctypes.c_void_p] * 2, *[ctypes.c_int64] * 2)
     address = ctypes.addressof(cell)
     assert prototype(loaded.address("f"))(address, address, 2, 1) == 5**18
+
+
+@pytest.mark.parametrize(
+    ("given", "meant"),
+    [
+        ("aarch64-linux-android21", "aarch64-unknown-linux-android21"),
+        ("aarch64-darwin", "aarch64-unknown-darwin"),
+        ("arm64-apple-macosx13.0", "arm64-apple-macosx13.0"),
+        ("x86_64-gnu-linux", "x86_64-unknown-linux-gnu"),
+        ("x86_64-redhat-linux", "x86_64-redhat-linux"),
+        ("aarch64-elf", "aarch64-unknown-unknown-elf"),
+    ],
+)
+def test_a_triple_means_what_it_means_to_clang(given, meant):
+    assert f'target triple = "{meant}"' in emit("", "llvm", target=given).decode()
+
+
+def test_darwin_gets_its_own_format():
+    assert emit(KERNEL, "obj", target="aarch64-darwin").startswith(b"\xcf\xfa\xed\xfe")
+
+
+@pytest.mark.parametrize("abi", ["mlir", "bare"])
+def test_odd_widths_fill_their_c_types(abi, tmp_path):
+    text = """
+      func.func @f(%a: i24, %b: i7, %c: i40) -> (i24, i7, i40) attributes {llvm.emit_c_interface} {
+        return %a, %b, %c : i24, i7, i40
+      }"""
+    (tmp_path / "f.h").write_bytes(emit(text, "header", memref_abi=abi))
+    caller = """#include "f.h"
+      int main(void) {
+        f_results r;
+        __builtin_memset(&r, 0x55, sizeof r);
+        _mlir_ciface_f(&r, -25, -3, -77);
+        return !(r.result0 == -25 && r.result1 == -3 && r.result2 == -77);
+      }"""
+    assert run_from_c(caller, emit(text, "obj", memref_abi=abi), tmp_path) == 0
+
+
+def test_the_stack_unwinds_through_nests_that_were_compiled_apart(tmp_path):
+    nests = "".join(
+        f"""affine.for %i = 0 to %n {{ affine.for %j = 0 to %n {{ affine.for %k = {n} to %n {{
+          func.call @probe() : () -> ()
+        }} }} }}"""
+        for n in range(9)
+    )
+    text = f"func.func private @probe()\nfunc.func @f(%n: index) {{ {nests} return }}"
+    caller = """#include <execinfo.h>
+      void f(long);
+      static void *outermost;
+      static int calls, lost;
+      void probe(void) {
+        void *frames[32], *last = frames[backtrace(frames, 32) - 1];
+        outermost = calls++ ? outermost : last;
+        lost |= last != outermost;
+      }
+      int main(void) { probe(); f(9); return lost || calls < 2; }"""
+    assert run_from_c(caller, emit(text, "obj", opt_level=1), tmp_path) == 0
+
+
+def run_from_c(caller, image, folder):
+    (folder / "main.c").write_text(caller)
+    (folder / "f.o").write_bytes(image)
+    subprocess.run(["cc", "main.c", "f.o"], cwd=folder, check=True)
+    return subprocess.run([folder / "a.out"]).returncode

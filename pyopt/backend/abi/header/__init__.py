@@ -67,8 +67,8 @@ class _Header:
     def _identifier(self, symbol: str) -> tuple[str, str]:
         """The name in C, and the assembler label that links it if that is not the symbol."""
         name = self._names.claim(symbol, "symbol")
-        underscore = "_" * ("apple" in self.program.unit.target.triple)
-        return name, "" if name == symbol else f" __asm__({c_string(underscore + symbol)})"
+        label = self.program.unit.target.symbol_prefix + symbol
+        return name, "" if name == symbol else f" __asm__({c_string(label)})"
 
     def _global(self, symbol: memref.GlobalOp) -> str:
         name, label = self._identifier(symbol.sym_name)
