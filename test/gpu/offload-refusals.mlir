@@ -4,10 +4,10 @@
 // CHECK-LABEL: func.func private @no_device_form(
 // CHECK: memref.atomic_rmw addf
 func.func private @no_device_form(%x: memref<64xf32>, %sum: memref<f32>) attributes {no_inline} {
-  // expected-remark @+1 {{stay on the CPU: 'math.erf' has no form on a device}}
+  // expected-remark @+1 {{stay on the CPU: 'arith.remf' has no form on a device}}
   affine.parallel (%i) = (0) to (64) {
     %v = affine.load %x[%i] : memref<64xf32>
-    %e = math.erf %v : f32
+    %e = arith.remf %v, %v : f32
     %old = memref.atomic_rmw addf %e, %sum[] : (f32, memref<f32>) -> f32
   }
   return

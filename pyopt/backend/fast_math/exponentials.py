@@ -1,10 +1,10 @@
-"""Exponentials and tanh, without a branch. Each writes its argument as n ln(2) + r."""
+"""Exponentials and hyperbolic functions. Each writes its argument as n ln(2) + r."""
 
 from __future__ import annotations
 
 import math
 
-from pyopt.backend.fast_math.coefficients import EXP, EXPM1, LN2
+from pyopt.backend.fast_math.coefficients import EXP, EXPM1, LN2, SINH
 from pyopt.backend.fast_math.lanes import Lanes
 
 _LN2 = math.log(2)
@@ -30,7 +30,7 @@ def _power_of_two(biased_exponent: Lanes) -> Lanes:
 def _clamped(x: Lanes, unit: float) -> Lanes:
     """To the range beyond which 2^(x / `unit`) rounds to zero or infinity."""
     bias = x.format.bias
-    return x.at_least(-(bias + x.format.fraction_bits + 1) * unit).at_most((bias + 2) * unit)
+    return x.at_least(-(bias + x.format.fraction_bits + 1) * unit).at_most((bias + 3) * unit)
 
 
 def _scaled_exp(twice_biased: Lanes, r: Lanes) -> Lanes:
@@ -42,6 +42,12 @@ def _scaled_exp(twice_biased: Lanes, r: Lanes) -> Lanes:
 
 def exp(x: Lanes) -> Lanes:
     return _scaled_exp(*_reduced(_clamped(x, _LN2), 2 * x.format.bias))
+
+
+def exp_of_sum(x: Lanes, small: Lanes) -> Lanes:
+    """exp(x + small), where the sum has more bits than one number holds."""
+    biased, r = _reduced(_clamped(x, _LN2), 2 * x.format.bias)
+    return _scaled_exp(biased, r + small)
 
 
 def exp2(x: Lanes) -> Lanes:
@@ -58,6 +64,22 @@ def expm1(x: Lanes) -> Lanes:
     scale = _power_of_two(biased)
     half = _expm1_near_zero(r, EXPM1).times_plus(scale, scale - 0.5)
     return (half + half).unless(abs(x).compare("olt", 2.0 ** -(fraction_bits + 2)), x)
+
+
+def _half_exp(x: Lanes) -> Lanes:
+    """exp(|x|) / 2, which is finite a little longer than exp is."""
+    return _scaled_exp(*_reduced(_clamped(abs(x), _LN2), 2 * x.format.bias - 1))
+
+
+def cosh(x: Lanes) -> Lanes:
+    half = _half_exp(x)
+    return half + x.like(0.25) / half
+
+
+def sinh(x: Lanes) -> Lanes:
+    half = _half_exp(x)
+    large = half - x.like(0.25) / half
+    return large.unless(abs(x).compare("olt", 1), x.odd_polynomial(SINH)).with_sign_of(x)
 
 
 def tanh(x: Lanes) -> Lanes:

@@ -5,7 +5,7 @@ No instruction has a fast-math flag: each step must round as it is written.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from pyopt.backend.llvm.code import Code
 from pyopt.backend.llvm.conversions import from_bits, to_bits
@@ -63,6 +63,20 @@ class Lanes:
     def __abs__(self) -> Lanes:
         return self.holding(self.code.intrinsic("fabs", self.value))
 
+    def __neg__(self) -> Lanes:
+        return self * -1
+
+    def sqrt(self) -> Lanes:
+        return self.holding(self.code.intrinsic("sqrt", self.value))
+
+    def with_sign_of(self, other: Lanes) -> Lanes:
+        return self.holding(self.code.intrinsic("copysign", self.value, other.value))
+
+    def head(self, bits: int = 0) -> Lanes:
+        """Only so many leading bits, by default half of them: products of heads are exact."""
+        precision = self.format.fraction_bits + 1
+        return (self.bits & -(1 << precision - (bits or precision // 2))).as_float
+
     def like(self, number: float) -> Lanes:
         return self.holding(self._operand(number))
 
@@ -111,3 +125,8 @@ class Lanes:
             if len(terms) > 1:
                 power = power * power
         return terms[0]
+
+    def odd_polynomial(self, table: Mapping[str, Sequence[float]]) -> Lanes:
+        """x + x^3 P(x^2)"""
+        square = self * self
+        return square.polynomial(table[self.value.element]).times_plus(square * self, self)

@@ -1,4 +1,4 @@
-"""sin and cos. One branch, for huge arguments, leads to the math library."""
+"""sin, cos and tan. One branch, for huge arguments, leads to the math library."""
 
 from __future__ import annotations
 
@@ -21,6 +21,10 @@ def sin(x: Lanes) -> Lanes:
 
 def cos(x: Lanes) -> Lanes:
     return _vectorizable(x, "cos")
+
+
+def tan(x: Lanes) -> Lanes:
+    return sin(x) / cos(x)
 
 
 def _moderate(x: Lanes, name: str) -> Lanes:

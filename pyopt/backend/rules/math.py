@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from pyopt.backend.fast_math import APPROXIMATIONS, approximate
+from pyopt.backend.fast_math import approximate
 from pyopt.backend.fast_math.lanes import Lanes
 from pyopt.backend.fast_math.powers import constant_power, is_cheap_exponent
 from pyopt.backend.llvm.code import Parts
@@ -45,7 +45,7 @@ def _bit_function(t: Translator, op: Operation, operand: Val) -> Val:
 
 
 def _elementary(t: Translator, op: Operation, name: str, *operands: Val) -> Val:
-    if ("afn" in fast_math_flags(op) or t.unit.target.is_device) and name in APPROXIMATIONS:
+    if "afn" in fast_math_flags(op) or t.unit.target.is_device:
         return approximate(t, name, *operands)
     return libm(t, name, *operands)
 
@@ -63,10 +63,15 @@ def _sine_and_cosine(t: Translator, op: Operation, angle: Val) -> Parts:
 @translates_rows(math.PowFOp)
 def _power(t: Translator, op: Operation, base: Val, exponent: Val) -> Val:
     known = splat_scalar(constant_value(op.operands[1]))
+    number = known.value if isinstance(known, FloatAttr) else None
     may_approximate = "afn" in fast_math_flags(op)
-    if may_approximate and isinstance(known, FloatAttr) and is_cheap_exponent(known.value):
-        return constant_power(Lanes(t, base), known.value).value
-    return libm(t, "pow", base, exponent)
+    if number is not None and (number == 2 or (may_approximate and is_cheap_exponent(number))):
+        return constant_power(Lanes(t, base), number).value
+    power = _elementary(t, op, "pow", base, exponent)
+    if may_approximate:
+        return power
+    # libm may round a square wrongly, and no bit should depend on whether the 2 is a constant.
+    return t.select(t.compare("oeq", exponent, 2), t.binary("fmul", base, base), power)
 
 
 @translates_rows(math.FmaOp)

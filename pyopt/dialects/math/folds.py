@@ -39,6 +39,12 @@ def _call_libm(name: str, *operands: FloatAttr) -> int | None:
     return nearest(type_, function(*(operand.value for operand in operands)))
 
 
+def _power(base: FloatAttr, exponent: FloatAttr) -> int | None:
+    if exponent.value == 2 and base.type in (F16, BF16, F32, F64):  # as compiled code does
+        return nearest(base.type, base.value * base.value)
+    return _call_libm("pow", base, exponent)
+
+
 def _to_whole(choose: Callable[[Fraction], int]) -> ScalarFunction:
     def to_whole(number: FloatAttr) -> int | None:
         if not is_finite(number):
@@ -68,7 +74,7 @@ def _integer_power(base: IntegerAttr, power: IntegerAttr) -> int | None:
 
 _SEMANTICS: dict[type[Operation], ScalarFunction] = {
     **{cls: partial(_call_libm, cls.name.removeprefix("math.")) for cls in _LIBM_OPS},
-    math.PowFOp: partial(_call_libm, "pow"),
+    math.PowFOp: _power,
     math.AbsFOp: lambda a: with_sign(a, negative=False),
     math.CopySignOp: lambda a, b: with_sign(a, is_negative(b)),
     math.CeilOp: _to_whole(ceil),

@@ -17,12 +17,7 @@ from pyopt.loops.regions import find_nests, replace_run
 from pyopt.loops.transforms.normalization import normalize
 from pyopt.passes import CompileOptions, register_pass, run_pipeline
 
-# They need the math library, which a device does not have.
-HOST_ONLY_OPS = frozenset(
-    {"arith.remf", "math.powf", "math.cbrt", "math.erf", "math.erfc", "math.log10", "math.atan2"}
-    | {f"math.{name}" for name in ("tan", "sinh", "cosh")}
-    | {f"math.a{name}{h}" for name in ("sin", "cos", "tan") for h in ("", "h")}
-)
+HOST_ONLY_OPS = frozenset({"arith.remf"})  # a device has no math library
 
 
 @register_pass("offload-to-gpu")

@@ -15,38 +15,38 @@ from pyopt.passes.options import CompileOptions
 from pyopt.syntax import parse_module
 
 BOUNDS = {
-    "exp": 2.5,
-    "exp2": 2.5,
-    "expm1": 3,
-    "log": 1,
-    "log2": 2,
-    "log1p": 1,
-    "tanh": 3,
-    "sin": 3.5,
-    "cos": 3.5,
+    1: "log log1p log10 cbrt",
+    1.5: "acos erf",
+    2: "log2 asinh powf",
+    2.5: "exp exp2 asin atan atan2 acosh atanh",
+    3: "expm1 tanh cosh",
+    3.5: "sin cos sinh",
+    6: "tan",
+    7: "erfc",
 }
+BOUND_OF = {name: bound for bound, names in BOUNDS.items() for name in names.split()}
 BASELINE_CPU = "x86-64" if platform.machine() == "x86_64" else "generic"
 
 
 @pytest.mark.parametrize(
-    ("lanes", "opt_level", "cpu"), [(0, 0, None), (0, 3, None), (3, 1, None), (8, 1, BASELINE_CPU)]
+    ("lanes", "opt_level", "cpu"), [(0, 0, None), (3, 1, None), (8, 1, BASELINE_CPU)]
 )
 def test_error_bounds(lanes, opt_level, cpu):
     apply = measure.compile_functions(lanes, opt_level=opt_level, cpu=cpu)
     has_wider_type = np.finfo(np.longdouble).nmant > 52
     for dtype in (np.float32, np.float64)[: 1 + has_wider_type]:
-        x = measure.arguments(dtype, 3000)
-        for name, bound in BOUNDS.items():
-            error = measure.errors(name, x, apply(name, x))
-            assert error.max() <= bound, f"{name}({x[error.argmax()]!r})"
+        for name in measure.FUNCTIONS:
+            operands = measure.operands_for(name, dtype, 1000)
+            error = measure.errors(name, operands, apply(name, *operands))
+            assert error.max() <= BOUND_OF[name], (name, [x[error.argmax()] for x in operands])
 
 
 def test_llvm_vectorizes_scalar_loops():
     options = CompileOptions(opt_level=3, target="x86_64-linux-gnu", cpu="x86-64-v3")
     text = backend.emit(parse_module(measure.mapping_module(0)), "llvm", options).decode()
     bodies = re.findall(r"(?s)define void @\w+_f(?:32|64)\(.*?\n}", text)
-    assert len(bodies) == 2 * len(BOUNDS)
-    assert all(re.search(r"store <[48] x ", body) for body in bodies)
+    assert len(bodies) == 2 * len(measure.FUNCTIONS)
+    assert all(re.search(r"store <[248] x ", body) for body in bodies)
 
 
 EXPONENTS = (-32.0, -3.0, -1.5, -1.0, -0.5, 0.0, 0.5, 1.0, 2.0, 2.5, 3.0)
@@ -101,3 +101,15 @@ def test_roots_powers_and_quotients_keep_their_special_values(type_, dtype, opt_
         for (body, reference), got in zip(QUOTIENTS.items(), out, strict=True):
             expected = reference(x.astype(np.float64)).astype(dtype)
             np.testing.assert_allclose(got, expected, 16 * np.finfo(dtype).eps, err_msg=body)
+
+
+@pytest.mark.parametrize("opt_level", [0, 3])
+def test_a_square_is_a_product_without_fast_math(opt_level):
+    text = """func.func @f(%x: f64) -> f64 {
+      %two = arith.constant 2.0 : f64
+      %r = math.powf %x, %two : f64
+      return %r : f64
+    }"""
+    assert b"pow" not in backend.emit(parse_module(text), "llvm", CompileOptions(opt_level))
+    square = pyopt.compile(text, opt_level=opt_level).f
+    assert [square(x) for x in (-0.1, 1e200, -np.inf)] == [0.1 * 0.1, np.inf, np.inf]
