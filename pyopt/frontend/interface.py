@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, Protocol, TypeAlias, runtime_checkable
 import numpy as np
 
 from pyopt.dialects.builtin import ModuleOp
-from pyopt.ir import F32, F64, I1, I8, I16, I32, I64, MemRefType, StridedLayout, Type
+from pyopt.ir import F32, F64, I1, I8, I16, I32, I64, ComplexType, MemRefType, StridedLayout, Type
 
 DType: TypeAlias = np.dtype[Any]
 
@@ -24,9 +24,7 @@ _ELEMENTS |= {f"{kind}{1 << n}": t for kind in "iu" for n, t in enumerate((I8, I
 
 def element_of(dtype: DType) -> Type:
     if dtype.isnative and dtype.kind == "c":
-        from pyopt import ir
-
-        return ir.ComplexType(element_of(np.finfo(dtype).dtype))  # type: ignore[attr-defined, no-any-return, unused-ignore]
+        return ComplexType(element_of(np.finfo(dtype).dtype))
     if not dtype.isnative or dtype.str[1:] not in _ELEMENTS:
         raise TypeError(f"the dtype {dtype} is not supported; convert with astype()")
     return _ELEMENTS[dtype.str[1:]]
@@ -36,6 +34,7 @@ def element_of(dtype: DType) -> Type:
 class NumberType:
     dtype: DType
     is_weak: bool = False  # a number of Python's, which takes on the precision of one of NumPy's
+    is_natural: bool = False  # an integer argument that is not negative, so no subscript wraps
 
     @property
     def ir(self) -> Type:
