@@ -43,6 +43,13 @@ def _may_lose_sizes(ops: Sequence[Operation], options: CompileOptions) -> bool:
     )
 
 
+def _may_plan_memory(ops: Sequence[Operation], options: CompileOptions) -> bool:
+    """The sanitizer, and a copy to a GPU, know a buffer by its allocation."""
+    if options.opt_level < 2 or options.sanitize or _uses("gpu")(ops, options):
+        return False
+    return sum(op.name == "memref.dealloc" for op in ops) > 1
+
+
 class Stage(NamedTuple):
     """Passes that run from an optimization level up, if the program has anything for them."""
 
@@ -87,6 +94,7 @@ STAGES = (
         "schedule-loops", 3, applies=_uses("affine", "scf"), native_passes="schedule-loops{outline}"
     ),
     Stage(CLEANUP, 2, skips_kernels=True),
+    Stage("plan-memory", native=True, applies=_may_plan_memory),
     # What the backend does not translate
     Stage("lower-vector-ops", native=True, applies=_uses("vector")),
     Stage(

@@ -44,6 +44,7 @@ PASS_MODULES = {
     "convert-bufferization-to-memref": "pyopt.memory.deallocate.passes",
     "eliminate-empty-tensors": "pyopt.memory.bufferize.passes",
     "lower-tensors": "pyopt.memory.bufferize.passes",
+    "plan-memory": "pyopt.memory.workspace",
     "one-shot-bufferize": "pyopt.memory.bufferize.passes",
     # Tiling and fusion
     "drop-transform-scripts": "pyopt.passes.drop_scripts",

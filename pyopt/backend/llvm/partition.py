@@ -72,8 +72,9 @@ class _Graph:
         return content
 
     def _references(self, symbol: Val) -> Iterable[Val]:
-        if not (text := self._unit.definitions[symbol]).startswith("define"):
-            return ()  # no data holds an address
+        text = self._unit.definitions[symbol]
+        if not text.startswith(("define", '@"llvm.global_dtors"')):
+            return ()  # no other data holds an address
         variants = map(global_ref, _VARIANT.findall(text))
         return [*(Val("ptr", ref) for ref in dict.fromkeys(_SYMBOL.findall(text))), *variants]
 

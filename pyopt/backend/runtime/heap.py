@@ -17,7 +17,7 @@ def allocate(code: Code, size: Val, alignment: int, may_shift: bool) -> tuple[Va
     elif may_shift:
         # aligned_alloc leaves fragments that keep a large block from being used again.
         allocated = code.library_call("malloc", "ptr", code.add(size, index(alignment)))
-        base = code.advance(allocated, "i8", _padding(code, allocated, alignment))
+        base = code.advance(allocated, "i8", padding(code, allocated, alignment))
     else:
         padded = code.binary("and", code.add(size, index(alignment - 1)), -alignment)
         allocated = base = code.library_call("aligned_alloc", "ptr", index(alignment), padded)
@@ -27,7 +27,7 @@ def allocate(code: Code, size: Val, alignment: int, may_shift: bool) -> tuple[Va
     return allocated, base
 
 
-def _padding(code: Code, pointer: Val, alignment: int) -> Val:
+def padding(code: Code, pointer: Val, alignment: int) -> Val:
     negated = code.binary("sub", index(0), code.cast("ptrtoint", pointer, "i64"))
     return code.binary("and", negated, alignment - 1)
 
@@ -37,6 +37,6 @@ def _ask_for_huge_pages(code: Code, pointer: Val, size: Val) -> None:
     traits = "nounwind willreturn memory(inaccessiblemem: readwrite)"
     advise = code.unit.library_function("madvise", "i32", "ptr, i64, i32", traits)
     with code.when(code.compare("sge", size, 2 * _HUGE_PAGE)):
-        padding = _padding(code, pointer, _HUGE_PAGE)
-        length = code.binary("and", code.subtract(size, padding), -_HUGE_PAGE)
-        code.call("i32", advise, code.advance(pointer, "i8", padding), length, _MADV_HUGEPAGE)
+        skipped = padding(code, pointer, _HUGE_PAGE)
+        length = code.binary("and", code.subtract(size, skipped), -_HUGE_PAGE)
+        code.call("i32", advise, code.advance(pointer, "i8", skipped), length, _MADV_HUGEPAGE)

@@ -103,6 +103,9 @@ def verify_allocation(op: Operation, sizes: Sequence[Value], symbols: Sequence[V
 class AllocOp(AllocLikeOp, name="memref.alloc"):
     """An uninitialized buffer on the heap."""
 
+    # Marks one that only the `dealloc` in its block frees, and that may be kept for the next call.
+    WORKSPACE = "pyopt.workspace"
+
 
 class AllocaOp(AllocLikeOp, name="memref.alloca"):
     """An uninitialized buffer on the stack."""

@@ -8,7 +8,7 @@ from pyopt.backend.abi.unranked import Unranked
 from pyopt.backend.llvm.code import Code, Parts
 from pyopt.backend.llvm.types import alignment_of, size_of
 from pyopt.backend.llvm.values import NULL, Val, index
-from pyopt.backend.runtime import heap, quarantine, stack
+from pyopt.backend.runtime import heap, quarantine, stack, workspaces
 from pyopt.backend.runtime.checks import check_allocation, check_live, check_shape
 from pyopt.backend.runtime.faults import recovers
 from pyopt.backend.translation.affine_values import evaluate
@@ -16,7 +16,15 @@ from pyopt.backend.translation.lifetimes import may_escape
 from pyopt.backend.translation.translator import Translator, translates
 from pyopt.backend.translation.views import View, byte_count, irregular_layout, row_major
 from pyopt.dialects import memref
-from pyopt.ir import AffineMap, MemRefType, Operation, StridedLayout, join_mixed
+from pyopt.ir import (
+    AffineMap,
+    MemRefType,
+    Operation,
+    StridedLayout,
+    Value,
+    join_mixed,
+    static_product,
+)
 
 if TYPE_CHECKING:
     from pyopt.dialects import gpu
@@ -78,7 +86,19 @@ def _allocate(t: Translator, op: Operation, view: View, stated: int | None) -> V
 
 @translates(memref.AllocOp)
 def _alloc(t: Translator, op: memref.AllocOp) -> View:
-    return _allocate(t, op, new_buffer(t, op), op.alignment)
+    view = new_buffer(t, op)
+    if _is_kept_workspace(t, op.result):
+        return placed(t, view, *workspaces.take(t, byte_count(t, view)))
+    return _allocate(t, op, view, op.alignment)
+
+
+def _is_kept_workspace(t: Translator, buffer: Value) -> bool:
+    """The mark is only a hint, so it counts only where the one `dealloc` is in sight."""
+    op = buffer.defined_by(memref.AllocOp)
+    if op is None or op.WORKSPACE not in op.attributes or op.alignment != _CACHE_LINE:
+        return False
+    is_freed = any(isinstance(u, memref.DeallocOp) and u.block is op.block for u in buffer.users)
+    return is_freed and workspaces.are_kept(t, static_product(buffer.type_as(MemRefType).shape))
 
 
 @translates(memref.AllocaOp)
@@ -124,7 +144,8 @@ def _dealloc(t: Translator, op: memref.DeallocOp) -> None:
     else:
         allocated, _, _ = Unranked.of(t, op.memref).header(t)
     check_live(t, op, allocated)
-    quarantine.release(t, allocated)
+    release = workspaces.give_back if _is_kept_workspace(t, op.memref) else quarantine.release
+    release(t, allocated)
 
 
 @translates(memref.GetGlobalOp)
