@@ -122,13 +122,17 @@ class ModuleLibrary:
             derivative.split(reverse)
             for half in (forward, reverse):
                 finish(half, derivative.context)
+                self.callees.settle(half)
         return self._splits[callee, request]
 
     def _copy(
         self, primal: func.FuncOp, request: Request, prefix: str, user: Operation
     ) -> func.FuncOp:
-        for function in (primal, *self.callees.reachable(primal)):
+        for function in self.callees.unsettled(primal):
             self.expand(function)
+        for function in self.callees.unsettled(primal):  # with the derivatives that it now calls
+            self.expand(function)
+            self.callees.settle(function)
         name = f"{prefix}{request.width if request.width > 1 else ''}{primal.sym_name}"
         function = func.FuncOp(name, primal.function_type, private=True)
         function.arg_attrs = primal.arg_attrs

@@ -13,6 +13,7 @@ from pyopt.ir import (
     ANY_MEMREF,
     ANY_TENSOR,
     FREE,
+    READ,
     WRITE,
     BlockArgument,
     Concurrent,
@@ -181,6 +182,12 @@ class Aliases:
             return True
         pairs = ((x, y) for x in self.roots(a).items() for y in self.roots(b).items())
         return any(self._may_overlap(x, y) for x, y in pairs) and not _are_distinct_objects(a, b)
+
+    def may_share(self, a: Value | None, b: Value | None) -> bool:
+        """As `may_alias`, where None is any memory that other code can reach."""
+        if a is None:
+            return b is None or self.may_affect(Effect(READ), b)
+        return self.may_affect(Effect(READ, b), a)
 
     def may_write(self, op: Operation, value: Value) -> bool:
         """Whether `op`, or an op nested in it, may change or free the memory of `value`."""

@@ -34,9 +34,9 @@ def freed_arguments(function: FunctionLike) -> set[int]:
 class Writes:
     """Looks into callees, and keeps what it has found out about each."""
 
-    def __init__(self) -> None:
+    def __init__(self, symbols: Symbols | None = None) -> None:
         self._aliases = Aliases()
-        self._symbols = Symbols()
+        self._symbols = symbols or Symbols()
         self._known: dict[FunctionLike, set[int]] = {}
 
     def arguments(self, function: FunctionLike) -> set[int]:

@@ -24,8 +24,7 @@ BITS_ADVICE = "a derivative cannot follow a float through its bits"
 
 
 def check_bits(function: func.FuncOp, activity: Activity, callees: Callees) -> None:
-    ops = (op for f in (function, *callees.reachable(function)) for op in f.walk())
-    may_pun = any(isinstance(op, memref.ViewOp) or _casts_bits(op) for op in ops)
+    may_pun = any(map(_may_pun, function.walk())) or callees.runs(function, _may_pun)
     if not may_pun and not any(map(is_bytes, function.arguments)):
         return
     punning = _Punning(callees)
@@ -163,6 +162,10 @@ def _ends_before(first: memref.ViewOp, second: memref.ViewOp) -> bool:
     width = Index(element_bytes(element_type(first.result.type)))
     end = index_of(first.byte_shift) + prod(sizes_of(first.result), start=width)
     return is_natural(index_of(second.byte_shift) - end)
+
+
+def _may_pun(op: Operation) -> bool:
+    return isinstance(op, memref.ViewOp) or _casts_bits(op)
 
 
 def _casts_bits(op: Operation) -> bool:

@@ -2,12 +2,27 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Container, Iterable
 from functools import cached_property
+from typing import Any, NamedTuple, TypeVar
 
+from pyopt.analysis.memory.call_graph import callees_first
+from pyopt.analysis.memory.summaries import Writes
 from pyopt.autodiff.marks import CUSTOM_RULES, is_inactive
 from pyopt.dialects import enzyme, func, memref
 from pyopt.dialects.enzyme.checkpointing import checkpointing_of
 from pyopt.ir import FREE, WRITE, IntegerType, Operation, SymbolRefAttr, Symbols, SymbolTable
+
+Fact = TypeVar("Fact")
+
+# A callee stays a call if, with all its own calls inlined, it passes both.
+_LARGEST_SMALL_FUNCTION = 1000  # in ops
+_MOST_GROWTH = 16
+
+
+class _Sizes(NamedTuple):
+    inlined: int
+    source: dict[func.FuncOp, int]  # of the function, and of each that it reaches
 
 
 class Callees:
@@ -16,6 +31,11 @@ class Callees:
     def __init__(self, module: SymbolTable) -> None:
         self.module = module
         self.symbols = Symbols()
+        self.writes = Writes(self.symbols)
+        # Those that no longer change and lead to no cycle of calls, each with its callees.
+        self._settled: dict[func.FuncOp, list[func.FuncOp]] = {}
+        self._facts: dict[object, dict[func.FuncOp, dict[Any, None]]] = {}
+        self._sizes: dict[func.FuncOp, _Sizes] = {}
 
     def function(self, name: str, user: Operation) -> func.FuncOp:
         function = self.symbols.lookup(self.module, name)
@@ -51,18 +71,65 @@ class Callees:
             raise function.error(f"attribute '{key}' must name a function")
         return self.function(name.root, function)
 
+    def _named(self, op: Operation) -> list[func.FuncOp]:
+        """The function of each call in `op`, and of each op that takes an address."""
+        if op in self._settled:
+            assert isinstance(op, func.FuncOp)
+            return self._settled[op]
+        return [
+            self.function(user.callee if isinstance(user, func.CallOp) else user.value, user)
+            for user in op.walk()
+            if isinstance(user, func.CallOp | func.ConstantOp)
+        ]
+
     def reachable(self, op: Operation) -> list[func.FuncOp]:
         """The functions that running `op` may call by name, or take the address of."""
-        found: dict[func.FuncOp, None] = {}
-        pending = [op]
-        while pending:
-            for user in pending.pop().walk():
-                if isinstance(user, func.CallOp | func.ConstantOp):
-                    name = user.callee if isinstance(user, func.CallOp) else user.value
-                    if (function := self.function(name, user)) not in found:
-                        found[function] = None
-                        pending.append(function)
+        return callees_first(self._named(op), self._named)[0][::-1]
+
+    def _callees_first(
+        self, starts: Iterable[func.FuncOp], ends: Container[func.FuncOp]
+    ) -> list[func.FuncOp]:
+        return callees_first(starts, lambda f: () if f in ends else self._named(f))[0]
+
+    def unsettled(self, function: func.FuncOp) -> list[func.FuncOp]:
+        """Of it and all that it reaches, callees first."""
+        return [f for f in self._callees_first([function], self._settled) if f not in self._settled]
+
+    def settle(self, function: func.FuncOp) -> None:
+        """Promises that it changes no more, so that what is found out about it can be kept."""
+        named = self._named(function)
+        if all(callee in self._settled for callee in named):
+            self._settled[function] = named
+            own = len(function.walk())
+            source = {function: own}
+            for callee in dict.fromkeys(named):
+                source |= self._sizes[callee].source
+            self._sizes[function] = _Sizes(own + sum(self._sizes[f].inlined for f in named), source)
+
+    def gather(self, op: Operation, fact_of: Callable[[Operation], Fact | None]) -> list[Fact]:
+        """The distinct true facts about the ops in the functions that `op` reaches."""
+        known, found = self._facts.setdefault(fact_of, {}), dict[Fact, None]()
+        for function in self._callees_first(self._named(op), known):
+            if (facts := known.get(function)) is None:
+                facts = dict.fromkeys(filter(None, map(fact_of, function.body.walk())))
+                if function in self._settled:
+                    for callee in self._settled[function]:
+                        facts |= known[callee]
+                    known[function] = facts
+            found |= facts
         return list(found)
+
+    def runs(self, op: Operation, test: Callable[[Operation], object]) -> bool:
+        """Whether `op`, or an op in a function that it reaches, passes `test`."""
+        return bool(test(op) or self.gather(op, test))
+
+    def is_recursive(self, function: func.FuncOp) -> bool:
+        return function not in self._settled and function in self.reachable(function)
+
+    def _multiplies(self, function: func.FuncOp) -> bool:
+        """Whether inlining all under it would give far more code than is written."""
+        inlined, source = self._sizes.get(function) or _Sizes(0, {})
+        return inlined > max(_LARGEST_SMALL_FUNCTION, _MOST_GROWTH * sum(source.values()))
 
     def has_own_rule(self, function: func.FuncOp, mode: enzyme.Mode) -> bool:
         """Whether its derivative, if it has one, does not come from its body."""
@@ -77,17 +144,16 @@ class Callees:
     def is_opaque(self, call: func.CallOp, mode: enzyme.Mode) -> bool:
         """Whether it has to stay a call."""
         function = self.callee(call)
-        if function in self.reachable(function) or self.has_own_rule(function, mode):
+        if self.is_recursive(function) or self.has_own_rule(function, mode):
             return True
         # A loop can be replayed only in the function that sees what becomes of its memory.
-        return (call.no_inline or function.no_inline) and not (
-            mode == "reverse" and any(map(checkpointing_of, self.ops_run_by(call)))
+        return (call.no_inline or function.no_inline or self._multiplies(function)) and not (
+            mode == "reverse" and self.runs(call, checkpointing_of)
         )
 
     def mutable_globals(self, op: Operation) -> list[memref.GlobalOp]:
         """Those that the functions called by `op` mention."""
-        names = (use.global_name for f in self.reachable(op) for use in f.find(memref.GetGlobalOp))
-        return [g for g in map(self.global_named, dict.fromkeys(names)) if not g.constant]
+        return [g for g in map(self.global_named, self.gather(op, _global_name)) if not g.constant]
 
     def ops_run_by(self, call: func.CallOp) -> list[Operation]:
         """The call, and all ops in the functions that it may reach."""
@@ -101,11 +167,15 @@ class Callees:
         return not is_known and any(effect.value is None for effect in op.effects())
 
     def may_write(self, call: func.CallOp) -> bool:
-        return any(
-            self.is_unknown_code(op)
-            or any(kind in (WRITE, FREE) and value for kind, value in op.effects())
-            for op in self.ops_run_by(call)
-        )
+        return self.runs(call, self._may_write)
+
+    def _may_write(self, op: Operation) -> bool:
+        changes = (kind in (WRITE, FREE) and value for kind, value in op.effects())
+        return self.is_unknown_code(op) or any(changes)
+
+
+def _global_name(op: Operation) -> str | None:
+    return op.global_name if isinstance(op, memref.GetGlobalOp) else None
 
 
 def is_hint(op: Operation) -> bool:

@@ -6,7 +6,6 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from pyopt.analysis.memory.aliasing import Aliases, Origin, is_memref
-from pyopt.analysis.memory.summaries import Writes
 from pyopt.autodiff.analysis.callees import Callees, is_hint, is_output
 from pyopt.autodiff.shadows import is_table
 from pyopt.dialects import func, memref
@@ -24,7 +23,7 @@ class Changes:
     """It keeps its answers, so make a new one after a change to the code."""
 
     def __init__(self, callees: Callees) -> None:
-        self._callees, self._writes, self._aliases = callees, Writes(), Aliases()
+        self._callees, self._writes, self._aliases = callees, callees.writes, Aliases()
         self._globals: dict[str, GlobalUses] = {}
 
     def by(self, op: Operation) -> list[Value]:
@@ -50,7 +49,8 @@ class Changes:
 
     def globals_of(self, call: func.CallOp) -> GlobalUses:
         if call.callee not in self._globals:
-            self._globals[call.callee] = self.globals_in(self._callees.ops_run_by(call)[1:])
+            ops = self._callees.ops_run_by(call)[1:] if self._callees.float_globals(call) else []
+            self._globals[call.callee] = self.globals_in(ops)
         return self._globals[call.callee]
 
     def globals_in(self, ops: Iterable[Operation]) -> GlobalUses:

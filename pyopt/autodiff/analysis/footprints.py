@@ -6,9 +6,10 @@ What is not affine, or too complex, is left unconstrained, so an answer of "neve
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from functools import cache
 from typing import NamedTuple
 
-from pyopt.analysis.index import Index, IndexReader, Leaf, Variable, axes_of
+from pyopt.analysis.index import Index, IndexReader, Leaf, Variable
 from pyopt.analysis.sets import (
     Formula,
     TooComplexError,
@@ -162,21 +163,20 @@ def _same_element(a: Footprint, b: Footprint) -> list[Formula] | None:
     return [*same, *(_same_iteration(a, b, loop) for loop in around)]
 
 
-def _pair(first: MemoryEffect, second: MemoryEffect, scope: Block) -> tuple[Footprint, Footprint]:
-    reader = IndexReader()
-    return Footprint(first, scope, reader), Footprint(second, scope, reader)
+def give_up(access: MemoryEffect) -> None:
+    """From now on it is taken to meet any other, and a remark says so."""
+    access.op.attributes[TOO_COMPLEX] = UNIT
 
 
 def _may_hold(formulas: Iterable[Formula], about: Sequence[Footprint]) -> bool:
     """An access is given up on only once, and not for each of the pairs that it is in."""
-    ops = [footprint.access.op for footprint in about]
-    if any(TOO_COMPLEX in op.attributes for op in ops):
+    if any(TOO_COMPLEX in footprint.access.op.attributes for footprint in about):
         return True
     try:
         return is_satisfiable(formulas)
     except TooComplexError:
-        for op in ops:
-            op.attributes[TOO_COMPLEX] = UNIT
+        for footprint in about:
+            give_up(footprint.access)
         return True
 
 
@@ -186,43 +186,51 @@ def _may_meet(a: Footprint, b: Footprint, cases: list[Formula]) -> bool:
     return _may_hold([*a.constraints, *b.constraints, *same, any_of(cases)], (a, b))
 
 
-def may_follow(first: MemoryEffect, second: MemoryEffect, scope: Block) -> bool:
-    """Whether `second` may touch an element after `first` has, in one execution of `scope`."""
-    a, b = _pair(first, second, scope)
-    return _may_meet(a, b, _orders(a, b, surely=False))
+class Footprints:
+    """Questions about one execution of `scope`. It reads each access once."""
 
+    def __init__(self, scope: Block) -> None:
+        self._scope, self._reader = scope, IndexReader()
+        self.of = cache(self._read)
 
-def may_meet_across(first: MemoryEffect, second: MemoryEffect, loop: Operation) -> bool:
-    """Whether they may touch one element in different iterations of `loop`."""
-    a, b = _pair(first, second, loop.block)
-    return _may_meet(a, b, [negation(_same_iteration(a, b, loop))])
+    def _read(self, access: MemoryEffect) -> Footprint:
+        return Footprint(access, self._scope, self._reader)
 
+    def _pair(self, first: MemoryEffect, second: MemoryEffect) -> tuple[Footprint, Footprint]:
+        """Two executions of one access need unknowns of their own."""
+        return self.of(first), self._read(second) if first == second else self.of(second)
 
-def may_meet_apart(
-    first: MemoryEffect, second: MemoryEffect, loop: LoopLike, distance: int
-) -> bool:
-    """Whether they may touch one element `distance` or more trips apart on the first axis."""
-    a, b = _pair(first, second, loop.block)
-    if (step := axes_of(loop)[0].step.static) is None:
-        return True
-    x, y, gap = a.counters[loop][0], b.counters[loop][0], distance * step
-    return _may_meet(a, b, [x - y - gap, y - x - gap])
+    def may_follow(self, first: MemoryEffect, second: MemoryEffect) -> bool:
+        """Whether `second` may touch an element after `first` has."""
+        a, b = self._pair(first, second)
+        return _may_meet(a, b, _orders(a, b, surely=False))
 
+    def may_meet_across(self, first: MemoryEffect, second: MemoryEffect, loop: Operation) -> bool:
+        """Whether they may touch one element in different iterations of `loop`."""
+        a, b = self._pair(first, second)
+        return _may_meet(a, b, [negation(_same_iteration(a, b, loop))])
 
-def is_affine(access: MemoryEffect, scope: Block) -> bool:
-    """Whether each of its indices is affine in the counters of the loops in `scope`."""
-    return None not in Footprint(access, scope, IndexReader()).subscripts
+    def may_meet_apart(
+        self, first: MemoryEffect, second: MemoryEffect, loop: LoopLike, distance: int
+    ) -> bool:
+        """Whether they may touch one element `distance` or more trips apart on the first axis."""
+        a, b = self._pair(first, second)
+        if (step := self._reader.axes(loop)[0].step.static) is None:
+            return True
+        x, y, gap = a.counters[loop][0], b.counters[loop][0], distance * step
+        return _may_meet(a, b, [x - y - gap, y - x - gap])
 
+    def is_affine(self, access: MemoryEffect) -> bool:
+        """Whether each of its indices is affine in the counters of the loops in the scope."""
+        return None not in self.of(access).subscripts
 
-def is_covered(read: MemoryEffect, writes: Iterable[MemoryEffect], scope: Block) -> bool:
-    """Whether `read` sees only what `writes` have stored in the same execution of `scope`."""
-    reader = IndexReader()
-    sink, sources = Footprint(read, scope, reader), []
-    if None in sink.subscripts:
-        return False
-    for write in writes:
-        source = Footprint(write, scope, reader)
-        if source.is_exact and (same := _same_element(source, sink)) is not None:
-            is_earlier = any_of(_orders(source, sink, surely=True))
-            sources.append(exists(source.unknowns, [*source.constraints, *same, is_earlier]))
-    return not _may_hold([*sink.constraints, negation(any_of(sources))], (sink,))
+    def is_covered(self, read: MemoryEffect, writes: Iterable[MemoryEffect]) -> bool:
+        """Whether `read` sees only what `writes` have stored."""
+        if not self.is_affine(read):
+            return False
+        sink, sources = self.of(read), []
+        for source in map(self.of, writes):
+            if source.is_exact and (same := _same_element(source, sink)) is not None:
+                is_earlier = any_of(_orders(source, sink, surely=True))
+                sources.append(exists(source.unknowns, [*source.constraints, *same, is_earlier]))
+        return not _may_hold([*sink.constraints, negation(any_of(sources))], (sink,))

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from itertools import combinations_with_replacement
-from typing import Literal, TypeVar
+from typing import Literal, TypeVar, get_args
 
 from pyopt.analysis.memory.aliasing import is_memref
 from pyopt.autodiff.analysis.activity import Activity
@@ -162,14 +161,16 @@ def is_order_free(loop: LoopLike, sweep: ReverseSweep) -> bool:
     if any(CHECKPOINTING in op.attributes for op in loop.walk()):
         return False
     uses = shadow_uses(loop, memory, activity)
-    for (first, how), (second, other) in combinations_with_replacement(uses, 2):
-        if first.memref is None or second.memref is None:
-            return False
-        if how == other != "changes" or not memory.may_alias(first.memref, second.memref):
-            continue
-        if memory.meet_across(loop, first, second) and not memory.is_scratch(loop, first.memref):
-            return False
-    return True
+    if any(access.memref is None for access, _ in uses):
+        return False
+    adds, reads, changes = ([a for a, how in uses if how == use] for use in get_args(ShadowUse))
+    others = [access for access, how in uses if how != "changes"]
+    return all(
+        any(access.memref and memory.is_scratch(loop, access.memref) for access in pair)
+        for firsts, seconds in ((others, changes), (changes, changes), (adds, reads))
+        if firsts and seconds
+        for pair in memory.meetings_across(loop, firsts, seconds)
+    )
 
 
 def is_plain(loop: Operation) -> bool:

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
-from functools import cache
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cache, cached_property
 
+from pyopt.analysis.memory.alias_table import AliasTable
 from pyopt.analysis.memory.aliasing import Aliases, underlying
 from pyopt.autodiff.analysis.callees import Callees, is_hint, is_output
-from pyopt.autodiff.analysis.footprints import MemoryEffect, is_covered, may_follow, may_meet_across
+from pyopt.autodiff.analysis.footprints import Footprints, MemoryEffect
+from pyopt.autodiff.analysis.rivals import Rivals
 from pyopt.autodiff.marks import is_inactive
 from pyopt.dialects import affine, arith, func, memref
 from pyopt.dialects.enzyme.checkpointing import CHECKPOINTING
@@ -15,7 +17,6 @@ from pyopt.ir import (
     ALLOCATE,
     READ,
     Block,
-    Effect,
     LoadLike,
     LoopLike,
     Operation,
@@ -51,34 +52,52 @@ class PrimalMemory:
                     self.accesses.append(access := MemoryEffect(op, kind, value, order))
                     for owner in (op, *path_to(op.block, root)):
                         self._of.setdefault(owner, []).append(access)
-        self.later_writes = cache(self._later_writes)
+        self._footprints = Footprints(root)
+        self._is_overwritten = cache(lambda access: any(self.later_writes(access)))
+        self.is_scratch = cache(self._is_scratch)
         self.is_live_in = cache(self._is_live_in)
 
     def under(self, op: Operation) -> Sequence[MemoryEffect]:
         """The accesses of `op` and of the ops in it."""
         return self._of.get(op, ())
 
+    def _span(self, op: Operation) -> range:
+        """Where its accesses stand in the text."""
+        accesses = self.under(op)
+        return range(accesses[0].order, accesses[-1].order + 1) if accesses else range(0)
+
     def may_alias(self, a: Value | None, b: Value | None) -> bool:
-        if a is None:
-            return b is None or self.aliases.may_affect(Effect(READ), b)
-        return self.aliases.may_affect(Effect(READ, b), a)
+        return self.aliases.may_share(a, b)
 
-    def writes(self, among: Iterable[MemoryEffect], buffer: Value | None) -> list[MemoryEffect]:
-        """Those that may change or free `buffer`."""
-        if buffer is not None and self.aliases.is_constant(buffer):
-            return []
-        changes = (a for a in among if a.kind is not READ and a.op not in self.elided)
-        return [access for access in changes if self.may_alias(access.memref, buffer)]
+    @cached_property
+    def _writes(self) -> Rivals:
+        changes = (a for a in self.accesses if a.kind is not READ and a.op not in self.elided)
+        return Rivals(changes, self._footprints, self.aliases)
 
-    def _later_writes(self, access: MemoryEffect) -> list[MemoryEffect]:
-        """What may change an element after `access` has touched it."""
-        writes = self.writes(self.accesses, access.memref)
-        return [
-            write
-            for write in writes
-            if (write.op is access.op and write is not access)
-            or may_follow(access, write, self.root)
-        ]
+    @cached_property
+    def _reads(self) -> AliasTable[MemoryEffect]:
+        table = AliasTable[MemoryEffect](self.aliases)
+        for access in self.accesses:
+            if access.kind is READ:
+                table.add(access.memref, access)
+        return table
+
+    def _last_write(self, order: int, buffer: Value) -> int:
+        return -1 if self.aliases.is_constant(buffer) else self._writes.last_before(order, buffer)
+
+    def _start_of_nest(self, access: MemoryEffect) -> int:
+        """Nothing that stands before this place can run after `access`."""
+        around = map(self._span, path_to(access.op.block, self.root))
+        return next((span.start for span in around if span), access.order)
+
+    def later_writes(
+        self, access: MemoryEffect, outside: Operation | None = None
+    ) -> Iterator[MemoryEffect]:
+        """For each memref and kind, one that may change an element after `access` touches it."""
+        if access.memref is not None and self.aliases.is_constant(access.memref):
+            return iter(())
+        skipped = self._span(outside) if outside else range(0)
+        return self._writes.following(access, self._start_of_nest(access), skipped)
 
     def dies_early(self, buffer: Value) -> bool:
         """Whether its memory may be gone before the reverse sweep, though nothing here frees it."""
@@ -93,56 +112,63 @@ class PrimalMemory:
         own = [access for access in self.under(op) if access.memref is buffer]
         if not own or op in self.elided or self.dies_early(buffer):
             return False
-        return not any(map(self.later_writes, own))
+        return not any(map(self._is_overwritten, own))
 
     def unchanged_since(self, load: Operation, buffer: Value) -> Operation | None:
         """The earliest op outside the loop of `load` before which `buffer` is as it sees it."""
         anchor: Operation | None = None
-        for loop in reversed(path_to(load.block, self.root)):
-            is_fixed = not loop.defines_inside(buffer) and not self.writes(self.under(loop), buffer)
-            if not is_counted(loop) or not is_fixed:
+        for loop in reversed(path_to(load.block, self.root)) if self.under(load) else ():
+            span = self._span(loop)
+            is_fixed = self._last_write(span.stop, buffer) < span.start
+            if not is_counted(loop) or loop.defines_inside(buffer) or not is_fixed:
                 break
             anchor = loop
-        if anchor is None or not self.under(load):
+        if anchor is None:
             return None
-        op = anchor.prev
-        while op and op is not buffer.defining_op and not self.writes(self.under(op), buffer):
-            anchor, op = op if self.under(op) else anchor, op.prev
+        op, written = anchor.prev, self._last_write(self._span(anchor).start, buffer)
+        while op and op is not buffer.defining_op:
+            if accesses := self._of.get(op):
+                if accesses[0].order <= written:
+                    break
+                anchor = op
+            op = op.prev
         return anchor
 
     def interfere(self, a: Operation, b: Operation) -> bool:
         """Whether the order of two ops may matter to memory."""
+        first, second = ({(x.memref, x.kind is READ) for x in self.under(op)} for op in (a, b))
         return any(
-            self.may_alias(x.memref, y.memref)
-            for x in self.under(a)
-            for y in self.under(b)
-            if x.kind is not READ or y.kind is not READ
+            self.may_alias(x, y)
+            for x, x_reads in first
+            for y, y_reads in second
+            if not (x_reads and y_reads)
         )
 
     def _is_live_in(self, loop: LoopLike, buffer: Value) -> bool:
         """Whether an iteration may read from `buffer` what it has not stored there itself."""
         touching = [a for a in self.under(loop) if self.may_alias(a.memref, buffer)]
         stores = [access for access in touching if isinstance(access.op, StoreLike)]
-        reads = (access for access in touching if access.kind is READ)
-        return not all(is_covered(read, stores, loop.body) for read in reads)
+        rivals = Rivals(stores, Footprints(loop.body), self.aliases)
+        return not all(rivals.cover(access) for access in touching if access.kind is READ)
 
-    def is_scratch(self, loop: LoopLike, buffer: Value) -> bool:
+    def _is_scratch(self, loop: LoopLike, buffer: Value) -> bool:
         """Whether no value in `buffer` passes into or out of an iteration."""
         buffer = underlying(buffer)
         if not buffer.defined_by(memref.AllocLikeOp) or self.aliases.escapes(buffer):
             return False
         if buffer.block is not self.root and not path_to(buffer.block, self.root):
             return self.around is not None and self.around.is_scratch(loop, buffer)
-        reads = (a for a in self.accesses if a.kind is READ and self.may_alias(a.memref, buffer))
+        reads = (a for view in self._reads.aliases_of(buffer) for a in self._reads.items[view])
         return all(loop.contains(read.op) for read in reads) and not self.is_live_in(loop, buffer)
 
-    def meet_across(self, loop: Operation, first: MemoryEffect, second: MemoryEffect) -> bool:
-        """Whether different iterations of `loop` may touch one element through these."""
-        if not self.may_alias(first.memref, second.memref):
-            return False
-        if first.memref is not None and self.is_private(loop, first.memref):
-            return False
-        return may_meet_across(first, second, loop)
+    def meetings_across(
+        self, loop: Operation, firsts: Sequence[MemoryEffect], seconds: Sequence[MemoryEffect]
+    ) -> Iterator[tuple[MemoryEffect, MemoryEffect]]:
+        """Pairs through which different iterations of `loop` may touch one element."""
+        is_private = cache(lambda buffer: buffer is not None and self.is_private(loop, buffer))
+        shared = [access for access in firsts if not is_private(access.memref)]
+        rivals = Rivals(seconds, Footprints(loop.block), self.aliases)
+        return rivals.meeting_across(shared, loop, only_later=firsts is seconds)
 
     def is_private(self, loop: Operation, buffer: Value) -> bool:
         """Whether each iteration allocates `buffer` anew, and hands it to no other."""
@@ -159,13 +185,12 @@ class PrimalMemory:
 
     def elide_unread_stores(self) -> None:
         """For code that runs only to be reversed: notes the stores that it need not make."""
-        reads = [access for access in self.accesses if access.kind is READ]
+        reads = Rivals((a for a in self.accesses if a.kind is READ), self._footprints, self.aliases)
         for access in self.accesses:
             op, around = access.op, path_to(access.op.block, self.root)
             if not isinstance(op, StoreLike) or any(CHECKPOINTING in o.attributes for o in around):
                 continue
-            candidates = (read for read in reads if self.may_alias(read.memref, access.memref))
-            if not any(may_follow(access, read, self.root) for read in candidates):
+            if not any(reads.following(access, self._start_of_nest(access))):
                 self.elided[op] = None
 
 

@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from itertools import combinations_with_replacement
 
 from pyopt.analysis.memory.aliasing import is_memref
-from pyopt.autodiff.analysis.footprints import MemoryEffect, is_affine, may_meet_apart
+from pyopt.autodiff.analysis.footprints import Footprints, MemoryEffect
 from pyopt.autodiff.analysis.iterations import is_plain, shadow_uses
 from pyopt.autodiff.analysis.primal_memory import PrimalMemory
 from pyopt.autodiff.context import Context
@@ -54,15 +53,8 @@ def mark_races(context: Context) -> None:
 
 
 def _races(loop: Operation, memory: PrimalMemory, context: Context) -> list[Race]:
-    """All pairs of reads that meet; or, if their distance is of no use, a pair for each read."""
     adding = [a for a, how in shadow_uses(loop, memory, context.activity) if how == "adds"]
-    races, known, wants_all = [], set[Operation](), _has_threads(loop, context)
-    for first, second in combinations_with_replacement(adding, 2):
-        is_skipped = not wants_all and {first.op, second.op} <= known
-        if not is_skipped and memory.meet_across(loop, first, second):
-            races.append((first, second))
-            known |= {first.op, second.op}
-    return races
+    return list(memory.meetings_across(loop, adding, adding))
 
 
 def _has_threads(loop: Operation, context: Context) -> bool:
@@ -92,8 +84,9 @@ def _avoid(loop: ParallelLike, races: Sequence[Race], context: Context) -> None:
 def _safe_distance(loop: ParallelLike, races: Sequence[Race]) -> int | None:
     """One along the first axis from which on no two iterations meet."""
     has_only_sums = all(combiner is arith.AddFOp for combiner in loop.combiners)
+    footprints = Footprints(loop.block)
     for distance in _DISTANCES if has_only_sums else ():
-        if not any(may_meet_apart(*race, loop, distance) for race in races):
+        if not any(footprints.may_meet_apart(*race, loop, distance) for race in races):
             return distance
     return None
 
@@ -102,7 +95,7 @@ def _suits_the_scheduler(loop: ParallelLike, reads: Sequence[MemoryEffect]) -> b
     """It can give each thread a copy of a shadow, and test at run time for buffers that overlap."""
     types = (type_ for op in loop.walk() for type_ in op.result_types)
     is_scalar = not any(isinstance(type_, VectorType) for type_ in types)
-    return is_scalar and is_plain(loop) and all(is_affine(read, loop.block) for read in reads)
+    return is_scalar and is_plain(loop) and all(map(Footprints(loop.block).is_affine, reads))
 
 
 def _has_atomics(op: Operation, context: Context) -> bool:

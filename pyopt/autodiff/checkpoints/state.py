@@ -57,7 +57,7 @@ def loop_state(loop: Operation, memory: PrimalMemory, callees: Callees) -> State
     stale: dict[Value, None] = {}
     for access in accesses:
         outer = _outer(loop, [access], touched, memory)
-        later = [w for w in memory.later_writes(access) if not loop.contains(w.op)] if outer else []
+        later = list(memory.later_writes(access, outside=loop)) if outer else []
         is_freed = any(write.kind is FREE for write in (access, *later))
         if (outer and is_freed) or any(map(memory.dies_early, outer)):
             raise CannotReplay(access.op, "this memory is freed before the reverse sweep")
@@ -71,11 +71,14 @@ def _check_effects(loop: Operation, memory: PrimalMemory, callees: Callees) -> N
     read = [a.memref for a in memory.under(loop) if a.kind is READ and a.memref is not None]
     sees_shared = any(memory.may_alias(None, b) and not memory.aliases.is_constant(b) for b in read)
     for op in loop.walk():
-        run = callees.ops_run_by(op) if isinstance(op, func.CallOp) else [op]
-        is_unknown = any(map(callees.is_unknown_code, run))
+        is_call = isinstance(op, func.CallOp)
+        is_unknown, prints = (
+            callees.runs(op, test) if is_call else test(op)
+            for test in (callees.is_unknown_code, is_output)
+        )
         if is_skipped_in_replay(op, callees) and not (is_unknown and sees_shared):
             continue
-        if is_unknown or any(map(is_output, run)):
+        if is_unknown or prints:
             raise CannotReplay(op, "a replay could neither repeat nor skip this")
     for op in loop.find(memref.AllocLikeOp):
         if not memory.is_private(loop, op.result):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from pyopt.analysis.memory.alias_table import AliasTable
 from pyopt.analysis.memory.aliasing import Aliases
 from pyopt.dialects import func, memref, scf
 from pyopt.ir import (
@@ -11,7 +12,6 @@ from pyopt.ir import (
     READ,
     WRITE,
     BlockArgument,
-    Effect,
     Operation,
     OpResult,
     Terminator,
@@ -45,34 +45,29 @@ class _Liveness:
         self._aliases = Aliases()
         self._pending: list[Operation | Value] = [function.body.entry.terminator]
         # The writes and frees that matter only if their buffer does.
-        self._waiting: list[tuple[Operation, Value]] = []
+        self._writes = AliasTable[Operation](self._aliases)
+        self._frees: dict[Value, list[Operation]] = {}
         for op in function.walk()[1:]:
             changed = [value for kind, value in op.effects() if kind not in (READ, ALLOCATE)]
             target = changed[0] if len(changed) == 1 else None
             is_free = isinstance(op, memref.DeallocOp) and op.memref.defined_by(memref.AllocOp)
             is_private = target and (target in expendable or self._aliases.is_local(target))
-            if target and (is_free or (is_private and op.effects()[-1].kind is WRITE)):
-                self._waiting.append((op, target))
+            if target and is_free:
+                self._frees.setdefault(target, []).append(op)
+            elif target and is_private and op.effects()[-1].kind is WRITE:
+                self._writes.add(target, op)
             elif changed or isinstance(op, scf.WhileOp):
                 self._pending.append(op)
-        self._read: dict[Value | None, None] = {}
         while self._pending:
-            while self._pending:
-                item = self._pending.pop()
-                self._mark_op(item) if isinstance(item, Operation) else self._mark_value(item)
-            waiting = [entry for entry in self._waiting if entry[0] not in self.ops]
-            self._pending += (op for op, buffer in waiting if self._matters(op, buffer))
-
-    def _matters(self, op: Operation, buffer: Value) -> bool:
-        if isinstance(op, memref.DeallocOp):
-            return buffer in self.values
-        return any(self._aliases.may_affect(Effect(READ, read), buffer) for read in self._read)
+            item = self._pending.pop()
+            self._mark_op(item) if isinstance(item, Operation) else self._mark_value(item)
 
     def _mark_op(self, op: Operation) -> None:
         if op in self.ops:
             return
         self.ops.add(op)
-        self._read |= dict.fromkeys(value for kind, value in op.effects() if kind is READ)
+        for kind, buffer in op.effects():
+            self._pending += self._writes.take(buffer) if kind is READ else ()
         assert op.parent_op is not None
         self._pending.append(op.parent_op)
         if is_sequential(op):
@@ -86,6 +81,7 @@ class _Liveness:
         if value in self.values:
             return
         self.values.add(value)
+        self._pending += self._frees.get(value, ())
         op = value.defining_op or value.block.parent_op
         assert op is not None and isinstance(value, OpResult | BlockArgument)
         self._pending.append(op)

@@ -98,7 +98,7 @@ class _Exposer:
         if callee.is_declaration:
             hint = "if it only reads an argument, mark that 'llvm.readonly'"
             raise _unseen_store(call, f"@{callee.sym_name} has no body").with_note(callee.loc, hint)
-        if callee in self._callees.reachable(callee):
+        if self._callees.is_recursive(callee):
             raise _unseen_store(call, f"@{callee.sym_name} is recursive")
         if self._opened > _MOST_OPS_OPENED:
             raise _unseen_store(call, "its calls are too many to inline")
