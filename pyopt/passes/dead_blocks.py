@@ -19,12 +19,12 @@ def simplify_control_flow(root: Operation) -> bool:
     regions = [region for op in root.walk() for region in op.regions if len(region.blocks) > 1]
     changed = False
     for region in reversed(regions):
-        changed |= _erase_unreachable_blocks(region)
+        changed |= erase_unreachable_blocks(region)
         changed |= _erase_dead_values(region)
     return changed
 
 
-def _erase_unreachable_blocks(region: Region) -> bool:
+def erase_unreachable_blocks(region: Region) -> bool:
     reachable = set(reverse_postorder(region))
     dead = [block for block in region.blocks if block not in reachable]
     region.blocks = [block for block in region.blocks if block in reachable]

@@ -1,4 +1,4 @@
-"""Turns a region of several blocks into one block with a loop that runs them."""
+"""Turns a region of several blocks into one block."""
 
 from __future__ import annotations
 
@@ -18,20 +18,27 @@ from pyopt.ir import (
     Rewriter,
     Value,
 )
+from pyopt.lowering.cf_to_scf import escaping_values, lift_branches
 
 _DONE = 0  # the entry block's number, which no branch can name
 
 
 def structure(region: Region) -> None:
-    """The loop carries the number of the next block, and each value that outlives its block."""
+    """What is no plain choice or loop becomes a loop that runs one block in each trip.
+
+    It carries the number of the next block, and each value that outlives its block.
+    """
+    lift_branches(region)
     entry, *blocks = region.blocks
     exits = [block.terminator for block in region.blocks if isinstance(block.last, ReturnLike)]
     owner = region.parent
     assert owner is not None
     if not exits:
         raise owner.error("cannot be differentiated, as it never returns")
+    if not blocks:
+        return
     results = Block(exits[0].operand_types).arguments
-    shared = [value for block in blocks for value in _outliving(block)]
+    shared = [value for block in blocks for value in (*block.arguments, *escaping_values(block))]
     machine = _Machine(region.blocks, [*results, *shared], results)
     region.blocks = [entry]
     r, first_jump = Rewriter.before(entry.terminator), entry.terminator
@@ -55,12 +62,6 @@ def structure(region: Region) -> None:
     r.insert(exits[0].recreate(loop.results[1 : 1 + len(results)]))
     for op in [first_jump, *(op for block in blocks for op in block.ops)]:
         op.erase()
-
-
-def _outliving(block: Block) -> list[Value]:
-    results = (value for op in block.ops for value in op.results)
-    escaping = (v for v in results if any(block.ancestor_of(user) is None for user in v.users))
-    return [*block.arguments, *escaping]
 
 
 class _Machine:
