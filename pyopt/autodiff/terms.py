@@ -12,6 +12,7 @@ from pyopt.autodiff.analysis.intervals import ANYTHING, Interval, interval_of
 from pyopt.build.operators import Computed, Number
 from pyopt.build.values import is_tensor
 from pyopt.dialects import arith, linalg, math
+from pyopt.dialects import complex as cx
 from pyopt.ir import (
     AffineMap,
     Builder,
@@ -19,7 +20,6 @@ from pyopt.ir import (
     TensorType,
     Value,
     constant_value,
-    number_attr,
 )
 
 
@@ -83,7 +83,7 @@ class _Factor(NamedTuple):
 
 
 class Term(Computed):
-    """A float value; `is_linear` if it is a tangent or an adjoint, or is scaled from one."""
+    """A real or complex value; `is_linear` if it is a tangent or an adjoint, or is scaled from one."""
 
     def __init__(
         self,
@@ -114,25 +114,25 @@ class Term(Computed):
         if isinstance(number, Term):
             return number
         assert isinstance(number, int | float)
-        return self.emitter.emit(arith.ConstantOp(number_attr(self.value.type, number)))
+        return self.emitter.emit(arith.constant_op(self.value.type, number))
 
     def derive(self, op: Operation, *operands: Term) -> Term:
         return self.emitter.emit(op, *operands)
 
     def is_nan(self) -> Term:
-        return self.compare("uno", self)
+        return self != self if self.is_complex else self.compare("uno", self)
 
-    def _scale(self, cls: type[arith.SameTypeOp], by: Number) -> Term:
+    def _scale(self, cls: type[Operation], by: Number) -> Term:
         scaled = self.apply(cls, by := self.lift(by))
         if self.is_linear:
-            scaled.factors += (_Factor(by, is_divisor=cls is arith.DivFOp),)
+            scaled.factors += (_Factor(by, is_divisor=cls in (arith.DivFOp, cx.DivOp)),)
         return scaled
 
     def __mul__(self, other: Number) -> Term:
-        return self._scale(arith.MulFOp, other)
+        return self._scale(cx.MulOp if self.is_complex else arith.MulFOp, other)
 
     def __truediv__(self, other: Number) -> Term:
-        return self._scale(arith.DivFOp, other)
+        return self._scale(cx.DivOp if self.is_complex else arith.DivFOp, other)
 
     def sqrt(self) -> Term:
         return self.apply(math.SqrtOp)
@@ -148,6 +148,8 @@ def add(b: Builder, lhs: Value, rhs: Value, flags: frozenset[str]) -> Value:
         inner, (term, total) = b.at(generic.body), generic.body.arguments
         inner.insert(linalg.YieldOp([add(inner, total, term, flags)]))
         return generic.result
+    if cx.COMPLEX.accepts(lhs.type):
+        return b.value(cx.AddOp(lhs, rhs, fastmath=fastmath))
     if negation := rhs.defined_by(arith.NegFOp):
         return b.value(arith.SubFOp(lhs, negation.operand, fastmath=fastmath))
     return b.value(arith.AddFOp(lhs, rhs, fastmath=fastmath))

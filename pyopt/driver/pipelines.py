@@ -84,7 +84,6 @@ STAGES = (
     Stage("convert-bufferization-to-memref", 2, native=True, applies=_uses("bufferization")),
     # Loops
     Stage("convert-linalg-to-affine-loops", 2, native=True, applies=_uses("linalg")),
-    Stage("convert-complex-to-standard", 2, native=True, applies=_uses("complex")),
     _RESTAMP,
     Stage(
         f"fold-memref-alias-ops{{only-linear}},{_SIMPLIFY},affine-scalrep,eliminate-dead-stores", 2
@@ -93,6 +92,7 @@ STAGES = (
     Stage(
         "schedule-loops", 3, applies=_uses("affine", "scf"), native_passes="schedule-loops{outline}"
     ),
+    Stage("convert-complex-to-standard", 2, native=True, applies=_uses("complex")),
     Stage(CLEANUP, 2, skips_kernels=True),
     Stage("plan-memory", native=True, applies=_may_plan_memory),
     # What the backend does not translate

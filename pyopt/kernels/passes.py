@@ -12,6 +12,7 @@ from pyopt.kernels.outlining import Kernel, Site, find_sites
 from pyopt.kernels.scheduling import Scheduled, schedule
 from pyopt.kernels.workers import map_in_processes
 from pyopt.loops.scheduler import pinned_in, refuse_unheeded
+from pyopt.lowering.complex import split_if_complex
 from pyopt.passes import CompileOptions, register_pass
 from pyopt.target.selection import target_of
 
@@ -26,6 +27,7 @@ def schedule_loops(
     outline: Annotated[bool, "make large nests functions, which alike nests share"] = False,
 ) -> None:
     """Reorders, tiles, vectorizes and threads loop nests as a cost model finds best."""
+    split_if_complex(root, options)
     sites = find_sites(root, keeps_names=options.print_schedule)
     callees = KernelFunctions(sites, options)
     may_call = outline and isinstance(root, SymbolTable)

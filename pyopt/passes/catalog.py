@@ -24,6 +24,7 @@ PASS_MODULES = {
     "linalg-generalize-named-ops": "pyopt.lowering.linalg_generalize",
     # Lowering of complex numbers
     "convert-complex-to-standard": "pyopt.lowering.complex.expansion",
+    "split-complex": "pyopt.lowering.complex.splitting",
     # Lowering of vectors
     "lower-vector-ops": "pyopt.lowering.vectors",
     # Memref views and offsets

@@ -19,12 +19,14 @@ from pyopt.autodiff.analysis.intervals import (
 from pyopt.autodiff.analysis.primal_memory import summed_load
 from pyopt.autodiff.marks import is_inactive, rounded_type
 from pyopt.dialects import arith, func, linalg, math, memref, tensor, vector
+from pyopt.dialects import complex as cx
 from pyopt.dialects.enzyme import holds_floats
 from pyopt.ir import (
     F16,
     READ,
     WRITE,
     CallLike,
+    ComplexType,
     Elementwise,
     FloatType,
     LoopLike,
@@ -36,10 +38,12 @@ from pyopt.ir import (
 from pyopt.ir.nesting import nested_ops
 
 # Their slopes are infinite at points where their values are finite.
-_STEEP = (math.PowFOp, math.CbrtOp, math.AsinOp, math.AcosOp, math.AcoshOp)
+_STEEP = (math.PowFOp, math.CbrtOp, math.AsinOp, math.AcosOp, math.AcoshOp, cx.PowOp)
 _FUSED = (math.FmaOp, vector.FMAOp)
-_PRODUCTS = (arith.MulFOp, *_FUSED)
-_SUMS = (arith.AddFOp, arith.SubFOp, arith.NegFOp, arith.ExtFOp, vector.ReductionOp, *_FUSED)
+_PRODUCTS = (arith.MulFOp, cx.MulOp, *_FUSED)
+_COPIES = (arith.NegFOp, arith.ExtFOp, cx.NegOp, cx.ConjOp, cx.ReOp, cx.ImOp)  # but for a sign
+_SUMS = (*cx.ADDITIONS, *cx.SUBTRACTIONS, *_COPIES, cx.CreateOp, vector.ReductionOp, *_FUSED)
+_ARITHMETIC = (Elementwise, cx.UnaryOp, cx.BinaryOp, cx.RealValuedOp, cx.PowiOp)
 _LOOPS = (LoopLike, linalg.StructuredOp)
 _STORAGE_DIALECTS = ("affine", "bufferization", "memref", "tensor", "vector")
 
@@ -182,6 +186,7 @@ class Finiteness:
 
 def _any_finite(value: Value) -> Interval:
     element = element_type(value.type)
+    element = element.element if isinstance(element, ComplexType) else element
     return finite_numbers(element) if isinstance(element, FloatType) else ANYTHING
 
 
@@ -193,7 +198,7 @@ def _only_moves(op: Operation) -> bool:
 def _is_beyond_polynomial(op: Operation) -> bool:
     if isinstance(op, (*_SUMS, *_PRODUCTS, arith.TruncFOp)):
         return False
-    return isinstance(op, Elementwise | CallLike) or is_inactive(op)
+    return isinstance(op, (*_ARITHMETIC, CallLike)) or is_inactive(op)
 
 
 def _is_in_loop(op: Operation) -> bool:
@@ -218,5 +223,5 @@ def _is_loaded(value: Value) -> bool:
         return isinstance(value.block.parent_op, linalg.StructuredOp)
     if isinstance(op, tensor.ExtractOp | LoopLike) or any(map(is_memref, touched(op, READ))):
         return True
-    is_copy = isinstance(op, arith.ExtFOp | arith.NegFOp) or _only_moves(op)
+    is_copy = isinstance(op, _COPIES) or _only_moves(op)
     return is_copy and bool(op.operands) and _is_loaded(op.operands[0])

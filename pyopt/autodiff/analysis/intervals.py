@@ -12,7 +12,8 @@ from typing import NamedTuple
 
 from pyopt.autodiff.marks import rounded_type
 from pyopt.dialects import arith, math
-from pyopt.ir import FloatAttr, FloatType, Operation, constant_value, splat_scalar
+from pyopt.dialects import complex as cx
+from pyopt.ir import FloatAttr, FloatType, Operation, ScalarAttr, constant_value, splat_scalar
 
 
 class Interval(NamedTuple):
@@ -124,7 +125,11 @@ _RULES: dict[type[Operation], Callable[..., Interval]] = {
 
 
 def interval_of(op: Operation, operands: list[Interval]) -> Interval:
-    """Bounds the result of a constant or an elementwise op."""
+    """Bounds the result of a constant or an elementwise op; of a complex one, both parts."""
+    if isinstance(op, cx.ConstantOp):
+        return _spanning(part.value for part in op.value.elements if isinstance(part, ScalarAttr))
+    if isinstance(op, cx.NegOp | cx.ConjOp | cx.ReOp | cx.ImOp | cx.CreateOp):
+        return union(*operands, *map(_negation, operands))
     if not op.results or not isinstance(type_ := rounded_type(op), FloatType):
         return ANYTHING
     if (attribute := constant_value(op.results[0])) is not None:

@@ -11,7 +11,8 @@ from pyopt.autodiff.analysis.callees import Callees, is_hint, is_output
 from pyopt.autodiff.analysis.footprints import Footprints, MemoryEffect
 from pyopt.autodiff.analysis.rivals import Rivals
 from pyopt.autodiff.marks import is_inactive
-from pyopt.dialects import affine, arith, func, memref
+from pyopt.dialects import affine, func, memref
+from pyopt.dialects import complex as cx
 from pyopt.dialects.enzyme.checkpointing import CHECKPOINTING
 from pyopt.ir import (
     ALLOCATE,
@@ -199,9 +200,9 @@ def summed_load(store: Operation, aliases: Aliases) -> LoadLike | None:
     if not isinstance(store, affine.StoreOp | memref.StoreOp):
         return None
     sum_ = store.value.defining_op
-    if not isinstance(sum_, arith.AddFOp | arith.SubFOp) or not store.value.has_one_use:
+    if not isinstance(sum_, (*cx.ADDITIONS, *cx.SUBTRACTIONS)) or not store.value.has_one_use:
         return None
-    for operand in sum_.operands if isinstance(sum_, arith.AddFOp) else (sum_.lhs,):
+    for operand in sum_.operands if isinstance(sum_, cx.ADDITIONS) else (sum_.lhs,):
         load = operand.defining_op
         if (
             isinstance(load, LoadLike)

@@ -7,7 +7,15 @@ from __future__ import annotations
 
 from pyopt.autodiff.marks import is_inactive
 from pyopt.dialects import affine, arith, func, memref
-from pyopt.ir import Block, Builder, FloatType, MemRefType, Operation, Value, number_attr
+from pyopt.ir import (
+    Block,
+    Builder,
+    ComplexType,
+    FloatType,
+    MemRefType,
+    Operation,
+    Value,
+)
 from pyopt.ir.carried import append_operands, carry
 from pyopt.ir.declarations.loops import is_sequential
 from pyopt.ir.nesting import path_to
@@ -19,8 +27,8 @@ _Store = affine.StoreOp | memref.StoreOp
 def promote_scalars(function: func.FuncOp) -> None:
     for allocation in function.find(memref.AllocLikeOp):
         type_ = allocation.result.type_as(MemRefType)
-        if type_.rank == 0 and isinstance(type_.element, FloatType):
-            _promote(allocation, arith.ConstantOp(number_attr(type_.element, 0)))
+        if type_.rank == 0 and isinstance(type_.element, FloatType | ComplexType):
+            _promote(allocation, arith.constant_op(type_.element, 0))
 
 
 def _promote(allocation: Operation, start: Operation) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from itertools import product
 
 from pyopt.analysis.index import Index
@@ -13,10 +14,12 @@ from pyopt.autodiff.sweeps.reverse import AdjointLane, adjoint_rule, transpose_r
 from pyopt.autodiff.terms import add
 from pyopt.build.control import if_then
 from pyopt.build.indices import emit_value
+from pyopt.build.parts import parts_view
 from pyopt.build.values import zeros_like
 from pyopt.dialects import affine, arith, memref, vector
+from pyopt.dialects import complex as cx
 from pyopt.dialects.enzyme import holds_floats
-from pyopt.ir import IndexedAccess, LoadLike, StoreLike, Value, VectorType, element_type
+from pyopt.ir import Builder, IndexedAccess, LoadLike, StoreLike, Value, VectorType, element_type
 
 
 def load_and_store(load: type[LoadLike], store: type[StoreLike]) -> None:
@@ -50,9 +53,10 @@ def load_and_store(load: type[LoadLike], store: type[StoreLike]) -> None:
             return
         # Clearing the shadow and adding its old value back would change nothing.
         sum_ = value.defining_op
-        assert isinstance(sum_, arith.FloatBinaryOp)
-        if isinstance(sum_, arith.SubFOp):
-            d = b.value(arith.NegFOp(d, fastmath=arith.FastMathAttr(lane.context.flags(sum_))))
+        assert isinstance(sum_, arith.FloatBinaryOp | cx.BinaryOp)
+        if isinstance(sum_, cx.SUBTRACTIONS):
+            negate = cx.NegOp if isinstance(sum_, cx.SubOp) else arith.NegFOp
+            d = b.value(negate(d, fastmath=arith.FastMathAttr(lane.context.flags(sum_))))
         lane.add(sum_.rhs if sum_.lhs is old.result else sum_.lhs, d)
 
 
@@ -61,7 +65,7 @@ def add_atomically(op: IndexedAccess, lane: AdjointLane, d: Value, mask: Value |
     b, shadow = lane.b, lane.shadows[op.accessed_memref]
     start = affine.expand_map(b, *op.access)
     if not isinstance(d.type, VectorType):
-        b.insert(memref.AtomicRMWOp("addf", d, shadow, start))
+        add_number_atomically(b, d, shadow, start)
         return
     if d.type.scalable_dims or isinstance(element_type(shadow.type), VectorType):
         raise op.error("reads a vector, whose shadow 'atomic_add' cannot update; load scalars")
@@ -71,3 +75,13 @@ def add_atomically(op: IndexedAccess, lane: AdjointLane, d: Value, mask: Value |
         taken = b if mask is None else if_then(b, b.value(vector.ExtractOp(mask, position)))
         term = taken.value(vector.ExtractOp(d, position))
         taken.insert(memref.AtomicRMWOp("addf", term, shadow, indices))
+
+
+def add_number_atomically(b: Builder, term: Value, buffer: Value, at: Sequence[Value]) -> None:
+    """The parts of a complex sum are independent, so each takes an update of its own."""
+    if not cx.COMPLEX.accepts(term.type):
+        b.insert(memref.AtomicRMWOp("addf", term, buffer, at))
+        return
+    parts = parts_view(b, buffer)
+    for number, cls in enumerate((cx.ReOp, cx.ImOp)):
+        add_number_atomically(b, b.value(cls(term)), parts, [*at, emit_value(b, number)])

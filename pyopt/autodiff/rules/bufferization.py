@@ -6,6 +6,7 @@ from pyopt.analysis.memory.aliasing import Aliases
 from pyopt.autodiff.boxes import buffer_of, unbox
 from pyopt.autodiff.expansions import expands
 from pyopt.autodiff.marks import ATOMIC
+from pyopt.autodiff.rules.accesses import add_number_atomically
 from pyopt.autodiff.shadows import cast_like, fill_with_zeros
 from pyopt.autodiff.sweeps.forward import linear_tangent, tangent_rule
 from pyopt.autodiff.sweeps.reverse import AdjointLane, adjoint_rule, transpose_rule
@@ -48,7 +49,7 @@ def _to_tensor(op: bufferization.ToTensorOp, lane: AdjointLane, d: Value) -> Non
     b, at = box.b, box.counters
     term = b.value(tensor.ExtractOp(d, at))
     if ATOMIC in op.attributes:
-        b.insert(memref.AtomicRMWOp("addf", term, shadow, at))
+        add_number_atomically(b, term, shadow, at)
     else:
         store(b, add(b, load(b, shadow, *at), term, lane.sweep.flags), shadow, *at)
 

@@ -12,6 +12,7 @@ from pyopt.build.accesses import load
 from pyopt.build.buffers import allocate
 from pyopt.build.values import allocate_like, filled_tensor, is_tensor, typed_sizes, zeros_like
 from pyopt.dialects import arith, linalg, memref, tensor
+from pyopt.dialects import complex as cx
 from pyopt.dialects.enzyme import holds_floats
 from pyopt.dialects.linalg.structured import element_of
 from pyopt.ir import (
@@ -43,8 +44,8 @@ def _is_sum(op: linalg.GenericOp, index: int) -> bool:
     step = new.defining_op
     if not old.has_one_use or not new.has_one_use or step is None:
         return False
-    is_added = isinstance(step, arith.AddFOp) and old in step.operands
-    return is_added or (isinstance(step, arith.SubFOp) and step.lhs is old)
+    is_added = isinstance(step, cx.ADDITIONS) and old in step.operands
+    return is_added or (isinstance(step, cx.SUBTRACTIONS) and step.lhs is old)
 
 
 def _may_feed_itself(op: linalg.GenericOp, index: int) -> bool:

@@ -1,4 +1,4 @@
-"""builtin: the one conversion that has a meaning of its own."""
+"""builtin: the conversions that have a meaning of their own."""
 
 from __future__ import annotations
 
@@ -10,8 +10,10 @@ from pyopt.ir import IntegerType
 
 
 @translates(builtin.UnrealizedConversionCastOp)
-def _change_sign(t: Translator, op: builtin.UnrealizedConversionCastOp) -> Parts:
+def _reinterpret(t: Translator, op: builtin.UnrealizedConversionCastOp) -> Parts:
     """No arith op takes a signed or an unsigned integer to a signless one."""
+    if op.views_parts:
+        return t.values[op.inputs[0]]
     match op.operand_types, op.result_types:
         case [IntegerType(width)], [IntegerType(new_width)] if width == new_width:
             return [t[op.inputs[0]]]

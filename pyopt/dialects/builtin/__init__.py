@@ -10,8 +10,10 @@ from pyopt.ir import (
     STRING_ATTR,
     AffineScope,
     Block,
+    ComplexType,
     GraphRegions,
     IsolatedFromAbove,
+    MemRefType,
     NestedRegion,
     NoTerminator,
     Operands,
@@ -21,6 +23,7 @@ from pyopt.ir import (
     Results,
     SymbolTable,
     Value,
+    ViewLike,
 )
 from pyopt.ir.symbols import check_visibility
 
@@ -69,3 +72,22 @@ class UnrealizedConversionCastOp(Pure, name="builtin.unrealized_conversion_cast"
     def verify(self) -> None:
         if not self.outputs:
             raise self.error("expected at least one result for cast operation")
+
+    @property
+    def views_parts(self) -> bool:
+        match self.operand_types, self.result_types:
+            case [MemRefType((), ComplexType(part), None) as source], [target]:
+                return target is source.replace(element=part)
+        return False
+
+
+class PartsCastOp(UnrealizedConversionCastOp, ViewLike):
+    """From the base of a buffer of complex numbers to that of the same memory as floats.
+
+    MLIR has no op for this. Both types have one descriptor, so its lowering cancels the cast.
+    """
+
+    def __init__(self, base: Value) -> None:
+        type_ = base.type_as(MemRefType)
+        assert isinstance(type_.element, ComplexType)
+        super().__init__(inputs=[base], outputs=[type_.replace(element=type_.element.element)])

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from pyopt.dialects.arith import HasFastMath
+from pyopt.dialects.arith import AddFOp, HasFastMath, SubFOp
 from pyopt.ir import (
     FLOAT,
     I1,
@@ -252,3 +252,8 @@ class PowiOp(HasFastMath, Pure, name="complex.powi"):
     def verify_signature(self) -> None:
         if self.lhs.type is not self.result.type:
             raise self.error("failed to verify that all of {lhs, result} have same type")
+
+
+# For code that treats real and complex sums alike.
+ADDITIONS = (AddFOp, AddOp)
+SUBTRACTIONS = (SubFOp, SubOp)

@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 
 from pyopt.ir import (
     ANY_MEMREF,
+    ComplexType,
     EnumAttr,
     FloatType,
     FunctionType,
@@ -29,10 +30,10 @@ class ActivityAttr(EnumAttr):
 
 
 def holds_floats(type_: Type) -> bool:
-    """Whether it is a float, or a container of them at any depth."""
+    """Whether it is a float or a complex number of them, or a container of those at any depth."""
     while (element := element_type(type_)) is not type_:
         type_ = element
-    return isinstance(type_, FloatType)
+    return isinstance(type_.element if isinstance(type_, ComplexType) else type_, FloatType)
 
 
 def is_returned(activity: str) -> bool:

@@ -13,6 +13,7 @@ from pyopt.loops.regions import find_nests
 from pyopt.loops.schedule import Schedule, Step
 from pyopt.loops.scheduler import plans_of
 from pyopt.loops.transforms.normalization import normalize
+from pyopt.lowering.complex import split_if_complex
 from pyopt.passes import CompileOptions
 
 
@@ -47,7 +48,11 @@ class LoopNest:
 
 
 def loop_nests(module: Operation) -> list[LoopNest]:
-    """The nests that can be scheduled, in the order of the text."""
+    """The nests that can be scheduled, in the order of the text.
+
+    Loops over complex numbers are first rewritten, in `module`, as loops over their parts.
+    """
+    split_if_complex(module, CompileOptions())
     return [
         LoopNest(nest, position)
         for _, nest in find_nests(module)

@@ -7,7 +7,10 @@ from collections.abc import Iterable
 from pyopt.backend.abi.conventions import AbiName, MemrefField, memref_fields
 from pyopt.backend.llvm.types import UnsupportedError, size_of
 from pyopt.ir import (
+    F32,
+    F64,
     I1,
+    ComplexType,
     FloatType,
     FunctionType,
     IndexType,
@@ -18,6 +21,10 @@ from pyopt.ir import (
 )
 
 _FLOATS = {"f16": "_Float16", "bf16": "__bf16", "f32": "float", "f64": "double"}
+_COMPLEX: dict[Type, str] = {
+    ComplexType(F32): "float _Complex",
+    ComplexType(F64): "double _Complex",
+}
 POINTER_ROLES = ("allocated", "aligned", "data")
 
 
@@ -40,7 +47,7 @@ def element_c_type(element: Type) -> str:
     if isinstance(element, IntegerType) and size_of(element) <= 8:
         bits = 8 * size_of(element)
         return f"{'u' * (element.sign == 'u' or bits != element.width)}int{bits}_t"
-    return "void"
+    return _COMPLEX.get(element, "void")
 
 
 class CTypes:
@@ -61,6 +68,8 @@ class CTypes:
                 return self._define("pyopt_function", "typedef void (*pyopt_function)(void);")
             case FloatType():
                 return _FLOATS[type_.name]
+            case ComplexType() if type_ in _COMPLEX:
+                return _COMPLEX[type_]
             case IntegerType(width, sign) if 1 < width <= 64:
                 return f"{'u' * (sign == 'u')}int{8 * size_of(type_)}_t"
             case IntegerType(128, sign):
@@ -81,7 +90,7 @@ class CTypes:
 
     def _descriptor(self, type_: MemRefType) -> str:
         element, fields = element_c_type(type_.element), memref_fields(self.abi, type_)
-        suffix = element.removesuffix("_t")
+        suffix = element.removesuffix("_t").replace(" _C", "_c")
         members = [
             f"{element} *{field.role}"
             if field.role in POINTER_ROLES
