@@ -84,4 +84,4 @@ def add_number_atomically(b: Builder, term: Value, buffer: Value, at: Sequence[V
         return
     parts = parts_view(b, buffer)
     for number, cls in enumerate((cx.ReOp, cx.ImOp)):
-        add_number_atomically(b, b.value(cls(term)), parts, [*at, emit_value(b, number)])
+        add_number_atomically(b, b.value(cls(term)), parts.floats, parts.indices(b, at, number))

@@ -60,7 +60,12 @@ elementwise(cx.SubOp, same, lambda d, r, z, w: -d)
 elementwise(cx.NegOp, lambda d, r, z: -d)
 elementwise(cx.ConjOp, lambda d, r, z: d.conjugate())
 
-_by_slopes(cx.MulOp, lambda d, r, z, w: d * w, lambda d, r, z, w: d * z)
+tangent_rule(cx.MulOp)(partial(push_tangents, [lambda d, r, z, w: d * w, lambda d, r, z, w: d * z]))
+adjoint_rule(cx.MulOp)(
+    partial(
+        pull_adjoint, [lambda d, r, z, w: d * w.conjugate(), lambda d, r, z, w: d * z.conjugate()]
+    )
+)
 _by_slopes(cx.DivOp, lambda d, r, z, w: d / w, lambda d, r, z, w: -(d * r / w))
 _by_slopes(cx.ExpOp, lambda d, r, z: d * r)
 _by_slopes(cx.Expm1Op, lambda d, r, z: d * z.apply(cx.ExpOp))

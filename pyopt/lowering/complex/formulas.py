@@ -10,7 +10,7 @@ import math
 from typing import NamedTuple
 
 from pyopt.build.scalars import Scalar
-from pyopt.dialects.math import IsFiniteOp, IsInfOp
+from pyopt.dialects.arith import NegFOp
 from pyopt.ir import FloatType
 
 
@@ -28,6 +28,9 @@ def subtract(z: Pair, w: Pair) -> Pair:
 
 
 def multiply(z: Pair, w: Pair) -> Pair:
+    if negated := w.im.value.defined_by(NegFOp):  # a conjugate, as in every adjoint
+        im = Scalar(w.im.builder, negated.operand)
+        return Pair(z.re * w.re + z.im * im, z.im * w.re - z.re * im)
     return Pair(z.re * w.re - z.im * w.im, z.im * w.re + z.re * w.im)
 
 
@@ -58,7 +61,7 @@ def divide(z: Pair, w: Pair) -> Pair:
     is_steep = abs(w.re) < abs(w.im)
     larger, smaller = _choose(is_steep, Pair(w.im, w.re), w)
     first, second = _choose(is_steep, Pair(z.im, z.re), z)
-    ratio = ((larger == 0) | smaller.apply(IsInfOp)).select(0, smaller / larger)
+    ratio = ((larger == 0) | _is_inf(smaller)).select(0, smaller / larger)
     divisor = larger + _times(smaller, ratio)
     crossed, second_share = _times(first, ratio), _times(second, ratio)
     imaginary = is_steep.select(crossed - second, second - crossed)
@@ -86,7 +89,7 @@ def sqrt(z: Pair) -> Pair:
     root = ((_norm(Pair(x, y)).math("sqrt") + is_left.select(-x, x)) * 0.5).math("sqrt") * shift
     other = z.im / (root * 2)
     finite = _choose(is_left, Pair(abs(other), root.math("copysign", y)), Pair(root, other))
-    is_vertical = z.im.apply(IsInfOp)
+    is_vertical = _is_inf(z.im)
     return _choose(is_vertical | _is_zero(z), Pair(abs(z.im), z.im), finite)
 
 
@@ -150,7 +153,7 @@ def tan(z: Pair) -> Pair:
 
 def power(z: Pair, w: Pair) -> Pair:
     general = exp(multiply(w, log(z)))
-    is_odd_base = _is_zero(z) | ~(z.re.apply(IsFiniteOp) & z.im.apply(IsFiniteOp))
+    is_odd_base = _is_zero(z) | ~((abs(z.re) < math.inf) & (abs(z.im) < math.inf))
     general = _choose(_is_zero(z) & (w.re > 0), _real(z.re.lift(0)), general)
     return _choose(is_odd_base & _is_zero(w), _real(z.re.lift(1)), general)
 
@@ -212,7 +215,7 @@ def _type_of(part: Scalar) -> FloatType:
 
 def _times(huge: Scalar, factor: Scalar) -> Scalar:
     """A product in which an exact zero beats an infinity."""
-    return ((factor == 0) & huge.apply(IsInfOp)).select(factor, huge * factor)
+    return ((factor == 0) & _is_inf(huge)).select(factor, huge * factor)
 
 
 def _norm(z: Pair) -> Scalar:
@@ -227,8 +230,13 @@ def _is_zero(z: Pair) -> Scalar:
     return (z.re == 0) & (z.im == 0)
 
 
+def _is_inf(part: Scalar) -> Scalar:
+    """Not `math.isinf`, which MLIR's --convert-to-llvm leaves as it is."""
+    return abs(part) == math.inf
+
+
 def _is_infinite(z: Pair) -> Scalar:
-    return z.re.apply(IsInfOp) | z.im.apply(IsInfOp)
+    return _is_inf(z.re) | _is_inf(z.im)
 
 
 def _choose(condition: Scalar, z: Pair, w: Pair) -> Pair:

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from pyopt.build.parts import parts_view
+from pyopt.analysis.memory.aliasing import nested_effects
+from pyopt.build.parts import PartsView, parts_view
 from pyopt.build.reductions import add_sum
 from pyopt.dialects import affine, arith, memref, scf
 from pyopt.dialects import complex as cx
 from pyopt.ir import (
-    AffineConstant,
-    AffineMap,
+    READ,
     Builder,
     ComplexType,
     IndexedAccess,
@@ -22,10 +22,12 @@ from pyopt.ir import (
     StoreLike,
     Value,
     element_type,
+    is_trivially_dead,
 )
 from pyopt.ir.carried import append_operands, carry, drop_carried, drop_yielded, without
 from pyopt.ir.declarations.loops import is_sequential
 from pyopt.ir.declarations.structured import IfLike
+from pyopt.ir.nesting import ops_between
 from pyopt.lowering.complex.expansion import convert_complex_to_standard
 from pyopt.passes import CompileOptions, register_pass
 
@@ -35,16 +37,16 @@ _ELEMENT_ACCESSES = (affine.LoadOp, affine.StoreOp, memref.LoadOp, memref.StoreO
 @register_pass("split-complex")
 def split_complex(root: Operation, options: CompileOptions) -> None:
     """Make what loops load, store, carry and compute floats, in place of complex numbers."""
-    views: dict[Value, Value] = {}
+    views: dict[Value, PartsView] = {}
     for op in root.walk():
         if isinstance(op, memref.AllocLikeOp) and _is_complex(op.result):
             _split_buffer(op)
+    for op in _stores_first(root.walk()):
+        _split_access(op, views)
     for op in root.walk():
-        if isinstance(op, _ELEMENT_ACCESSES):
-            _split_access(op, views)
-        elif not any(cx.COMPLEX.accepts(result.type) for result in op.results):
+        if not any(cx.COMPLEX.accepts(result.type) for result in op.results):
             continue
-        elif isinstance(op, arith.SelectOp):
+        if isinstance(op, arith.SelectOp):
             _split_choice(op)
         elif isinstance(op, IfLike):
             _split_yielded(op)
@@ -60,6 +62,12 @@ def _is_complex(value: Value) -> bool:
     return cx.COMPLEX.accepts(element_type(value.type))
 
 
+def _stores_first(ops: Sequence[Operation]) -> list[IndexedAccess]:
+    """The accesses to elements. A store looks at the load whose value it updates."""
+    accesses = (op for op in ops if isinstance(op, _ELEMENT_ACCESSES))
+    return sorted(accesses, key=lambda op: isinstance(op, LoadLike))
+
+
 def _complex_positions(values: Sequence[Value]) -> list[int]:
     return [at for at, value in enumerate(values) if cx.COMPLEX.accepts(value.type)]
 
@@ -72,26 +80,49 @@ def _replace_by_pair(b: Builder, number: Value, parts: Sequence[Value]) -> None:
     number.replace_uses_with(b.value(cx.CreateOp(*parts)))
 
 
-def _access_parts(op: IndexedAccess, buffers: Sequence[Value], is_interleaved: bool) -> None:
-    """Replaces `op` by an access to each part, in a last dimension or in a buffer of its own."""
-    b, parts = Builder.before(op), list[Value]()
-    stored = _parts(b, op.stored_value) if isinstance(op, StoreLike) else []
-    for number, buffer in enumerate(buffers):
-        operands, attributes = (
-            [*stored[number : number + 1], buffer, *op.access[1]],
-            dict(op.attributes),
-        )
+def _access_parts(op: IndexedAccess, home: PartsView | Sequence[Value]) -> None:
+    """Replaces `op` by an access to each part, in one view or in a buffer of its own."""
+    b = Builder.before(op)
+
+    def access(like: IndexedAccess, part: int, *stored: Value) -> Operation:
+        buffer = home.floats if isinstance(home, PartsView) else home[part]
+        (map_, indices), attributes = like.access, dict(like.attributes)
         attributes.pop("alignment", None)
-        if is_interleaved and isinstance(op, affine.AffineAccess):
-            results = [*op.map.results, AffineConstant(number)]
-            attributes["map"] = AffineMap.of(op.map.num_dims, op.map.num_symbols, results)
-        elif is_interleaved:
-            operands.append(arith.index_value(b, number))
+        if isinstance(home, PartsView) and isinstance(like, affine.AffineAccess):
+            attributes["map"] = home.position(map_, part)
+        elif isinstance(home, PartsView):
+            indices = home.indices(b, indices, part)
         types = [] if stored else [element_type(buffer.type)]
-        parts += b.insert(type(op).create(operands, types, attributes)).results
-    if isinstance(op, LoadLike):
-        _replace_by_pair(b, op.result, parts)
+        return b.insert(type(like).create([*stored, buffer, *indices], types, attributes))
+
+    if not isinstance(op, StoreLike):
+        _replace_by_pair(b, op.result, [access(op, part).result for part in range(2)])
+    elif update := _as_update(op):
+        # Each part is read just before it is written, or the second would be no reduction.
+        sum_, load, term = update
+        cls = arith.AddFOp if isinstance(sum_, cx.AddOp) else arith.SubFOp
+        for part, added in enumerate(_parts(b, term)):
+            access(op, part, b.value(cls(access(load, part).result, added, fastmath=sum_.fastmath)))
+    else:
+        for part, stored in enumerate(_parts(b, op.stored_value)):
+            access(op, part, stored)
     op.erase()
+
+
+def _as_update(store: StoreLike) -> tuple[cx.BinaryOp, LoadLike, Value] | None:
+    """The sum, the load and the `x` of `m[i] = m[i] + x` or `m[i] = m[i] - x`."""
+    sum_ = store.stored_value.defining_op
+    if not isinstance(sum_, cx.AddOp | cx.SubOp):
+        return None
+    orders = [sum_.operands, sum_.operands[::-1]] if isinstance(sum_, cx.AddOp) else [sum_.operands]
+    for old, term in orders:
+        load = old.defined_by(LoadLike)
+        if load and load.block is store.block and load.operands == store.operands[1:]:
+            between = ops_between(store.block, load, store)
+            effects = (effect for op in between for effect in nested_effects(op))
+            if load.access[0] is store.access[0] and all(e.kind is READ for e in effects):
+                return sum_, load, term
+    return None
 
 
 def _split_buffer(op: memref.AllocLikeOp) -> None:
@@ -106,24 +137,23 @@ def _split_buffer(op: memref.AllocLikeOp) -> None:
         Builder.before(op).value(type(op).create(op.operands, [part_type], op.attributes))
         for _ in range(2)
     ]
-    for user in users:
-        if isinstance(user, IndexedAccess):
-            _access_parts(user, halves, is_interleaved=False)
-        else:
-            for half in halves:
-                Builder.before(user).insert(memref.DeallocOp(half))
-            user.erase()
+    for access in _stores_first(users):
+        _access_parts(access, halves)
+    for free in list(op.result.users):
+        for half in halves:
+            Builder.before(free).insert(memref.DeallocOp(half))
+        free.erase()
     op.erase()
 
 
-def _split_access(op: IndexedAccess, views: dict[Value, Value]) -> None:
+def _split_access(op: IndexedAccess, views: dict[Value, PartsView]) -> None:
     buffer = op.accessed_memref
     if not _is_complex(buffer) or buffer.type_as(MemRefType).strided_layout is None:
         return
     if any(isinstance(parent, LoopLike) for parent in op.ancestors()):
         if buffer not in views:
             views[buffer] = parts_view(Builder.after_definition(buffer), buffer)
-        _access_parts(op, [views[buffer]] * 2, is_interleaved=True)
+        _access_parts(op, views[buffer])
 
 
 def _split_choice(op: arith.SelectOp) -> None:
@@ -177,5 +207,5 @@ def _read_parts_early(root: Operation) -> None:
             b = Rewriter.after_definition(op.operand)
             b.replace(op, b.folded(type(op)(op.operand)))
     for op in reversed(root.walk()):
-        if isinstance(op, cx.CreateOp | cx.ConstantOp) and op.is_unused:
+        if is_trivially_dead(op):
             op.erase()
