@@ -83,7 +83,7 @@ class _Factor(NamedTuple):
 
 
 class Term(Computed):
-    """A real or complex value; `is_linear` if it is a tangent or an adjoint, or is scaled from one."""
+    """A number; `is_linear` if it is a tangent or an adjoint, or is scaled from one."""
 
     def __init__(
         self,

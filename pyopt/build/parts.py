@@ -30,7 +30,8 @@ class PartsView(NamedTuple):
 def parts_view(b: Builder, buffer: Value) -> PartsView:
     """The layout must be strided."""
     type_ = buffer.type_as(MemRefType)
-    assert isinstance(type_.element, ComplexType) and (layout := type_.strided_layout)
+    layout = type_.strided_layout
+    assert isinstance(type_.element, ComplexType) and layout is not None
     found = b.insert(memref.ExtractStridedMetadataOp(buffer))
     base = b.value(builtin.PartsCastOp(found.base_buffer))
 
