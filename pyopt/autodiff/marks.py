@@ -32,7 +32,6 @@ UNORDERED = "enzyme.unordered"  # on a read or a loop: its adjoint's sums may go
 # that are so far apart do not.
 RACY = "enzyme.racy"
 SERIAL = "enzyme.serial"  # the same on the reverse of such a loop
-TOO_COMPLEX = "enzyme.too_complex"  # on an access: it is taken to meet any other to its buffer
 
 
 def is_inactive(op: Operation) -> bool:

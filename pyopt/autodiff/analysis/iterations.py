@@ -6,8 +6,8 @@ from collections.abc import Callable, Sequence
 from typing import Literal, TypeVar, get_args
 
 from pyopt.analysis.memory.aliasing import is_memref
+from pyopt.analysis.memory.footprints import MemoryEffect
 from pyopt.autodiff.analysis.activity import Activity
-from pyopt.autodiff.analysis.footprints import MemoryEffect
 from pyopt.autodiff.analysis.primal_memory import PrimalMemory, summed_load
 from pyopt.autodiff.marks import RACY, SERIAL, UNORDERED, copy_user_attributes
 from pyopt.autodiff.shadows import is_table

@@ -7,8 +7,8 @@ from functools import cache, cached_property
 
 from pyopt.analysis.memory.alias_table import AliasTable
 from pyopt.analysis.memory.aliasing import Aliases, underlying
+from pyopt.analysis.memory.footprints import Footprints, MemoryEffect
 from pyopt.autodiff.analysis.callees import Callees, is_hint, is_output
-from pyopt.autodiff.analysis.footprints import Footprints, MemoryEffect
 from pyopt.autodiff.analysis.rivals import Rivals
 from pyopt.autodiff.marks import is_inactive
 from pyopt.dialects import affine, func, memref

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from pyopt.analysis.memory.aliasing import is_memref
-from pyopt.autodiff.analysis.footprints import Footprints, MemoryEffect
+from pyopt.analysis.memory.footprints import Footprints, MemoryEffect
 from pyopt.autodiff.analysis.iterations import is_plain, shadow_uses
 from pyopt.autodiff.analysis.primal_memory import PrimalMemory
 from pyopt.autodiff.context import Context

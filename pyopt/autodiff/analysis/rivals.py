@@ -16,7 +16,7 @@ from typing import NamedTuple
 from pyopt.analysis.index import Index
 from pyopt.analysis.memory.alias_table import AliasTable
 from pyopt.analysis.memory.aliasing import Aliases
-from pyopt.autodiff.analysis.footprints import Footprint, Footprints, MemoryEffect, give_up
+from pyopt.analysis.memory.footprints import Footprint, Footprints, MemoryEffect, give_up
 from pyopt.ir import EffectKind, Operation, Value
 
 _QUESTIONS_PER_ACCESS = 32

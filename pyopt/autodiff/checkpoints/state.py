@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from pyopt.analysis.memory.aliasing import is_memref, underlying, viewed_value
 from pyopt.analysis.memory.flows import Flows
+from pyopt.analysis.memory.footprints import MemoryEffect
 from pyopt.autodiff.analysis.callees import Callees, is_output
-from pyopt.autodiff.analysis.footprints import MemoryEffect
 from pyopt.autodiff.analysis.primal_memory import PrimalMemory
 from pyopt.autodiff.boxes import box, boxed_type
 from pyopt.autodiff.shadows import is_table

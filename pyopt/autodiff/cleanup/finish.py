@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from pyopt.analysis.memory.aliasing import Aliases
+from pyopt.analysis.memory.footprints import TOO_COMPLEX
 from pyopt.autodiff.cleanup.dead_code import remove_dead_code
 from pyopt.autodiff.cleanup.reciprocals import share_reciprocals
 from pyopt.autodiff.context import Context
-from pyopt.autodiff.marks import ATOMIC, RACY, RUNNING, SERIAL, TOO_COMPLEX, UNORDERED, ZEROED
+from pyopt.autodiff.marks import ATOMIC, RACY, RUNNING, SERIAL, UNORDERED, ZEROED
 from pyopt.autodiff.prepare.halves import restore_rounding
 from pyopt.autodiff.shadows import fill_with_zeros
 from pyopt.autodiff.sweeps.rounds import separate_iterations

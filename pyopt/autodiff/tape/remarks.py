@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from pyopt.analysis.index import Index, Nonlinear, Size, Term
+from pyopt.analysis.memory.footprints import TOO_COMPLEX
 from pyopt.autodiff.analysis.primal_memory import PrimalMemory
-from pyopt.autodiff.marks import TOO_COMPLEX
 from pyopt.autodiff.tape.costs import size_in_bytes
 from pyopt.autodiff.tape.recipes import Node, Recipe, Snapshot
 from pyopt.autodiff.tape.storage import Tape

@@ -20,7 +20,6 @@ from pyopt.analysis.sets import (
     is_satisfiable,
     negation,
 )
-from pyopt.autodiff.marks import TOO_COMPLEX
 from pyopt.dialects import memref, scf
 from pyopt.dialects.slices import with_dims
 from pyopt.ir import (
@@ -38,6 +37,9 @@ from pyopt.ir import (
 from pyopt.ir.declarations.loops import is_counted
 from pyopt.ir.declarations.structured import IfLike
 from pyopt.ir.nesting import path_to
+
+# On an access: it is taken to meet any other to its buffer. The pass that asks removes the mark.
+TOO_COMPLEX = "pyopt.too_complex"
 
 
 class MemoryEffect(NamedTuple):
