@@ -5,6 +5,7 @@ under a convention of `abi`. `llvm` compiles that text; `runtime` is what the co
 """
 
 from pyopt.backend.emission import emit
-from pyopt.backend.runtime.execution import LoadedModule, jit, run_entry_point
+from pyopt.backend.runtime.execution import jit, run_entry_point
+from pyopt.backend.runtime.loading import LoadedModule
 
 __all__ = ["LoadedModule", "emit", "jit", "run_entry_point"]

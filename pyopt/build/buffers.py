@@ -38,7 +38,7 @@ def copy_of(builder: Builder, source: Value, type_: Type | None = None) -> Value
         own = source.type.replace(layout=None)
         if isinstance(type_, MemRefType):
             own = own.replace(memory_space=type_.memory_space)
-            own = own if _can_view(own, type_) else own.replace(layout=type_.layout)
+            own = own if can_view(own, type_) else own.replace(layout=type_.layout)
         if layout_map(own).num_symbols:
             raise CompileError(builder.loc, f"cannot allocate a buffer with the layout of '{own}'")
         sizes = (size_of(builder, source, dim) for dim in own.dynamic_dims)
@@ -62,7 +62,7 @@ def _allocate_unranked(builder: Builder, like: Value) -> Value:
     return shaped
 
 
-def _can_view(source: Type, target: Type) -> bool:
+def can_view(source: Type, target: Type) -> bool:
     """Whether a cast is not just valid, but right for every memref of type `source`."""
     if not memref.are_cast_compatible(source, target):
         return source is target
@@ -84,7 +84,7 @@ def as_type(builder: Builder, buffer: Value, type_: Type) -> Value:
 
     An unranked result is contiguous.
     """
-    if _can_view(buffer.type, type_):
+    if can_view(buffer.type, type_):
         return cast_to(builder, buffer, type_)
     return copy_of(builder, buffer, type_)
 

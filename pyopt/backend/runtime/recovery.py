@@ -34,7 +34,7 @@ class Report(ctypes.Structure):
 
 
 class _Runtime:
-    """`call(entry, report)` gives the fault, or zero. Compiled code may import `symbols`."""
+    """The native function at `call` takes an entry and a report, and gives the fault or zero."""
 
     def __init__(self) -> None:
         machine = cpu_target(CompileOptions(opt_level=1)).machine
@@ -48,16 +48,17 @@ class _Runtime:
         self._code = code = builder.add_current_process().link(self._engine, "recovery")
         self._find_floor = ctypes.CFUNCTYPE(ctypes.c_size_t)(_stack_floor)
         ctypes.CFUNCTYPE(None, ctypes.c_void_p)(code["pyopt.start"])(self._find_floor)
-        prototype = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_void_p, ctypes.c_void_p)
-        self.call = prototype(code["pyopt.call"])
+        self.call: int = code["pyopt.call"]
         self.symbols: dict[str, int] = {f"pyopt.{n}": code[f"pyopt.{n}"] for n in _SERVICES}
         self.allocators: dict[str, int] = {n: code[f"pyopt.{n}"] for n in _ALLOCATORS}
 
+    def imports(self, may_keep_buffers: bool) -> dict[str, int]:
+        """What the code of a module is linked to."""
+        return self.symbols | ({} if may_keep_buffers else self.allocators)
 
-def imports_of(module: Operation) -> dict[str, int]:
-    """What the code of a module is linked to, if it recovers."""
-    may_keep_buffers = any(map(_may_keep_buffers, module.find(Symbol)))
-    return RUNTIME.symbols | ({} if may_keep_buffers else RUNTIME.allocators)
+
+def may_keep_buffers(module: Operation) -> bool:
+    return any(map(_may_keep_buffers, module.find(Symbol)))
 
 
 def _may_keep_buffers(symbol: Symbol) -> bool:

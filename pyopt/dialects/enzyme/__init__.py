@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import ClassVar
 
 from pyopt.dialects.enzyme.signature import (
@@ -16,7 +16,7 @@ from pyopt.dialects.enzyme.signature import (
     is_returned,
     widened,
 )
-from pyopt.dialects.func import find_function
+from pyopt.dialects.func import FuncOp, find_function
 from pyopt.ir import (
     BOOL_ATTR,
     I64_ATTR,
@@ -48,6 +48,7 @@ __all__ = [
     "IgnoreDerivativesOp",
     "Mode",
     "Request",
+    "call_derivative",
     "holds_floats",
     "is_returned",
     "widened",
@@ -105,6 +106,19 @@ class ForwardDiffOp(DifferentiateOp, name="enzyme.fwddiff"):
     """Calls the forward-mode derivative of a function."""
 
     mode = "forward"
+
+
+def call_derivative(function: FuncOp, request: Request, inputs: Sequence[Value]) -> DifferentiateOp:
+    cls = AutoDiffOp if request.mode == "reverse" else ForwardDiffOp
+    return cls.build(
+        fn=function.sym_name,
+        inputs=inputs,
+        outputs=request.derivative_type(function.function_type).results,
+        activity=request.activity,
+        ret_activity=request.ret_activity,
+        width=request.width,
+        strong_zero=request.strong_zero,
+    )
 
 
 class IgnoreDerivativesOp(

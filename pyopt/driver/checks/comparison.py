@@ -15,7 +15,7 @@ import numpy as np
 from pyopt.driver.checks.isolation import RunFailed
 from pyopt.driver.checks.linearization import Linearization
 from pyopt.driver.checks.slopes import Difference, relative_errors
-from pyopt.driver.python.descriptors import Array
+from pyopt.driver.python.values import Array
 
 # Of an argument with more elements than this, only a sample is checked one by one.
 _MOST_ELEMENTS, _SAMPLE = 64, 16

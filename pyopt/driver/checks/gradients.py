@@ -17,7 +17,7 @@ from pyopt.driver.checks.subjects import cases_of
 from pyopt.driver.checks.widening import widened
 from pyopt.driver.job import Job
 from pyopt.driver.progress import showing_progress
-from pyopt.driver.python.library import defined_functions
+from pyopt.driver.python.compilation import defined_functions
 from pyopt.driver.terminal import show_diagnostic, show_table
 from pyopt.ir import F64, CompileError, FloatType, Operation, element_type, symbol_references
 

@@ -12,9 +12,9 @@ import numpy as np
 
 from pyopt.dialects.builtin import ModuleOp
 from pyopt.dialects.func import FuncOp
-from pyopt.driver.python.descriptors import Array, dtype_of, laid_out, to_descriptor, to_scalar
-from pyopt.driver.python.library import defined_functions
+from pyopt.driver.python.compilation import defined_functions
 from pyopt.driver.python.parameters import parameter_names
+from pyopt.driver.python.values import Array, dtype_of, laid_out, to_scalar
 from pyopt.ir import INDEX, ShapedType, Type, did_you_mean, shapes_are_compatible
 
 _DEFAULT_SIZE = 7
@@ -121,8 +121,6 @@ def _fitted(name: str, values: Array, type_: Type) -> Any:
             return to_scalar(values[()], type_)
         if not shapes_are_compatible(type_.shape, values.shape):
             raise ValueError(f"'{type_}' does not fit an array of shape {values.shape}")
-        array = laid_out(values.astype(dtype_of(type_), casting="same_kind"), type_)
-        to_descriptor(array, type_)
+        return laid_out(values.astype(dtype_of(type_), casting="same_kind"), type_)
     except (TypeError, ValueError) as error:
         raise click.UsageError(f"--input {name}: {error}") from None
-    return array

@@ -9,13 +9,14 @@ import numpy as np
 
 from pyopt.dialects import enzyme
 from pyopt.dialects.builtin import ModuleOp
+from pyopt.driver.checks.derivatives import add_derivative
 from pyopt.driver.checks.inputs import InputMaker, copied
 from pyopt.driver.checks.isolation import restart_clock
 from pyopt.driver.job import Job
-from pyopt.driver.python.derivatives import add_derivative
-from pyopt.driver.python.descriptors import Array, dtype_of, laid_out
+from pyopt.driver.python.compilation import defined_functions
 from pyopt.driver.python.function import Function
-from pyopt.driver.python.library import Library, defined_functions
+from pyopt.driver.python.library import Library
+from pyopt.driver.python.values import Array, dtype_of, laid_out
 from pyopt.ir import MemRefType, ShapedType, Type
 from pyopt.passes import run_pipeline
 

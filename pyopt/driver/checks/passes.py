@@ -21,8 +21,9 @@ from pyopt.driver.checks.isolation import RunFailed, run_isolated
 from pyopt.driver.job import Job
 from pyopt.driver.pipelines import run_standard_pipeline
 from pyopt.driver.progress import showing_progress
-from pyopt.driver.python.descriptors import Array, c_type
-from pyopt.driver.python.library import Library, defined_functions
+from pyopt.driver.python.compilation import defined_functions
+from pyopt.driver.python.library import Library
+from pyopt.driver.python.values import Array, check_passable
 from pyopt.driver.steps import run_and_verify
 from pyopt.driver.terminal import inert, show_diagnostic, show_table
 from pyopt.ir import (
@@ -88,8 +89,7 @@ class _Checker:
         for name, function in defined_functions(module).items():
             if function.is_public:
                 try:
-                    for type_ in (*function.function_type.inputs, *function.function_type.results):
-                        c_type(type_)
+                    check_passable(*function.function_type.inputs, *function.function_type.results)
                     arguments = inputs.arguments(function)
                     self._subjects[name] = [self._observed(library, function, arguments)]
                 except (TypeError, RunFailed) as error:

@@ -10,7 +10,7 @@ from pyopt.dialects.builtin import ModuleOp
 from pyopt.dialects.func import FuncOp
 from pyopt.driver.checks.linearization import Subject
 from pyopt.driver.job import Job
-from pyopt.driver.python.library import defined_functions
+from pyopt.driver.python.compilation import defined_functions
 from pyopt.ir import Type
 from pyopt.passes import run_pipeline
 from pyopt.passes.pipeline import Nested, PassInvocation, Pipeline

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from pyopt.dialects.builtin import ModuleOp
 from pyopt.driver.files import read_source, text_source
 from pyopt.driver.pipelines import run_standard_pipeline
+from pyopt.driver.python.options import options_for_calls
 from pyopt.driver.steps import prepare, run_and_verify, verify_output_of
 from pyopt.ir import allow_deep_recursion, verify
 from pyopt.passes import CompileOptions, run_pipeline
@@ -16,8 +17,6 @@ from pyopt.syntax import parse_source, print_op
 
 if TYPE_CHECKING:
     from pyopt.driver.python.library import Library
-
-_MOST_THREADS = 1024  # OpenMP ends the process if it cannot start one
 
 
 class Module:
@@ -64,7 +63,7 @@ def run_passes(
     `passes` is as for `--pass-pipeline`, such as "enzyme,canonicalize". A wrong one raises
     PipelineError.
     """
-    options = _options(opt_level, fast_math, threads)
+    options = options_for_calls(opt_level, fast_math, threads)._replace(recovers=False)
     module = _after_passes(program, parse_module_pipeline(passes), options)
     if opt_level:
         run_standard_pipeline(module, options, native=False)
@@ -87,8 +86,7 @@ def compile(
     """
     from pyopt.driver.python.library import Library
 
-    options = _options(opt_level, fast_math, threads)
-    options = options._replace(recovers=True, check_loaded_subscripts=check_loaded_subscripts)
+    options = options_for_calls(opt_level, fast_math, threads, check_loaded_subscripts)
     steps = list(parse_module_pipeline(passes))
     names = [step.pass_.name if isinstance(step, PassInvocation) else "" for step in steps]
     first = names.index("schedule-loops") if "schedule-loops" in names else len(steps)
@@ -100,16 +98,6 @@ def compile(
     early = parse_module_pipeline("assert-in-bounds" * is_early)
     run_pipeline(module, [*early, *steps[first:]], options, run_and_verify)
     return Library(module, options._replace(asserts_in_bounds=not is_early))
-
-
-def _options(opt_level: int, fast_math: bool, threads: int) -> CompileOptions:
-    if opt_level not in range(4):
-        raise ValueError(f"opt_level must be from 0 to 3, not {opt_level!r}")
-    if not isinstance(threads, int) or not 0 <= threads <= _MOST_THREADS:
-        raise ValueError(
-            f"threads must be a count up to {_MOST_THREADS}, or 0 for every core, not {threads!r}"
-        )
-    return CompileOptions(opt_level=opt_level, fast_math=fast_math, threads=threads)
 
 
 def _after_passes(program: Program, pipeline: Pipeline, options: CompileOptions) -> ModuleOp:

@@ -1,43 +1,205 @@
-"""Adds a derivative of a function to its module, as a public function that Python can call."""
+"""The derivative of a definition: what it takes and gives, for each kind."""
 
 from __future__ import annotations
 
-from pyopt.dialects import enzyme
-from pyopt.dialects.builtin import ModuleOp
-from pyopt.dialects.func import FuncOp, ReturnOp
-from pyopt.ir import Builder, DictAttr, Symbols
+import inspect
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from itertools import accumulate
+from typing import Any, Literal
+
+import numpy as np
+
+from pyopt.driver.python.adapters import opened, publish, require_apart
+from pyopt.driver.python.definitions import (
+    Definition,
+    DerivedTranslation,
+    type_of_argument,
+)
+from pyopt.driver.python.jacobians import jacobian
+from pyopt.driver.python.parameters import Choice
+from pyopt.driver.python.sweeps import Sweeps, ask_for_checkpoints
+from pyopt.frontend.interface import (
+    ArrayType,
+    CallType,
+    NumberType,
+    StaticType,
+    Translation,
+    TupleType,
+    ValueType,
+    leaves,
+)
+from pyopt.ir import did_you_mean
+
+Kind = Literal["grad", "value_and_grad", "jvp", "slope", "vjp", "jacobian"]
+Leaf = NumberType | ArrayType
+
+# The parameter that a kind adds. `slope` is `jvp` without the value.
+_EXTRAS = {"jvp": "direction", "slope": "direction", "vjp": "seed"}
 
 
-def add_derivative(module: ModuleOp, function: FuncOp, request: enzyme.Request) -> str:
-    """The new function's name. It takes and gives what the Enzyme op for `request` does."""
-    type_ = request.derivative_type(function.function_type)
-    wrapper = FuncOp(f"{function.sym_name}_{request.mode}", type_)
-    wrapper.loc = function.loc
-    # A shadow is as free of aliases as its primal, and errors call it by its primal's name.
-    inherited = [
-        (argument, prefix)
-        for argument, activity in zip(function.arguments, request.activity, strict=True)
-        for prefix in (["", "d_"] if activity in enzyme.DUPLICATED else [""])
-    ]
-    attributes = [DictAttr(())] * len(type_.inputs)
-    for new, (old, prefix) in zip(wrapper.arguments, inherited, strict=False):
-        new.name = f"{prefix}{old.name or old.index}"
-        attributes[new.index] = function.argument_attributes(old.index)
-    for seed in wrapper.arguments[len(inherited) :]:
-        seed.name = f"seed{seed.index}"
-    wrapper.arg_attrs = tuple(attributes)
-    cls = enzyme.AutoDiffOp if request.mode == "reverse" else enzyme.ForwardDiffOp
-    builder = Builder(wrapper.body.entry, loc=function.loc)
-    call = builder.insert(
-        cls.build(
-            fn=function.sym_name,
-            inputs=wrapper.arguments,
-            outputs=type_.results,
-            activity=request.activity,
-            ret_activity=request.ret_activity,
-            strong_zero=request.strong_zero,
+class DerivedDefinition(Definition):
+    def __init__(
+        self, primal: Definition, kind: Kind, wrt: Choice, checkpoint: int = False
+    ) -> None:
+        if not isinstance(checkpoint, int) or (checkpoint < 2 and not isinstance(checkpoint, bool)):
+            raise ValueError(f"checkpoint takes a bool, or 2 or more snapshots, not {checkpoint!r}")
+        self._primal = primal = primal.for_derivatives()
+        self._kind, self._checkpoint = kind, checkpoint
+        self.options, self.is_exact = primal.options, primal.is_exact
+        self.is_cached = primal.is_cached
+        self.name, self.names = f"{kind}_{primal.name}", list(primal.names)
+        if extra := _EXTRAS.get(kind):
+            while extra in primal.names:
+                extra += "_"
+            self.names = [*primal.names, extra]
+        self._is_single = np.ndim(wrt) == 0
+        self._chosen = [self._position(key) for key in np.array(wrt, object, ndmin=1)]
+        if len(set(self._chosen)) < max(len(self._chosen), 1):
+            raise ValueError(f"wrt must name one or more parameters, each once, not {wrt!r}")
+        if primal.declared:
+            self._check(*primal.declared)
+
+    def _position(self, key: int | str) -> int:
+        names = self._primal.names
+        if key not in names and key not in range(-len(names), len(names)):
+            hint = did_you_mean(str(key), names)
+            raise ValueError(f"{self._primal.name}() has no parameter {key!r}{hint}")
+        return names.index(key) if isinstance(key, str) else int(key) % len(names)
+
+    @property
+    def _has_extra(self) -> bool:
+        return self._kind in _EXTRAS
+
+    @property
+    def _is_hessian(self) -> bool:
+        inner = self._primal
+        if not isinstance(inner, DerivedDefinition):
+            return False
+        return inner._kind == "grad" and inner._chosen == self._chosen
+
+    @property
+    def signature(self) -> inspect.Signature:
+        return super().signature if self._has_extra else self._primal.signature
+
+    def bind(self, arguments: Sequence[Any], named: Mapping[str, Any]) -> list[Any]:
+        """The extra comes last, also where parameters before it keep their defaults."""
+        if not self._has_extra:
+            return self._primal.bind(arguments, named)
+        arguments, named = list(arguments), dict(named)
+        if self.names[-1] not in named and not arguments:
+            return super().bind(arguments, named)
+        extra = named.pop(self.names[-1]) if self.names[-1] in named else arguments.pop()
+        try:
+            return [*self._primal.bind(arguments, named), extra]
+        except TypeError as error:
+            raise TypeError(f"{error}, before the {self.names[-1]} of {self.name}()") from None
+
+    def typed(self, position: int, value: Any, is_variable: bool = False) -> ValueType:
+        if position == len(self._primal.names):
+            return type_of_argument(value)
+        return self._primal.typed(position, value, is_variable or position in self._chosen)
+
+    def _check(self, call: CallType, result: ValueType) -> None:
+        name, kinds = self._primal.name, "f" if self._kind == "jacobian" else "fc"
+        for position in self._chosen:
+            parts = list(leaves(call.arguments[position]))
+            if not parts or any(part.dtype.kind not in kinds for part in parts):
+                held = " and ".join(dict.fromkeys(str(part.dtype) for part in parts)) or "no number"
+                raise TypeError(
+                    f"'{self.names[position]}' of {name}() holds {held}, so it has no gradient; "
+                    "only floats do"
+                )
+        if self._kind in ("grad", "value_and_grad"):
+            is_number = isinstance(result, Leaf) and not _shape(result)
+            if not is_number or next(leaves(result)).dtype.kind != "f":
+                stored = ", or write one to its last parameter, a memref of rank 0"
+                raise TypeError(
+                    f"{name}() has no gradient: it must return one float"
+                    f"{stored * (not self.is_exact)}; vjp() and jacobian() take other results"
+                )
+        if not any(leaves(result)):
+            raise TypeError(f"{name}() returns no number, so it has no derivative")
+        if self._kind == "jacobian" and any(part.dtype.kind == "c" for part in leaves(result)):
+            raise TypeError(f"{name}() has no real Jacobian; return the real and imaginary parts")
+
+    def translate(self, call: CallType) -> Translation:
+        own = CallType(call.arguments[: len(self._primal.names)])
+        primal = DerivedTranslation.of(self._primal.translate(own))
+        self._check(own, primal.result)
+        starts = [0, *accumulate(len(list(leaves(argument))) for argument in own.arguments)]
+        chosen = [leaf for p in self._chosen for leaf in range(starts[p], starts[p + 1])]
+        variables = [own.arguments[position] for position in self._chosen]
+        variable = variables[0] if self._is_single else TupleType(tuple(variables))
+        extras: list[Leaf] = []
+        if self._has_extra:
+            model = primal.result if self._kind == "vjp" else variable
+            extras = self._matched(call.arguments[-1], model)
+        module, entry = opened(primal)
+        if self._checkpoint:
+            ask_for_checkpoints(entry, self._checkpoint)
+        named = [(self.names[-1], leaf.ir) for leaf in extras]
+        sweeps = Sweeps(self.name, entry, primal.written, chosen, named, starts[-1])
+        copied = primal.written | primal.copied
+        if call.may_overlap:
+            own_arrays = {p: v for p, v in enumerate(sweeps.arguments) if p not in primal.extras}
+            require_apart(sweeps.outer, own_arrays, copied, copied)
+        value, gradient = map_leaves(primal.result, _dense), map_leaves(variable, _dense)
+        if self._kind == "jacobian":
+            results = jacobian(sweeps, is_square=self._is_hessian)
+            result = map_leaves(value, lambda r: map_leaves(gradient, lambda x: _block(r, x)))
+        else:
+            is_forward = self._kind in ("jvp", "slope")
+            values, derivatives = sweeps.forward() if is_forward else sweeps.reverse()
+            if isinstance(value, ArrayType) and not self._has_extra:
+                value = NumberType(value.dtype, is_weak=not self.is_exact)
+            results, result = derivatives, value if is_forward else gradient
+            if self._kind not in ("grad", "slope"):
+                results, result = [*values, *results], TupleType((value, result))
+        added = range(starts[-1], starts[-1] + len(extras))
+        return DerivedTranslation(
+            module,
+            publish(sweeps.outer.finish(results)),
+            result,
+            captured=primal.captured,
+            dependencies=primal.dependencies,
+            copied=frozenset(p + len(added) * (p >= added.start) for p in copied),
+            extras=primal.extras.union(added),
         )
-    )
-    builder.insert(ReturnOp(call.results))
-    Symbols().add(module, wrapper)
-    return wrapper.sym_name
+
+    def _matched(self, given: ValueType, model: ValueType) -> list[Leaf]:
+        """The leaves of the extra, if they pair off with those of `model`."""
+        if isinstance(given, Leaf) and isinstance(model, Leaf):
+            return [given]
+        if isinstance(given, StaticType) and isinstance(model, StaticType):
+            return []
+        if (
+            isinstance(given, TupleType)
+            and isinstance(model, TupleType)
+            and (len(given.items), given.keys) == (len(model.items), model.keys)
+        ):
+            return [leaf for part in map(self._matched, given.items, model.items) for leaf in part]
+        whose = "the result" if self._kind == "vjp" else "what wrt names"
+        raise TypeError(f"the {self.names[-1]} of {self.name}() must have the parts of {whose}")
+
+
+def map_leaves(type_: ValueType, change: Callable[[Leaf], ValueType]) -> ValueType:
+    if isinstance(type_, TupleType):
+        return replace(type_, items=tuple(map_leaves(item, change) for item in type_.items))
+    return type_ if isinstance(type_, StaticType) else change(type_)
+
+
+def _shape(leaf: Leaf) -> tuple[int | None, ...]:
+    return leaf.shape if isinstance(leaf, ArrayType) else ()
+
+
+def _dense(leaf: Leaf) -> Leaf:
+    return replace(leaf, is_contiguous=True) if isinstance(leaf, ArrayType) else leaf
+
+
+def _block(result: Leaf, variable: Leaf) -> Leaf:
+    """Of the Jacobian."""
+    dtype = np.result_type(variable.dtype, *[result.dtype] * (result.dtype.kind == "f"))
+    shape = (*_shape(result), *_shape(variable))
+    is_weak = isinstance(variable, NumberType) and variable.is_weak
+    return ArrayType(dtype, shape) if shape else NumberType(dtype, is_weak)

@@ -2,132 +2,181 @@
 
 from __future__ import annotations
 
-import ctypes
-import weakref
-from collections.abc import Callable, Mapping
-from itertools import combinations
-from typing import Any
+import inspect
+import threading
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from pyopt.backend.runtime.recovery import RUNTIME, Report
-from pyopt.driver.python.descriptors import (
-    Array,
-    as_array,
-    c_type,
-    from_descriptor,
-    to_descriptor,
-    to_scalar,
-)
-from pyopt.driver.python.errors import EXCEPTIONS, BoundsError
-from pyopt.driver.python.parameters import Choice, Parameter, Signature, bind, blaming
-from pyopt.ir import I1, ShapedType, Type
+from pyopt.driver.python.compilation import load
+from pyopt.driver.python.definitions import Definition, leaf_values
+from pyopt.driver.python.errors import BoundsError
+from pyopt.driver.python.parameters import Choice, blaming
+from pyopt.driver.python.variants import Variant
+from pyopt.frontend.interface import ArrayType, CallType, NumberType, Translation, leaves
 
-# What a global has for its allocated pointer, so that nobody frees it.
-_NOT_ALLOCATED = 0xDEADBEEF
+if TYPE_CHECKING:
+    from pyopt.driver.python.derivatives import Kind
+    from pyopt.driver.python.lowered import Lowered
 
-_free = ctypes.CDLL(None).free
-_free.argtypes, _free.restype = [ctypes.c_void_p], None
-
-
-class _Allocation:
-    """Frees a returned buffer once no array views it."""
-
-    def __init__(self, address: int) -> None:
-        # Not at exit, when other handlers and threads may still read it.
-        weakref.finalize(self, _free, address).atexit = False
+_MOST_VARIANTS = 256  # a new lambda in each call would otherwise fill the memory with code
+_compiling = threading.RLock()
 
 
 class Function:
-    """Call it with one argument for each parameter, by position or by its name in the source.
+    """Call it with one argument for each parameter, by position or by name.
 
-    Memrefs and tensors are NumPy arrays, buffers or DLPack tensors, and are never copied. The
-    result is None, one value or a tuple. Other Python threads run during the call.
+    Arrays are never copied on the way in. Other Python threads run during the call.
+
+    Each method for a derivative gives a `Function` that changes no argument. `wrt` is a
+    parameter's position or name, or a sequence of them for a tuple of derivatives. `checkpoint`
+    trades time for memory in the outermost loops: True, or a number of snapshots.
     """
 
-    def __init__(
-        self,
-        library: object,
-        signature: Signature,
-        entry: int,
-        differentiate: Callable[[Choice], Callable[..., Any]],
-    ) -> None:
-        self.name, self._parameters, self._result_types = signature
-        for parameter in self._parameters:
-            if parameter.is_freed:
-                raise TypeError(f"it frees '{parameter.name}', whose memory would be Python's")
-        self._library = library  # owns the code
-        self._differentiate = differentiate
-        self._entry = entry
-        results = [(f"result{i}", c_type(type_)) for i, type_ in enumerate(self._result_types)]
-        inputs = [(f"input{i}", c_type(p.type)) for i, p in enumerate(self._parameters)]
-        outputs = [("report", Report), *results]
-        self._blanks = [type_() for _, type_ in outputs]
-        self._result_fields = [name for name, _ in results]
-        self._block = type("Block", (ctypes.Structure,), {"_fields_": outputs + inputs})
+    def __init__(self, definition: Definition, variants: Mapping[CallType, Variant] = {}) -> None:
+        self.name = definition.name
+        self._definition = definition
+        self._variants = dict(variants)
+        self._derivatives: dict[str, Function] = {}
+        self._attempts = self._direct_attempts()
 
     def __repr__(self) -> str:
-        listed = ", ".join(f"{p.name}: {p.type}" for p in self._parameters)
-        return f"<pyopt function {self.name}({listed})>"
+        return f"<pyopt function {self.name}({', '.join(self._definition.names)})>"
 
     def __call__(self, /, *arguments: Any, **named: Any) -> Any:
-        arrays: dict[Parameter, Array] = {}
-        owners: dict[int, object] = {}
-        converted: list[object] = []
-        for parameter, value in bind(self.name, self._parameters, arguments, named).items():
-            with blaming(self.name, parameter):
-                if not isinstance(parameter.type, ShapedType):
-                    converted.append(to_scalar(value, parameter.type))
-                    continue
-                arrays[parameter] = array = as_array(value)
-                converted.append(descriptor := to_descriptor(array, parameter.type))
-                owners[descriptor.allocated] = array
-                if parameter.is_written and not array.flags.writeable:
-                    raise ValueError("the function writes to it, but the array is read-only")
-                if array.size and descriptor.aligned % parameter.alignment:
-                    raise ValueError(f"the array is not aligned to {parameter.alignment} bytes")
-        self._refuse_overlap(arrays)
-        block = self._block(*self._blanks, *converted)
-        if fault := RUNTIME.call(self._entry, ctypes.addressof(block)):
-            raise self._failure(EXCEPTIONS[fault], block.report, arrays)
-        raw = [getattr(block, field) for field in self._result_fields]
-        values = [self._wrap(*pair, owners) for pair in zip(raw, self._result_types, strict=True)]
-        return tuple(values) if len(values) > 1 else values[0] if values else None
+        try:
+            if not named:
+                for attempt in self._attempts:
+                    if (result := attempt(*arguments)) is not NotImplemented:
+                        return result
+            return self._dispatch(self._definition.bind(arguments, named))
+        except BoundsError as error:
+            given = zip(
+                self._definition.names, self._definition.bind(arguments, named), strict=True
+            )
+            if shapes := [f"{n}: {v.shape}" for n, v in given if isinstance(v, np.ndarray)]:
+                error.add_note(f"the shapes given to {self.name}() were {', '.join(shapes)}")
+            raise
 
-    def value_and_grad(self, wrt: Choice = 0) -> Callable[..., Any]:
-        """A function of the same arguments that gives the result and its gradient.
+    def _dispatch(self, values: Sequence[Any]) -> Any:
+        for attempt in self._attempts:
+            if (result := attempt(*values)) is not NotImplemented:
+                return result
+        call = self._call_type(values)
+        flat = [
+            leaf for pair in zip(call.arguments, values, strict=True) for leaf in leaf_values(*pair)
+        ]
+        variant = self._variant(call)
+        if (result := variant.attempt(*flat)) is not NotImplemented:
+            return result
+        normal = variant.normalized(flat)
+        if (overlap := variant.overlap(normal)) is not None:
+            if not self._definition.allows_overlap:
+                raise overlap
+            variant = self._variant(call._replace(may_overlap=True))
+        return variant.insist(normal)
 
-        `wrt` is a parameter's position or name; a sequence of them gives a tuple of gradients.
-        The function must return one float, or else write it to its last parameter, a memref of
-        rank 0, which the new function does not take. No argument is modified.
-        """
-        return self._differentiate(wrt)
+    def _call_type(self, values: Sequence[Any]) -> CallType:
+        types = []
+        for position, name in enumerate(self._definition.names):
+            with blaming(self.name, name):
+                types.append(self._definition.typed(position, values[position]))
+        return CallType(tuple(types))
 
-    def _failure(
-        self, kind: type[Exception], report: Report, arrays: Mapping[Parameter, Array]
-    ) -> Exception:
-        error = kind(str(report))
-        if kind is BoundsError and arrays:
-            shapes = ", ".join(f"{p.name}: {array.shape}" for p, array in arrays.items())
-            error.add_note(f"the shapes given to {self.name}() were {shapes}")
-        return error
+    def _variant(self, call: CallType) -> Variant:
+        variant = self._variants.get(call)
+        if variant is not None and variant.is_current():
+            return variant
+        with _compiling:
+            if (newer := self._variants.get(call)) is not variant and newer is not None:
+                return newer
+            translation = self._definition.translate(call)
+            code = load(translation, self._definition.options, self._definition.is_cached)
+            variant = Variant(self._definition, call, translation, code)
+            others = [pair for pair in self._variants.items() if pair[0] != call]
+            self._variants = dict([(call, variant), *others[: _MOST_VARIANTS - 1]])
+            self._attempts = self._direct_attempts()
+        return variant
 
-    def _refuse_overlap(self, arrays: Mapping[Parameter, Array]) -> None:
-        for a, b in combinations(arrays, 2):
-            is_forbidden = (a.is_noalias or b.is_noalias) and (a.is_written or b.is_written)
-            if is_forbidden and np.shares_memory(arrays[a], arrays[b]):
-                raise ValueError(
-                    f"arguments '{a.name}' and '{b.name}' of {self.name}() overlap, "
-                    f"but '{a.name if a.is_noalias else b.name}' must not alias another"
-                )
+    def _direct_attempts(self) -> list[Callable[..., Any]]:
+        """Those of the variants whose leaves are just the arguments."""
+        if any(p.kind is p.KEYWORD_ONLY for p in self.__signature__.parameters.values()):
+            return []
+        return [
+            variant.attempt
+            for call, variant in self._variants.items()
+            if all(isinstance(argument, NumberType | ArrayType) for argument in call.arguments)
+            if not call.may_overlap
+        ]
 
-    def _wrap(self, raw: Any, type_: Type, owners: dict[int, object]) -> Any:
-        if not isinstance(type_, ShapedType):
-            return bool(raw & 1) if type_ is I1 else raw
-        if raw.allocated == _NOT_ALLOCATED:  # it may be a constant
-            return from_descriptor(raw, type_, self._library, writable=False)
-        if raw.allocated not in owners:
-            owners[raw.allocated] = _Allocation(raw.allocated)
-        owner = owners[raw.allocated]
-        writable = owner.flags.writeable if isinstance(owner, np.ndarray) else True
-        return from_descriptor(raw, type_, owner, writable)
+    # Derivatives
+
+    def grad(self, wrt: Choice = 0, *, checkpoint: int = False) -> Function:
+        """Takes the arguments, and gives the gradient of the result, which is one float."""
+        return self._derived("grad", wrt, checkpoint)
+
+    def value_and_grad(self, wrt: Choice = 0, *, checkpoint: int = False) -> Function:
+        """Takes the arguments, and gives the result and its gradient."""
+        return self._derived("value_and_grad", wrt, checkpoint)
+
+    def jvp(self, wrt: Choice = 0) -> Function:
+        """Takes the arguments and then a direction, and gives the result and its slope."""
+        return self._derived("jvp", wrt)
+
+    def vjp(self, wrt: Choice = 0, *, checkpoint: int = False) -> Function:
+        """Takes the arguments and then a seed shaped as the result; gives result and gradient."""
+        return self._derived("vjp", wrt, checkpoint)
+
+    def jacobian(self, wrt: Choice = 0, *, checkpoint: int = False) -> Function:
+        """Takes the arguments, and gives an array with the dimensions of the result first."""
+        return self._derived("jacobian", wrt, checkpoint)
+
+    def hessian(self, wrt: Choice = 0, *, checkpoint: int = False) -> Function:
+        """The Jacobian of the gradient."""
+        return self.grad(wrt, checkpoint=checkpoint).jacobian(wrt)
+
+    def hvp(self, wrt: Choice = 0, *, checkpoint: int = False) -> Function:
+        """Takes the arguments and then a direction, and gives the Hessian times that."""
+        return self.grad(wrt, checkpoint=checkpoint)._derived("slope", wrt)
+
+    def _derived(self, kind: Kind, wrt: Choice, checkpoint: int = False) -> Function:
+        from pyopt.driver.python.derivatives import DerivedDefinition
+
+        if (key := repr((kind, wrt, checkpoint))) not in self._derivatives:
+            definition = DerivedDefinition(self._definition, kind, wrt, checkpoint)
+            self._derivatives.setdefault(key, Function(definition))
+        return self._derivatives[key]
+
+    def lower(self, /, *arguments: Any, **named: Any) -> Lowered:
+        """The program that a call with these arguments runs, to be read or written to files."""
+        from pyopt.driver.python.lowered import Lowered
+
+        call = self._call_type(self._definition.bind(arguments, named))
+        return Lowered(self._definition, call)
+
+    # What makes it a `Specializable`, which jitted code can call
+
+    @property
+    def __signature__(self) -> inspect.Signature:
+        return self._definition.signature
+
+    def specialize(self, call: CallType) -> Translation:
+        from pyopt.driver.python.adapters import adapted
+        from pyopt.driver.python.derivatives import map_leaves
+
+        translation = self._definition.translate(call)
+        if self._definition.is_exact:
+            return translation
+        result = map_leaves(translation.result, _as_in_jitted_code)
+        inputs = [leaf.ir for leaf in leaves(*call.arguments)]
+        results = [leaf.ir for leaf in leaves(result)]
+        return adapted(replace(translation, result=result), inputs, results)
+
+
+def _as_in_jitted_code(leaf: NumberType | ArrayType) -> NumberType | ArrayType:
+    """There a number of Python's has 64 bits."""
+    if isinstance(leaf, ArrayType):
+        return replace(leaf, is_contiguous=True)
+    return NumberType(np.dtype(type(leaf.dtype.type().item())), True) if leaf.is_weak else leaf

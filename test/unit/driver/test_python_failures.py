@@ -1,6 +1,5 @@
 """A call that fails raises, with the place in the source, and leaves everything usable."""
 
-import ctypes
 import multiprocessing
 import subprocess
 import sys
@@ -8,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from python_support import heap_in_use
 
 import pyopt
 
@@ -192,22 +192,12 @@ def test_workers_and_callers_fail_apart(library):
     assert found == [None if bad else 2 * MANY for bad in places]
 
 
-class HeapUse(ctypes.Structure):
-    _fields_ = (
-        ("before", ctypes.c_size_t * 7),
-        ("used", ctypes.c_size_t),
-        ("_", ctypes.c_int64 * 2),
-    )
-
-
-@pytest.mark.skipif(not hasattr(ctypes.CDLL(None), "mallinfo2"), reason="needs glibc")
 def test_a_failed_call_frees_what_it_allocated(library):
-    heap = ctypes.CFUNCTYPE(HeapUse)(("mallinfo2", ctypes.CDLL(None)))
     roots_or_failure(library, [-1])
-    before = heap().used
+    before = heap_in_use()
     for _ in range(5):
         assert roots_or_failure(library, [-1]) is None
-    assert heap().used - before < 200_000  # a call holds ten million bytes
+    assert heap_in_use() - before < 200_000  # a call holds ten million bytes
 
 
 def test_a_forked_child_has_threads_of_its_own(library):

@@ -1,0 +1,78 @@
+"""The program behind one call, for reading and for a Makefile."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import replace
+from pathlib import Path
+
+from pyopt.backend.emission import emit
+from pyopt.dialects.builtin import ModuleOp
+from pyopt.driver.python.compilation import defined_functions, lower
+from pyopt.driver.python.definitions import Definition
+from pyopt.driver.python.derivatives import map_leaves
+from pyopt.driver.steps import prepare
+from pyopt.frontend.interface import ArrayType, CallType
+from pyopt.ir import Diagnostic, SymbolRefAttr, handling_diagnostics
+from pyopt.passes.options import CompileOptions
+from pyopt.syntax import print_op
+
+_KINDS = {".o": "obj", ".h": "header", ".so": "shared", ".ll": "llvm", ".s": "asm"}
+
+
+class Lowered:
+    """`str` gives its MLIR, as it is before any pass."""
+
+    def __init__(self, definition: Definition, call: CallType) -> None:
+        self._definition, self._call = definition, call
+
+    def __str__(self) -> str:
+        return print_op(self._definition.translate(self._call).module)
+
+    def schedule(self) -> str:
+        """That of each loop nest, as `--print-schedule` shows it."""
+        return self._reports(self._definition.options._replace(print_schedule=True))
+
+    def remarks(self) -> str:
+        """What a derivative keeps on its tape and why, as `--remarks` shows it."""
+        return self._reports(self._definition.options._replace(remarks=True))
+
+    def _reports(self, options: CompileOptions) -> str:
+        reports: list[Diagnostic] = []
+        with handling_diagnostics(reports.append):
+            _compile(self._definition.translate(self._call).module.clone(), options)
+        return "\n".join(map(str, reports))
+
+    def write(self, *paths: str | os.PathLike[str], name: str | None = None) -> None:
+        """Writes files for C, of the kind that each suffix says: .o, .h, .so, .ll or .s.
+
+        `name` is that of the function in them. A failed test there ends the process.
+        """
+        if unknown := [os.fspath(path) for path in paths if Path(path).suffix not in _KINDS]:
+            raise ValueError(f"'{unknown[0]}' ends in none of {', '.join(_KINDS)}")
+        # A caller in C is not sent to other code when its arrays are short.
+        arguments = tuple(
+            map_leaves(t, lambda x: replace(x, least_size=0) if isinstance(x, ArrayType) else x)
+            for t in self._call.arguments
+        )
+        translation = self._definition.translate(CallType(arguments))
+        module = translation.module.clone()
+        _export(module, translation.entry, name or self._definition.name)
+        options = self._definition.options._replace(recovers=False)
+        _compile(module, options)
+        for path in map(Path, paths):
+            path.write_bytes(emit(module, _KINDS[path.suffix], options))
+
+
+def _compile(module: ModuleOp, options: CompileOptions) -> None:
+    prepare(module, options)
+    lower(module, options)
+
+
+def _export(module: ModuleOp, entry: str, name: str) -> None:
+    """Renames the entry. A function that has the name gets that of the entry."""
+    swapped = {SymbolRefAttr(entry): SymbolRefAttr(name), SymbolRefAttr(name): SymbolRefAttr(entry)}
+    for op in module.walk():
+        op.attributes |= {key: swapped[v] for key, v in op.attributes.items() if v in swapped}
+    for old, function in defined_functions(module).items():
+        function.sym_name = {entry: name, name: entry}.get(old, old)
