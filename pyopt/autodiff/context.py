@@ -9,11 +9,12 @@ from pyopt.autodiff.analysis.activity import Activity
 from pyopt.autodiff.analysis.bits import BITS_ADVICE
 from pyopt.autodiff.analysis.callees import Callees
 from pyopt.autodiff.analysis.finiteness import Finiteness
-from pyopt.autodiff.marks import INACTIVE, derivative_flags
+from pyopt.autodiff.marks import derivative_flags
 from pyopt.dialects import func, memref
 from pyopt.dialects.enzyme import Mode, Request, holds_floats
 from pyopt.ir import CompileError, Operation, Value
 from pyopt.passes import CompileOptions
+from pyopt.passes.inactivity import INACTIVE
 
 
 class SplitDerivative(NamedTuple):

@@ -2,23 +2,19 @@
 
 from __future__ import annotations
 
-from pyopt.dialects import arith, enzyme, math, memref
+from pyopt.dialects import arith, enzyme
 from pyopt.dialects.enzyme.checkpointing import UNDONE_BY
 from pyopt.ir import (
     UNIT,
-    Builder,
-    MemRefType,
     Operation,
     Rewriter,
     StringAttr,
     Type,
     UnrankedType,
-    Value,
     element_type,
 )
+from pyopt.passes.inactivity import INACTIVE, stop_derivative
 
-# On an op, or on a function for all its calls: no derivative passes through it.
-INACTIVE = "enzyme.inactive"
 # On a function: the function that gives its tangents, and the one that gives its gradients.
 CUSTOM_RULES = {"forward": "enzyme.tangent", "reverse": "enzyme.adjoint"}
 
@@ -75,16 +71,6 @@ def lower_ignore_derivatives(op: enzyme.IgnoreDerivativesOp) -> None:
     if enzyme.holds_floats(value.type) and isinstance(value.type, UnrankedType):
         raise op.error("needs a ranked operand; cast it first")
     rewriter.replace(op, stop_derivative(rewriter, value))
-
-
-def stop_derivative(b: Builder, value: Value) -> Value:
-    """An identity that no fold removes, so that a later differentiation still stops."""
-    if not enzyme.holds_floats(value.type):
-        return value
-    is_memory = isinstance(value.type, MemRefType)
-    identity = memref.AssumeAlignmentOp(value, 1) if is_memory else math.CopySignOp(value, value)
-    mark_inactive(identity)
-    return b.value(identity)
 
 
 def derivative_flags(op: Operation) -> frozenset[str]:

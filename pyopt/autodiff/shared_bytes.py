@@ -5,11 +5,11 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from pyopt.autodiff.context import Derivatives
-from pyopt.autodiff.marks import INACTIVE
 from pyopt.dialects import arith, func, memref
 from pyopt.dialects.memref.layouts import strides_of
 from pyopt.ir import I1, Builder, MemRefType, Value
 from pyopt.ir.attributes.shaped import row_major_strides
+from pyopt.passes.inactivity import INACTIVE
 from pyopt.target.costs import element_bytes
 
 

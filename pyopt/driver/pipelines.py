@@ -11,7 +11,7 @@ from pyopt.ir.declarations.loops import is_plugin_loop
 from pyopt.ir.nesting import nested_ops
 from pyopt.kernels import CLEANUP
 from pyopt.passes import CompileOptions, run_pipeline
-from pyopt.passes.pipeline import PassInvocation, StepRunner, may_ask_for_checkpoints
+from pyopt.passes.pipeline import PassInvocation, StepRunner, may_steer_derivatives
 
 Condition = Callable[[Sequence[Operation], CompileOptions], bool]
 
@@ -70,7 +70,9 @@ STAGES = (
     Stage("assert-in-bounds{only-sizes}", native=True, applies=_may_lose_sizes),
     Stage("enzyme", 1, native=True, applies=_uses("enzyme")),
     Stage(
-        "drop-checkpoint-requests", native=True, applies=lambda ops, _: may_ask_for_checkpoints(ops)
+        "drop-inactive-marks,drop-checkpoint-requests",
+        native=True,
+        applies=lambda ops, _: may_steer_derivatives(ops),
     ),
     Stage("inline{only-profitable},symbol-dce", 1),
     Stage("assert-in-bounds", native=True, applies=lambda _, options: options.asserts_in_bounds),

@@ -63,6 +63,7 @@ PASS_MODULES = {
     # Differentiation
     "enzyme": "pyopt.autodiff.passes",
     "enzyme-wrap": "pyopt.autodiff.passes",
+    "drop-inactive-marks": "pyopt.passes.inactivity",
     "drop-checkpoint-requests": "pyopt.passes.pins",
     "remove-unnecessary-enzyme-ops": "pyopt.autodiff.cleanup.enzyme_passes",
     "enzyme-simplify-math": "pyopt.autodiff.cleanup.enzyme_passes",

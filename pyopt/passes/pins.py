@@ -12,7 +12,7 @@ makes that loop parallel or mixes it with another, and they vanish only with cod
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 
 from pyopt.dialects.enzyme.checkpointing import (
@@ -32,6 +32,7 @@ from pyopt.ir import (
     Operation,
     StringAttr,
     UnregisteredOp,
+    Value,
 )
 from pyopt.passes.options import CompileOptions
 from pyopt.passes.registry import register_pass
@@ -65,11 +66,11 @@ def pinning_requests(root: Operation, pass_name: str) -> Iterator[None]:
         request = {k: loop.attributes.pop(k) for k in CHECKPOINT_KEYS if k in loop.attributes}
         held = {_NUMBER: IntegerAttr(I64, number), _HELD: DictAttr.of(request)}
         b = Builder.before(loop)
-        _pin(b, _BEFORE, held)
-        _pin(b.at_start(loop.regions[-1].entry), _INSIDE, held)
+        insert_pin(b, _BEFORE, held)
+        insert_pin(b.at_start(loop.regions[-1].entry), _INSIDE, held)
     for function in functions:  # as a pin the blame follows the body to where that is inlined
         entry, blame = function.regions[0].entry, function.attributes.pop(UNDONE_BY)
-        _pin(Builder(entry, entry.first, function.loc), _UNDONE, {_HELD: blame})
+        insert_pin(Builder(entry, entry.first, function.loc), _UNDONE, {_HELD: blame})
     try:
         yield
     finally:
@@ -77,8 +78,10 @@ def pinning_requests(root: Operation, pass_name: str) -> Iterator[None]:
             unpin_requests(root, pass_name)
 
 
-def _pin(b: Builder, name: str, attributes: Mapping[str, Attribute]) -> None:
-    pin = UnregisteredOp.create(attributes=attributes)
+def insert_pin(
+    b: Builder, name: str, attributes: Mapping[str, Attribute], operands: Iterable[Value] = ()
+) -> None:
+    pin = UnregisteredOp.create(operands, attributes=attributes)
     pin.name = name
     b.insert(pin)
 

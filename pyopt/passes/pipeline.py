@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import nullcontext
 from typing import NamedTuple
 
 from pyopt.ir import (
@@ -20,6 +21,7 @@ from pyopt.passes.options import CompileOptions
 from pyopt.passes.registry import Pass, find_pass
 
 _CLOSERS = {"(": ")", "{": "}", '"': '"', "'": "'"}
+_PASSES_THAT_SEE_MARKS = ("view-op-graph", "drop-inactive-marks")
 _ENTRY = r"(?s)([\w.-]+)\s*(?:\{(.*)\}|\((.*)\))?"
 
 
@@ -34,17 +36,22 @@ class PassInvocation(NamedTuple):
         return self.pass_.name + (f"{{{self.written}}}" if self.written else "")
 
     def run(self, root: Operation, options: CompileOptions) -> None:
-        if not may_ask_for_checkpoints(root.walk()) or self.pass_.name == "view-op-graph":
+        name = self.pass_.name
+        if not may_steer_derivatives(root.walk()) or name in _PASSES_THAT_SEE_MARKS:
             self.pass_.function(root, options, **self.arguments)
             return
+        from pyopt.passes.inactivity import fencing_inactive_ops
         from pyopt.passes.pins import pinning_requests
 
-        with pinning_requests(root, self.pass_.name):
+        # Differentiation reads the marks itself, and none follows a conversion to LLVM.
+        needs_fences = name not in ("enzyme", "enzyme-wrap") and not name.endswith("-to-llvm")
+        fences = fencing_inactive_ops(root) if needs_fences else nullcontext()
+        with pinning_requests(root, name), fences:
             self.pass_.function(root, options, **self.arguments)
 
 
-def may_ask_for_checkpoints(ops: Sequence[Operation]) -> bool:
-    """A quick look, which loads no dialect and lets no misspelling pass."""
+def may_steer_derivatives(ops: Sequence[Operation]) -> bool:
+    """A quick look for such attributes, which loads no dialect and lets no misspelling pass."""
     keys = set[str]().union(*[op.attributes for op in ops])
     return any("enzyme" in key or "checkpoint" in key for key in map(str.lower, keys))
 

@@ -11,7 +11,7 @@ from pyopt.autodiff.analysis.dropped import check_shadowless_stores
 from pyopt.autodiff.checkpoints.loops import prepare_checkpoints
 from pyopt.autodiff.context import Derivatives
 from pyopt.autodiff.expansions import expands
-from pyopt.autodiff.marks import INACTIVE, is_inactive
+from pyopt.autodiff.marks import is_inactive
 from pyopt.autodiff.prepare.calls import flatten
 from pyopt.autodiff.prepare.halves import is_half, widen_halves
 from pyopt.autodiff.prepare.kinks import mark_running_extrema, sign_magnitudes
@@ -32,6 +32,7 @@ from pyopt.ir import (
 from pyopt.ir.declarations.loops import is_counted
 from pyopt.lowering.legalize_affine import legalize_affine
 from pyopt.passes import run_pipeline
+from pyopt.passes.inactivity import INACTIVE
 
 
 def prepare(

@@ -12,7 +12,7 @@ from pyopt.autodiff.analysis.activity import Activity
 from pyopt.autodiff.analysis.callees import Callees
 from pyopt.autodiff.analysis.dropped import may_precede
 from pyopt.autodiff.analysis.flow_graph import Node, inputs_of, touched
-from pyopt.autodiff.marks import INACTIVE, is_inactive, is_undone, mark_inactive, stop_derivative
+from pyopt.autodiff.marks import is_inactive, is_undone, mark_inactive
 from pyopt.autodiff.prepare.calls import inline
 from pyopt.build.accesses import copy_elements
 from pyopt.build.values import typed_sizes
@@ -21,6 +21,7 @@ from pyopt.dialects.enzyme import holds_floats
 from pyopt.ir import READ, Builder, CompileError, MemRefType, Operation, Value, ViewLike
 from pyopt.ir.nesting import nested_ops, ops_between
 from pyopt.lowering.linalg_to_loops import lower_to_loops
+from pyopt.passes.inactivity import INACTIVE, outermost_inactive, stop_derivative
 
 # In one round, which opens one level of calls. A chain of calls could grow exponentially.
 _MOST_OPS_OPENED = 20_000
@@ -28,7 +29,7 @@ _MOST_OPS_OPENED = 20_000
 
 def expose_overwrites(function: func.FuncOp, activity: Activity, callees: Callees) -> bool:
     """Says whether it changed anything, after which there may be more to do."""
-    inactive = [op for op in _outermost_inactive(function) if not is_undone(op)]
+    inactive = [op for op in outermost_inactive(function) if not is_undone(op)]
     exposer = _Exposer(function, activity, callees)
     if list(filter(exposer.redirect_writes, inactive)):
         return True
@@ -36,13 +37,6 @@ def expose_overwrites(function: func.FuncOp, activity: Activity, callees: Callee
     for op in hiding:
         exposer.open(op)
     return bool(hiding)
-
-
-def _outermost_inactive(op: Operation) -> list[Operation]:
-    found = []
-    for nested in nested_ops(op):
-        found += [nested] if is_inactive(nested) else _outermost_inactive(nested)
-    return found
 
 
 class _Exposer:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from pyopt.analysis.memory.aliasing import is_memref
 from pyopt.autodiff.context import AugmentedCall, Context
-from pyopt.autodiff.marks import ATOMIC, CUSTOM_RULES, INACTIVE
+from pyopt.autodiff.marks import ATOMIC, CUSTOM_RULES
 from pyopt.autodiff.rules.elementwise import pull_adjoint, push_tangents
 from pyopt.autodiff.rules.libm import libm_partials
 from pyopt.autodiff.shadows import cast_like, is_table
@@ -18,6 +18,7 @@ from pyopt.build.values import zeros_like
 from pyopt.dialects import func, memref
 from pyopt.dialects.enzyme import Request, holds_floats
 from pyopt.ir import Builder, FunctionType, Value
+from pyopt.passes.inactivity import INACTIVE
 
 
 def _custom_rule(call: func.CallOp, context: Context) -> func.FuncOp | None:
