@@ -85,10 +85,11 @@ def type_of(value: object) -> ValueType:
             return ArrayType(value.dtype, shape, value.flags.c_contiguous, LARGEST_STATIC_SIZE + 1)
         case np.number() | np.bool_():
             element_of(value.dtype)
-            return NumberType(value.dtype)
+            return NumberType(value.dtype, is_natural=value.dtype.kind == "i" and int(value) >= 0)
         case bool() | int() | float() | complex():
             kind = next(kind for kind in (bool, int, float, complex) if isinstance(value, kind))
-            return NumberType(np.dtype(kind), is_weak=True)
+            is_natural = kind is int and value.real >= 0
+            return NumberType(np.dtype(kind), is_weak=True, is_natural=is_natural)
         case tuple() | list():
             return TupleType(tuple(map(type_of, value)), type(value))
         case dict() if all(isinstance(key, str) for key in value):

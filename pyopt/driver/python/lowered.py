@@ -12,7 +12,7 @@ from pyopt.driver.python.compilation import defined_functions, lower
 from pyopt.driver.python.definitions import Definition
 from pyopt.driver.python.derivatives import map_leaves
 from pyopt.driver.steps import prepare
-from pyopt.frontend.interface import ArrayType, CallType
+from pyopt.frontend.interface import ArrayType, CallType, NumberType
 from pyopt.ir import Diagnostic, SymbolRefAttr, handling_diagnostics
 from pyopt.passes.options import CompileOptions
 from pyopt.syntax import print_op
@@ -50,11 +50,7 @@ class Lowered:
         """
         if unknown := [os.fspath(path) for path in paths if Path(path).suffix not in _KINDS]:
             raise ValueError(f"'{unknown[0]}' ends in none of {', '.join(_KINDS)}")
-        # A caller in C is not sent to other code when its arrays are short.
-        arguments = tuple(
-            map_leaves(t, lambda x: replace(x, least_size=0) if isinstance(x, ArrayType) else x)
-            for t in self._call.arguments
-        )
+        arguments = tuple(map_leaves(type_, _unassuming) for type_ in self._call.arguments)
         translation = self._definition.translate(CallType(arguments))
         module = translation.module.clone()
         _export(module, translation.entry, name or self._definition.name)
@@ -62,6 +58,13 @@ class Lowered:
         _compile(module, options)
         for path in map(Path, paths):
             path.write_bytes(emit(module, _KINDS[path.suffix], options))
+
+
+def _unassuming(leaf: ArrayType | NumberType) -> ArrayType | NumberType:
+    """No other code is there for a caller in C whose arrays are short or numbers negative."""
+    if isinstance(leaf, ArrayType):
+        return replace(leaf, least_size=0)
+    return replace(leaf, is_natural=False)
 
 
 def _compile(module: ModuleOp, options: CompileOptions) -> None:

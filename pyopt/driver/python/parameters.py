@@ -28,6 +28,7 @@ class Parameter(NamedTuple):
     dtype: np.dtype[Any]
     is_weak: bool
     is_exact: bool  # whether an argument of a narrower type would get code of its own
+    is_natural: bool
     least_size: int  # of each dynamic dimension
     alignment: int  # in bytes
     is_written: bool

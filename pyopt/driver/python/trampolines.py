@@ -136,6 +136,13 @@ class _Writer(ObjectCode):
     # Arguments
 
     def _number(self, parameter: Parameter, number: Val) -> Parts:
+        fields = self._unboxed(parameter, number)
+        if parameter.is_natural or (parameter.is_exact and parameter.dtype.kind == "i"):
+            sign = "sge" if parameter.is_natural else "slt"
+            self._expect(self.compare(sign, fields[0], 0), Misfit.TYPE)
+        return fields
+
+    def _unboxed(self, parameter: Parameter, number: Val) -> Parts:
         types = field_types("mlir", parameter.type)
 
         def of_numpy() -> Parts:

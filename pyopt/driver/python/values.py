@@ -14,12 +14,14 @@ from pyopt.ir import (
     F64,
     I1,
     INDEX,
+    ComplexType,
     IntegerType,
     MemRefType,
     ShapedType,
     StridedLayout,
     TensorType,
     Type,
+    bit_width,
     element_type,
     row_major_strides,
 )
@@ -35,6 +37,8 @@ def dtype_of(type_: Type) -> np.dtype[Any]:
     element = element_type(type_) if isinstance(type_, MemRefType | TensorType) else type_
     if element in _DTYPES:
         return np.dtype(_DTYPES[element])
+    if isinstance(element, ComplexType) and element.element in (F32, F64):
+        return np.dtype(f"complex{2 * bit_width(element.element)}")
     if isinstance(element, IntegerType) and element.width in (8, 16, 32, 64):
         return np.dtype(f"{'u' * (element.sign == 'u')}int{element.width}")
     raise TypeError(f"type '{type_}' has no NumPy counterpart")

@@ -46,6 +46,7 @@ class Variant:
                 leaf.dtype,
                 is_weak=isinstance(leaf, NumberType) and leaf.is_weak,
                 is_exact=definition.is_exact,
+                is_natural=isinstance(leaf, NumberType) and leaf.is_natural,
                 least_size=leaf.least_size if isinstance(leaf, ArrayType) else 0,
                 alignment=alignment_of(entry, argument.index),
                 is_written=argument.index in translation.written,

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import math
+import typing
 from collections.abc import Iterable, Sequence
 
 from pyopt.analysis.memory.aliasing import underlying
 from pyopt.build.accesses import load, store
 from pyopt.build.buffers import can_view
 from pyopt.build.control import for_each
-from pyopt.build.scalars import Natural
+from pyopt.build.scalars import Element, Natural, Scalar
 from pyopt.build.values import placeholder, tensor_of, typed_sizes
 from pyopt.dialects import arith, bufferization, cf, func, memref, tensor
 from pyopt.dialects.arrays import cast_to, sizes_for
@@ -18,10 +19,9 @@ from pyopt.driver.python.parameters import alignment_of
 from pyopt.driver.python.values import plain
 from pyopt.ir import (
     I1,
-    I64,
-    INDEX,
     UNIT,
     Builder,
+    ComplexType,
     DictAttr,
     FunctionType,
     MemRefType,
@@ -208,13 +208,15 @@ def clear(b: Builder, buffer: Value) -> None:
 
 
 def as_number(b: Builder, number: Value, type_: Type) -> Value:
-    if number.type is type_:
-        return number
-    if INDEX in (number.type, type_) and I64 not in (number.type, type_):
-        return as_number(b, as_number(b, number, I64), type_)
-    if (cast := arith.cast_between(number.type, type_, is_unsigned=number.type is I1)) is None:
-        raise TypeError(f"expected a number of type '{type_}', not '{number.type}'")
-    return b.value(cast(number, type_))
+    if cast := arith.cast_between(number.type, type_, is_unsigned=number.type is I1):
+        return b.value(cast(number, type_))
+    if isinstance(number.type, ComplexType) and not isinstance(type_, ComplexType):
+        raise TypeError(f"expected a real number, not one of type '{number.type}'")
+    return (
+        number
+        if number.type is type_
+        else Scalar(b, number).to(typing.cast(Element, str(type_))).value
+    )
 
 
 def _free_strides(b: Builder, sizes: Sequence[Mixed], type_: MemRefType) -> list[Value]:

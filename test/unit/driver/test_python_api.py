@@ -156,6 +156,18 @@ def test_results_come_back_as_numbers_and_arrays(library):
     assert np.array_equal(library.doubled(t), 2 * t)
 
 
+def test_complex_numbers_and_arrays():
+    turn = pyopt.compile("""
+    func.func @turn(%z: complex<f32>, %m: memref<complex<f32>>) -> complex<f32> {
+      %w = memref.load %m[] : memref<complex<f32>>
+      %r = complex.mul %z, %w : complex<f32>
+      return %r : complex<f32>
+    }""").turn
+    m = np.array(1 + 2j, np.complex64)
+    assert [turn(z, m) for z in (1j, np.complex64(2j), 3)] == [-2 + 1j, -4 + 2j, 3 + 6j]
+    assert turn.jvp()(1j, m, 2 + 0j) == (-2 + 1j, 2 + 4j)
+
+
 def test_a_returned_view_keeps_its_argument_alive(library):
     tail = library.tail(np.arange(4.0))
     gc.collect()

@@ -11,7 +11,7 @@ import pytest
 
 ROOT = Path(__file__).parents[3]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-INTERPRETERS = {"sh": ["bash", "-e", "-o", "pipefail", "-c"], "python": [sys.executable, "-c"]}
+INTERPRETERS = {"sh": ["bash", "-e", "-o", "pipefail"], "python": [sys.executable]}
 
 
 def script(page, language):
@@ -27,8 +27,9 @@ def test_a_page_s_commands_run(page, language, tmp_path):
     for folder in ("examples", "test", "tools"):
         (tmp_path / folder).symlink_to(ROOT / folder)
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+    (tmp_path / "page").write_text(script(page, language))  # pyopt.jit reads a function's file
     done = subprocess.run(
-        [*INTERPRETERS[language], script(page, language)],
+        [*INTERPRETERS[language], "page"],
         cwd=tmp_path,
         env={**os.environ, "PATH": path},
         stdin=subprocess.DEVNULL,
