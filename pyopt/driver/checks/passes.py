@@ -111,7 +111,7 @@ class _Checker:
             opt_level=opt_level, sanitize=True, remarks=False, print_schedule=False
         )
         with handling_diagnostics(lambda _: None):
-            return Library(module, options)
+            return Library(module.clone(), options)
 
     def _observed(self, library: Library, function: FuncOp, inputs: dict[str, Any]) -> _Subject:
         subject = _Subject(function.function_type, inputs, {})

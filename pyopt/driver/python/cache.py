@@ -96,7 +96,8 @@ def _store(path: Path, data: bytes) -> None:
     descriptor, temporary = tempfile.mkstemp(dir=path.parent)
     with open(descriptor, "wb") as file:
         file.write(data)
-    os.replace(temporary, path)
+    with suppress(FileNotFoundError):  # another process has evicted it
+        os.replace(temporary, path)
 
 
 def _evict(directory: Path) -> None:

@@ -22,7 +22,6 @@ if TYPE_CHECKING:
     from pyopt.driver.python.lowered import Lowered
 
 _MOST_VARIANTS = 256  # a new lambda in each call would otherwise fill the memory with code
-_compiling = threading.RLock()
 
 
 class Function:
@@ -39,6 +38,7 @@ class Function:
         self.name = definition.name
         self._definition = definition
         self._variants = dict(variants)
+        self._compiling = threading.RLock()
         self._derivatives: dict[str, Function] = {}
         self._attempts = self._direct_attempts()
 
@@ -89,7 +89,7 @@ class Function:
         variant = self._variants.get(call)
         if variant is not None and variant.is_current():
             return variant
-        with _compiling:
+        with self._compiling:
             if (newer := self._variants.get(call)) is not variant and newer is not None:
                 return newer
             translation = self._definition.translate(call)

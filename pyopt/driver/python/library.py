@@ -22,7 +22,8 @@ class Library:
     """The public functions of a compiled module, as attributes and by subscript."""
 
     def __init__(self, module: ModuleOp, options: CompileOptions) -> None:
-        self._source, module = module.clone(), module.clone()
+        """It lowers `module` in place."""
+        self._source = module.clone()
         self._options = options._replace(memref_abi="mlir")
         self._public = {n: f for n, f in defined_functions(self._source).items() if f.is_public}
         self._functions: dict[str, Function] = {}
