@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from pyopt.dialects.func import FuncOp
-from pyopt.driver.python.definitions import Definition, entry_of
 from pyopt.driver.python.parameters import alignment_of, blaming, parameter_names
+from pyopt.driver.python.templates import Template, entry_of
 from pyopt.driver.python.values import as_array, dtype_of, layout_of
 from pyopt.frontend.interface import (
     ArrayType,
@@ -27,7 +27,7 @@ from pyopt.ir import ShapedType, Type, shapes_are_compatible
 from pyopt.passes.options import CompileOptions
 
 
-class DeclaredDefinition(Definition):
+class DeclaredTemplate(Template):
     is_exact = False
     declared: tuple[CallType, ValueType]
 
@@ -42,7 +42,7 @@ class DeclaredDefinition(Definition):
         self.declared = CallType(tuple(self._types)), source.result
         self._converts = False
 
-    def for_derivatives(self) -> Definition:
+    def for_derivatives(self) -> Template:
         """It copies the arrays that do not fit, and returns a number that it would store."""
         other = copy(self)
         other._converts = True

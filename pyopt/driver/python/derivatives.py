@@ -1,4 +1,4 @@
-"""The derivative of a definition: what it takes and gives, for each kind."""
+"""The derivative of a template: what it takes and gives, for each kind."""
 
 from __future__ import annotations
 
@@ -11,14 +11,14 @@ from typing import Any, Literal
 import numpy as np
 
 from pyopt.driver.python.adapters import opened, publish, require_apart
-from pyopt.driver.python.definitions import (
-    Definition,
-    DerivedTranslation,
-    type_of_argument,
-)
 from pyopt.driver.python.jacobians import jacobian
 from pyopt.driver.python.parameters import Choice
 from pyopt.driver.python.sweeps import Sweeps, ask_for_checkpoints
+from pyopt.driver.python.templates import (
+    DerivedTranslation,
+    Template,
+    type_of_argument,
+)
 from pyopt.frontend.interface import (
     ArrayType,
     CallType,
@@ -36,12 +36,11 @@ Leaf = NumberType | ArrayType
 
 # The parameter that a kind adds. `slope` is `jvp` without the value.
 _EXTRAS = {"jvp": "direction", "slope": "direction", "vjp": "seed"}
+_BARE = ("grad", "slope")
 
 
-class DerivedDefinition(Definition):
-    def __init__(
-        self, primal: Definition, kind: Kind, wrt: Choice, checkpoint: int = False
-    ) -> None:
+class DerivedTemplate(Template):
+    def __init__(self, primal: Template, kind: Kind, wrt: Choice, checkpoint: int = False) -> None:
         if not isinstance(checkpoint, int) or (checkpoint < 2 and not isinstance(checkpoint, bool)):
             raise ValueError(f"checkpoint takes a bool, or 2 or more snapshots, not {checkpoint!r}")
         self._primal = primal = primal.for_derivatives()
@@ -74,7 +73,7 @@ class DerivedDefinition(Definition):
     @property
     def _is_hessian(self) -> bool:
         inner = self._primal
-        if not isinstance(inner, DerivedDefinition):
+        if not isinstance(inner, DerivedTemplate):
             return False
         return inner._kind == "grad" and inner._chosen == self._chosen
 
@@ -149,13 +148,12 @@ class DerivedDefinition(Definition):
             results = jacobian(sweeps, is_square=self._is_hessian)
             result = map_leaves(value, lambda r: map_leaves(gradient, lambda x: _block(r, x)))
         else:
-            is_forward = self._kind in ("jvp", "slope")
-            values, derivatives = sweeps.forward() if is_forward else sweeps.reverse()
+            is_forward, gives_values = self._kind in ("jvp", "slope"), self._kind not in _BARE
+            results = (sweeps.forward if is_forward else sweeps.reverse)(gives_values)
             if isinstance(value, ArrayType) and not self._has_extra:
                 value = NumberType(value.dtype, is_weak=not self.is_exact)
-            results, result = derivatives, value if is_forward else gradient
-            if self._kind not in ("grad", "slope"):
-                results, result = [*values, *results], TupleType((value, result))
+            result = value if is_forward else gradient
+            result = TupleType((value, result)) if gives_values else result
         added = range(starts[-1], starts[-1] + len(extras))
         return DerivedTranslation(
             module,

@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from pyopt.driver.python.compilation import load
-from pyopt.driver.python.definitions import Definition, leaf_values
 from pyopt.driver.python.errors import BoundsError
 from pyopt.driver.python.parameters import Choice, blaming
+from pyopt.driver.python.templates import Template, leaf_values
 from pyopt.driver.python.variants import Variant
 from pyopt.frontend.interface import ArrayType, CallType, NumberType, Translation, leaves
 
@@ -34,16 +34,16 @@ class Function:
     trades time for memory in the outermost loops: True, or a number of snapshots.
     """
 
-    def __init__(self, definition: Definition, variants: Mapping[CallType, Variant] = {}) -> None:
-        self.name = definition.name
-        self._definition = definition
+    def __init__(self, template: Template, variants: Mapping[CallType, Variant] = {}) -> None:
+        self.name = template.name
+        self._template = template
         self._variants = dict(variants)
         self._compiling = threading.RLock()
         self._derivatives: dict[str, Function] = {}
         self._attempts = self._direct_attempts()
 
     def __repr__(self) -> str:
-        return f"<pyopt function {self.name}({', '.join(self._definition.names)})>"
+        return f"<pyopt function {self.name}({', '.join(self._template.names)})>"
 
     def __call__(self, /, *arguments: Any, **named: Any) -> Any:
         try:
@@ -51,11 +51,9 @@ class Function:
                 for attempt in self._attempts:
                     if (result := attempt(*arguments)) is not NotImplemented:
                         return result
-            return self._dispatch(self._definition.bind(arguments, named))
+            return self._dispatch(self._template.bind(arguments, named))
         except BoundsError as error:
-            given = zip(
-                self._definition.names, self._definition.bind(arguments, named), strict=True
-            )
+            given = zip(self._template.names, self._template.bind(arguments, named), strict=True)
             if shapes := [f"{n}: {v.shape}" for n, v in given if isinstance(v, np.ndarray)]:
                 error.add_note(f"the shapes given to {self.name}() were {', '.join(shapes)}")
             raise
@@ -73,16 +71,16 @@ class Function:
             return result
         normal = variant.normalized(flat)
         if (overlap := variant.overlap(normal)) is not None:
-            if not self._definition.allows_overlap:
+            if not self._template.allows_overlap:
                 raise overlap
             variant = self._variant(call._replace(may_overlap=True))
         return variant.insist(normal)
 
     def _call_type(self, values: Sequence[Any]) -> CallType:
         types = []
-        for position, name in enumerate(self._definition.names):
+        for position, name in enumerate(self._template.names):
             with blaming(self.name, name):
-                types.append(self._definition.typed(position, values[position]))
+                types.append(self._template.typed(position, values[position]))
         return CallType(tuple(types))
 
     def _variant(self, call: CallType) -> Variant:
@@ -92,9 +90,9 @@ class Function:
         with self._compiling:
             if (newer := self._variants.get(call)) is not variant and newer is not None:
                 return newer
-            translation = self._definition.translate(call)
-            code = load(translation, self._definition.options, self._definition.is_cached)
-            variant = Variant(self._definition, call, translation, code)
+            translation = self._template.translate(call)
+            code = load(translation, self._template.options, self._template.is_cached)
+            variant = Variant(self._template, call, translation, code)
             others = [pair for pair in self._variants.items() if pair[0] != call]
             self._variants = dict([(call, variant), *others[: _MOST_VARIANTS - 1]])
             self._attempts = self._direct_attempts()
@@ -142,32 +140,32 @@ class Function:
         return self.grad(wrt, checkpoint=checkpoint)._derived("slope", wrt)
 
     def _derived(self, kind: Kind, wrt: Choice, checkpoint: int = False) -> Function:
-        from pyopt.driver.python.derivatives import DerivedDefinition
+        from pyopt.driver.python.derivatives import DerivedTemplate
 
         if (key := repr((kind, wrt, checkpoint))) not in self._derivatives:
-            definition = DerivedDefinition(self._definition, kind, wrt, checkpoint)
-            self._derivatives.setdefault(key, Function(definition))
+            template = DerivedTemplate(self._template, kind, wrt, checkpoint)
+            self._derivatives.setdefault(key, Function(template))
         return self._derivatives[key]
 
     def lower(self, /, *arguments: Any, **named: Any) -> Lowered:
         """The program that a call with these arguments runs, to be read or written to files."""
         from pyopt.driver.python.lowered import Lowered
 
-        call = self._call_type(self._definition.bind(arguments, named))
-        return Lowered(self._definition, call)
+        call = self._call_type(self._template.bind(arguments, named))
+        return Lowered(self._template, call)
 
     # What makes it a `Specializable`, which jitted code can call
 
     @property
     def __signature__(self) -> inspect.Signature:
-        return self._definition.signature
+        return self._template.signature
 
     def specialize(self, call: CallType) -> Translation:
         from pyopt.driver.python.adapters import adapted
         from pyopt.driver.python.derivatives import map_leaves
 
-        translation = self._definition.translate(call)
-        if self._definition.is_exact:
+        translation = self._template.translate(call)
+        if self._template.is_exact:
             return translation
         result = map_leaves(translation.result, _as_in_jitted_code)
         inputs = [leaf.ir for leaf in leaves(*call.arguments)]

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pyopt.analysis.memory.summaries import freed_arguments, written_arguments
 from pyopt.dialects.builtin import ModuleOp
 from pyopt.driver.python.compilation import compile_entries, defined_functions, lower
-from pyopt.driver.python.declarations import DeclaredDefinition, result_type
+from pyopt.driver.python.declarations import DeclaredTemplate, result_type
 from pyopt.driver.python.function import Function
 from pyopt.driver.python.parameters import parameter_names
 from pyopt.driver.python.state import MutableGlobals
@@ -55,9 +55,9 @@ class Library:
         check_passable(*inputs, *declared.function_type.results)
         written = frozenset(p for p in self._written[name] if not isinstance(inputs[p], TensorType))
         source = Translation(self._source, name, result_type(declared), written)
-        definition = DeclaredDefinition(source, self._options, self._code)
-        call = definition.declared[0]
-        return Function(definition, {call: Variant(definition, call, source, self._code)})
+        template = DeclaredTemplate(source, self._options, self._code)
+        call = template.declared[0]
+        return Function(template, {call: Variant(template, call, source, self._code)})
 
     def __getattr__(self, name: str) -> Function:
         if name.startswith("_") and name not in vars(self).get("_public", ()):

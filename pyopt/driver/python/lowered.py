@@ -9,8 +9,8 @@ from pathlib import Path
 from pyopt.backend.emission import emit
 from pyopt.dialects.builtin import ModuleOp
 from pyopt.driver.python.compilation import defined_functions, lower
-from pyopt.driver.python.definitions import Definition
 from pyopt.driver.python.derivatives import map_leaves
+from pyopt.driver.python.templates import Template
 from pyopt.driver.steps import prepare
 from pyopt.frontend.interface import ArrayType, CallType, NumberType
 from pyopt.ir import Diagnostic, SymbolRefAttr, handling_diagnostics
@@ -23,24 +23,24 @@ _KINDS = {".o": "obj", ".h": "header", ".so": "shared", ".ll": "llvm", ".s": "as
 class Lowered:
     """`str` gives its MLIR, as it is before any pass."""
 
-    def __init__(self, definition: Definition, call: CallType) -> None:
-        self._definition, self._call = definition, call
+    def __init__(self, template: Template, call: CallType) -> None:
+        self._template, self._call = template, call
 
     def __str__(self) -> str:
-        return print_op(self._definition.translate(self._call).module)
+        return print_op(self._template.translate(self._call).module)
 
     def schedule(self) -> str:
         """That of each loop nest, as `--print-schedule` shows it."""
-        return self._reports(self._definition.options._replace(print_schedule=True))
+        return self._reports(self._template.options._replace(print_schedule=True))
 
     def remarks(self) -> str:
         """What a derivative keeps on its tape and why, as `--remarks` shows it."""
-        return self._reports(self._definition.options._replace(remarks=True))
+        return self._reports(self._template.options._replace(remarks=True))
 
     def _reports(self, options: CompileOptions) -> str:
         reports: list[Diagnostic] = []
         with handling_diagnostics(reports.append):
-            _compile(self._definition.translate(self._call).module.clone(), options)
+            _compile(self._template.translate(self._call).module.clone(), options)
         return "\n".join(map(str, reports))
 
     def write(self, *paths: str | os.PathLike[str], name: str | None = None) -> None:
@@ -51,10 +51,10 @@ class Lowered:
         if unknown := [os.fspath(path) for path in paths if Path(path).suffix not in _KINDS]:
             raise ValueError(f"'{unknown[0]}' ends in none of {', '.join(_KINDS)}")
         arguments = tuple(map_leaves(type_, _unassuming) for type_ in self._call.arguments)
-        translation = self._definition.translate(CallType(arguments))
+        translation = self._template.translate(CallType(arguments))
         module = translation.module.clone()
-        _export(module, translation.entry, name or self._definition.name)
-        options = self._definition.options._replace(recovers=False)
+        _export(module, translation.entry, name or self._template.name)
+        options = self._template.options._replace(recovers=False)
         _compile(module, options)
         for path in map(Path, paths):
             path.write_bytes(emit(module, _KINDS[path.suffix], options))

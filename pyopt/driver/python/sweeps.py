@@ -65,8 +65,8 @@ class Sweeps:
         operands = inner.operands(self.primal, given, self._written)
         return inner, inner.own(inner.call(self.primal, operands))
 
-    def forward(self) -> tuple[list[Value], list[Value]]:
-        """The results and their slopes, along the extras."""
+    def forward(self, gives_values: bool) -> list[Value]:
+        """The slopes of the results along the extras, after the results if those are wanted."""
         outer, (inner, results) = self.outer, self.pure()
         function = inner.finish(results)
         directions = list(self.arguments)
@@ -77,23 +77,24 @@ class Sweeps:
             directions[position] = direction
         directions = outer.operands(function, directions)
         shadows = {position: directions[position] for position in self.chosen}
-        kinds = ["dup" if holds_floats(result.type) else "const" for result in results]
+        varied = "dup" if gives_values else "dupnoneed"
+        kinds = [varied if holds_floats(result.type) else "const" for result in results]
         outputs = iter(
             outer.own(differentiate(outer.b, "forward", function, self.arguments, shadows, kinds))
         )
-        values, slopes = [], []
+        values, slopes = list[Value](), list[Value]()
         for kind in kinds:
-            values.append(value := next(outputs))
-            slopes.append(next(outputs) if kind == "dup" else self._zeros_like(value))
-        return values, slopes
+            values += [] if kind == "dupnoneed" else [next(outputs)]
+            slopes.append(next(outputs) if kind == varied else self._zeros_like(values[-1]))
+        return values * gives_values + slopes
 
     def _zeros_like(self, value: Value) -> Value:
         if isinstance(value.type, ShapedType):
             return self.outer.zeros(self.outer.sizes(value), plain(value.type))
         return placeholder(self.outer.b, value.type)
 
-    def reverse(self) -> tuple[list[Value], list[Value]]:
-        """The results and the gradients. The extras are the seeds; without any, the seed is 1."""
+    def reverse(self, gives_values: bool) -> list[Value]:
+        """The gradients, likewise. The extras are the seeds; without any, the seed is 1."""
         outer, (inner, results) = self.outer, self.pure()
         seeds = self.extras
         if not seeds:
@@ -126,6 +127,7 @@ class Sweeps:
                 if holds_floats(result.type):
                     active_seeds.append(outer.converted(seed, result.type))
         kinds = ["active" if holds_floats(number.type) else "const" for number in numbers]
+        kinds = kinds if gives_values else [f"{kind}noneed" for kind in kinds]
         by_value = [position for position in sorted(self.chosen) if position not in shadows]
         function = inner.finish(numbers)
         outputs = iter(
@@ -133,9 +135,10 @@ class Sweeps:
                 outer.b, "reverse", function, operands, shadows, kinds, by_value, active_seeds
             )
         )
-        values = [stored[p] if p in stored else next(outputs) for p in range(len(results))]
+        returned = range(len(results) * gives_values)
+        values = [stored[p] if p in stored else next(outputs) for p in returned]
         gradients = shadows | dict(zip(by_value, outputs, strict=True))
-        return values, [gradients[position] for position in self.chosen]
+        return [*values, *(gradients[position] for position in self.chosen)]
 
 
 def write_out(wrapper: Wrapper, result: Value, message: str) -> None:

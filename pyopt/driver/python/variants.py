@@ -10,8 +10,8 @@ import numpy as np
 
 from pyopt.backend.abi.entries import entry_name
 from pyopt.backend.runtime.loading import LoadedModule
-from pyopt.driver.python.definitions import Definition, DerivedTranslation, entry_of, leaf_names
 from pyopt.driver.python.parameters import Parameter, Returned, alignment_of, blaming, is_noalias
+from pyopt.driver.python.templates import DerivedTranslation, Template, entry_of, leaf_names
 from pyopt.driver.python.trampolines import MisfitError, trampoline
 from pyopt.driver.python.values import Array
 from pyopt.frontend.interface import (
@@ -31,21 +31,21 @@ class Variant:
     """Its methods take the leaves of the arguments."""
 
     def __init__(
-        self, definition: Definition, call: CallType, translation: Translation, code: LoadedModule
+        self, template: Template, call: CallType, translation: Translation, code: LoadedModule
     ) -> None:
-        self._function = definition.name
+        self._function = template.name
         self._result, self._captured = translation.result, translation.captured
         self._dependencies = translation.dependencies
         self._captured_types = tuple(map(type_of, self._captured))
-        self._names = leaf_names(definition.names, call, translation)
+        self._names = leaf_names(template.names, call, translation)
         entry, derived = entry_of(translation), DerivedTranslation.of(translation)
-        promises = definition.is_exact and not call.may_overlap
+        promises = template.is_exact and not call.may_overlap
         self._parameters = [
             Parameter(
                 argument.type,
                 leaf.dtype,
                 is_weak=isinstance(leaf, NumberType) and leaf.is_weak,
-                is_exact=definition.is_exact,
+                is_exact=template.is_exact,
                 is_natural=isinstance(leaf, NumberType) and leaf.is_natural,
                 least_size=leaf.least_size if isinstance(leaf, ArrayType) else 0,
                 alignment=alignment_of(entry, argument.index),

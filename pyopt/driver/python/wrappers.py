@@ -15,6 +15,7 @@ from pyopt.build.values import placeholder, tensor_of, typed_sizes
 from pyopt.dialects import arith, bufferization, cf, func, memref, tensor
 from pyopt.dialects.arrays import cast_to, sizes_for
 from pyopt.dialects.builtin import ModuleOp
+from pyopt.driver.python.errors import BoundsError
 from pyopt.driver.python.parameters import alignment_of
 from pyopt.driver.python.values import plain
 from pyopt.ir import (
@@ -159,6 +160,8 @@ class Wrapper:
             raise TypeError(message)
         for pair in zip(found, sizes, strict=True):
             if pair[0] != pair[1]:
+                if all(isinstance(size, int) for size in pair):
+                    raise BoundsError(message)
                 ours, theirs = (Natural.of(self.b, size) for size in pair)
                 test = self.b.insert(cf.AssertOp((ours == theirs).value, message))
                 test.attributes[cf.OUT_OF_BOUNDS] = UNIT

@@ -103,6 +103,8 @@ def test_a_direction_or_a_seed_of_another_shape_is_refused(library):
             library.waves.jvp()(x, 2, 9, np.ones(size))
         with pytest.raises(pyopt.BoundsError, match="seed does not have the shape"):
             library.waves.vjp()(x, 2, 9, np.ones(size))
+    with pytest.raises(pyopt.BoundsError, match="seed does not have the shape"):
+        library.in_place.vjp()(np.ones(3), np.ones(4))
     with pytest.raises(TypeError, match="seed does not have the shape"):
         library.waves.vjp()(x, 2, 9, 1.0)
 

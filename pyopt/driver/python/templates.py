@@ -1,4 +1,4 @@
-"""What stands behind a `Function`: Python source, a function of a library, or a derivative."""
+"""What a `Function` is compiled from: Python source, a function of a library, or a derivative."""
 
 from __future__ import annotations
 
@@ -25,7 +25,9 @@ from pyopt.ir import Symbols
 from pyopt.passes.options import CompileOptions
 
 
-class Definition(ABC):
+class Template(ABC):
+    """It gives a translation for each `CallType`."""
+
     name: str
     names: Sequence[str]  # of the parameters
     options: CompileOptions
@@ -42,7 +44,7 @@ class Definition(ABC):
     def typed(self, position: int, value: Any, is_variable: bool = False) -> ValueType:
         """The type at which an argument is taken. A variable is one that is differentiated."""
 
-    def for_derivatives(self) -> Definition:
+    def for_derivatives(self) -> Template:
         return self
 
     @property
