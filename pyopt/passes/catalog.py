@@ -26,6 +26,8 @@ PASS_MODULES = {
     "convert-complex-to-standard": "pyopt.lowering.complex.expansion",
     "split-complex": "pyopt.lowering.complex.splitting",
     # Lowering of vectors
+    "convert-vector-to-scf": "pyopt.lowering.vectors",
+    "lower-vector-mask": "pyopt.lowering.vectors.masks",
     "lower-vector-ops": "pyopt.lowering.vectors",
     # Memref views and offsets
     "delinearize-memrefs": "pyopt.memory.views.delinearize",
@@ -49,6 +51,7 @@ PASS_MODULES = {
     "one-shot-bufferize": "pyopt.memory.bufferize.passes",
     # Tiling and fusion
     "drop-transform-scripts": "pyopt.passes.drop_scripts",
+    "test-transform-dialect-erase-schedule": "pyopt.passes.drop_scripts",
     "transform-interpreter": "pyopt.tiling.scripts.passes",
     "fuse-consumers": "pyopt.tiling.passes",
     "linalg-fuse-elementwise-ops": "pyopt.lowering.linalg_fusion",

@@ -8,6 +8,7 @@ from contextlib import nullcontext
 from typing import NamedTuple
 
 from pyopt.ir import (
+    OP_CLASSES,
     IsolatedFromAbove,
     Operation,
     all_op_classes,
@@ -36,8 +37,11 @@ class PassInvocation(NamedTuple):
         return self.pass_.name + (f"{{{self.written}}}" if self.written else "")
 
     def run(self, root: Operation, options: CompileOptions) -> None:
-        name = self.pass_.name
-        if not may_steer_derivatives(root.walk()) or name in _PASSES_THAT_SEE_MARKS:
+        name, ops = self.pass_.name, root.walk()
+        # No other pass needs to know that an op means something else inside `vector.mask`.
+        if (mask := OP_CLASSES.get("vector.mask")) and mask in map(type, ops):
+            find_pass("lower-vector-mask").function(root, options)
+        if not may_steer_derivatives(ops) or name in _PASSES_THAT_SEE_MARKS:
             self.pass_.function(root, options, **self.arguments)
             return
         from pyopt.passes.inactivity import fencing_inactive_ops

@@ -33,7 +33,7 @@ from pyopt.ir import (
     Value,
     VectorType,
 )
-from pyopt.lowering.vectors import movement, reductions, transfers
+from pyopt.lowering.vectors import accesses, movement, reductions, transfers
 
 load_and_store(vector.LoadOp, vector.StoreOp)
 elementwise(vector.FMAOp, lambda d, r, x, y, z: d * y, lambda d, r, x, y, z: d * x, same)
@@ -211,3 +211,6 @@ _lowered(vector.TransferReadOp, transfers.lower_read)
 _lowered(vector.TransferWriteOp, transfers.lower_write)
 _lowered(vector.GatherOp, _gather_or_scatter)
 _lowered(vector.ScatterOp, _gather_or_scatter)
+_lowered(vector.InterleaveOp, movement.lower_interleave)
+_lowered(vector.DeinterleaveOp, movement.lower_deinterleave)
+_lowered(vector.PackedAccess, accesses.split_into_lanes)

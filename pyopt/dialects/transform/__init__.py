@@ -1,13 +1,11 @@
 """The transform dialect: scripts that say how to transform other IR, their payload."""
 
 from pyopt.dialects.transform.apply import (
-    ApplyCanonicalizationPatternsOp,
     ApplyCommonSubexpressionEliminationOp,
     ApplyDeadCodeEliminationOp,
     ApplyLoopInvariantCodeMotionOp,
     ApplyPatternsOp,
     ApplyRegisteredPassOp,
-    ApplyTilingCanonicalizationPatternsOp,
 )
 from pyopt.dialects.transform.handles import (
     AnyOpType,
@@ -15,14 +13,36 @@ from pyopt.dialects.transform.handles import (
     GetConsumersOfResultOp,
     GetParentOp,
     GetProducerOfOperandOp,
+    MatchNameOp,
     MatchOp,
     MergeHandlesOp,
     OperationType,
     SplitHandleOp,
     TransformOp,
 )
+from pyopt.dialects.transform.lowering import (
+    HoistSubsetsOp,
+    HoistTransfersOp,
+    LowerPackOp,
+    LowerUnPackOp,
+    OneShotBufferizeOp,
+    PadOp,
+    VectorizeChildrenOp,
+    VectorizeOp,
+)
 from pyopt.dialects.transform.parameters import AnyParamType, ParamConstantOp, ParamType
-from pyopt.dialects.transform.sequences import ForeachOp, IncludeOp, NamedSequenceOp, YieldOp
+from pyopt.dialects.transform.pattern_sets import (
+    ApplyCanonicalizationPatternsOp,
+    ApplyTilingCanonicalizationPatternsOp,
+    PatternSetOp,
+)
+from pyopt.dialects.transform.sequences import (
+    CollectMatchingOp,
+    ForeachOp,
+    IncludeOp,
+    NamedSequenceOp,
+    YieldOp,
+)
 from pyopt.dialects.transform.structured import (
     FuseConsumerOp,
     FuseIntoContainingOp,
@@ -43,6 +63,7 @@ __all__ = [
     "ApplyRegisteredPassOp",
     "ApplyTilingCanonicalizationPatternsOp",
     "CastOp",
+    "CollectMatchingOp",
     "ForeachOp",
     "FuseConsumerOp",
     "FuseIntoContainingOp",
@@ -51,16 +72,26 @@ __all__ = [
     "GetConsumersOfResultOp",
     "GetParentOp",
     "GetProducerOfOperandOp",
+    "HoistSubsetsOp",
+    "HoistTransfersOp",
     "IncludeOp",
+    "LowerPackOp",
+    "LowerUnPackOp",
+    "MatchNameOp",
     "MatchOp",
     "MergeHandlesOp",
     "NamedSequenceOp",
+    "OneShotBufferizeOp",
     "OperationType",
+    "PadOp",
     "ParamConstantOp",
     "ParamType",
+    "PatternSetOp",
     "SplitHandleOp",
     "TileUsingForOp",
     "TileUsingForallOp",
     "TransformOp",
+    "VectorizeChildrenOp",
+    "VectorizeOp",
     "YieldOp",
 ]

@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from pyopt.dialects.transform.handles import HANDLE, TransformOp
+from pyopt.dialects.transform.pattern_sets import PatternSetOp
 from pyopt.ir import (
     I64_ATTR,
     STRING_ATTR,
     Attr,
     DictAttr,
     Flag,
-    HasParent,
     NestedRegion,
     NoTerminator,
     Operand,
@@ -66,19 +66,3 @@ class ApplyPatternsOp(TransformOp, NoTerminator, name="transform.apply_patterns"
             if not isinstance(op, PatternSetOp):
                 error = self.error("expects its children to name patterns")
                 raise error.with_note(op.loc, "this op does not")
-
-
-class PatternSetOp(HasParent):
-    parents = ("transform.apply_patterns",)
-
-
-class ApplyCanonicalizationPatternsOp(
-    PatternSetOp, name="transform.apply_patterns.canonicalization"
-):
-    """Names the canonicalization patterns of all dialects."""
-
-
-class ApplyTilingCanonicalizationPatternsOp(
-    PatternSetOp, name="transform.apply_patterns.linalg.tiling_canonicalization"
-):
-    """Names the canonicalization patterns too, which include those that tidy up after tiling."""

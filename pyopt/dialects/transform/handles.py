@@ -80,6 +80,13 @@ class MatchOp(TransformOp, name="transform.structured.match"):
     result = Result(HANDLE)
 
 
+class MatchNameOp(TransformOp, name="transform.match.operation_name"):
+    """Fails unless its op has one of the names."""
+
+    target = Operand(HANDLE)
+    op_names = Attr(array_of(STRING_ATTR))
+
+
 class GetParentOp(TransformOp, name="transform.get_parent_op"):
     """For each op, the nearest op around it that passes the filters."""
 

@@ -16,6 +16,7 @@ from pyopt.ir import (
     FunctionLike,
     IntegerAttr,
     NestedRegion,
+    Operand,
     Operands,
     Operation,
     OptionalAttr,
@@ -29,6 +30,7 @@ from pyopt.ir import (
     instance_of,
 )
 
+_UNMARKED = "argument #{} is consumed in the body but is not marked as such"
 FAILURE_MODES = ("propagate", "suppress")
 _FAILURE_MODE: AttrKind[str] = AttrKind(
     "silenceable error propagation policy",
@@ -52,6 +54,9 @@ class NamedSequenceOp(FunctionLike, name="transform.named_sequence"):
     def consumes(self, index: int) -> bool:
         return self.argument_attributes(index).get("transform.consumed") is not None
 
+    def only_reads(self, index: int) -> bool:
+        return self.argument_attributes(index).get("transform.readonly") is not None
+
     def verify(self) -> None:
         parent = self.parent_op
         if parent is not None and "transform.with_named_sequence" not in parent.attributes:
@@ -59,17 +64,14 @@ class NamedSequenceOp(FunctionLike, name="transform.named_sequence"):
                 "expects its module to have the 'transform.with_named_sequence' attribute"
             )
         for index in range(len(self.function_type.inputs)):
-            is_readonly = self.argument_attributes(index).get("transform.readonly") is not None
-            if is_readonly and self.consumes(index):
+            if self.only_reads(index) and self.consumes(index):
                 raise self.error(f"argument #{index} cannot be both readonly and consumed")
         if self.is_declaration:
             return
         _check_steps(self, self.body.entry, self.function_type.results)
         for argument in self.arguments:
-            if _is_consumed(argument) and not self.consumes(argument.index):
-                raise self.error(
-                    f"argument #{argument.index} is consumed in the body but is not marked as such"
-                )
+            if _is_consumed(argument) and self.only_reads(argument.index):
+                raise self.error(_UNMARKED.format(argument.index))
 
 
 class IncludeOp(TransformOp, SymbolUser, name="transform.include"):
@@ -83,10 +85,7 @@ class IncludeOp(TransformOp, SymbolUser, name="transform.include"):
     outputs = Results(HANDLE)
 
     def callee(self, symbols: Symbols) -> NamedSequenceOp:
-        callee = symbols.lookup(self, self.target)
-        if not isinstance(callee, NamedSequenceOp):
-            raise self.error("does not reference a named transform sequence")
-        return callee
+        return _sequence_named(self, self.target, symbols)
 
     @property
     def consumed(self) -> Sequence[Value]:
@@ -98,6 +97,27 @@ class IncludeOp(TransformOp, SymbolUser, name="transform.include"):
         signature = self.callee(symbols).function_type
         if self.operand_types != signature.inputs or len(self.outputs) != len(signature.results):
             raise self.error(f"does not match the type of the sequence, '{signature}'")
+        _check_marks(self.callee(symbols))
+
+
+class CollectMatchingOp(TransformOp, SymbolUser, name="transform.collect_matching"):
+    """What a sequence yields for each op in the root on which it does not fail."""
+
+    root = Operand(HANDLE)
+    matcher = Attr(instance_of(SymbolRefAttr))
+    outputs = Results(HANDLE)
+
+    def callee(self, symbols: Symbols) -> NamedSequenceOp:
+        return _sequence_named(self, self.matcher, symbols)
+
+    def verify_symbol_uses(self, symbols: Symbols) -> None:
+        callee = self.callee(symbols)
+        signature = callee.function_type
+        if len(signature.inputs) != 1 or callee.consumes(0):
+            raise self.error("expects the matcher to take one handle, and only to read it")
+        _check_marks(callee)
+        if len(signature.results) != len(self.outputs):
+            raise self.error("expects the matcher to yield as many values as it has results")
 
 
 class ForeachOp(TransformOp, name="transform.foreach"):
@@ -117,6 +137,20 @@ class ForeachOp(TransformOp, name="transform.foreach"):
         if self.body.entry.argument_types != self.operand_types:
             raise self.error("expects the body to have one argument of the type of each target")
         _check_steps(self, self.body.entry, self.result_types)
+
+
+def _sequence_named(user: Operation, name: SymbolRefAttr, symbols: Symbols) -> NamedSequenceOp:
+    sequence = symbols.lookup(user, name)
+    if not isinstance(sequence, NamedSequenceOp):
+        raise user.error("does not reference a named transform sequence")
+    return sequence
+
+
+def _check_marks(callee: NamedSequenceOp) -> None:
+    """Its callers go by the marks. An entry point may leave them out."""
+    for argument in () if callee.is_declaration else callee.arguments:
+        if _is_consumed(argument) and not callee.consumes(argument.index):
+            raise callee.error(_UNMARKED.format(argument.index))
 
 
 def _is_consumed(handle: Value) -> bool:

@@ -29,7 +29,7 @@ from pyopt.ir import (
 )
 
 
-class _ReplacesTarget(TransformOp):
+class ReplacesTarget(TransformOp):
     target = Operand(HANDLE)
 
     @property
@@ -37,7 +37,7 @@ class _ReplacesTarget(TransformOp):
         return (self.target,)
 
 
-class TileUsingForOp(_ReplacesTarget, name="transform.structured.tile_using_for"):
+class TileUsingForOp(ReplacesTarget, name="transform.structured.tile_using_for"):
     """Tiles each op with a nest of `scf.for`; a size of 0 leaves a dimension whole."""
 
     dynamic_sizes = Operands(SIZE)
@@ -52,13 +52,13 @@ class TileUsingForOp(_ReplacesTarget, name="transform.structured.tile_using_for"
         return join_mixed(self.static_sizes, self.dynamic_sizes)
 
     def verify(self) -> None:
-        _check_sizes(self, self.static_sizes, self.dynamic_sizes)
+        check_sizes(self, self.static_sizes, self.dynamic_sizes)
         _check_loops(self, self.loops, sum(size != 0 for size in self.static_sizes))
         if any(self.scalable_sizes):
             raise self.error("has scalable tile sizes, which are not supported")
 
 
-class TileUsingForallOp(_ReplacesTarget, name="transform.structured.tile_using_forall"):
+class TileUsingForallOp(ReplacesTarget, name="transform.structured.tile_using_forall"):
     """Tiles each op with an `scf.forall`, by tile sizes or by numbers of tiles."""
 
     num_threads = Operands(SIZE)
@@ -82,13 +82,13 @@ class TileUsingForallOp(_ReplacesTarget, name="transform.structured.tile_using_f
     def verify(self) -> None:
         if self.packed_num_threads or self.packed_tile_sizes:
             raise self.error("has packed sizes, which are not supported; list them one by one")
-        _check_sizes(self, self.static_num_threads, self.num_threads)
-        _check_sizes(self, self.static_tile_sizes, self.tile_sizes)
+        check_sizes(self, self.static_num_threads, self.num_threads)
+        check_sizes(self, self.static_tile_sizes, self.tile_sizes)
         if bool(self.static_num_threads) == bool(self.static_tile_sizes):
             raise self.error("either num_threads or tile_sizes must be specified")
 
 
-class FuseOp(_ReplacesTarget, name="transform.structured.fuse"):
+class FuseOp(ReplacesTarget, name="transform.structured.fuse"):
     """Tiles each op, and moves the producers of its operands into the loops."""
 
     tile_sizes = Operands(SIZE)
@@ -105,7 +105,7 @@ class FuseOp(_ReplacesTarget, name="transform.structured.fuse"):
         return join_mixed(self.static_tile_sizes, self.tile_sizes)
 
     def verify(self) -> None:
-        _check_sizes(self, self.static_tile_sizes, self.tile_sizes)
+        check_sizes(self, self.static_tile_sizes, self.tile_sizes)
         tiled = sum(size != 0 for size in self.static_tile_sizes)
         _check_loops(self, self.loops, 1 if self.use_forall else tiled)
         order = self.static_tile_interchange
@@ -113,7 +113,7 @@ class FuseOp(_ReplacesTarget, name="transform.structured.fuse"):
             raise self.error("expects interchange to be a permutation of constants")
 
 
-class FuseIntoContainingOp(_ReplacesTarget, name="transform.structured.fuse_into_containing_op"):
+class FuseIntoContainingOp(ReplacesTarget, name="transform.structured.fuse_into_containing_op"):
     """Moves producers into a loop that uses them, a tile at a time where it can."""
 
     containing_op = Operand(HANDLE)
@@ -121,13 +121,13 @@ class FuseIntoContainingOp(_ReplacesTarget, name="transform.structured.fuse_into
     new_containing_op = Result(HANDLE)
 
 
-class GeneralizeOp(_ReplacesTarget, name="transform.structured.generalize"):
+class GeneralizeOp(ReplacesTarget, name="transform.structured.generalize"):
     """Rewrites each structured op as `linalg.generic`."""
 
     transformed = Result(HANDLE)
 
 
-class FuseConsumerOp(_ReplacesTarget, name="transform.test.fuse_consumer"):
+class FuseConsumerOp(ReplacesTarget, name="transform.test.fuse_consumer"):
     """Moves a consumer into the loop nest that produces its operand."""
 
     loops = Operands(HANDLE)
@@ -144,7 +144,7 @@ class FuseConsumerOp(_ReplacesTarget, name="transform.test.fuse_consumer"):
         _check_loops(self, self.result_loops, len(self.loops))
 
 
-def _check_sizes(op: Operation, static: Shape, dynamic: Sequence[Value]) -> None:
+def check_sizes(op: Operation, static: Shape, dynamic: Sequence[Value]) -> None:
     if static.count(None) != len(dynamic):
         raise op.error(f"expected {static.count(None)} handles as sizes, got {len(dynamic)}")
     if any(size is not None and size < 0 for size in static):

@@ -39,16 +39,20 @@ from pyopt.dialects.vector.elements import (
     ShuffleOp,
     ToElementsOp,
 )
+from pyopt.dialects.vector.masking import MaskOp, YieldOp
 from pyopt.dialects.vector.masks import ConstantMaskOp, CreateMaskOp, StepOp
 from pyopt.dialects.vector.memory import (
     MEMREF_OR_TENSOR,
+    CompressStoreOp,
     ContiguousAccess,
+    ExpandLoadOp,
     GatherOp,
     LoadOp,
     Masked,
     MaskedLoadOp,
     MaskedStoreOp,
     MemoryOp,
+    PackedAccess,
     Reading,
     ScatteredAccess,
     ScatterOp,
@@ -62,6 +66,8 @@ from pyopt.dialects.vector.shapes import (
     BitCastOp,
     BroadcastOp,
     Conversion,
+    DeinterleaveOp,
+    InterleaveOp,
     ShapeCastOp,
     TransposeOp,
     is_broadcastable,

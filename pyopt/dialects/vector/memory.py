@@ -212,6 +212,38 @@ class MaskedStoreOp(ContiguousAccess, Masked, Writing, name="vector.maskedstore"
         super().__init__(base=base, indices=indices, mask=mask, value_to_store=value)
 
 
+class PackedAccess(Masked):
+    """The lanes that the mask selects lie side by side in memory, from `indices` on."""
+
+    indices: Operands
+    alignment = OptionalAttr(ALIGNMENT)
+
+    def verify(self) -> None:
+        self.check_rank(self.indices)
+
+
+class ExpandLoadOp(PackedAccess, Reading, name="vector.expandload"):
+    """Reads consecutive elements into the lanes that a mask selects."""
+
+    base = Operand(MEMREF, READ)
+    indices = Operands(INDEX)
+    mask = Operand(MASK)
+    pass_thru = Operand(NONZERO_RANK)
+    result = Result(NONZERO_RANK)
+
+    def verify(self) -> None:
+        check_result_type(self, self.pass_thru.type)
+
+
+class CompressStoreOp(PackedAccess, Writing, name="vector.compressstore"):
+    """Writes the lanes that a mask selects to consecutive elements."""
+
+    base = Operand(MEMREF, WRITE)
+    indices = Operands(INDEX)
+    mask = Operand(MASK)
+    value_to_store = Operand(NONZERO_RANK)
+
+
 class ScatteredAccess(Masked):
     """Each element lies at `offsets`, moved along the last dimension by its entry of `indices`."""
 

@@ -5,7 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from pyopt.dialects.vector.base import (
+    NONZERO_RANK,
     Dim,
+    check_result_type,
     check_same_element,
     dims_of,
     shape_of,
@@ -21,6 +23,7 @@ from pyopt.ir import (
     Result,
     Type,
     Value,
+    VectorType,
     bit_width,
     element_type,
 )
@@ -101,3 +104,35 @@ class TransposeOp(Pure, name="vector.transpose"):
             raise self.error(f"expects a permutation of the {len(shape)} dimensions")
         if shape_of(self.result) != tuple(shape[dim] for dim in self.permutation):
             raise self.error("dimension size mismatch")
+
+
+def _with_doubled_rows(type_: Type) -> VectorType:
+    *outer, last = dims_of(type_) or [Dim(1)]
+    return vector_of([*outer, last._replace(size=2 * last.size)], element_type(type_))
+
+
+class InterleaveOp(Pure, name="vector.interleave"):
+    """Rows twice as long, whose lanes come from two vectors in turn."""
+
+    lhs = Operand(VECTOR)
+    rhs = Operand(VECTOR)
+    result = Result(VECTOR)
+
+    def verify(self) -> None:
+        if self.lhs.type is not self.rhs.type:
+            raise self.error("failed to verify that all of {lhs, rhs} have same type")
+        check_result_type(self, _with_doubled_rows(self.lhs.type))
+
+
+class DeinterleaveOp(Pure, name="vector.deinterleave"):
+    """The even lanes of each row, and the odd ones."""
+
+    source = Operand(VECTOR)
+    res1 = Result(NONZERO_RANK)
+    res2 = Result(NONZERO_RANK)
+
+    def verify(self) -> None:
+        if self.res1.type is not self.res2.type:
+            raise self.error("failed to verify that all of {res1, res2} have same type")
+        if self.source.type is not _with_doubled_rows(self.res1.type):
+            raise self.error("expected the rows of each result to be half those of the source")

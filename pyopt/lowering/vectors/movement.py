@@ -1,8 +1,9 @@
-"""Lowers transposes and strided slices."""
+"""Lowers transposes, strided slices and interleavings."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 
 from pyopt.dialects import vector
 from pyopt.dialects.vector import shape_of, type_of
@@ -48,6 +49,27 @@ def _interleave_rows(b: Builder, matrix: Value) -> Value:
 @lowers(vector.TransposeOp)
 def lower_transpose(op: vector.TransposeOp, b: Rewriter) -> None:
     b.replace(op, transposed(b, op.vector, op.permutation))
+
+
+@lowers(vector.InterleaveOp)
+def lower_interleave(op: vector.InterleaveOp, b: Rewriter) -> None:
+    length = shape_of(op.result)[-1] // 2
+    picks = [lane + side for lane in range(length) for side in (0, length)]
+
+    def zipped(position: Position) -> Value:
+        lhs, rhs = (part_at(b, whole, position) if position else whole for whole in op.operands)
+        return b.value(vector.ShuffleOp(lhs, rhs, picks))
+
+    b.replace(op, from_rows(b, type_of(op.result), zipped))
+
+
+@lowers(vector.DeinterleaveOp)
+def lower_deinterleave(op: vector.DeinterleaveOp, b: Rewriter) -> None:
+    def every_other(first: int, position: Position) -> Value:
+        row = part_at(b, op.source, position)
+        return b.value(vector.ShuffleOp(row, row, range(first, shape_of(row)[0], 2)))
+
+    b.replace(op, [from_rows(b, type_of(op.res1), partial(every_other, n)) for n in range(2)])
 
 
 def _shifted(position: Position, offsets: Sequence[int]) -> list[int]:

@@ -50,7 +50,7 @@ def _row_reader(
     return lambda point: row_at(tuple(point[iterator] for iterator in outer))
 
 
-def _product(b: Builder, rows: Sequence[Value]) -> Value:
+def product(b: Builder, rows: Sequence[Value]) -> Value:
     multiply = arith.MulFOp if FLOAT_LIKE.accepts(rows[0].type) else arith.MulIOp
     return reduce(lambda lhs, rhs: b.value(multiply(lhs, rhs)), rows)
 
@@ -74,11 +74,11 @@ def _accumulate(
             point = dict(zip([*acc.iterators[:-1], *reduced], position + steps, strict=True))
             rows = [read(point) for read in readers]
             if not acc.iterators:
-                total = b.value(vector.ReductionOp(op.kind, _product(b, rows), total))
+                total = b.value(vector.ReductionOp(op.kind, product(b, rows), total))
             elif combiner is arith.AddFOp and len(rows) == 2:
                 total = b.value(vector.FMAOp(*rows, total))
             else:
-                total = b.value(combiner(total, _product(b, rows)))
+                total = b.value(combiner(total, product(b, rows)))
         return total
 
     if acc.iterators:
@@ -86,7 +86,7 @@ def _accumulate(
     return converted(b, vector.BroadcastOp, total_at(()), acc.value.type)
 
 
-def _promoted(b: Builder, op: vector.ContractionOp, factor: Value) -> Value:
+def promoted(b: Builder, op: vector.ContractionOp, factor: Value) -> Value:
     """`factor` with the accumulator's element type."""
     source, target = element_type(factor.type), element_type(op.acc.type)
     if source is target:
@@ -100,7 +100,7 @@ def _promoted(b: Builder, op: vector.ContractionOp, factor: Value) -> Value:
 
 @lowers(vector.ContractionOp)
 def lower_contraction(op: vector.ContractionOp, b: Rewriter) -> None:
-    operands = _promoted(b, op, op.lhs), _promoted(b, op, op.rhs), op.acc
+    operands = promoted(b, op, op.lhs), promoted(b, op, op.rhs), op.acc
     *factors, acc = map(_Indexed, operands, op.iterators)
     b.replace(op, _accumulate(b, op, factors, acc))
 
@@ -122,6 +122,6 @@ def lower_outer_product(op: vector.OuterProductOp, b: Rewriter) -> None:
     readers = [_row_reader(b, factor, iterators[-1], row_type(type_)) for factor in factors]
 
     def product_at(position: Position) -> Value:
-        return _product(b, [read(dict(enumerate(position))) for read in readers])
+        return product(b, [read(dict(enumerate(position))) for read in readers])
 
     b.replace(op, from_rows(b, type_, product_at))

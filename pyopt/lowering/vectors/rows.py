@@ -46,6 +46,16 @@ def converted(b: Builder, cls: type[vector.Conversion], value: Value, type_: Typ
     return value if value.type is type_ else b.value(cls(value, type_))
 
 
+def spread(b: Builder, value: Value, dims: Sequence[int], type_: VectorType) -> Value:
+    """A vector in which those of `value` are the dimensions `dims`, and which repeats it."""
+    order = [*(dim for dim in range(type_.rank) if dim not in dims), *dims]
+    repeated = type_.replace(shape=tuple(type_.shape[dim] for dim in order))
+    value = converted(b, vector.BroadcastOp, value, repeated)
+    if order == sorted(order):
+        return value
+    return b.value(vector.TransposeOp(value, list(map(order.index, range(type_.rank)))))
+
+
 def moved(
     b: Builder, indices: Sequence[Value], dims: Sequence[int], steps: Position
 ) -> list[Value]:

@@ -243,7 +243,7 @@ def transfer_window(op: vector.TransferOp) -> dict[int, tuple[int, bool]]:
 
 def has_irregular_lanes(op: Operation) -> bool:
     """Whether the elements that it touches are other than a box at its indices."""
-    if isinstance(op, vector.GatherOp | vector.ScatterOp):
+    if isinstance(op, vector.ScatteredAccess | vector.PackedAccess):
         return True
     mask = _mask_of(op)
     return mask is not None and not isinstance(

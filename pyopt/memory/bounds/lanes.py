@@ -49,6 +49,11 @@ def emit_lanes_pass(b: Builder, op: Any) -> Value:
         steps = flat(op.indices)
         steps = steps if steps.type is row else b.value(arith.IndexCastOp(steps, row))
         at[-1] = b.value(arith.AddIOp(at[-1], steps))
+    elif isinstance(op, vector.PackedAccess):
+        count = b.value(vector.ReductionOp("add", b.value(arith.IndexCastUIOp(active, row))))
+        lanes = b.value(vector.StepOp(row))
+        active = b.value(arith.CmpIOp("ult", lanes, spread(count)))
+        at[-1:] = [b.value(arith.AddIOp(start, lanes)) for start in at[-1:]]
     else:
         window = transfer_window(op) if isinstance(op, vector.TransferOp) else {}
         moving = list(window) if isinstance(op, vector.TransferOp) else dims[-len(shape) :]

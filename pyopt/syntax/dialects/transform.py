@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 
 from pyopt.dialects import transform
 from pyopt.dialects.transform.handles import MATCHED_INTERFACES
@@ -37,6 +38,7 @@ from pyopt.syntax import (
     with_attrs,
 )
 from pyopt.syntax.dialects.func import print_func
+from pyopt.syntax.registry import RULES
 
 Tail = tuple[Attrs, FunctionType]
 Sizes = list[int | Token]
@@ -49,13 +51,16 @@ _TAIL = "$attrs : type($op)"
 
 op_format("TYPED_OPERANDS_OP", transform.YieldOp, " $operands$attrs{ : type($operands)}")
 op_format(
-    "BARE_OP",
-    (transform.ApplyCanonicalizationPatternsOp, transform.ApplyTilingCanonicalizationPatternsOp),
-    "$attrs",
-)
-op_format(
     "TRANSFORM_UNARY_OP",
-    (transform.GetParentOp, transform.SplitHandleOp, transform.GeneralizeOp),
+    (
+        transform.GetParentOp,
+        transform.SplitHandleOp,
+        transform.GeneralizeOp,
+        transform.VectorizeChildrenOp,
+        transform.LowerPackOp,
+        transform.LowerUnPackOp,
+        transform.HoistTransfersOp,
+    ),
     " $operand" + _TAIL,
 )
 op_format(
@@ -101,9 +106,25 @@ op_format(
     "TRANSFORM_INTO_OP", transform.FuseIntoContainingOp, " $target into $containing_op" + _TAIL
 )
 op_format("TRANSFORM_CONSUMER_OP", transform.FuseConsumerOp, " $target into($loops)" + _TAIL)
+op_format("UNARY_OP", transform.HoistSubsetsOp, " $target$attrs : type($target)")
+op_format("TRANSFORM_NAME_OP", transform.MatchNameOp, " $target $op_names$attrs : type($target)")
+op_format("TRANSFORM_COLLECT_OP", transform.CollectMatchingOp, " $matcher in $root" + _TAIL)
+op_format(
+    "TRANSFORM_VECTORIZE_OP",
+    transform.VectorizeOp,
+    " $target{ vector_sizes [mixed($vector_sizes)]}$attrs : type($operands)",
+)
+op_format(
+    "TRANSFORM_PAD_OP",
+    transform.PadOp,
+    " $target{ pad_to_multiple_of [mixed($pad_to_multiple_of)]}" + _TAIL,
+)
 
 
 @result_names(
+    transform.PadOp,
+    transform.LowerPackOp,
+    transform.LowerUnPackOp,
     transform.TileUsingForOp,
     transform.TileUsingForallOp,
     transform.FuseOp,
@@ -231,6 +252,11 @@ def print_pass(op: transform.ApplyRegisteredPassOp, p: Printer) -> str:
     return f" {quote(op.pass_name)}{options} to {target}"
 
 
+def _names_and_numbers(sizes: Sizes) -> tuple[list[Token], tuple[int | None, ...]]:
+    names = [size for size in sizes if isinstance(size, Token)]
+    return names, tuple(size if isinstance(size, int) else None for size in sizes)
+
+
 def _resolve_sizes(
     r: Reader, target: Token, type_: FunctionType, *lists: Sizes
 ) -> tuple[Value, list[list[Mixed]]]:
@@ -245,8 +271,7 @@ def _resolve_sizes(
 def transform_for_op(
     r: Reader, cls: type[Operation], target: Token, sizes: Sizes, order: list[int], tail: Tail
 ) -> Operation:
-    names = [size for size in sizes if isinstance(size, Token)]
-    static = tuple(size if isinstance(size, int) else None for size in sizes)
+    names, static = _names_and_numbers(sizes)
     fields = {"static_sizes": static, "interchange": order, "scalable_sizes": [0] * len(sizes)}
     return _step(r, cls, [target, *names], tail, **fields)
 
@@ -304,3 +329,56 @@ def transform_fuse_op(
         loops=type_.results[1:],
     )
     return with_attrs(op, attrs)
+
+
+@rule
+def transform_vectorize_op(
+    r: Reader, cls: type[Operation], target: Token, sizes: Sizes, attrs: Attrs, types: list[Type]
+) -> Operation:
+    names, static = _names_and_numbers(sizes)
+    fields = {"static_vector_sizes": static, "scalable_sizes": [0] * len(sizes)}
+    return _step(r, cls, [target, *names], (attrs, FunctionType(tuple(types), ())), **fields)
+
+
+@rule
+def transform_pad_op(
+    r: Reader, cls: type[Operation], target: Token, sizes: Sizes, tail: Tail
+) -> Operation:
+    names, static = _names_and_numbers(sizes)
+    return _step(r, cls, [target, *names], tail, static_pad_to_multiple_of=static)
+
+
+@rule
+def transform_bufferize_op(
+    r: Reader, cls: type[Operation], layout: str | None, target: Token, tail: Tail
+) -> Operation:
+    return _step(r, cls, [target], tail, layout=layout)
+
+
+@shape("TRANSFORM_BUFFERIZE_OP", transform.OneShotBufferizeOp)
+def print_bufferize(op: transform.OneShotBufferizeOp, p: Printer) -> str:
+    layout = f" layout{{{op.layout}}}" if op.layout else ""
+    return f"{layout} {p.value(op.target)}{_tail(op, p, 'function_boundary_type_conversion')}"
+
+
+@rule
+def transform_pattern_set_op(
+    r: Reader, cls: type[Operation], settings: list[tuple[str, object]], attrs: Attrs
+) -> Operation:
+    op = cls.create((), ())
+    for key, value in settings:
+        if key not in cls.schema.inherent:
+            raise ValueError(f"'{cls.name}' does not take '{key}'")
+        setattr(op, key, value)
+    return with_attrs(op, attrs)
+
+
+@shape("TRANSFORM_PATTERN_SET_OP", transform.PatternSetOp)
+def print_pattern_set(op: transform.PatternSetOp, p: Printer) -> str:
+    settings = ((field.key, getattr(op, field.key)) for field in op.schema.attributes)
+    text = "".join(f" {key} = {str(value).lower()}" for key, value in settings if value is not None)
+    return text + p.attrs(op, *op.schema.inherent)
+
+
+for _key in ("lowering_strategy", "avx2_lowering_strategy", "max_transfer_rank", "full_unroll"):
+    RULES[f"transform_{_key}"] = partial(lambda key, r, value: (key, value), _key)

@@ -9,12 +9,18 @@ from typing import Any
 from pyopt.dialects import transform
 from pyopt.ir import Block, CompileError, Location, Operation, OpTable, Symbols, Value
 from pyopt.passes import CompileOptions
+from pyopt.tiling.interface import Refusal
 
 Ops = list[Operation]
 
 # Gets the op, the interpreter and the ops of each operand, and gives the ops of each result.
 steps: OpTable[Callable[[Any, Interpreter, Sequence[Ops]], Sequence[Ops]]]
-steps = OpTable("pyopt.tiling.scripts.navigation", "pyopt.tiling.scripts.transformations")
+steps = OpTable(
+    *(
+        f"pyopt.tiling.scripts.{m}"
+        for m in ("navigation", "transformations", "patterns", "lowering")
+    )
+)
 
 
 class Failure(CompileError):
@@ -113,6 +119,14 @@ def _by_name_and_location(ops: Ops) -> dict[tuple[str, Location], Ops]:
     for op in ops:
         groups.setdefault((op.name, op.loc), []).append(op)
     return groups
+
+
+@contextmanager
+def attempt(step: Operation, verb: str, op: Operation) -> Iterator[None]:
+    try:
+        yield
+    except Refusal as refusal:
+        raise Failure.of(step, f"cannot {verb} '{op.name}': {refusal}", op) from None
 
 
 def only(step: Operation, ops: Ops, what: str) -> Operation:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 
 from pyopt.dialects import linalg, scf, transform
 from pyopt.ir import IsolatedFromAbove, LoopLike, Operation
@@ -110,8 +111,28 @@ steps.add(transform.ParamConstantOp, lambda step, state, operands: [[]])
 
 @steps(transform.IncludeOp)
 def include(step: transform.IncludeOp, state: Interpreter, operands: Sequence[Ops]) -> list[Ops]:
-    suppress = step.failure_propagation_mode == "suppress"
-    return state.call(step.callee(state.symbols), operands, suppress)
+    goes_on = step.failure_propagation_mode == "suppress"
+    return state.call(step.callee(state.symbols), operands, goes_on)
+
+
+@steps(transform.MatchNameOp)
+def match_name(step: transform.MatchNameOp, _: Interpreter, operands: Sequence[Ops]) -> list[Ops]:
+    if (op := only(step, operands[0], "operand")).name not in step.op_names:
+        raise Failure.of(step, "finds a wrong operation name", op)
+    return []
+
+
+@steps(transform.CollectMatchingOp)
+def collect(
+    step: transform.CollectMatchingOp, state: Interpreter, operands: Sequence[Ops]
+) -> list[Ops]:
+    results: list[Ops] = [[] for _ in step.outputs]
+    matcher = step.callee(state.symbols)
+    for op in [op for root in operands[0] for op in _inner_ops_first(root)]:
+        with suppress(Failure):
+            for result, more in zip(results, state.call(matcher, [[op]]), strict=True):
+                result += more
+    return results
 
 
 @steps(transform.ForeachOp)

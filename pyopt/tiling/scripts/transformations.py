@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 
 from pyopt.dialects import linalg, scf, tensor, transform
 from pyopt.ir import (
@@ -26,23 +26,14 @@ from pyopt.ir import (
 from pyopt.lowering.linalg_generalize import generalize
 from pyopt.passes import PipelineError, run_pipeline
 from pyopt.passes.dead_ops import erase_dead_ops
-from pyopt.passes.greedy import apply_patterns
 from pyopt.passes.licm import hoist_invariants
 from pyopt.passes.registry import find_pass
 from pyopt.tiling.consumers import fuse_consumer
 from pyopt.tiling.interface import Refusal, is_tileable
 from pyopt.tiling.nests import Loop
 from pyopt.tiling.producers import fuse_into, fuse_producers, producer_of
-from pyopt.tiling.scripts.interpreter import Failure, Interpreter, Ops, only, steps
+from pyopt.tiling.scripts.interpreter import Failure, Interpreter, Ops, attempt, only, steps
 from pyopt.tiling.tile import TiledNest, distribute, tile
-
-
-@contextmanager
-def _attempt(step: Operation, verb: str, op: Operation) -> Iterator[None]:
-    try:
-        yield
-    except Refusal as refusal:
-        raise Failure.of(step, f"cannot {verb} '{op.name}': {refusal}", op) from None
 
 
 def _targets(
@@ -83,7 +74,7 @@ def tile_using_for(
 ) -> list[Ops]:
     nests = []
     for op, sizes in _targets(step, operands, step.mixed_sizes):
-        with _attempt(step, "tile", op):
+        with attempt(step, "tile", op):
             nests.append(tile(op, sizes, step.interchange))
     return _handles(step, nests)
 
@@ -94,7 +85,7 @@ def tile_using_forall(
 ) -> list[Ops]:
     nests = []
     for op, sizes in _targets(step, operands, step.mixed_num_threads or step.mixed_tile_sizes):
-        with _attempt(step, "tile", op):
+        with attempt(step, "tile", op):
             if step.mapping and len(step.mapping.elements) != sum(size != 0 for size in sizes):
                 raise Refusal("the mapping must have an entry for each size that is not 0")
             nest = distribute(op, sizes) if step.static_num_threads else tile(op, sizes, (), True)
@@ -108,7 +99,7 @@ def tile_using_forall(
 def tile_and_fuse(step: transform.FuseOp, _: Interpreter, operands: Sequence[Ops]) -> list[Ops]:
     nests = []
     for op, sizes in _targets(step, operands, step.mixed_tile_sizes):
-        with _attempt(step, "tile", op):
+        with attempt(step, "tile", op):
             nests.append(tile(op, sizes, step.static_tile_interchange, step.use_forall))
         for outermost in nests[-1].loops[:1]:
             fuse_producers(outermost, through_views=step.apply_cleanup)
@@ -123,7 +114,7 @@ def fuse_into_containing_op(
     fused: Ops = []
     # The last one first, since fusing it brings the uses of the others into the loop.
     for producer in reversed([op for op in state.root.walk() if op in producers]):
-        with _attempt(step, "fuse", producer):
+        with attempt(step, "fuse", producer):
             if loop.contains(producer):
                 raise Refusal("it is inside the containing op already")
             is_sliced = producer in map(producer_of, loop.find(tensor.ExtractSliceOp))
@@ -162,7 +153,7 @@ def fuse_into_producing_loop(
             with suppress(Refusal):
                 consumer = fuse_consumer(consumer, loop)
         else:
-            with _attempt(step, "fuse", consumer):
+            with attempt(step, "fuse", consumer):
                 consumer = fuse_consumer(consumer, loop)
     return [[consumer], *operands[1:]]
 
@@ -226,16 +217,3 @@ def apply_licm(step: Operation, _: Interpreter, operands: Sequence[Ops]) -> list
             raise Failure.of(step, "expects a loop", op)
         hoist_invariants(op)
     return []
-
-
-@steps(transform.ApplyPatternsOp)
-def apply_named_patterns(
-    step: transform.ApplyPatternsOp, state: Interpreter, operands: Sequence[Ops]
-) -> list[Ops]:
-    for op in operands[0]:
-        with state.following_replacements(op):
-            if step.patterns.walk():
-                run_pipeline(op, "canonicalize", state.options)
-            else:
-                apply_patterns(op)
-    return apply_cse(step, state, operands) if step.apply_cse else []

@@ -13,7 +13,7 @@ from pyopt.ir import DenseElementsAttr, MemRefType, Rewriter, Value, canonicaliz
 def drop_masked_off_access(op: vector.Masked, rewriter: Rewriter) -> bool:
     if uniform_truth(op.mask) is not False:
         return False
-    if isinstance(op, vector.MaskedLoadOp | vector.GatherOp):
+    if isinstance(op, vector.MaskedLoadOp | vector.GatherOp | vector.ExpandLoadOp):
         rewriter.replace(op, op.pass_thru)
     else:
         rewriter.replace(op, [op.base] * len(op.results))

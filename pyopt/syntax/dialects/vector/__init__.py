@@ -1,3 +1,3 @@
 """Custom syntax of the vector dialect."""
 
-from pyopt.syntax.dialects.vector import arithmetic, elements, memory, printing  # noqa: F401
+from pyopt.syntax.dialects.vector import arithmetic, elements, masking, memory, printing  # noqa: F401

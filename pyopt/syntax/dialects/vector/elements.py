@@ -12,6 +12,7 @@ from pyopt.syntax import (
     element_of,
     op_format,
     print_cast,
+    result_names,
     rule,
     shape,
     with_attrs,
@@ -66,6 +67,16 @@ op_format(
     vector.TransposeOp,
     " $vector, [$permutation]$attrs : type($vector) to type($result)",
 )
+op_format(
+    "VECTOR_INTERLEAVE_OP", vector.InterleaveOp, " $lhs, $rhs$attrs : type($lhs) -> type($result)"
+)
+op_format(
+    "VECTOR_DEINTERLEAVE_OP",
+    vector.DeinterleaveOp,
+    " $source$attrs : type($source) -> type($res1)",
+    res2="res1",
+)
+result_names.add(vector.DeinterleaveOp, lambda op: ["res1", "res2"])
 op_format("VECTOR_SHUFFLE_OP", vector.ShuffleOp, " $v1, $v2 [$mask]$attrs : type($operands)")
 
 

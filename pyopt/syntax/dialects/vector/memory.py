@@ -32,13 +32,13 @@ op_format(
 )
 op_format(
     "VECTOR_MASKED_LOAD_OP",
-    vector.MaskedLoadOp,
+    [vector.MaskedLoadOp, vector.ExpandLoadOp],
     " $base[$indices], $mask, $pass_thru$attrs"
     " : type($base), type($mask), type($pass_thru) into type($result)",
 )
 op_format(
     "VECTOR_MASKED_STORE_OP",
-    vector.MaskedStoreOp,
+    [vector.MaskedStoreOp, vector.CompressStoreOp],
     " $base[$indices], $mask, $value_to_store$attrs"
     " : type($base), type($mask), type($value_to_store)",
 )
