@@ -27,6 +27,7 @@ from pyopt.ir import (
     VectorType,
     number_attr,
 )
+from pyopt.lowering.producers import lower_producer_ops
 from pyopt.passes import CompileOptions
 from pyopt.passes.pins import unpin_requests
 from pyopt.syntax import parse_module
@@ -35,6 +36,7 @@ from pyopt.syntax import parse_module
 class ModuleLibrary:
     def __init__(self, module: SymbolTable, options: CompileOptions) -> None:
         unpin_requests(module, "before enzyme")
+        lower_producer_ops(module, options)
         self.callees = Callees(module)
         self.options = options
         self.created: list[func.FuncOp] = []

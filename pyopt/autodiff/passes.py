@@ -10,11 +10,11 @@ from pyopt.ir import (
     Builder,
     CompileError,
     Operation,
-    SymbolRefAttr,
     SymbolTable,
     did_you_mean,
     verify,
 )
+from pyopt.ir.symbols import redirect_references
 from pyopt.passes import CompileOptions, register_pass, run_pipeline
 
 WrappedActivity = Literal["enzyme_active", "enzyme_dup", "enzyme_dupnoneed", "enzyme_const"]
@@ -77,25 +77,18 @@ def wrap(
     entry = derivative.body.entry
     start = Builder(entry, entry.first, primal.loc)
     library.guard(start, derivative.arguments, primal, request, derivative)
-    derivative.sym_name = outfn or infn
+    derivative.sym_name, derivative.sym_visibility = outfn or infn, None
+    derivative.attributes |= {
+        k: v for k, v in primal.discardable_attributes.items() if k.startswith("llvm.")
+    }
     if not outfn:
         _take_over(primal, derivative, library)
 
 
 def _take_over(primal: func.FuncOp, derivative: func.FuncOp, library: ModuleLibrary) -> None:
     """Whatever still refers to the function keeps it, under another name."""
-    module, old = library.callees.module, SymbolRefAttr(primal.sym_name)
-    derivative.sym_visibility = None
-    derivative.attributes |= {
-        k: v for k, v in primal.discardable_attributes.items() if k.startswith("llvm.")
-    }
-    uses = [
-        (op, key) for op in module.walk() for key, value in op.attributes.items() if value is old
-    ]
-    if all(primal.contains(op) for op, _ in uses):
-        primal.erase()
-        return
-    primal.sym_name, primal.sym_visibility = f"primal_{primal.sym_name}", "private"
+    module, name = library.callees.module, primal.sym_name
+    primal.sym_name, primal.sym_visibility = f"primal_{name}", "private"
     library.callees.symbols.add(module, primal.detach(), derivative)
-    for op, key in uses:
-        op.attributes[key] = SymbolRefAttr(primal.sym_name)
+    if all(map(primal.contains, redirect_references(module, name, primal.sym_name))):
+        primal.erase()

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from pyopt.build.buffers import allocate
+from pyopt.build.control import B
 from pyopt.dialects import arith, bufferization, linalg, tensor, ub
 from pyopt.dialects.arrays import sizes_for, sizes_of
 from pyopt.ir import (
     ANY_MEMREF,
+    AffineMap,
     Builder,
     MemRefType,
     Mixed,
@@ -32,6 +34,18 @@ def typed_sizes(array: Value, b: Builder | None = None) -> list[Mixed]:
 
 def filled_tensor(b: Builder, sizes: Sequence[Mixed], scalar: Value) -> Value:
     return b.value(linalg.FillOp(scalar, b.value(tensor.EmptyOp(sizes, scalar.type))))
+
+
+def generated_tensor(
+    b: B, sizes: Sequence[Mixed], type_: Type, element: Callable[[B, Sequence[Value]], Value]
+) -> Value:
+    """A structured op that computes each element from its indices."""
+    rank, empty = len(sizes), b.value(tensor.EmptyOp(sizes, type_))
+    generic = linalg.GenericOp([], [empty], [AffineMap.identity(rank)], [linalg.PARALLEL] * rank)
+    inner = b.at(b.insert(generic).body)
+    indices = [inner.value(linalg.IndexOp(dim)) for dim in range(rank)]
+    inner.insert(linalg.YieldOp([element(inner, indices)]))
+    return generic.result
 
 
 def zeros_like(b: Builder, value: Value) -> Value:

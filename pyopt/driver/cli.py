@@ -92,6 +92,7 @@ def _job(flags: SimpleNamespace) -> Job:
         verify_each=flags.verify_each,
         verify_roundtrip=flags.verify_roundtrip,
         entry_point=flags.entry_point,
+        rename_main=flags.rename_main,
         shared_libs=_comma_separated(flags.shared_libs),
         check_inputs=flags.inputs,
         check_sizes=flags.sizes,

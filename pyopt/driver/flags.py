@@ -62,6 +62,7 @@ _SECTIONS = {
         _value("--entry-point -e", "NAME", "The function that --run calls.", default="main"),
         _value("--entry-point-result", "TYPE", "Accepted; the function's own type decides.",
                hidden=True, expose_value=False),
+        _value("--rename-main", "NAME", "Call @main this, once the named passes have run."),
         _value("--shared-libs", "A.so,B.so", "Libraries that --run loads.", multiple=True),
         _value("--threads", "N", "Run parallel loops on N OpenMP threads; 0 for every core.",
                type=click.IntRange(0, 4096), default=1),

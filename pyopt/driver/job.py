@@ -25,6 +25,7 @@ class Job(NamedTuple):
     verify_each: bool | None = None  # None for the end, and after a plug-in's passes
     verify_roundtrip: bool = False
     entry_point: str = "main"
+    rename_main: str | None = None
     shared_libs: Sequence[str] = ()
     check_inputs: Sequence[str] = ()
     check_sizes: Sequence[str] = ()

@@ -81,6 +81,15 @@ def _verify_roundtrip(module: ModuleOp, allow_unregistered: bool) -> None:
             raise module.error(f"changes when it is printed in the {form} form and read back")
 
 
+def _name_entry(job: Job, module: ModuleOp) -> None:
+    from pyopt.driver.entry_name import refuse_main_with_arguments, rename_main
+
+    if job.rename_main:
+        rename_main(module, job.rename_main)
+    else:
+        refuse_main_with_arguments(module)
+
+
 def _process(job: Job, module: ModuleOp, instrumentation: Instrumentation) -> _Outcome:
     options = job.options
     prepare(module, options)
@@ -96,6 +105,8 @@ def _process(job: Job, module: ModuleOp, instrumentation: Instrumentation) -> _O
         instrumentation.run(step, root, options, verifies)
 
     run_pipeline(module, job.pipeline, options, run_step)
+    if job.rename_main or job.action in ("obj", "asm", "header"):
+        _name_entry(job, module)
     is_native = job.action != "mlir"
     if is_native or options.opt_level:
         run_standard_pipeline(module, options, is_native, run_step)

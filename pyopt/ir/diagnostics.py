@@ -84,3 +84,28 @@ def did_you_mean(word: str, known: Iterable[str], prefix: str = "") -> str:
 
     close = get_close_matches(word, sorted(known), n=1, cutoff=0.7)
     return f"; did you mean '{prefix}{close[0]}'?" if close else ""
+
+
+_IREE_TO_LOOPS = (
+    "iree-opt --pass-pipeline='builtin.module(one-shot-bufferize{dialect-filter=iree_linalg_ext "
+    "allow-unknown-ops},func.func(iree-linalg-ext-to-loops,canonicalize))'"
+)
+_FROM_STABLEHLO = "iree-opt --inline --iree-stablehlo-input-transformation-pipeline"
+_FROM_TORCH = "torch-mlir-opt --torch-backend-to-linalg-on-tensors-backend-pipeline"
+# The step of a producer's own tools that leaves only what pyopt reads.
+_LOWERING_STEPS = {
+    **dict.fromkeys(("stablehlo", "chlo", "mhlo"), _FROM_STABLEHLO),
+    "vhlo": "stablehlo-translate --deserialize",
+    "torch": f"output_type='linalg-on-tensors' in the export, or {_FROM_TORCH}",
+    "torch_c": _FROM_TORCH,
+    "tm_tensor": "torch-mlir-opt --tm-tensor-bufferize --tm-tensor-to-loops",
+    "tosa": "mlir-opt --tosa-to-linalg-pipeline --tosa-to-arith --tosa-to-tensor --canonicalize",
+    "iree_linalg_ext": _IREE_TO_LOOPS,
+    "onnx": "onnx-mlir --EmitMLIR",
+}
+
+
+def lowering_advice(dialect: str) -> str:
+    """What to append to a message about an exporter's dialect, or nothing for any other."""
+    step = _LOWERING_STEPS.get(dialect)
+    return f"; lower the {dialect} dialect first, with: {step}" if step else ""

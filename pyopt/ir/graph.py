@@ -10,7 +10,7 @@ from pyopt.ir.attributes.base import Attribute, Type
 from pyopt.ir.attributes.builtin import DenseArrayAttr
 from pyopt.ir.attributes.types import I32
 from pyopt.ir.declarations.schema import READ, SEGMENT_SIZES, WRITE, EffectKind, Field, Schema
-from pyopt.ir.diagnostics import CompileError
+from pyopt.ir.diagnostics import CompileError, lowering_advice
 from pyopt.ir.location import UNKNOWN_LOCATION, Location
 
 OpT = TypeVar("OpT", bound="Operation")
@@ -440,6 +440,9 @@ class UnregisteredOp(Operation):
 
     schema = Schema((), equal_operand_groups=False)
     properties: Attribute | None = None
+
+    def error(self, message: str) -> CompileError:
+        return super().error(message + lowering_advice(self.dialect))
 
     def recreate(
         self,

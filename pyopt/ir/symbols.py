@@ -75,6 +75,17 @@ def symbol_references(op: Operation) -> Iterator[SymbolRefAttr]:
                 pending += (value for _, value in entries)
 
 
+def redirect_references(table: Operation, old: str, new: str) -> list[Operation]:
+    """Makes the ops that name `old` in `table` name `new`, and gives them."""
+    before, changed = SymbolRefAttr(old), []
+    for op in table.walk():
+        for key in [key for key, value in op.attributes.items() if value is before]:
+            if op.enclosing(SymbolTable) is table:
+                op.attributes[key] = SymbolRefAttr(new)
+                changed.append(op)
+    return changed
+
+
 class Symbols:
     """Looks symbols up, indexing each table once. Add symbols through it to keep it current."""
 

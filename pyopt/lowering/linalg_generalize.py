@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from pyopt.dialects import linalg
 from pyopt.dialects.arrays import sizes_of
+from pyopt.dialects.tensor.patterns.updates import Update, choose_only_what_changes
 from pyopt.dialects.tensor.sizes import empty_of
 from pyopt.ir import (
     ANY_TENSOR,
@@ -68,6 +69,9 @@ def convert_elementwise(op: Operation) -> linalg.GenericOp:
 @register_pass("convert-elementwise-to-linalg")
 def convert_elementwise_to_linalg(root: Operation, options: CompileOptions) -> None:
     """Rewrite arith and math ops on ranked tensors as `linalg.generic`."""
+    for update in reversed(root.walk()):
+        if isinstance(update, Update):  # while a choice of whole tensors can still be seen
+            choose_only_what_changes(update, Rewriter.before(update))
     for op in root.find(Elementwise):
         tensors = [t for t in (*op.operand_types, *op.result_types) if isinstance(t, ANY_TENSOR)]
         if tensors and all(isinstance(type_, TensorType) for type_ in tensors):

@@ -25,6 +25,8 @@ PASS_MODULES = {
     # Lowering of complex numbers
     "convert-complex-to-standard": "pyopt.lowering.complex.expansion",
     "split-complex": "pyopt.lowering.complex.splitting",
+    # Lowering of what exporters write
+    "lower-producer-ops": "pyopt.lowering.producers",
     # Lowering of vectors
     "convert-vector-to-scf": "pyopt.lowering.vectors",
     "lower-vector-mask": "pyopt.lowering.vectors.masks",

@@ -45,7 +45,7 @@ def find_blob(resources: Resources, key: str) -> bytes | None:
     text = resources.get("dialect_resources", {}).get("builtin", {}).get(key)
     if text is None:
         return None
-    if not isinstance(text, str) or not re.fullmatch(r"0x(?:[0-9A-Fa-f]{2}){4,}+", text):
+    if not isinstance(text, str) or len(text) % 2 or not re.fullmatch(r"0x[0-9A-Fa-f]{8,}+", text):
         raise ValueError(f"expected hex string blob for key '{key}'")
     return bytes.fromhex(text[2:])
 

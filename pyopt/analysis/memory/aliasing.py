@@ -263,6 +263,8 @@ def _may_capture(user: Operation, value: Value) -> bool:
     """Whether `user`, which makes no view or copy of `value`, may keep it or hand it on."""
     if isinstance(user, memref.DimOp | memref.RankOp):
         return False
+    if user.name == "bufferization.to_tensor" and "restrict" not in user.attributes:
+        return False  # it copies
     effects = user.effects()
     if isinstance(user, NoEffect | Terminator) or any(e.value is None for e in effects):
         return True

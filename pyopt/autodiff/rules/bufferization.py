@@ -56,11 +56,11 @@ def _to_tensor(op: bufferization.ToTensorOp, lane: AdjointLane, d: Value) -> Non
 
 @expands(bufferization.ToBufferOp)
 def _to_buffer(op: bufferization.ToBufferOp, r: Rewriter, request: Request) -> bool:
-    aliases = Aliases()
-    views = aliases.views(op.result)
-    if aliases.escapes(op.result) or any(
-        not op.block.ancestor_of(u) for v in views for u in v.users
-    ):
+    users = [user for view in Aliases().views(op.result) for user in view.users]
+    for user in users:
+        if isinstance(user, bufferization.ToTensorOp):
+            user.restrict = user.writable = False  # its tensor may outlive the buffer
+    if Aliases().escapes(op.result) or not all(map(op.block.ancestor_of, users)):
         raise op.error(
             "cannot be differentiated, as its buffer outlives the block; copy it instead"
         )

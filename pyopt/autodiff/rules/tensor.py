@@ -10,11 +10,11 @@ from pyopt.autodiff.sweeps.forward import linear_tangent, tangent_rule
 from pyopt.autodiff.sweeps.reverse import AdjointLane, transpose_rule
 from pyopt.autodiff.terms import add
 from pyopt.build.indices import emit_all, emit_value
-from pyopt.build.values import filled_tensor, typed_sizes, zeros_like
-from pyopt.dialects import arith, linalg, tensor
+from pyopt.build.values import filled_tensor, generated_tensor, typed_sizes, zeros_like
+from pyopt.dialects import arith, tensor
 from pyopt.dialects.enzyme import Request
 from pyopt.dialects.slices import Slice
-from pyopt.ir import INDEX, AffineMap, Builder, Mixed, Rewriter, TensorType, Type, Value
+from pyopt.ir import INDEX, Builder, Mixed, Rewriter, TensorType, Type, Value
 
 tangent_rule(
     tensor.CastOp,
@@ -115,14 +115,8 @@ def _splat(op: tensor.SplatOp, r: Rewriter, request: Request) -> bool:
 
 
 def _generated(r: Rewriter, op: tensor.GenerateOp | tensor.PadOp, sizes: list[Mixed]) -> Value:
-    """A structured op with the body of `op`."""
-    rank = len(sizes)
-    empty = r.value(tensor.EmptyOp(sizes, op.result.type_as(TensorType).element))
-    generic = linalg.GenericOp([], [empty], [AffineMap.identity(rank)], [linalg.PARALLEL] * rank)
-    inner = r.at(r.insert(generic).body)
-    indices = [inner.value(linalg.IndexOp(dim)) for dim in range(rank)]
-    inner.insert(linalg.YieldOp(inner.inline_body(op.body, indices)))
-    return generic.result
+    element = op.result.type_as(TensorType).element
+    return generated_tensor(r, sizes, element, lambda inner, at: inner.inline_body(op.body, at)[0])
 
 
 @expands(tensor.GenerateOp)

@@ -18,9 +18,9 @@ from pyopt.ir import (
     VectorType,
     bit_width,
 )
+from pyopt.ir.attributes.packed import packing_code
 
 _MOST_INITIALIZED_BYTES = 2**28
-_RESOURCE_HEADER = 4  # bytes that state a blob's alignment
 
 
 def raw_elements(attribute: Attribute) -> list[int]:
@@ -41,11 +41,10 @@ def raw_elements(attribute: Attribute) -> list[int]:
             return [real % (1 << width) | imaginary << width for real, imaginary in pairs]
         case SparseElementsAttr():
             return _scatter(attribute)
-        case DenseResourceAttr(type_, _, bytes(blob)):
-            size = -(-bit_width(type_.element) // 8)
-            starts = range(len(blob) - size * type_.num_elements, len(blob), size)
-            if starts.start in (0, _RESOURCE_HEADER):
-                return [int.from_bytes(blob[at : at + size], "little") for at in starts]
+        case DenseResourceAttr(type_) if (data := attribute.to_bytes()) is not None:
+            size = len(data) // max(type_.num_elements, 1)
+            starts = (size * position for position in range(type_.num_elements))
+            return [int.from_bytes(data[at : at + size], "little") for at in starts]
     raise UnsupportedError("has a value without native form, or whose data is not in the file")
 
 
@@ -77,13 +76,23 @@ def initializer(type_: MemRefType, attribute: Attribute | None) -> Val:
     """An array of bytes. Without `attribute`, of zeros."""
     size = size_of(type_.element)
     array = f"[{size * type_.num_elements} x i8]"
-    raw = [] if attribute is None else raw_elements(attribute)
-    if not any(raw):
+    data = b"" if attribute is None else _stored_bytes(attribute, type_.element)
+    if data.count(0) == len(data):
         return zero(array)
     _check_size(size * type_.num_elements)
-    mask = (1 << bit_width(type_.element)) - 1
-    data = b"".join((number & mask).to_bytes(size, "little") for number in raw)
-    return Val(array, "c" + spell_bytes(data * (type_.num_elements // len(raw))))
+    return Val(array, "c" + spell_bytes(data * (size * type_.num_elements // len(data))))
+
+
+def _stored_bytes(attribute: Attribute, element: Type) -> bytes:
+    """Of all elements, or of the one that fills a splat."""
+    if (
+        isinstance(attribute, DenseElementsAttr | DenseResourceAttr)
+        and packing_code(element)
+        and (data := attribute.to_bytes()) is not None
+    ):
+        return data
+    size, mask = size_of(element), (1 << bit_width(element)) - 1
+    return b"".join((number & mask).to_bytes(size, "little") for number in raw_elements(attribute))
 
 
 def _check_size(size: int) -> None:

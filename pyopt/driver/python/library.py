@@ -15,6 +15,7 @@ from pyopt.driver.python.values import check_passable
 from pyopt.driver.python.variants import Variant
 from pyopt.frontend.interface import Translation
 from pyopt.ir import TensorType, did_you_mean
+from pyopt.lowering.producers import lower_producer_ops
 from pyopt.passes import CompileOptions
 
 
@@ -23,6 +24,7 @@ class Library:
 
     def __init__(self, module: ModuleOp, options: CompileOptions) -> None:
         """It lowers `module` in place."""
+        lower_producer_ops(module, options)  # derivatives share only globals that are memrefs
         self._source = module.clone()
         self._options = options._replace(memref_abi="mlir")
         self._public = {n: f for n, f in defined_functions(self._source).items() if f.is_public}

@@ -7,6 +7,7 @@ from typing import Self
 
 from pyopt.ir.attributes.base import Attribute, Speller, Type
 from pyopt.ir.attributes.builtin import FloatAttr, IntegerAttr, TypedAttr, spell_scalar
+from pyopt.ir.attributes.packed import FEWEST_PACKED, PackedElements, packing_code
 from pyopt.ir.attributes.shaped import ShapedType
 from pyopt.ir.attributes.spelling import bare_or_quoted, quote
 from pyopt.ir.attributes.types import I1, ComplexType, FloatType, IndexType, IntegerType, bit_width
@@ -16,13 +17,17 @@ ScalarAttr = IntegerAttr | FloatAttr
 RawElement = int | tuple[int, int] | str
 
 MOST_ELEMENTS_IN_DECIMAL = 100
+_RESOURCE_HEADER = 4  # bytes that state a blob's alignment
 
 
 class DenseElementsAttr(TypedAttr):
-    """`data` is in row-major order. A splat holds one element, whatever its shape."""
+    """`data` is in row-major order. A splat holds one element, whatever its shape.
+
+    It is a tuple, or for many machine numbers `PackedElements`.
+    """
 
     type: ShapedType
-    data: tuple[RawElement, ...]
+    data: Sequence[RawElement]
 
     @staticmethod
     def of(type_: ShapedType, elements: Iterable[ScalarAttr]) -> DenseElementsAttr:
@@ -30,8 +35,13 @@ class DenseElementsAttr(TypedAttr):
         return DenseElementsAttr(type_, tuple(map(_raw, elements)))
 
     def normal_form(self) -> Self:
-        if len(self.data) > 1 and self.data.count(self.data[0]) == len(self.data):
-            return type(self)(self.type, self.data[:1])
+        data, code = self.data, packing_code(self.type.element)
+        if isinstance(data, PackedElements):
+            return type(self)(self.type, data[:1]) if data.is_uniform else self
+        if len(data) > 1 and data.count(data[0]) == len(data):
+            return type(self)(self.type, data[:1])
+        if code and len(data) >= FEWEST_PACKED:
+            return type(self)(self.type, PackedElements.of(data, code))
         return self
 
     @property
@@ -57,6 +67,8 @@ class DenseElementsAttr(TypedAttr):
 
     def to_bytes(self) -> bytes:
         """The stored elements, little-endian, each in whole bytes; i1 packs eight to a byte."""
+        if isinstance(self.data, PackedElements):
+            return self.data.data
         element = self.type.element
         parts = [part for raw in self.data for part in (raw if isinstance(raw, tuple) else [raw])]
         numbers = [part for part in parts if isinstance(part, int)]
@@ -101,6 +113,19 @@ class DenseResourceAttr(TypedAttr):
     type: ShapedType
     key: str
     blob: bytes | None = None
+
+    def to_bytes(self) -> bytes | None:
+        """The elements, as for a dense constant; None unless the file has just so many."""
+        element = self.type.element
+        size = (
+            2 * bit_width(element.element)
+            if isinstance(element, ComplexType)
+            else bit_width(element)
+        )
+        start = len(self.blob or b"") - -(-size // 8) * self.type.num_elements
+        return (
+            self.blob[start:] if self.blob is not None and start in (0, _RESOURCE_HEADER) else None
+        )
 
     def spell(self, nested: Speller) -> str:
         return f"dense_resource<{bare_or_quoted(self.key)}> : {nested(self.type)}"

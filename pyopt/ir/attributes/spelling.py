@@ -3,7 +3,7 @@
 import re
 
 _BARE_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_$.]*")
-_NEEDS_ESCAPE = re.compile(r'[^ -~]|["\\]')
+_NEEDS_ESCAPE = re.compile(r"[^ !#-\[\]-~]")  # all but printable ASCII, the quote and the backslash
 _ESCAPE = rb"(?s)\\([0-9A-Fa-f]{2}|.?)"
 _NAMED_ESCAPES = {b"n": b"\n", b"t": b"\t", b'"': b'"', b"\\": b"\\"}
 

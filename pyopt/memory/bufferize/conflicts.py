@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 from pyopt.dialects import tensor
 from pyopt.ir import Operation, Value
@@ -12,6 +13,16 @@ from pyopt.memory.bufferize.rules import Use, use_of
 
 # How many insertions elsewhere in a tensor to look past, for one that replaces what is spoilt.
 _FOLLOWED_INSERTIONS = 16
+
+
+class LaterRead(NamedTuple):
+    user: Operation
+    operand: int
+    when: When
+
+    @property
+    def value(self) -> Value:
+        return self.user.operands[self.operand]
 
 
 class Tenants:
@@ -55,8 +66,8 @@ class Tenants:
         buffer.tensors = [value for value in buffer.tensors if self._order.is_in_sight(value, op)]
         return buffer.tensors
 
-    def later_reader(self, op: Operation, written: Place, is_taken: bool) -> Operation | None:
-        """An op that needs what `written` holds once `op` has begun.
+    def later_reads(self, op: Operation, written: Place, is_taken: bool) -> Iterator[LaterRead]:
+        """The uses that need what `written` holds once `op` has begun.
 
         If the memory is taken for good, then even an op that would replace its contents needs it.
         """
@@ -70,8 +81,7 @@ class Tenants:
                         continue
                     is_exact = when is When.LATER and not is_taken
                     if not is_exact or _reads(user, index, place, written, _FOLLOWED_INSERTIONS):
-                        return user
-        return None
+                        yield LaterRead(user, index, when)
 
     def operands_in(self, op: Operation, written: Place, writer: int) -> list[int]:
         """The other operands of `op` that it needs while it writes through operand `writer`."""

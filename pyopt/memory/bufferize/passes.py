@@ -6,6 +6,7 @@ from typing import Annotated
 
 from pyopt.dialects import func, memref
 from pyopt.ir import Operation, SymbolTable, is_trivially_dead
+from pyopt.lowering.producers import lower_producer_ops
 from pyopt.memory.bufferize import empties
 from pyopt.memory.bufferize.functions import Handovers, bufferize, insert_copies
 from pyopt.memory.bufferize.settings import Layouts, Settings
@@ -44,6 +45,7 @@ def one_shot_bufferize(
         raise root.error(f"cannot align buffers to {buffer_alignment} bytes: not a power of two")
     if dialect_filter:
         raise root.error("cannot be bufferized one dialect at a time; leave out 'dialect-filter'")
+    lower_producer_ops(root, options)
     settings = Settings(
         bufferize_function_boundaries and isinstance(root, SymbolTable),
         function_boundary_type_conversion,

@@ -6,7 +6,8 @@ stay in one buffer, or are moved: the buffer is handed on, and nothing else may 
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterable, Sequence
 
 from pyopt.analysis.memory.aliasing import underlying
 from pyopt.dialects import bufferization, func, scf, tensor
@@ -34,13 +35,15 @@ from pyopt.ir import (
 from pyopt.ir.carried import control_operands
 from pyopt.ir.declarations.structured import yields_of
 from pyopt.memory.bufferize.calls import CallGraph
-from pyopt.memory.bufferize.conflicts import Tenants
-from pyopt.memory.bufferize.order import loop_headers
+from pyopt.memory.bufferize.conflicts import LaterRead, Tenants
+from pyopt.memory.bufferize.order import When, loop_headers
 from pyopt.memory.bufferize.places import Place, Storage
 from pyopt.memory.bufferize.rules import Use, bufferizers, is_tensor, use_of
 from pyopt.memory.bufferize.rules.bufferization import lends_buffer
 from pyopt.memory.bufferize.settings import Settings
 from pyopt.memory.control_flow import RUNS_ONCE
+
+_UNKNOWN_SIZE = 1024
 
 
 class BufferPlan:
@@ -173,7 +176,7 @@ class _Planner:
         changed = [target for kind, target in op.effects() if kind in (WRITE, FREE)]
         for target in op.operands if None in changed else filter(None, changed):
             for loan in self._loans.get(underlying(target), ()):
-                if self._places.later_reader(op, self._places[loan.result], is_taken=True):
+                if any(self._places.later_reads(op, self._places[loan.result], is_taken=True)):
                     loan.restrict = False
 
     def _visit_insertion(self, op: tensor.InsertSliceOp) -> None:
@@ -292,13 +295,35 @@ class _Planner:
             self._copy(op, index, "it is read-only")
         elif any(other != ignored for other in places.operands_in(op, written, index)):
             self._copy(op, index, "another operand is in the same buffer")
-        elif (reader := places.later_reader(op, written, is_taken)) is not None:
-            self._copy(op, index, f"'{reader.name}' needs the old contents")
+        elif read := self._save_slices(op, index, places.later_reads(op, written, is_taken)):
+            self._copy(op, index, f"'{read.user.name}' needs the old contents")
         else:
             for buffer in written.buffers:
                 buffer.is_written = True
             return True
         return False
+
+    def _save_slices(
+        self, op: Operation, index: int, reads: Iterable[LaterRead]
+    ) -> LaterRead | None:
+        """Copies what is read later, if that is less than the operand. Else gives one such read."""
+        whole, found = op.operands[index], []
+        shares: dict[Value, float] = {}
+        for read in reads:
+            # A user that has been visited is settled in its place.
+            is_ahead = (beside := op.block.ancestor_of(read.user)) and op.is_before(beside)
+            shares[read.value] = _share(read.value, whole) if is_ahead else 1
+            if read.when is not When.LATER or sum(shares.values()) >= 1:
+                return read
+            found.append(read)
+        for value in shares:
+            copy = Builder.before(op).value(bufferization.AllocTensorOp(value.type, copy=value))
+            self._places[copy] = Place.fresh()
+            for user, operand, _ in [read for read in found if read.value is value]:
+                user.set_operand(operand, copy)
+            if self._settings.remarks:
+                remark(value.loc, f"copied this slice, since '{op.name}' replaces its elements")
+        return None
 
     def _copy(
         self, op: Operation, index: int, reason: str, before: Operation | None = None
@@ -313,6 +338,17 @@ class _Planner:
                 remark(op.loc, f"copied operand #{index} of '{op.name}', since {reason}")
         self._places[copy] = Place.fresh()
         op.set_operand(index, copy)
+
+
+def _share(part: Value, whole: Value) -> float:
+    """About how much of a tensor a slice of it is. An unknown size counts as large."""
+    if not isinstance(part.type, TensorType) or not isinstance(whole.type, TensorType):
+        return 1
+    part_size, whole_size = (
+        math.prod(_UNKNOWN_SIZE if size is None else size for size in type_.shape)
+        for type_ in (part.type, whole.type)
+    )
+    return part_size / max(whole_size, 1)
 
 
 def _view(op: Operation, source: Place) -> Place:

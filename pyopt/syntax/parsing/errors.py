@@ -6,6 +6,7 @@ import re
 from collections.abc import Container, Iterable, Mapping
 
 from pyopt.ir import all_op_classes, did_you_mean, is_known_dialect
+from pyopt.ir.diagnostics import lowering_advice
 from pyopt.syntax.parsing.tokens import Token
 
 _DESCRIPTIONS = {
@@ -100,7 +101,7 @@ def unknown_op(name: str, is_custom: bool) -> str:
         if current in known:
             return f"'{name}' is an old spelling; write '{current}'"
     message = f"custom op '{name}' is unknown" if is_custom else f"unregistered operation '{name}'"
-    if suggestion := did_you_mean(name, known):
+    if suggestion := lowering_advice(dialect) or did_you_mean(name, known):
         return message + suggestion
     if dot and not is_known_dialect(dialect):
         form = " in the generic form" if is_custom else ""

@@ -29,6 +29,7 @@ from pyopt.ir import (
     load_dialect,
     unquote,
 )
+from pyopt.ir.diagnostics import lowering_advice
 from pyopt.syntax.parsing.errors import unknown_op
 from pyopt.syntax.parsing.reader import Reader
 from pyopt.syntax.parsing.runtime import Grammar
@@ -261,10 +262,10 @@ class Lexer:
         dialect, body = name[1:].partition(".")[0], brackets[1:-1].strip()
         if not is_known_dialect(dialect):
             if not self._reader.allow_unregistered:
-                raise ValueError(
-                    f"'{name}' belongs to the unknown dialect '{dialect}'; "
-                    "--allow-unregistered-dialect passes it through"
+                advice = (
+                    lowering_advice(dialect) or "; --allow-unregistered-dialect passes it through"
                 )
+                raise ValueError(f"'{name}' belongs to the unknown dialect '{dialect}'{advice}")
             return _opaque(name, brackets)
         load_dialect(dialect)
         if "." not in name:  # `#dialect<name body>` and `#dialect<name<body>>`

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 from pyopt.ir import (
@@ -19,6 +20,7 @@ from pyopt.ir import (
     bit_width,
     wrap_integer,
 )
+from pyopt.ir.attributes.packed import FEWEST_PACKED, PackedElements, packing_code
 from pyopt.syntax.parsing.tokens import Token
 
 # A number's token holds its text, with any minus sign.
@@ -119,7 +121,7 @@ def dense_elements(literal: Any, type_: ShapedType) -> DenseElementsAttr:
     return DenseElementsAttr(type_, tuple(_raw_element(leaf, type_.element) for leaf in leaves))
 
 
-def _from_hex(text: str, type_: ShapedType) -> tuple[RawElement, ...]:
+def _from_hex(text: str, type_: ShapedType) -> Sequence[RawElement]:
     try:
         data = bytes.fromhex(text[2:] if text.startswith("0x") else "not hex")
     except ValueError:
@@ -134,6 +136,8 @@ def _from_hex(text: str, type_: ShapedType) -> tuple[RawElement, ...]:
     element_size = size if scalar is element else 2 * size
     if element is I1 or len(data) not in (element_size, element_size * count):
         raise ValueError(f"elements hex data size is invalid for provided type: {type_}")
+    if (code := packing_code(element)) and len(data) >= FEWEST_PACKED * size:
+        return PackedElements(data, code)
     raw = [int.from_bytes(data[at : at + size], "little") for at in range(0, len(data), size)]
     if isinstance(scalar, IntegerType) or scalar is INDEX:
         raw = [wrap_integer(scalar, value) for value in raw]

@@ -39,6 +39,9 @@ def materialize_constant(value: Attribute, type_: Type) -> Operation | None:
     return None if isinstance(type_, IntegerType) and type_.sign else arith.ConstantOp(value)
 
 
+_MOST_FOLDED_ELEMENTS = 2**14  # past it, compiled code computes them far sooner
+
+
 def scalar_from_raw(type_: Type, raw: int) -> ScalarAttr:
     if isinstance(type_, FloatType):
         return FloatAttr(type_, raw)
@@ -69,10 +72,11 @@ def evaluate(function: ScalarFunction, operands: Sequence[Value], type_: Type) -
     dense = [c for c in constants if isinstance(c, DenseElementsAttr) and c.is_numeric]
     if len(dense) < len(constants) or not (isinstance(type_, ShapedType) and type_.is_static):
         return None
+    count = max(len(constant.data) for constant in dense) if type_.num_elements else 0
+    if count > _MOST_FOLDED_ELEMENTS:
+        return None
     elements = []
-    for position in range(
-        max(len(constant.data) for constant in dense) if type_.num_elements else 0
-    ):
+    for position in range(count):
         if (raw := function(*(constant.element_at(position) for constant in dense))) is None:
             return None
         elements.append(scalar_from_raw(type_.element, raw))

@@ -1,3 +1,3 @@
 """Canonicalization patterns of the tensor dialect."""
 
-from pyopt.dialects.tensor.patterns import elements, padding, reshapes, slices
+from pyopt.dialects.tensor.patterns import elements, padding, reshapes, slices, updates

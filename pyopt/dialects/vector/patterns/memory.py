@@ -47,7 +47,10 @@ def drop_full_mask(op: vector.MaskedLoadOp | vector.MaskedStoreOp, rewriter: Rew
 def _counts_from_zero(indices: Value) -> bool:
     constant, shape = constant_value(indices), vector.shape_of(indices)
     if isinstance(constant, DenseElementsAttr) and shape == (len(constant.data),):
-        return constant.data == tuple(range(shape[0])) and not vector.type_of(indices).scalable_dims
+        return (
+            list(constant.data) == list(range(shape[0]))
+            and not vector.type_of(indices).scalable_dims
+        )
     return isinstance(indices.defining_op, vector.StepOp)
 
 
