@@ -1,1 +1,1 @@
-"""Facts about a program that passes share: aliasing, effects, liveness, integer sets."""
+"""Facts about a program that passes share: indices, integer sets and memory."""
