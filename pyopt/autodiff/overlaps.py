@@ -12,7 +12,7 @@ from itertools import permutations
 from typing import NamedTuple
 
 from pyopt.analysis.memory.aliasing import Aliases, is_memref, lies_within, underlying
-from pyopt.analysis.memory.spans import buffer_of, spans_meet
+from pyopt.analysis.memory.spans import buffer_of, is_strided, spans_meet
 from pyopt.analysis.memory.summaries import written_arguments
 from pyopt.autodiff.analysis.changes import Changes
 from pyopt.autodiff.analysis.conflicts import Conflict
@@ -131,7 +131,7 @@ def _ranked(value: Value) -> Value:
 
 def _surely_meet(a: Value, b: Value) -> bool:
     a, b = _uncast(a), _uncast(b)
-    if not _is_strided(a) or not _is_strided(b):
+    if not is_strided(a) or not is_strided(b):
         return a is b
     are_dense = is_dense(a) and is_dense(b)
     return bool(spans_meet(a, b)) if are_dense else lies_within(a, b) or lies_within(b, a)
@@ -146,12 +146,8 @@ def _are_apart(a: Value, b: Value) -> bool:
 
 def _may_meet(a: Value, b: Value) -> bool:
     a, b = _uncast(a), _uncast(b)
-    are_ranked = _is_strided(a) and _is_strided(b)
+    are_ranked = is_strided(a) and is_strided(b)
     return Aliases().may_alias(a, b) and not (are_ranked and spans_meet(a, b) is False)
-
-
-def _is_strided(value: Value) -> bool:
-    return isinstance(value.type, MemRefType) and value.type.strided_layout is not None
 
 
 class _Guard:

@@ -12,6 +12,11 @@ def nested_ops(op: Operation) -> list[Operation]:
     return [nested for region in op.regions for block in region.blocks for nested in block.ops]
 
 
+def nesting_below(op: Operation) -> int:
+    """The most regions that lie within each other in `op`."""
+    return bool(op.regions) + max(map(nesting_below, nested_ops(op)), default=0)
+
+
 def defined_values(op: Operation) -> Iterator[Value]:
     """Its results, and then the arguments of its blocks."""
     yield from op.results

@@ -9,13 +9,13 @@ from collections.abc import Hashable, Sequence
 from itertools import combinations, pairwise
 
 from pyopt.analysis.index import as_index, maximum
-from pyopt.analysis.memory.spans import base_shift, buffer_of, spans_meet
+from pyopt.analysis.memory.spans import base_shift, buffer_of, is_strided, spans_meet
 from pyopt.build.indices import emit_composed
 from pyopt.ir import IndexedAccess, MemRefType, Operation, StoreLike, Value
 from pyopt.ir.declarations.loops import PINNED, is_counted
 from pyopt.memory.views import accesses
 from pyopt.memory.views.algebra import Layout, reinterpret
-from pyopt.memory.views.descriptors import Descriptors, is_strided
+from pyopt.memory.views.descriptors import Descriptors
 from pyopt.memory.views.editing import Editor
 
 _Views = dict[Value, bool]  # of one buffer, each with whether it is written

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from pyopt.dialects import arith, cf, scf
 from pyopt.ir import I1, Block, Builder, Region, ReturnLike, Rewriter, Value, reverse_postorder
+from pyopt.ir.nesting import nesting_below
 from pyopt.passes.dead_blocks import erase_unreachable_blocks
 
 _DEEPEST = 24  # a row of early returns would nest as deep as it is long
@@ -45,9 +46,8 @@ def _join_exits(region: Region) -> None:
             Rewriter.before(end).replace(end, cf.BranchOp(last, end.operands))
 
 
-def _depth(block: Block) -> int:
-    inner = (b for op in block.ops for region in op.regions for b in region.blocks)
-    return 1 + max(map(_depth, inner), default=0)
+def _is_shallow(block: Block) -> bool:
+    return all(nesting_below(op) < _DEEPEST for op in block.ops if op.regions)
 
 
 class _Lifter:
@@ -77,7 +77,7 @@ class _Lifter:
         routes = [_Route(edge, None, first)]
         jump = first.last
         if self._incoming[first] == 1 and isinstance(jump, cf.BranchOp):
-            routes += [_Route(edge, first, jump.dest)] if _depth(first) < _DEEPEST else []
+            routes += [_Route(edge, first, jump.dest)] if _is_shallow(first) else []
         return routes
 
     def _choice(self, block: Block) -> bool:
@@ -99,7 +99,7 @@ class _Lifter:
             return False
         routes = (route for edge in (0, 1) for route in self._routes(branch, edge))
         back = next((route for route in routes if route.target is block), None)
-        if back is None or _depth(block) >= _DEEPEST:
+        if back is None or not _is_shallow(block):
             return False
         branch.detach()  # so that what it passes on counts as used elsewhere
         passed = [*block.arguments, *escaping_values(block)]

@@ -15,9 +15,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import count
 
+from pyopt.analysis.memory.aliasing import is_memref
 from pyopt.dialects import enzyme, math, memref, tensor
 from pyopt.ir import (
-    ANY_MEMREF,
     I64,
     UNIT,
     WRITE,
@@ -101,9 +101,7 @@ def _fence(op: Operation, owner: IntegerAttr, number: IntegerAttr) -> None:
     after = Builder.after(op)
     if op.regions or _writes(op):
         # Given the buffers, the fences stop even a store to a private one from being forwarded.
-        buffers = [
-            v for v in (*op.operands, *captured_values(op)) if isinstance(v.type, ANY_MEMREF)
-        ]
+        buffers = list(filter(is_memref, (*op.operands, *captured_values(op))))
         held = {_OWNER: owner, _NUMBER: number, _HELD: op.attributes[INACTIVE]}
         insert_pin(Builder.before(op), _BEGIN, held, buffers)
         insert_pin(after, _END, held, buffers)

@@ -27,7 +27,7 @@ from pyopt.ir import (
     symbol_references,
     verify,
 )
-from pyopt.ir.nesting import nested_ops
+from pyopt.ir.nesting import nesting_below
 from pyopt.passes.options import CompileOptions
 from pyopt.passes.pipeline import Nested, Pipeline, parse_pipeline, run_pipeline
 from pyopt.passes.registry import register_pass
@@ -140,7 +140,7 @@ def inline_call(call: func.CallOp, callee: func.FuncOp) -> bool:
     ends = [block.terminator for block in callee.body.blocks]
     if any(isinstance(end, UnregisteredOp) for end in ends):
         return False
-    if _depth(callee) + len(list(call.ancestors())) > MAX_REGION_NESTING:
+    if nesting_below(callee) + len(list(call.ancestors())) > MAX_REGION_NESTING:
         return False
     is_at_top = isinstance(call.parent_op, AffineScope)
     in_cycle = call.block.parent is not None and len(call.block.parent.blocks) > 1
@@ -219,7 +219,3 @@ def _are_valid(ops: Sequence[Operation]) -> bool:
     except CompileError:
         return False
     return True
-
-
-def _depth(op: Operation) -> int:
-    return 1 + max((_depth(inner) for inner in nested_ops(op) if inner.regions), default=0)

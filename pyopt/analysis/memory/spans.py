@@ -24,6 +24,10 @@ def buffer_of(view: Value) -> Hashable:
     return op.global_name if (op := root.defined_by(memref.GetGlobalOp)) else root
 
 
+def is_strided(value: Value) -> bool:
+    return isinstance(value.type, MemRefType) and value.type.strided_layout is not None
+
+
 def base_shift(view: Value) -> int | None:
     """How many bytes past its buffer's base lies the base from which `view` counts its offset."""
     root, total = underlying(view), 0

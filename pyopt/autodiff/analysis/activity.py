@@ -70,10 +70,6 @@ class Activity:
         """Whether it affects an active output."""
         return self.graph.find(node) in self._useful
 
-    def is_shadowless(self, node: Node) -> bool:
-        """Whether it is memory that an inactive op gives."""
-        return self.graph.find(node) in self._shadowless
-
     def is_visible(self, memory: Node) -> bool:
         """Whether other functions see its shadow."""
         return self.graph.find(memory) in self._visible

@@ -5,6 +5,7 @@ from __future__ import annotations
 from functools import reduce
 
 from pyopt.analysis.memory.aliasing import Aliases
+from pyopt.analysis.memory.spans import is_strided
 from pyopt.autodiff.analysis.activity import Activity
 from pyopt.autodiff.analysis.flow_graph import touched
 from pyopt.autodiff.boxes import buffer_of
@@ -43,17 +44,13 @@ def stage_half_arguments(
             and element_type(other.type) is element_type(argument.type)
             and aliases.may_alias(other, argument)
         ]
-        is_testable = all(v in function.arguments and _is_strided(v) for v in (argument, *rivals))
+        is_testable = all(v in function.arguments and is_strided(v) for v in (argument, *rivals))
         if (is_testable or not rivals) and not (is_shared and argument in written):
             staged.append(argument)
             pairs += ((argument, rival) for rival in rivals)
     block = _version(function.body.entry, pairs, library) if pairs else function.body.entry
     for argument in staged:
         _stage(argument, block, copies_back=argument in written)
-
-
-def _is_strided(buffer: Value) -> bool:
-    return isinstance(buffer.type, MemRefType) and buffer.type.strided_layout is not None
 
 
 def _can_stage(argument: Value, aliases: Aliases) -> bool:

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from pyopt.dialects import arith, func, memref
+from pyopt.analysis.memory.flows import Flows
+from pyopt.dialects import func, memref
 from pyopt.ir import (
     BlockArgument,
-    ForwardsValues,
     MemRefType,
     Operation,
     OpResult,
@@ -29,13 +29,10 @@ class _Trace(NamedTuple):
 
 
 class ReturnedViews:
-    def __init__(self, module: Operation, abi: str) -> None:
+    def __init__(self, abi: str) -> None:
         self._abi = abi
         self._symbols = Symbols()
-        self._sources: dict[Value, list[Value]] = {}
-        for op in module.find(ForwardsValues):
-            for source, target in op.flows():
-                self._sources.setdefault(target, []).append(source)
+        self._flows = Flows()
 
     def check(self, function: func.FuncOp) -> None:
         for exit_ in function.find(func.ReturnOp):
@@ -69,11 +66,9 @@ class ReturnedViews:
 
     def _steps_back(self, trace: _Trace) -> Iterator[_Trace]:
         value, op = trace.value, trace.value.defining_op
-        for source in self._sources.get(value, ()):
+        for source in self._flows.sources(value) or ():
             yield trace._replace(value=source)
-        if isinstance(op, arith.SelectOp):
-            yield from (trace._replace(value=source) for source in op.operands[1:])
-        elif isinstance(op, ViewLike):
+        if isinstance(op, ViewLike):
             yield _through_view(trace, op)
         elif isinstance(op, func.CallOp) and (callee := self._callee(op)) and op not in trace.calls:
             assert isinstance(value, OpResult)

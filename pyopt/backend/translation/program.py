@@ -163,7 +163,7 @@ class Program:
             and self.signature(member).abi != "mlir"
         ]
         if visible:
-            views = ReturnedViews(self._module, self.unit.options.memref_abi)
+            views = ReturnedViews(self.unit.options.memref_abi)
             for function in visible:
                 views.check(function)
 

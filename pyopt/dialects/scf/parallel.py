@@ -262,3 +262,8 @@ class ForallOp(
             raise self.error("mapping attribute size must match op rank")
         if self.mapping and len(set(self.mapping)) != self.rank:
             raise self.error("maps two dimensions to the same processors")
+
+
+def statement_of(op: Operation) -> Operation:
+    """The op before which others can be inserted to run before `op`."""
+    return op.parent_op if isinstance(op.parent_op, InParallelOp) else op

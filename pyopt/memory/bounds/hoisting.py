@@ -9,7 +9,8 @@ from typing import NamedTuple
 from pyopt.analysis.index import Index, Leaf, maximum, minimum
 from pyopt.analysis.index.limits import Limits, corners, is_at_most, upper_limit
 from pyopt.analysis.sets import TooComplexError, any_of, indices_in, projection
-from pyopt.dialects import memref, scf
+from pyopt.dialects import memref
+from pyopt.dialects.scf.parallel import statement_of
 from pyopt.ir import Block, Operation, Value
 from pyopt.ir.declarations.structured import SelectsRegion
 from pyopt.memory.bounds.claims import Claim
@@ -54,7 +55,7 @@ class Hoister:
         return self._natural[index]
 
     def in_place(self, op: Operation, claim: Claim) -> Test:
-        anchor = _statement_of(op)
+        anchor = statement_of(op)
         return self.test(anchor, claim, []) or Test(anchor, (), is_exact=True)
 
     def hoisted(self, op: Operation, claim: Claim) -> Test | None:
@@ -67,7 +68,7 @@ class Hoister:
         """Each loop around `op` before which all is known, with the levels in it, from within."""
         sizes = (size for _, size in claim.unknowns)
         free = set(values_in([*claim.margins, *claim.premises, *sizes]))
-        places, levels, anchor = [], list[NestingLevel](), _statement_of(op)
+        places, levels, anchor = [], list[NestingLevel](), statement_of(op)
         weight = 0
         while (level := self.level(anchor.block)) is not None and anchor.parent_op:
             rows = indices_in(level.conditions)
@@ -153,8 +154,3 @@ def _has_square(index: Index, counter: Leaf) -> bool:
 
 def values_in(indices: Iterable[Index]) -> list[Value]:
     return [value for index in indices for value in index.values]
-
-
-def _statement_of(op: Operation) -> Operation:
-    """The op before which others may stand."""
-    return op.parent_op if isinstance(op.parent_op, scf.InParallelOp) else op

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from pyopt.build.buffers import as_type
 from pyopt.dialects import arith, bufferization, func, memref, scf
 from pyopt.dialects.arrays import cast_to
+from pyopt.dialects.scf.parallel import statement_of
 from pyopt.ir import (
     ANY_TENSOR,
     Attribute,
@@ -31,7 +32,6 @@ from pyopt.ir import (
 from pyopt.ir.carried import control_operands, drop_carried, drop_yielded
 from pyopt.ir.declarations.structured import yields_of
 from pyopt.memory.buffer_types import buffer_type, common_type, with_any_strides
-from pyopt.memory.bufferize.empties import statement_of
 from pyopt.memory.bufferize.order import loop_headers
 from pyopt.memory.bufferize.planning import BufferPlan
 from pyopt.memory.bufferize.rules import bufferizers, is_tensor

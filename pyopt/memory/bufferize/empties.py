@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from pyopt.dialects import arith, bufferization, linalg, tensor
 from pyopt.dialects.arrays import sizes_of
+from pyopt.dialects.scf.parallel import statement_of
 from pyopt.dialects.tensor.sizes import destination_of, empty_of
 from pyopt.ir import (
     Builder,
@@ -66,11 +67,6 @@ def _give_each_use_its_own(empty: tensor.EmptyOp) -> list[tensor.EmptyOp]:
             user.set_operand(index, Builder.before(statement_of(user)).clone(empty).result)
     empty.erase()
     return views
-
-
-def statement_of(op: Operation) -> Operation:
-    """The op before which others can be inserted to run before `op`."""
-    return next(op.ancestors()) if isinstance(op, tensor.ParallelInsertSliceOp) else op
 
 
 def _origin(tile: Value, end: Operation) -> tensor.EmptyOp | None:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from pyopt.analysis.index import ONE, ZERO, Index, as_indices, evaluate_map, product
+from pyopt.analysis.memory.spans import is_strided
 from pyopt.build.indices import emit_composed
 from pyopt.dialects import memref
 from pyopt.dialects.memref.folds import stated_size
@@ -19,10 +20,6 @@ class Descriptor(NamedTuple):
     base: Value  # of rank 0
     flat: Value  # of rank 1: from the base on, and long enough for the view
     layout: Layout
-
-
-def is_strided(value: Value) -> bool:
-    return isinstance(value.type, MemRefType) and value.type.strided_layout is not None
 
 
 def has_offset(type_: MemRefType) -> bool:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 
 from pyopt.analysis.index import Index, as_index
+from pyopt.analysis.memory.spans import is_strided
 from pyopt.build.indices import composed_value
 from pyopt.dialects import affine, arith, linalg, memref, vector
 from pyopt.dialects.vector.memory import ContiguousAccess, ScatteredAccess
@@ -23,7 +24,7 @@ from pyopt.lowering.linalg_to_loops import lower_to_loops
 from pyopt.memory.views import accesses
 from pyopt.memory.views.accesses import AccessOp
 from pyopt.memory.views.algebra import Layout
-from pyopt.memory.views.descriptors import Descriptor, Descriptors, is_strided, ranked_origin
+from pyopt.memory.views.descriptors import Descriptor, Descriptors, ranked_origin
 from pyopt.memory.views.editing import Editor, definitions_first
 from pyopt.memory.views.metadata import Query, answer
 

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from pyopt.analysis.memory.spans import is_strided
 from pyopt.dialects import arith, memref
 from pyopt.ir import Operation, Rewriter, Value
-from pyopt.memory.views.descriptors import Descriptor, Descriptors, is_strided
+from pyopt.memory.views.descriptors import Descriptor, Descriptors
 from pyopt.memory.views.editing import Editor, definitions_first
 from pyopt.passes import CompileOptions, register_pass
 

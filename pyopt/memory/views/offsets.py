@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from pyopt.analysis.index import as_index
+from pyopt.analysis.memory.spans import is_strided
 from pyopt.dialects import bufferization, func, memref
 from pyopt.ir import (
     ANY_MEMREF,
@@ -23,7 +24,7 @@ from pyopt.memory.views import accesses
 from pyopt.memory.views.accesses import AccessOp
 from pyopt.memory.views.algebra import Layout, reinterpret
 from pyopt.memory.views.boundaries import split_views_at_boundaries
-from pyopt.memory.views.descriptors import has_offset, is_strided, ranked_origin
+from pyopt.memory.views.descriptors import has_offset, ranked_origin
 from pyopt.memory.views.flattening import Flattener, WholeAccess
 from pyopt.memory.views.packing import pack_stored_views, pack_unranked_views
 from pyopt.passes import CompileOptions, register_pass, run_pipeline

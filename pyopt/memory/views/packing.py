@@ -6,6 +6,7 @@ stands for is its last slice, so the offset is that dimension's size less one.
 
 from __future__ import annotations
 
+from pyopt.analysis.memory.spans import is_strided
 from pyopt.dialects import arith, func, memref
 from pyopt.dialects.memref.layouts import strides_of
 from pyopt.ir import (
@@ -23,7 +24,7 @@ from pyopt.ir import (
 )
 from pyopt.ir.nesting import defined_values
 from pyopt.memory.views.algebra import Layout, reinterpret
-from pyopt.memory.views.descriptors import has_offset, is_strided
+from pyopt.memory.views.descriptors import has_offset
 from pyopt.memory.views.editing import Editor
 from pyopt.memory.views.places import Place, linked_groups, only_hands_on, sees_all_calls
 
