@@ -11,7 +11,7 @@ from pyopt.backend.translation.program import Program
 from pyopt.ir import Operation
 
 # What LLVM may call for an intrinsic, or in place of a loop or of another call.
-_CALLED_BY_LLVM = re.compile(
+CALLED_BY_LLVM = re.compile(
     r"mem(cpy|move|set|cmp)|bcmp|(str|wcs)len|[cm]alloc|put(s|char)|__tls_get_addr"
     r"|(ceil|floor|trunc|round(even)?|rint|nearbyint|sqrt|fma|ldexp|f(max|min)(imum(_num)?)?)f?"
 )
@@ -23,7 +23,7 @@ def refuse_captured_calls(module: Operation, program: Program) -> None:
     suspects = [
         symbol
         for symbol in filter(program.is_exported, program.members)
-        if unit.calls(symbol.sym_name) or _CALLED_BY_LLVM.fullmatch(symbol.sym_name)
+        if unit.calls(symbol.sym_name) or CALLED_BY_LLVM.fullmatch(symbol.sym_name)
     ]
     if not suspects:
         return

@@ -16,9 +16,7 @@ from pyopt.passes.registry import UnknownPassError, pass_names
 if TYPE_CHECKING:
     from click.shell_completion import CompletionItem
 
-_LOWERS_TO_LLVM = (
-    r".*-to-(llvm|nvvm|libm)(ir)?(-pipeline)?|reconcile-unrealized-casts|llvm-.*|.*-lower-to-.*"
-)
+_LOWERS_FOR_A_GPU = r".*(nvvm|rocdl|gpu-to-llvm|gpu-module-to-binary).*"
 _FALSE, _TRUE = ("0", "false", "False", "FALSE"), ("1", "true", "True", "TRUE")
 
 
@@ -74,10 +72,10 @@ class Command(click.Command):
     def _unknown(self, name: str) -> str:
         if name == "emit-bytecode":
             return "pyopt does not write MLIR bytecode; pipe its output to mlir-opt --emit-bytecode"
-        if re.fullmatch(_LOWERS_TO_LLVM, name):
+        if re.fullmatch(_LOWERS_FOR_A_GPU, name):
             return (
-                f"'--{name}' is for lowering to the llvm dialect, which pyopt does not use: leave "
-                "the lowering passes out and ask for --emit=llvm, asm, obj or shared, or for --run"
+                f"'--{name}' is for lowering through a GPU's dialects, which pyopt does not use: "
+                "leave those passes out and ask for --convert-to-llvm, --emit=obj, ptx or --run"
             )
         known = [*pass_names(), *(flag.lstrip("-") for flag in self.flags)]
         hint = did_you_mean(name, known, "--") or "; see --list-passes and --help"

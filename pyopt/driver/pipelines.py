@@ -68,6 +68,7 @@ _RESTAMP = Stage("stamp-fast-math", 2, native=True, applies=lambda _, options: o
 STAGES = (
     Stage("drop-transform-scripts", native=True, applies=_uses("transform")),
     Stage("lower-producer-ops", 1, native=True, applies=_uses("ml_program", "tm_tensor")),
+    Stage("raise-llvm-arithmetic", native=True, applies=_uses("llvm")),
     Stage("assert-in-bounds{only-sizes}", native=True, applies=_may_lose_sizes),
     Stage("enzyme", 1, native=True, applies=_uses("enzyme")),
     Stage(

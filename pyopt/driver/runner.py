@@ -15,8 +15,8 @@ from pyopt.driver.steps import prepare, verify_output_of
 from pyopt.driver.terminal import is_fancy, show_diagnostic, show_ir
 from pyopt.ir import CompileError, Diagnostic, Operation, Source, handling_diagnostics
 from pyopt.passes import CompileOptions, run_pipeline
-from pyopt.passes.catalog import PASS_MODULES
-from pyopt.passes.pipeline import PassInvocation
+from pyopt.passes.catalog import CONVERSIONS, PASS_MODULES
+from pyopt.passes.pipeline import PassInvocation, single_steps
 from pyopt.syntax import PrintOptions, parse_module, parse_source, print_op
 
 
@@ -82,6 +82,8 @@ def _verify_roundtrip(module: ModuleOp, allow_unregistered: bool) -> None:
 
 
 def _name_entry(job: Job, module: ModuleOp) -> None:
+    if not job.rename_main and job.action not in ("obj", "asm", "header"):
+        return
     from pyopt.driver.entry_name import refuse_main_with_arguments, rename_main
 
     if job.rename_main:
@@ -104,12 +106,17 @@ def _process(job: Job, module: ModuleOp, instrumentation: Instrumentation) -> _O
         verifies = is_plugin if job.verify_each is None else job.verify_each
         instrumentation.run(step, root, options, verifies)
 
-    run_pipeline(module, job.pipeline, options, run_step)
-    if job.rename_main or job.action in ("obj", "asm", "header"):
-        _name_entry(job, module)
     is_native = job.action != "mlir"
-    if is_native or options.opt_level:
-        run_standard_pipeline(module, options, is_native, run_step)
+    if any(leaf.pass_.name in CONVERSIONS for leaf, _ in single_steps(job.pipeline)):
+        from pyopt.driver.conversion import run_converting
+
+        _name_entry(job, module)
+        options = run_converting(module, job.pipeline, options, run_step, is_native)
+    else:
+        run_pipeline(module, job.pipeline, options, run_step)
+        _name_entry(job, module)
+        if is_native or options.opt_level:
+            run_standard_pipeline(module, options, is_native, run_step)
     if is_native or options.opt_level or (job.pipeline and job.verify_each is None):
         with instrumentation.phase("verifier"):
             verify_output_of("the pipeline", module)

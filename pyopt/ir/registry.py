@@ -24,6 +24,7 @@ BUILTIN_DIALECTS = (
     "gpu",
     "index",
     "linalg",
+    "llvm",
     "math",
     "memref",
     "ml_program",

@@ -1,5 +1,14 @@
 """Which module registers each built-in pass, so that a run imports only the passes it uses."""
 
+# A pipeline that has any of these is converted to the llvm dialect once, at the last of them.
+CONVERSIONS = (
+    *("convert-to-llvm", "test-lower-to-llvm", "convert-func-to-llvm", "finalize-memref-to-llvm"),
+    *("convert-arith-to-llvm", "convert-cf-to-llvm", "convert-index-to-llvm", "convert-ub-to-llvm"),
+    *("convert-math-to-llvm", "convert-math-to-libm", "convert-math-to-funcs"),
+    *("convert-complex-to-llvm", "convert-complex-to-libm", "convert-vector-to-llvm"),
+    *("convert-scf-to-openmp", "convert-openmp-to-llvm", "llvm-legalize-for-export"),
+)
+
 PASS_MODULES = {
     # General
     "canonicalize": "pyopt.passes.canonicalize",
@@ -80,6 +89,11 @@ PASS_MODULES = {
     "add-to-op-to-split": "pyopt.autodiff.cleanup.enzyme_passes",
     "hoist-loop-allocations": "pyopt.autodiff.cleanup.enzyme_passes",
     "sink-checkpoint-views": "pyopt.autodiff.cleanup.enzyme_passes",
+    # The llvm dialect
+    **dict.fromkeys(CONVERSIONS, "pyopt.driver.conversion"),
+    "llvm-request-c-wrappers": "pyopt.driver.conversion",
+    "reconcile-unrealized-casts": "pyopt.driver.conversion",
+    "raise-llvm-arithmetic": "pyopt.lowering.llvm_arithmetic",
     # GPU
     "convert-gpu-to-host": "pyopt.gpu.host.lowering",
     "gpu-expand-ops": "pyopt.gpu.primitives",

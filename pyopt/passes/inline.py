@@ -145,7 +145,8 @@ def inline_call(call: func.CallOp, callee: func.FuncOp) -> bool:
     is_at_top = isinstance(call.parent_op, AffineScope)
     in_cycle = call.block.parent is not None and len(call.block.parent.blocks) > 1
     # Stack allocations must still end with each call, or a loop would pile them up.
-    needs_scope = bool(callee.find(memref.AllocaOp)) and (in_cycle or not is_at_top)
+    has_stack = any(op.name in ("memref.alloca", "llvm.alloca") for op in callee.walk())
+    needs_scope = has_stack and (in_cycle or not is_at_top)
     if len(ends) > 1 and isinstance(call.parent_op, func.FuncOp) and not needs_scope:
         _inline_blocks(call, callee)
         return True

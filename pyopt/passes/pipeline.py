@@ -134,6 +134,15 @@ def parse_module_pipeline(text: str) -> Pipeline:
             return steps
 
 
+def single_steps(pipeline: Pipeline) -> Iterator[tuple[PassInvocation, PassInvocation | Nested]]:
+    """Each pass, and a step that runs only it."""
+    for step in pipeline:
+        if isinstance(step, Nested):
+            yield from ((leaf, Nested(step.anchor, [s])) for leaf, s in single_steps(step.steps))
+        else:
+            yield step, step
+
+
 def run_pipeline(
     root: Operation,
     pipeline: Pipeline | str,

@@ -51,8 +51,8 @@ func.func @old(%x: f32) {
 
 // -----
 
-// expected-error @+1 {{pyopt does not support the llvm dialect}}
-llvm.func @f()
+// expected-error @+1 {{a pointer to 'i8' is an old spelling; write '!llvm.ptr'}}
+llvm.func @f(!llvm.ptr<i8>)
 
 // -----
 

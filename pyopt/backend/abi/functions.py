@@ -42,7 +42,8 @@ def define_function(program: Program, function: func.FuncOp, is_inner_copy: bool
 
     def leave(terminator: Operation) -> None:
         if not isinstance(terminator, func.ReturnOp):
-            raise terminator.error("cannot be compiled to native code")
+            t.translate(terminator)
+            return
         t.debug_location = t.subprogram.location(terminator.loc)
         returned = [
             move_to_heap(t, t.values[v]) if isinstance(v.type, UnrankedMemRefType) else t.values[v]

@@ -50,7 +50,7 @@ def raw_elements(attribute: Attribute) -> list[int]:
 
 def _scatter(sparse: SparseElementsAttr) -> list[int]:
     shape = sparse.type.static_shape
-    _check_size(sparse.type.num_elements * size_of(sparse.type.element))
+    check_size(sparse.type.num_elements * size_of(sparse.type.element))
     elements = [0] * sparse.type.num_elements
     coordinates = iter(sparse.indices.elements())
     values = raw_elements(sparse.values)
@@ -79,7 +79,7 @@ def initializer(type_: MemRefType, attribute: Attribute | None) -> Val:
     data = b"" if attribute is None else _stored_bytes(attribute, type_.element)
     if data.count(0) == len(data):
         return zero(array)
-    _check_size(size * type_.num_elements)
+    check_size(size * type_.num_elements)
     return Val(array, "c" + spell_bytes(data * (size * type_.num_elements // len(data))))
 
 
@@ -95,7 +95,7 @@ def _stored_bytes(attribute: Attribute, element: Type) -> bytes:
     return b"".join((number & mask).to_bytes(size, "little") for number in raw_elements(attribute))
 
 
-def _check_size(size: int) -> None:
+def check_size(size: int) -> None:
     if size > _MOST_INITIALIZED_BYTES:
         raise UnsupportedError(
             f"has {size} bytes of initial data, over the limit of {_MOST_INITIALIZED_BYTES}; "

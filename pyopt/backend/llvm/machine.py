@@ -77,10 +77,14 @@ class TargetMachine:
             return ()
         return {"x86_64": (128, 256), "aarch64": (128,)}.get(self.architecture, ())
 
-    def optimized(self, text: str) -> Any:
-        """The LLVM module that `text` spells, after the pipeline of the optimization level."""
+    def parsed(self, text: str) -> Any:
         module = llvm.parse_assembly(text, llvm.create_context())
         module.verify()
+        return module
+
+    def optimized(self, text: str) -> Any:
+        """The LLVM module that `text` spells, after the pipeline of the optimization level."""
+        module = self.parsed(text)
         if self.opt_level:
             tuning = llvm.create_pipeline_tuning_options(self.opt_level)
             tuning.loop_vectorization = tuning.slp_vectorization = self.opt_level > 1

@@ -13,7 +13,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
 
-from pyopt.backend.llvm.values import vector_of
+from pyopt.backend.llvm.values import struct_of, vector_of
 from pyopt.ir import (
     ComplexType,
     FloatType,
@@ -52,7 +52,31 @@ def scalar_type(type_: Type) -> str:
         return _FLOATS[type_.name]
     if isinstance(type_, FunctionType) or str(type_) == "!gpu.async.token":
         return "ptr"
+    if str(type_).startswith("!llvm."):
+        return _of_llvm_dialect(type_)
     raise UnsupportedError(f"uses type '{type_}', which has no native form")
+
+
+def _of_llvm_dialect(type_: Type) -> str:
+    from pyopt.dialects import llvm
+
+    match type_:
+        case llvm.PointerType(space):
+            return f"ptr addrspace({space})" if space else "ptr"
+        case llvm.ArrayType(length, element):
+            return f"[{length} x {register_type(element)}]"
+        case llvm.StructType(tuple(fields), is_packed):
+            spelled = struct_of(map(register_type, fields))
+            return f"<{spelled}>" if is_packed else spelled
+        case llvm.VoidType():
+            return "void"
+    raise UnsupportedError(f"uses type '{type_}', which has no native form")
+
+
+def register_type(type_: Type) -> str:
+    """Of a type that LLVM has too, and that so is one part."""
+    (part,) = part_types(type_)
+    return part
 
 
 def row_length(vector: VectorType) -> int:
@@ -89,7 +113,7 @@ def alignment_of(element: Type) -> int:
         return _power_of_two_bytes(row_length(element) * bit_width(element.element))
     if isinstance(element, ComplexType):
         return alignment_of(element.element)
-    if isinstance(element, MemRefType | UnrankedMemRefType):
+    if isinstance(element, MemRefType | UnrankedMemRefType) or element.is_scalar:
         return 8
     return min(_power_of_two_bytes(bit_width(element)), _WIDEST_ALIGNMENT)
 

@@ -31,6 +31,7 @@ class Unit:
         self.device_images: dict[Operation, Val] = {}  # the PTX of each gpu.module
         self.apart: dict[Val, bool] = {}  # functions to compile alone, and whether each is cold
         self.unique: set[Val] = set()  # local functions of which those must not get copies
+        self._hooks: dict[str, list[str]] = {}
         self._struct_names: dict[str, str] = {}
         self._nodes: dict[str, str] = {}
         self._node_numbers: dict[str, str] = {}
@@ -59,6 +60,15 @@ class Unit:
             symbol, f"declare {result} {symbol.ref}({parameters}) {traits}"
         )
         return symbol
+
+    def add_hook(self, kind: str, function: Val, priority: int = 2**16 - 1) -> None:
+        """Has the loader call `function`: first if `kind` is `ctors`, and last if `dtors`."""
+        table, row = global_ref(f"llvm.global_{kind}"), "{ i32, ptr, ptr }"
+        rows = self._hooks.setdefault(kind, [])
+        rows.append(f"{row} {{ i32 {priority}, {function}, ptr null }}")
+        self.definitions[table] = (
+            f"{table.ref} = appending global [{len(rows)} x {row}] [{', '.join(rows)}]"
+        )
 
     def calls(self, name: str) -> bool:
         return global_ref(name) in self.declarations

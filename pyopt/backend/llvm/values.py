@@ -21,7 +21,7 @@ class Val(NamedTuple):
     @property
     def lanes(self) -> int:
         """How many elements a vector has; 0 for a scalar."""
-        return int(self.type[1 : self.type.index(" ")]) if self.type[0] == "<" else 0
+        return int(self.type[1 : self.type.index(" ")]) if _is_vector(self.type) else 0
 
     @property
     def element(self) -> str:
@@ -55,8 +55,12 @@ def vector_of(lanes: int, element: str) -> str:
     return f"<{lanes} x {element}>" if lanes else element
 
 
+def _is_vector(type_: str) -> bool:
+    return type_[0] == "<" and type_[1] != "{"  # which starts a packed struct
+
+
 def element_of(type_: str) -> str:
-    return type_[type_.rindex(" ") + 1 : -1] if type_[0] == "<" else type_
+    return type_[type_.index("x") + 2 : -1] if _is_vector(type_) else type_
 
 
 def struct_of(types: Iterable[str]) -> str:

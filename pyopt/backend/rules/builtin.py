@@ -6,7 +6,7 @@ from pyopt.backend.llvm.code import Parts
 from pyopt.backend.llvm.types import UnsupportedError
 from pyopt.backend.translation.translator import Translator, translates
 from pyopt.dialects import builtin
-from pyopt.ir import IntegerType
+from pyopt.ir import IndexType, IntegerType
 
 
 @translates(builtin.UnrealizedConversionCastOp)
@@ -15,6 +15,11 @@ def _reinterpret(t: Translator, op: builtin.UnrealizedConversionCastOp) -> Parts
     if op.views_parts:
         return t.values[op.inputs[0]]
     match op.operand_types, op.result_types:
-        case [IntegerType(width)], [IntegerType(new_width)] if width == new_width:
-            return [t[op.inputs[0]]]
+        case [IntegerType() | IndexType() as old], [IntegerType() | IndexType() as new]:
+            if old.width == new.width:
+                return [t[op.inputs[0]]]
+        case inputs, outputs if any(str(each).startswith("!llvm.") for each in inputs + outputs):
+            from pyopt.backend.rules.llvm.conversions import regrouped
+
+            return regrouped(t, op)
     raise UnsupportedError("cannot be compiled to native code")

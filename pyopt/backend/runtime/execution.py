@@ -15,12 +15,22 @@ from pyopt.backend.abi.entries import define_entry, entry_name
 from pyopt.backend.llvm.code import Code
 from pyopt.backend.llvm.machine import cpu_target
 from pyopt.backend.llvm.unit import Unit, global_ref
-from pyopt.backend.runtime.loading import Binary, LoadedModule, binary_of
+from pyopt.backend.runtime.loading import HOOKS, Binary, LoadedModule, binary_of
 from pyopt.backend.runtime.printing import print_text, print_value, printf
 from pyopt.backend.translation.definitions import translate
-from pyopt.backend.translation.program import Program
+from pyopt.backend.translation.program import Callee, Program, is_function
 from pyopt.dialects import func
-from pyopt.ir import ANY_MEMREF, F32, CompileError, FunctionType, Operation, did_you_mean
+from pyopt.ir import (
+    F32,
+    CompileError,
+    ComplexType,
+    FloatType,
+    IndexType,
+    IntegerType,
+    Operation,
+    VectorType,
+    did_you_mean,
+)
 from pyopt.passes.options import CompileOptions
 from pyopt.target.selection import TargetError, runs_here
 
@@ -29,6 +39,7 @@ _START = "local0.start"
 
 def _binary(program: Program, extra_exports: Iterable[str] = ()) -> Binary:
     exports = [name for symbol in program.members for name in program.exported_names(symbol)]
+    exports += (name for name in HOOKS.values() if global_ref(name) in program.unit.definitions)
     complaints = {
         name: symbol.error(
             f"needs the symbol '{name}', which no loaded library defines; "
@@ -74,6 +85,7 @@ def run_entry_point(
     sys.stdout.flush()
     with _interruptible():
         ctypes.CFUNCTYPE(None)(loaded.address(_START))()
+        loaded.run_hooks("dtors")
     _flush_output()
     return 0
 
@@ -103,11 +115,11 @@ def _interruptible() -> Iterator[None]:
             signal.signal(number, handler)
 
 
-def _entry_point(module: Operation, program: Program, name: str) -> func.FuncOp:
+def _entry_point(module: Operation, program: Program, name: str) -> Callee:
     defined = {
         member.sym_name: member
         for member in program.members
-        if isinstance(member, func.FuncOp) and not member.is_declaration
+        if is_function(member) and not member.is_declaration
     }
     if name not in defined:
         hint = did_you_mean(name, defined, "@") or "; name one with --entry-point"
@@ -115,12 +127,13 @@ def _entry_point(module: Operation, program: Program, name: str) -> func.FuncOp:
     entry = defined[name]
     if entry.function_type.inputs:
         raise entry.error("must take no arguments to be an entry point")
-    if any(isinstance(type_, (*ANY_MEMREF, FunctionType)) for type_ in entry.function_type.results):
+    printable = IntegerType | IndexType | FloatType | ComplexType | VectorType
+    if not all(isinstance(type_, printable) for type_ in entry.function_type.results):
         raise entry.error("must return only numbers and vectors to be an entry point")
     return entry
 
 
-def _define_start(program: Program, entry: func.FuncOp) -> None:
+def _define_start(program: Program, entry: Callee) -> None:
     code, signature = Code(program.unit), program.signature(entry)
     outputs = signature.call(code, program.address(entry), [], "noinline")
     types = signature.type.results

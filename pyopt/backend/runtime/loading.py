@@ -17,6 +17,8 @@ from pyopt.target.selection import TargetError, load_llvm
 _SYSTEM_LIBRARIES = ("libm.so.6", "libm.dylib")
 _OPENMP_LIBRARIES = ("libgomp.so.1", "libomp.so.5", "libomp.so", "libomp.dylib")
 _OMP_PAUSE_SOFT = 1
+# The functions that call a module's constructors and its destructors, if it has any.
+HOOKS = {"ctors": "local0.constructors", "dtors": "local0.destructors"}
 
 
 class Binary(NamedTuple):
@@ -56,6 +58,11 @@ class LoadedModule:
             builder.export_symbol(name)
         self._engine = llvm.create_lljit_compiler(use_jit_link=True, suppress_errors=True)
         self._code = builder.add_current_process().link(self._engine, "module")
+        self.run_hooks("ctors")
+
+    def run_hooks(self, kind: str) -> None:
+        if HOOKS[kind] in self._names:
+            ctypes.CFUNCTYPE(None)(self.address(HOOKS[kind]))()
 
     def address(self, symbol: str) -> int:
         """Of a public function or global, or of a C interface. Raises KeyError for any other."""

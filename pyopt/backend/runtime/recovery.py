@@ -63,6 +63,8 @@ def may_keep_buffers(module: Operation) -> bool:
 
 def _may_keep_buffers(symbol: Symbol) -> bool:
     """Whether it may free a call's buffer, or hold one for later. A failure then frees none."""
+    if symbol.dialect == "llvm":
+        return True
     if isinstance(symbol, memref.GlobalOp):
         return isinstance(symbol.type.element, ANY_MEMREF)
     if not isinstance(symbol, FunctionLike) or not symbol.is_declaration:

@@ -50,11 +50,7 @@ def _define(unit: Unit) -> None:
     _define_take(Code(unit))
     _define_give_back(Code(unit))
     _define_free_all(Code(unit))
-    destructors = global_ref("llvm.global_dtors")
-    unit.definitions[destructors] = (
-        f"{destructors.ref} = appending global [1 x {{ i32, ptr, ptr }}] "
-        f"[{{ i32, ptr, ptr }} {{ i32 65535, {_FREE_ALL}, ptr null }}]"
-    )
+    unit.add_hook("dtors", _FREE_ALL)
 
 
 def _define_take(code: Code) -> None:

@@ -19,9 +19,16 @@ def translate(program: Program) -> None:
         with located_at(symbol):
             if isinstance(symbol, func.FuncOp):
                 _add_function(program, symbol)
-            else:
-                assert isinstance(symbol, memref.GlobalOp)
+            elif isinstance(symbol, memref.GlobalOp):
                 _add_global(program, symbol)
+            else:
+                from pyopt.backend.rules.llvm.symbols import add_symbol
+
+                add_symbol(program, symbol)
+    if any(name.startswith("llvm.") for name in {op.name for op in program.module.walk()}):
+        from pyopt.backend.rules.llvm.symbols import finish_unit
+
+        finish_unit(program, program.module)
 
 
 def _add_function(program: Program, function: func.FuncOp) -> None:

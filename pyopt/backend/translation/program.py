@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Collection, Iterator
 from functools import cached_property
+from typing import TYPE_CHECKING, TypeAlias, TypeGuard
 
 from pyopt.analysis.memory.call_graph import callees_first
 from pyopt.backend.abi.conventions import C_INTERFACE_PREFIX, AbiName
@@ -17,6 +18,17 @@ from pyopt.backend.llvm.values import Val
 from pyopt.dialects import builtin, func, memref
 from pyopt.ir import FunctionType, MemRefType, Operation, Symbol, Symbols
 
+if TYPE_CHECKING:
+    from pyopt.dialects import llvm
+
+Callee: TypeAlias = "func.FuncOp | llvm.FuncOp"
+
+_LINKED_OPS = ("llvm.func", "llvm.mlir.global", "llvm.mlir.alias")
+# Compiled for the launches that need them, read when all else is done, or mere hints.
+_PASSED_OVER = (
+    *("gpu.module", "gpu.func", "llvm.mlir.global_ctors", "llvm.mlir.global_dtors"),
+    *("llvm.module_flags", "llvm.comdat"),
+)
 # Empty, taken by LLVM or by private symbols, with a byte that ends or escapes it, or not UTF-8.
 _UNLINKABLE_NAME = re.compile(r"^$|^(llvm|local\d*)\.|[\x00\x01\ud800-\udfff]")
 
@@ -36,7 +48,8 @@ class Program:
     ) -> None:
         self.unit = unit
         self.members = list(_members(module))
-        self._module = module
+        self.module = module
+        self.hides_names = hides_names
         self._entry_points = entry_points
         exports = (member.sym_name for member in self.members if self.is_exported(member))
         self._hidden = {name: f"local0.{name}.public" for name in exports if hides_names}
@@ -76,7 +89,10 @@ class Program:
         }
 
     def is_exported(self, symbol: Symbol) -> bool:
-        is_wanted = symbol.is_public or symbol.sym_name in self._entry_points
+        is_public = symbol.is_public
+        if _is_linked(symbol):
+            is_public = not symbol.is_local and symbol.linkage != "appending"
+        is_wanted = is_public or symbol.sym_name in self._entry_points
         return is_wanted and not is_declaration(symbol)
 
     def imported_name(self, symbol: Symbol) -> str | None:
@@ -116,8 +132,10 @@ class Program:
                 self.addresses[symbol] = self.unit.local_symbol(name.replace("\0", ""))
         return self.addresses[symbol]
 
-    def signature(self, function: func.FuncOp) -> Signature:
+    def signature(self, function: Callee) -> Signature:
         """That of the function at `address(function)`."""
+        if not isinstance(function, func.FuncOp):
+            return self._signature(function.function_type, "mlir")
         is_visible = (
             function.is_declaration
             or self.is_exported(function)
@@ -172,7 +190,8 @@ class Program:
         for symbol in self.members:
             exported, imported = self.exported_names(symbol), self.imported_name(symbol)
             for name in exported if imported is None else [imported]:
-                if _UNLINKABLE_NAME.search(name):
+                is_intrinsic = symbol.name == "llvm.func" and imported and name[:5] == "llvm."
+                if _UNLINKABLE_NAME.search(name) and not is_intrinsic:
                     raise symbol.error("has a name that no linked symbol can have")
             for name in exported:
                 if owners.setdefault(name, symbol) is not symbol:
@@ -184,13 +203,24 @@ def _members(module: Operation) -> Iterator[Symbol]:
     for op in module.regions[0].entry.ops:
         if isinstance(op, builtin.ModuleOp):
             yield from _members(op)
-        elif isinstance(op, func.FuncOp | memref.GlobalOp):
+        elif isinstance(op, func.FuncOp | memref.GlobalOp) or _is_linked(op):
             yield op
-        elif op.name not in ("gpu.module", "gpu.func"):  # compiled for the launches that need them
+        elif op.name not in _PASSED_OVER:
             raise op.error("cannot be compiled to native code outside a function")
 
 
+def _is_linked(op: Operation) -> TypeGuard[llvm.LinkedSymbol]:
+    """By name, so that a module without the dialect does not load it."""
+    return op.name in _LINKED_OPS
+
+
+def is_function(symbol: Symbol) -> TypeGuard[Callee]:
+    return symbol.name in ("func.func", "llvm.func")
+
+
 def is_declaration(symbol: Symbol) -> bool:
+    if _is_linked(symbol):
+        return symbol.is_declaration or symbol.linkage == "available_externally"
     return isinstance(symbol, func.FuncOp | memref.GlobalOp) and symbol.is_declaration
 
 

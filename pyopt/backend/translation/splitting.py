@@ -71,7 +71,8 @@ def _large_nests(function: Operation) -> set[Operation]:
 def _needs_the_callers_stack(op: Operation) -> bool:
     if isinstance(op, memref.AllocaOp):
         return may_escape(op.result)
-    return any(isinstance(type_, UnrankedMemRefType) for type_ in op.result_types)
+    is_unranked = any(isinstance(type_, UnrankedMemRefType) for type_ in op.result_types)
+    return is_unranked or op.name == "llvm.alloca"
 
 
 def _call_split_off(t: Translator, nest: Operation) -> Parts:

@@ -46,9 +46,7 @@ class AssertOp(Operation, name="cf.assert"):
         return (Effect(WRITE),)
 
 
-class BranchOp(BranchLike, Pure, name="cf.br"):
-    """Jumps to a block."""
-
+class Jump(BranchLike, Pure):
     num_successors = 1
     dest_operands = Operands()
 
@@ -66,9 +64,7 @@ class BranchOp(BranchLike, Pure, name="cf.br"):
         self.set_operands(values)
 
 
-class CondBranchOp(BranchLike, Pure, name="cf.cond_br"):
-    """Jumps to one of two blocks."""
-
+class ConditionalJump(BranchLike, Pure):
     num_successors = 2
     condition = Operand(I1)
     true_dest_operands = Operands()
@@ -163,9 +159,7 @@ class _SwitchFields(Operation):
             raise self.error("'case_operand_segments' must divide the operands among the cases")
 
 
-class SwitchOp(BranchLike, Pure, _SwitchFields, name="cf.switch"):
-    """Jumps to the block of the first case that equals an integer, or else to a default."""
-
+class MultiwayJump(BranchLike, Pure, _SwitchFields):
     def __init__(
         self,
         flag: Value,
@@ -211,3 +205,15 @@ class SwitchOp(BranchLike, Pure, _SwitchFields, name="cf.switch"):
         operands, segments = list(self.case_operands), list(self.case_operand_segments)
         operands[self._case_span(index)], segments[index - 1] = values, len(values)
         self.case_operands, self.case_operand_segments = operands, tuple(segments)
+
+
+class BranchOp(Jump, name="cf.br"):
+    """Jumps to a block."""
+
+
+class CondBranchOp(ConditionalJump, name="cf.cond_br"):
+    """Jumps to one of two blocks."""
+
+
+class SwitchOp(MultiwayJump, name="cf.switch"):
+    """Jumps to the block of the first case that equals an integer, or else to a default."""

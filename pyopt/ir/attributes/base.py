@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable
-from typing import Any, Self, dataclass_transform
+from typing import Any, ClassVar, Self, dataclass_transform
 
 
 class _Interning(type):
@@ -77,6 +77,8 @@ class Attribute(Uniqued):
 
 class Type(Attribute):
     """The type of a value."""
+
+    is_scalar: ClassVar[bool] = False  # of a dialect's type: whether vectors and memrefs hold it
 
 
 Speller = Callable[[Attribute], str]

@@ -136,6 +136,15 @@ class OpaqueAttr(Attribute):
         return self.text + ("" if self.type is None else f" : {nested(self.type)}")
 
 
+class MetadataAttr(Attribute):
+    """LLVM's hints, debug information and data layouts: text, and the aliased attributes in it."""
+
+    parts: tuple[str | Attribute, ...]
+
+    def spell(self, nested: Speller) -> str:
+        return "".join(part if isinstance(part, str) else nested(part) for part in self.parts)
+
+
 def _to_signed(unsigned: int, width: int) -> int:
     return unsigned - (1 << width) if width and unsigned >> (width - 1) else unsigned
 

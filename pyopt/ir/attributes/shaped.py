@@ -77,7 +77,8 @@ class VectorType(ShapedType):
     scalable_dims: tuple[int, ...] = ()
 
     def normal_form(self) -> Self:
-        if not isinstance(self.element, IntegerType | IndexType | FloatType):
+        is_number = isinstance(self.element, IntegerType | IndexType | FloatType)
+        if not (is_number or self.element.is_scalar):
             raise ValueError(f"vector elements must be int/index/float type, not {self.element}")
         if any(size is None or size <= 0 for size in self.shape):
             sizes = ", ".join(map(str, self.shape))
@@ -230,5 +231,5 @@ def _check_tensor_element(element: Type) -> None:
 
 def _check_memref_element(element: Type) -> None:
     scalars = IntegerType, IndexType, FloatType, ComplexType
-    if not isinstance(element, (*scalars, VectorType, *ANY_MEMREF)):
+    if not (isinstance(element, (*scalars, VectorType, *ANY_MEMREF)) or element.is_scalar):
         raise ValueError(f"invalid memref element type: {element}")

@@ -24,7 +24,6 @@ _DESCRIPTIONS = {
 }
 _MOST_ALTERNATIVES = 6
 _COMMENT = r'("(?:[^"\\]|\\.)*")|//.*'  # a string may hold slashes
-_OUT_OF_SCOPE = ("llvm",)
 # Where the ops of the former standard dialect went, the likeliest first.
 _STANDARD_HEIRS = ("arith", "memref", "cf", "func", "math", "tensor", "vector")
 _RENAMED_OPS = {
@@ -94,8 +93,6 @@ def blamed_offset(text: str, start: int, token: Token, expected: Container[str])
 def unknown_op(name: str, is_custom: bool) -> str:
     dialect, dot, short = name.partition(".")
     known = all_op_classes()
-    if dialect in _OUT_OF_SCOPE and dot:
-        return f"'{name}': pyopt does not support the {dialect} dialect"
     heirs = {"std": _STANDARD_HEIRS, "loop": ("scf",)}.get(dialect if dot else "std", ())
     for current in (_RENAMED_OPS.get(name), *(f"{heir}.{short or name}" for heir in heirs)):
         if current in known:

@@ -20,6 +20,7 @@ from pyopt.ir import (
     FloatType,
     IntegerType,
     LocationAttr,
+    MetadataAttr,
     NoneType,
     OpaqueAttr,
     OpaqueType,
@@ -30,6 +31,7 @@ from pyopt.ir import (
     unquote,
 )
 from pyopt.ir.diagnostics import lowering_advice
+from pyopt.ir.registry import import_for_dialect
 from pyopt.syntax.parsing.errors import unknown_op
 from pyopt.syntax.parsing.reader import Reader
 from pyopt.syntax.parsing.runtime import Grammar
@@ -44,11 +46,14 @@ from pyopt.syntax.parsing.tokens import (
     find_closing,
 )
 from pyopt.syntax.printing.printer import shapes
+from pyopt.syntax.registry import DIALECT_SYNTAX
 
 States = Sequence[Container[str]]
 
 _NESTING = dict.fromkeys("([{", 1) | dict.fromkeys(")]}", -1)
-_UNUSED_MARKS = ("|", "...")  # only a plug-in's grammar may have a terminal for these
+_LLVM_TYPE = "!llvm."
+_METADATA = ("#llvm.", "#dlti.")
+_STRING_OR_ALIAS = r'"(?:[^"\\]|\\.)*+"|([#!][\w$-]++)(?![.<])'
 _BRACKETED = {
     **dict.fromkeys(("memref", "tensor", "vector", "complex", "tuple"), "TYPE"),
     **dict.fromkeys(("affine_map", "affine_set", "strided", "array"), "ATTR"),
@@ -70,12 +75,12 @@ def scalar_type(word: str) -> Type | None:
 
 
 class Lexer:
-    """`read_bracketed` parses the text between two offsets as a type, attribute or location."""
+    """`read_bracketed` parses the text between two offsets from a start rule of the grammar."""
 
     def __init__(
-        self, grammar: Grammar, reader: Reader, read_bracketed: Callable[[int, int], Attribute]
+        self, grammar: Grammar, reader: Reader, read_bracketed: Callable[[str, int, int], Attribute]
     ) -> None:
-        terminals = {mark: mark for mark in _UNUSED_MARKS} | grammar.literals
+        terminals = grammar.literals
         self._literals = {text: Token(terminal, text, 0) for text, terminal in terminals.items()}
         self._reader = reader
         self._text = reader.source.text
@@ -238,7 +243,7 @@ class Lexer:
         end = self._closing(opening.end() - 1)
         spelling = self._text[start:end]
         if spelling not in self._known:
-            self._known[spelling] = self._read_bracketed(start, end)
+            self._known[spelling] = self._read_bracketed("bracketed", start, end)
         return Token(kind, self._known[spelling], start), end
 
     def _closing(self, opening: int) -> int:
@@ -252,11 +257,30 @@ class Lexer:
         if f"{kind}_DEF" in accepted and (equals := EQUALS.match(self._text, at)):
             return Token(f"{kind}_DEF", name, start), equals.end()
         end = self._closing(at) if self._text.startswith("<", at) else at
+        if name.startswith(_LLVM_TYPE):
+            return Token(kind, self._llvm_type(start, end), start), end
+        if name.startswith(_METADATA) and not _is_declared(name):
+            return Token(kind, self._metadata(start, end), start), end
         if "." in name or end > at:
             return Token(kind, self._dialect_attribute(name, self._text[at:end]), start), end
         value = self._reader.alias(name, start, may_be_deferred="KEYWORD_UNKNOWN" in accepted)
         is_location = isinstance(value, LocationAttr) and kind not in accepted
         return Token("LOC" if is_location else kind, value, start), at
+
+    def _llvm_type(self, start: int, end: int) -> Attribute:
+        if (spelling := self._text[start:end]) not in self._known:
+            import_for_dialect(DIALECT_SYNTAX, "llvm")
+            body = start + len(_LLVM_TYPE)
+            self._known[spelling] = self._read_bracketed("llvm_type", body, end)
+        return self._known[spelling]
+
+    def _metadata(self, start: int, end: int) -> Attribute:
+        parts: list[str | Attribute] = []
+        for match in re.compile(_STRING_OR_ALIAS).finditer(self._text, start, end):
+            if alias := match[1]:
+                parts += self._text[start : match.start()], self._reader.alias(alias, match.start())
+                start = match.end()
+        return MetadataAttr((*parts, self._text[start:end]))
 
     def _dialect_attribute(self, name: str, brackets: str) -> Attribute:
         dialect, body = name[1:].partition(".")[0], brackets[1:-1].strip()
@@ -274,6 +298,11 @@ class Lexer:
         if name not in DIALECT_ATTRIBUTES:
             raise ValueError(f"unknown {'type' if name[0] == '!' else 'attribute'} '{name}'")
         return DIALECT_ATTRIBUTES[name].from_body(body.strip())
+
+
+def _is_declared(name: str) -> bool:
+    load_dialect(name[1:].partition(".")[0])
+    return name in DIALECT_ATTRIBUTES
 
 
 def _opaque(name: str, brackets: str) -> Attribute:

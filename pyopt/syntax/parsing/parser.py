@@ -26,11 +26,11 @@ class _Parser:
         self._lexer = Lexer(self._grammar, reader, self._read_bracketed)
         self._depth = 0
 
-    def _read_bracketed(self, start: int, end: int) -> Attribute:
+    def _read_bracketed(self, rule: str, start: int, end: int) -> Attribute:
         if self._depth >= MAX_TYPE_NESTING:
             raise self._reader.error(start, f"types are nested more than {MAX_TYPE_NESTING} deep")
         self._depth += 1
-        attribute: Attribute = self.run("bracketed", start, end)
+        attribute: Attribute = self.run(rule, start, end)
         self._depth -= 1
         return attribute
 

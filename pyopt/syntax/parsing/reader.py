@@ -19,6 +19,7 @@ from pyopt.ir import (
     DistinctAttr,
     Location,
     LocationAttr,
+    MetadataAttr,
     Operation,
     Region,
     Source,
@@ -121,7 +122,7 @@ class Reader:
                 return ""
 
             length = len(attribute.spell(measure))
-            if not isinstance(attribute, LocationAttr):  # those are printed under aliases
+            if not isinstance(attribute, LocationAttr | MetadataAttr):  # printed under aliases
                 length += sum(size for _, size in inner)
             self._sizes[attribute] = 1 + max((depth for depth, _ in inner), default=0), length
         return self._sizes[attribute]

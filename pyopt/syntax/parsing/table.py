@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 
 import lark
 
-START_RULES = ("file", "bracketed")
+START_RULES = ("file", "bracketed", "llvm_type")
 PREBUILT_NAME = "table.bin"
 _PACKING_VERSION = 4
 _CHECKSUM_BYTES = 4

@@ -11,11 +11,14 @@ from pyopt.ir import (
     DistinctAttr,
     IntegerSet,
     LocationAttr,
+    MetadataAttr,
     TupleType,
     TypedAttr,
 )
 
 _LONGEST_PLAIN_TUPLE = 16
+# Metadata that refers to more of its kind, and would grow fast if it were spelled out.
+_GRAPHS = ("#llvm.di_", "#llvm.tbaa_", "#llvm.alias_", "#llvm.loop_")
 
 
 def _alias_stem(attribute: Attribute) -> str | None:
@@ -28,6 +31,8 @@ def _alias_stem(attribute: Attribute) -> str | None:
             return "#loc"
         case DistinctAttr(_, referenced) if referenced is not UNIT:
             return "#distinct"
+        case MetadataAttr((str(text), *_)) if text.startswith(_GRAPHS):
+            return "#" + text.partition("<")[0].removeprefix("#llvm.")
         case TupleType(elements) if len(elements) > _LONGEST_PLAIN_TUPLE:
             return "!tuple"
     return None

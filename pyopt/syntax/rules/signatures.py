@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from pyopt.ir import Attribute, DictAttr, FunctionLike, FunctionType, LocationAttr, Type
+from pyopt.ir import Attribute, DictAttr, FunctionLike, FunctionType, LocationAttr, Region, Type
 from pyopt.syntax.parsing.reader import Argument, Reader
 from pyopt.syntax.parsing.tokens import Token
 from pyopt.syntax.printing.printer import Printer
@@ -13,6 +13,7 @@ from pyopt.syntax.registry import rule
 from pyopt.syntax.rules.core import Attrs
 
 SIGNATURE_ATTRS = ("sym_name", "sym_visibility", "function_type", "arg_attrs", "res_attrs")
+Dictionaries = Sequence[DictAttr] | None
 
 
 class ParsedParameter(NamedTuple):
@@ -54,13 +55,14 @@ def one_signature_result(r: Reader, type_: Type) -> list[tuple[Type, Attrs]]:
     return [(type_, {})]
 
 
+def dictionaries(all_attrs: Sequence[Attrs]) -> tuple[DictAttr, ...] | None:
+    return tuple(map(DictAttr.of, all_attrs)) if any(all_attrs) else None
+
+
 @rule
 def signature(
     r: Reader, inputs: list[ParsedParameter], results: list[tuple[Type, Attrs]]
 ) -> ParsedSignature:
-    def dictionaries(all_attrs: Sequence[Attrs]) -> tuple[DictAttr, ...] | None:
-        return tuple(map(DictAttr.of, all_attrs)) if any(all_attrs) else None
-
     arguments = [parameter.argument for parameter in inputs if parameter.argument]
     if 0 < len(arguments) < len(inputs):
         raise ValueError("expected all parameters or none to have SSA names")
@@ -74,22 +76,28 @@ def signature(
 
 def print_signature(op: FunctionLike, p: Printer) -> str:
     """The parameters and results, which follow the function's name."""
+    type_ = op.function_type
+    parameters = ", ".join(spell_parameters(op.body, type_.inputs, op.arg_attrs, p))
+    return f"({parameters}){spell_results(type_.results, op.res_attrs, p)}"
 
-    def entries(
-        all_attrs: Sequence[DictAttr] | None, index: int
-    ) -> Sequence[tuple[str, Attribute]]:
-        return all_attrs[index].entries if all_attrs else ()
 
-    def listed(types: Sequence[Type], all_attrs: Sequence[DictAttr] | None) -> list[str]:
-        return [p.type(t) + p.dictionary(entries(all_attrs, i)) for i, t in enumerate(types)]
+def _entries(all_attrs: Dictionaries, index: int) -> Sequence[tuple[str, Attribute]]:
+    return all_attrs[index].entries if all_attrs else ()
 
-    arg_attrs, res_attrs = op.arg_attrs, op.res_attrs
-    inputs, results = op.function_type.inputs, op.function_type.results
-    if op.is_declaration:
-        parameters = listed(inputs, arg_attrs)
-    else:
-        parameters = [p.argument(a, entries(arg_attrs, a.index)) for a in op.arguments]
-    text = f"({', '.join(parameters)})"
-    if any(attrs.entries for attrs in res_attrs or ()):
-        return f"{text} -> ({', '.join(listed(results, res_attrs))})"
-    return text + p.arrow_types(results)
+
+def spell_parameters(
+    body: Region, types: Sequence[Type], all_attrs: Dictionaries, p: Printer
+) -> list[str]:
+    if not body.blocks:
+        return spell_types(types, all_attrs, p)
+    return [p.argument(a, _entries(all_attrs, a.index)) for a in body.entry.arguments[: len(types)]]
+
+
+def spell_types(types: Sequence[Type], all_attrs: Dictionaries, p: Printer) -> list[str]:
+    return [p.type(t) + p.dictionary(_entries(all_attrs, i)) for i, t in enumerate(types)]
+
+
+def spell_results(types: Sequence[Type], all_attrs: Dictionaries, p: Printer) -> str:
+    if any(attrs.entries for attrs in all_attrs or ()):
+        return f" -> ({', '.join(spell_types(types, all_attrs, p))})"
+    return p.arrow_types(types)

@@ -50,7 +50,7 @@ def test_an_error_shows_its_line_and_a_caret():
         (["--canonicalize=max-iteration=3"], "did you mean 'max-iterations'?"),
         (["--canonicalize=max-iterations=many"], "expected an integer"),
         (["--pass-pipeline=builtin.module(cse"], "missing ')'"),
-        (["--convert-arith-to-llvm"], "--emit=llvm"),
+        (["--convert-gpu-to-nvvm"], "--emit=obj"),
         (["--emit=exe"], "'exe' is not one of"),
         (["--run", "--emit=obj"], "cannot go with"),
         (["missing.mlir"], "cannot read 'missing.mlir'"),

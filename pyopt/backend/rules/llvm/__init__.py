@@ -1,0 +1,3 @@
+"""llvm: what `--raise-llvm-arithmetic` leaves."""
+
+from pyopt.backend.rules.llvm import calls, instructions  # noqa: F401
