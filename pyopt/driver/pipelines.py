@@ -82,11 +82,15 @@ STAGES = (
     Stage("lower-plugin-loops", 2, native=True, applies=_has_plugin_loops),
     # Tensors
     Stage("convert-elementwise-to-linalg,linalg-decompose", 2, native=True, applies=_has_tensors),
+    Stage("stamp-fast-math", 2, applies=lambda ops, o: o.fast_math and _has_tensors(ops, o)),
+    Stage("linalg-fold-data-movement,cse", 2, applies=_has_tensors),
     Stage(f"linalg-fuse-elementwise-ops{{only-profitable}},{_SIMPLIFY}", 2, applies=_has_tensors),
-    Stage(f"tile-and-fuse{{only-profitable}},{_SIMPLIFY}", 3, applies=_has_tensors),
+    Stage("tile-and-fuse{only-profitable}", 3, applies=_has_tensors),
+    Stage(f"linalg-fuse-siblings,{_SIMPLIFY}", 3, applies=_has_tensors),
     Stage("lower-tensors", 2, native=True, applies=_has_tensors),
     Stage("convert-bufferization-to-memref", 2, native=True, applies=_uses("bufferization")),
     # Loops
+    Stage("linalg-collapse-loops", 3, applies=_uses("linalg")),
     Stage("convert-linalg-to-affine-loops", 2, native=True, applies=_uses("linalg")),
     _RESTAMP,
     Stage(

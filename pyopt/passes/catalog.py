@@ -65,7 +65,10 @@ PASS_MODULES = {
     "test-transform-dialect-erase-schedule": "pyopt.passes.drop_scripts",
     "transform-interpreter": "pyopt.tiling.scripts.passes",
     "fuse-consumers": "pyopt.tiling.passes",
-    "linalg-fuse-elementwise-ops": "pyopt.lowering.linalg_fusion",
+    "linalg-collapse-loops": "pyopt.fusion.collapsing",
+    "linalg-fold-data-movement": "pyopt.fusion.passes",
+    "linalg-fuse-elementwise-ops": "pyopt.fusion.elementwise",
+    "linalg-fuse-siblings": "pyopt.fusion.siblings",
     "tile-and-fuse": "pyopt.tiling.passes",
     # Loops
     "affine-loop-fusion": "pyopt.loops.affine_passes.fusion",

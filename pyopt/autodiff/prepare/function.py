@@ -19,8 +19,9 @@ from pyopt.autodiff.prepare.loops import normalize_counters
 from pyopt.autodiff.prepare.overwrites import expose_overwrites
 from pyopt.autodiff.prepare.scalars import promote_scalars
 from pyopt.autodiff.prepare.staging import stage_half_arguments
-from pyopt.dialects import func, linalg, memref
+from pyopt.dialects import func, linalg, memref, tensor
 from pyopt.dialects.enzyme import Request, holds_floats
+from pyopt.fusion.generics import is_transpose
 from pyopt.ir import (
     CallLike,
     Operation,
@@ -132,9 +133,11 @@ def _hoist_if_invariant(op: Operation) -> None:
     """So that sizes and views are known outside the loops that they do not depend on.
 
     Floats stay: out of a loop that never runs, an infinite slope would meet a zero adjoint.
+    A transpose has no such slope.
     """
     is_number = any(holds_floats(v.type) and not is_memref(v) for v in op.results)
-    if op.regions or not op.results or is_number or not is_speculatable(op):
+    is_layout = is_transpose(op) or (isinstance(op, tensor.EmptyOp) and not op.operands)
+    if not is_layout and (op.regions or not op.results or is_number or not is_speculatable(op)):
         return
     outermost = None
     for parent in op.ancestors():

@@ -5,7 +5,6 @@ from __future__ import annotations
 from pyopt.autodiff.expansions import expands
 from pyopt.autodiff.rules.buffered import run_on_buffers
 from pyopt.autodiff.rules.structured_adjoint import has_structured_adjoint, structured_adjoint
-from pyopt.autodiff.rules.structured_extrema import select_winners
 from pyopt.autodiff.sweeps.forward import ForwardSweep, tangent_rules
 from pyopt.autodiff.sweeps.reverse import adjoint_rule
 from pyopt.dialects import linalg
@@ -35,7 +34,7 @@ def _simplify(op: linalg.StructuredOp, r: Rewriter, request: Request) -> bool:
         return False
     elif not op.is_on_tensors:
         lower_to_loops(op, prefer_affine=True)
-    elif not select_winners(op, r):
+    else:
         run_on_buffers(op, r)
     return True
 

@@ -5,16 +5,21 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from pyopt.analysis.index import Index, evaluate_map
 from pyopt.analysis.memory.aliasing import is_memref, must_alias, underlying
+from pyopt.autodiff.rules.structured_extrema import Winners, extremum_step, find_winners
 from pyopt.autodiff.sweeps.reverse import AdjointLane, ReverseSweep
 from pyopt.autodiff.terms import add
 from pyopt.build.accesses import load
 from pyopt.build.buffers import allocate
+from pyopt.build.control import ForNest
+from pyopt.build.indices import emit_value
 from pyopt.build.values import allocate_like, filled_tensor, is_tensor, typed_sizes, zeros_like
-from pyopt.dialects import arith, linalg, memref, tensor
+from pyopt.dialects import arith, cf, linalg, memref, tensor
 from pyopt.dialects import complex as cx
 from pyopt.dialects.enzyme import holds_floats
 from pyopt.dialects.linalg.structured import element_of
+from pyopt.fusion.generics import is_one_to_one, new_generic
 from pyopt.ir import (
     AffineDim,
     AffineMap,
@@ -34,9 +39,7 @@ class _Input(NamedTuple):
 
 
 def _is_pointwise(op: linalg.GenericOp, index: int) -> bool:
-    """Whether each point of the loops has an element of this operand to itself."""
-    positions = op.indexing_maps[index].dim_positions
-    return positions is not None and len(positions) == op.num_loops
+    return is_one_to_one(op.indexing_maps[index])
 
 
 def _is_sum(op: linalg.GenericOp, index: int) -> bool:
@@ -62,11 +65,30 @@ def _may_feed_itself(op: linalg.GenericOp, index: int) -> bool:
 def has_structured_adjoint(op: linalg.GenericOp) -> bool:
     if any(_may_feed_itself(op, at) for at in op.destination_indices):
         return False
-    if not all(has_no_effect(inner) and not inner.regions for inner in op.body.ops):
+    steps = [inner for inner in op.body.ops if not isinstance(inner, cf.AssertOp)]
+    if not all(has_no_effect(inner) and not inner.regions for inner in steps):
         return False
-    if any(is_tensor(v) and holds_floats(v.type) for v in captured_values(op)):
+    tables = {v for v in captured_values(op) if is_tensor(v) and holds_floats(v.type)}
+    readers = (inner for inner in steps if not tables.isdisjoint(inner.operands))
+    if not all(op.results and isinstance(o, tensor.ExtractOp | tensor.DimOp) for o in readers):
         return False
-    return all(_is_pointwise(op, at) or _is_sum(op, at) for at in op.destination_indices)
+    running = (at for at in op.destination_indices if not _is_pointwise(op, at))
+    return all(_is_sum(op, at) or _is_unseen(op, at) for at in running)
+
+
+def _is_unseen(op: linalg.GenericOp, index: int) -> bool:
+    """Whether no float depends on the running value of an output, other than as its extremum."""
+    step, end = extremum_step(op, index), op.body.terminator
+    reached: set[Value] = {op.body.arguments[index]}
+    for inner in op.body.ops[:-1]:
+        if not reached.isdisjoint(inner.operands):
+            reached.update(inner.results)
+    if not op.results or (step and reached.issuperset(step.operands)):
+        return False
+    return not any(
+        holds_floats(value.type) and (step is None if at == index else value in reached)
+        for at, value in zip(op.destination_indices, end.operands, strict=True)
+    )
 
 
 def structured_adjoint(op: linalg.GenericOp, lane: AdjointLane) -> None:
@@ -77,6 +99,7 @@ class _Adjoint:
     def __init__(self, op: linalg.GenericOp, lane: AdjointLane) -> None:
         self._op, self._lane, self._b = op, lane, lane.b
         self._seeds: dict[int, Value] = {}  # by the number of the output among the operands
+        self._winners: dict[int, Winners] = {}  # likewise
         self._contents: dict[Value, Value] = {}
         self._temporaries: list[Value] = []
         self._everywhere = AffineMap(op.num_loops, 0, ())
@@ -86,10 +109,15 @@ class _Adjoint:
         sums = [at for at in op.destination_indices if _is_sum(op, at)]
         to_clear = self._take_seeds(sums)
         for at, argument in enumerate(op.body.arguments if self._seeds else ()):
-            if at not in sums and lane.wants(argument) and lane.wants(op.operands[at]):
+            is_read = at < op.num_inputs or (at not in sums and _is_pointwise(op, at))
+            if is_read and lane.wants(argument) and lane.wants(op.operands[at]):
                 self._accumulate(op.operands[at], op.indexing_maps[at], argument)
         for value in filter(lane.wants, captured_values(op) if self._seeds else ()):
-            self._accumulate(value, self._everywhere, value)
+            if not is_tensor(value):
+                self._accumulate(value, self._everywhere, value)
+        for gather in op.find(tensor.ExtractOp) if self._seeds else ():
+            if lane.wants(gather.tensor):
+                self._scatter(gather)
         for shadow in to_clear:
             self._clear(shadow)
         for buffer in self._temporaries:
@@ -101,7 +129,12 @@ class _Adjoint:
         for at, result in zip(op.destination_indices, op.results, strict=False):
             if (seed := lane.take(result)) is not None:
                 self._seeds[at] = seed
-                lane.add(op.operands[at], seed if at in sums else None)
+                if at in sums:
+                    lane.add(op.operands[at], seed)
+                elif not _is_pointwise(op, at):
+                    self._winners[at] = winners = find_winners(self._b, op, at)
+                    if lane.wants(op.operands[at]):
+                        lane.add(op.operands[at], winners.where_init_wins(self._b, seed))
         for at in () if op.results else op.destination_indices:
             if not lane.wants(output := op.operands[at]):
                 continue
@@ -145,37 +178,73 @@ class _Adjoint:
         old, end = body.add_argument(element.type), body.terminator
         if not is_new:
             end.set_operands([add(Builder.before(end), old, end.operands[0], self._flags)])
-        maps = [*(entry.map for entry in inputs), map_]
-        twin = linalg.GenericOp([entry.value for entry in inputs], [target], maps, _iterators(map_))
-        Rewriter(b.insert(twin).body).splice(body, twin.body.arguments)
+        twin = new_generic(b, inputs, [(target, map_)])
+        Rewriter(twin.body).splice(body, twin.body.arguments)
         if is_tensor(operand):
             lane.add(operand, twin.result)
         elif not is_memref(operand):
             scalar = b.value(tensor.ExtractOp(twin.result, [])) if twin.results else None
             lane.add(operand, scalar or load(b, target))
 
+    def _scatter(self, gather: tensor.ExtractOp) -> None:
+        """No structured op can write where its body says, so this takes loops."""
+        op, lane = self._op, self._lane
+        body, inputs = self._body(gather.result, gather.indices)
+        if body is None:
+            return
+        sizes = [typed_sizes(op.operands[number])[dim] for (number, dim), *_ in op.loop_extents]
+        nest = ForNest(self._b, [(0, n, 1) for n in sizes], [lane.take_or_zero(gather.tensor)])
+        b, point = nest.b, list(map(Index.of, nest.counters))
+        elements: dict[Value, Value] = {}
+        for argument, (value, map_) in zip(body.arguments, inputs, strict=True):
+            indices = [emit_value(b, index) for index in evaluate_map(map_, point)]
+            is_array = is_tensor(value)
+            elements[argument] = b.value(tensor.ExtractOp(value, indices)) if is_array else value
+        for inner in body.ops[:-1]:
+            if isinstance(inner, linalg.IndexOp):
+                elements[inner.result] = nest.counters[inner.dim]
+            else:
+                b.clone(inner, elements)
+        term, *place = (elements.get(value, value) for value in body.terminator.operands)
+        (total,) = nest.carried
+        new = add(b, b.value(tensor.ExtractOp(total, place)), term, self._flags)
+        lane.add(gather.tensor, *nest.carry_on([b.value(tensor.InsertOp(new, total, place))]))
+        for inner in reversed(body.ops):
+            inner.erase()
+
     @property
     def _flags(self) -> frozenset[str]:
         return frozenset().union(*map(self._lane.context.flags, self._op.body.ops))
 
-    def _body(self, element: Value) -> tuple[Block | None, list[_Input]]:
-        """A block that yields the adjoint of `element`, and what its arguments are elements of."""
+    def _body(
+        self, element: Value, also: Sequence[Value] = ()
+    ) -> tuple[Block | None, list[_Input]]:
+        """A block that yields the adjoint of `element` and then `also`, with what it reads."""
         op, context = self._op, self._lane.context
         mapping: dict[Value, Value] = {}
         region = op.region.clone(mapping)
         context.adopt(mapping)
         body, end = region.entry, region.entry.terminator
         inputs = list(map(_Input, op.operands, op.indexing_maps))
-        sweep = ReverseSweep(context, body.ops[:-1], Builder.before(end))
+        for assertion in [inner for inner in body.ops if isinstance(inner, cf.AssertOp)]:
+            assertion.erase()  # the primal op has made the test
+        steps = [inner for inner in body.ops[:-1] if not isinstance(inner, tensor.ExtractOp)]
+        sweep = ReverseSweep(context, steps, Builder.before(end))
         lane = sweep.lanes[0]
         for at, seed in self._seeds.items():
             inputs.append(_Input(seed, op.indexing_maps[at]))
-            lane.add(end.operands[at - op.num_inputs], body.add_argument(element_of(seed)))
+            term = end.operands[at - op.num_inputs]
+            d: Value = body.add_argument(element_of(seed))
+            if winners := self._winners.get(at):
+                inputs.append(_Input(winners.ranks, op.indexing_maps[at]))
+                d = winners.if_term_wins(lane.b, body.add_argument(element_of(winners.ranks)), d)
+                term = mapping.get(winners.term, winners.term)
+            lane.add(term, d)
         sweep.run()
         if (adjoint := lane.take(mapping.get(element, element))) is None:
             return None, []
         yielded = end.operands
-        end.set_operands([adjoint])
+        end.set_operands([adjoint, *(mapping.get(value, value) for value in also)])
         for at, result, value in zip(op.destination_indices, op.results, yielded, strict=False):
             if _is_pointwise(op, at) and value.defining_op is not None and value.block is body:
                 inputs.append(_Input(result, op.indexing_maps[at]))
@@ -207,9 +276,3 @@ class _Adjoint:
                 inputs = [*inputs, _Input(value, op.indexing_maps[number])]
                 body.add_argument(element_of(value))
         return inputs
-
-
-def _iterators(output: AffineMap) -> list[str]:
-    """A loop is parallel if its counter alone is one of the output's indices."""
-    loops = map(AffineDim, range(output.num_dims))
-    return [linalg.PARALLEL if loop in output.results else linalg.REDUCTION for loop in loops]

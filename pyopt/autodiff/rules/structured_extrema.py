@@ -1,82 +1,129 @@
-"""Gives a structured maximum or minimum a form whose adjoint is structured too."""
+"""Finds the term that gives a structured maximum or minimum its value, and gets its adjoint."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
-from pyopt.autodiff.marks import mark_inactive
 from pyopt.autodiff.prepare.kinks import EXTREMA
-from pyopt.autodiff.sweeps.extrema import NOBODY, is_attained
-from pyopt.build.indices import emit_value
+from pyopt.autodiff.sweeps.extrema import is_attained
 from pyopt.build.values import typed_sizes
-from pyopt.dialects import arith, linalg, tensor
-from pyopt.ir import INDEX, AffineMap, Builder, Rewriter, Type, Value
+from pyopt.dialects import arith, cf, linalg, tensor
+from pyopt.dialects.linalg.structured import element_of
+from pyopt.fusion.generics import copy_body, drop_unread_inputs, mapped_operands, new_generic
+from pyopt.ir import (
+    I32,
+    I64,
+    AffineMap,
+    Builder,
+    IntegerType,
+    Operation,
+    Type,
+    Value,
+    static_product,
+)
+from pyopt.passes.dead_ops import erase_dead_ops
 
 _RANK_OF_INIT = -1  # it comes before every term
 
 
-def select_winners(op: linalg.GenericOp, r: Rewriter) -> bool:
-    """Finds the extremum and its position without a derivative, and then sums that one term."""
-    best, step = op.body.arguments[-1], op.body.terminator.operands[0].defining_op
-    if len(op.results) != 1 or not isinstance(step, EXTREMA) or best not in step.operands:
-        return False
-    if not best.has_one_use or op.indexing_maps[-1].dim_positions is None:
-        return False
-    term, init, at = step.rhs if step.lhs is best else step.lhs, op.outs[0], op.indexing_maps[-1]
-    extremum = r.clone(op)
-    mark_inactive(extremum)
-    extents = [typed_sizes(op.operands[n])[dim] for (n, dim), *_ in op.loop_extents]
+def extremum_step(op: linalg.GenericOp, output: int) -> Operation | None:
+    """The op that takes the greater or the less of that output and a term."""
+    best = op.body.arguments[output]
+    step = op.body.terminator.operands[output - op.num_inputs].defining_op
+    if not op.results or op.indexing_maps[output].dim_positions is None:
+        return None
+    return step if isinstance(step, EXTREMA) and step.operands.count(best) == 1 else None
 
-    def over_terms(extra: Value, output: Value, body: Callable[..., Value]) -> Value:
-        """`body` gets the term, its rank among those that tie, and the other two elements."""
-        maps = [*op.indexing_maps, at]
-        twin = r.insert(linalg.GenericOp([*op.ins, extra], [output], maps, op.iterator_types))
-        b, (*inputs, given, old) = r.at(twin.body), twin.body.arguments
-        mapping = dict[Value, Value](zip(op.body.arguments, inputs, strict=False))
-        for inner in op.body.ops[:-1]:
-            if inner is not step:
-                b.clone(inner, mapping)
-        rank = emit_value(b, 0)
-        for loop, extent in enumerate(extents):
-            if op.iterator_types[loop] == linalg.REDUCTION:
-                rank = b.value(arith.MulIOp(rank, arith.index_value(b, extent)))
-                rank = b.value(arith.AddIOp(rank, b.value(linalg.IndexOp(loop))))
-        b.insert(linalg.YieldOp([body(b, mapping.get(term, term), rank, given, old)]))
-        return twin.result
 
-    def pointwise(inputs: Sequence[Value], element: Type, body: Callable[..., Value]) -> Value:
-        empty = r.value(tensor.EmptyOp(typed_sizes(init), element))
-        rank = len(at.results)
-        maps = [AffineMap.identity(rank)] * (len(inputs) + 1)
-        twin = r.insert(linalg.GenericOp(inputs, [empty], maps, [linalg.PARALLEL] * rank))
-        b = r.at(twin.body)
-        b.insert(linalg.YieldOp([body(b, *twin.body.arguments[:-1])]))
-        return twin.result
+class Winners(NamedTuple):
+    """For each element of an extremum, the rank of the first term that attains it."""
+
+    op: linalg.GenericOp
+    output: int
+    ranks: Value
+
+    @property
+    def term(self) -> Value:
+        return _term_of(self.op, self.output)
+
+    def if_term_wins(self, b: Builder, winner: Value, seed: Value) -> Value:
+        """In a body over the loops of the op."""
+        return _if_equal(b, _rank(b, self.op, self.output), winner, seed)
+
+    def where_init_wins(self, b: Builder, seeds: Value) -> Value:
+        def select(b: Builder, winner: Value, seed: Value) -> Value:
+            return _if_equal(b, arith.constant(b, winner.type, _RANK_OF_INIT), winner, seed)
+
+        return _pointwise(b, [self.ranks, seeds], element_of(seeds), select)
+
+
+def find_winners(b: Builder, op: linalg.GenericOp, output: int) -> Winners:
+    step, type_ = extremum_step(op, output), _rank_type(op, output)
+    assert step is not None
+    extremum, map_ = op.results[output - op.num_inputs], op.indexing_maps[output]
 
     def offer(b: Builder, value: Value, goal: Value, rank: Value) -> Value:
-        attained = is_attained(b, step, value, goal)
-        return b.value(arith.SelectOp(attained, rank, emit_value(b, NOBODY)))
+        nobody = arith.constant(b, type_, 2 ** (type_.width - 1) - 1)
+        return b.value(arith.SelectOp(is_attained(b, step, value, goal), rank, nobody))
 
-    def if_winner(b: Builder, value: Value, rank: Value, winner: Value) -> Value:
-        has_won = b.value(arith.CmpIOp("eq", rank, winner))
-        return b.value(arith.SelectOp(has_won, value, arith.constant(b, value.type, -0.0)))
+    def offer_init(b: Builder, init: Value, goal: Value) -> Value:
+        return offer(b, init, goal, arith.constant(b, type_, _RANK_OF_INIT))
 
-    def offer_init(b: Builder, value: Value, goal: Value) -> Value:
-        return offer(b, value, goal, emit_value(b, _RANK_OF_INIT))
+    first = _pointwise(b, [op.operands[output], extremum], type_, offer_init)
+    search = new_generic(b, [*mapped_operands(op), (extremum, map_)], [(first, map_)])
+    inside, (*given, goal, so_far) = b.at(search.body), search.body.arguments
+    elements = dict[Value, Value](zip(op.body.arguments, given, strict=True))
+    copy_body(inside, op, elements, None)
+    term = _term_of(op, output)
+    rank = offer(inside, elements.get(term, term), goal, _rank(inside, op, output))
+    inside.insert(linalg.YieldOp([inside.value(arith.MinSIOp(so_far, rank))]))
+    for assertion in search.find(cf.AssertOp):
+        assertion.erase()
+    erase_dead_ops(search)
+    drop_unread_inputs(search)
+    return Winners(op, output, search.result)
 
-    winners = over_terms(
-        extremum.result,
-        pointwise([init, extremum.result], INDEX, offer_init),
-        lambda b, x, rank, goal, old: b.value(arith.MinSIOp(old, offer(b, x, goal, rank))),
-    )
-    total = over_terms(
-        winners,
-        pointwise(
-            [init, winners],
-            best.type,
-            lambda b, x, w: if_winner(b, x, emit_value(b, _RANK_OF_INIT), w),
-        ),
-        lambda b, x, rank, winner, old: b.value(arith.AddFOp(old, if_winner(b, x, rank, winner))),
-    )
-    r.replace(op, total)
-    return True
+
+def _term_of(op: linalg.GenericOp, output: int) -> Value:
+    step = extremum_step(op, output)
+    assert step is not None
+    return next(value for value in step.operands if value is not op.body.arguments[output])
+
+
+def _reduced_loops(op: linalg.GenericOp, output: int) -> list[int]:
+    kept = op.indexing_maps[output].dim_positions or ()
+    return [loop for loop in range(op.num_loops) if loop not in kept]
+
+
+def _rank_type(op: linalg.GenericOp, output: int) -> IntegerType:
+    """As narrow as a float if it can be, since the widest type sets the length of vectors."""
+    terms = static_product([op.static_loop_ranges[loop] for loop in _reduced_loops(op, output)])
+    return I32 if terms is not None and terms < 2**31 - 1 else I64
+
+
+def _rank(b: Builder, op: linalg.GenericOp, output: int) -> Value:
+    """The position of the current term among those of its element."""
+    rank = arith.index_value(b, 0)
+    for loop in _reduced_loops(op, output):
+        number, dim = op.loop_extents[loop][0]
+        extent = arith.index_value(b, typed_sizes(op.operands[number])[dim])
+        rank = b.value(arith.MulIOp(rank, extent))
+        rank = b.value(arith.AddIOp(rank, b.value(linalg.IndexOp(loop))))
+    return b.value(arith.IndexCastOp(rank, _rank_type(op, output)))
+
+
+def _if_equal(b: Builder, rank: Value, winner: Value, seed: Value) -> Value:
+    has_won = b.value(arith.CmpIOp("eq", rank, winner))
+    return b.value(arith.SelectOp(has_won, seed, arith.constant(b, seed.type, 0)))
+
+
+def _pointwise(
+    b: Builder, inputs: Sequence[Value], element: Type, body: Callable[..., Value]
+) -> Value:
+    sizes = typed_sizes(inputs[0], b)
+    empty, map_ = b.value(tensor.EmptyOp(sizes, element)), AffineMap.identity(len(sizes))
+    twin = new_generic(b, [(value, map_) for value in inputs], [(empty, map_)])
+    inside = b.at(twin.body)
+    inside.insert(linalg.YieldOp([body(inside, *twin.body.arguments[:-1])]))
+    return twin.result

@@ -84,7 +84,7 @@ def pad_of_fill(op: tensor.PadOp, rewriter: Rewriter) -> bool:
     return _replace_by_fill(op, rewriter, fill.value, empty)
 
 
-def _are_apart(a: Slice, b: Slice) -> bool:
+def are_apart(a: Slice, b: Slice) -> bool:
     """Whether in some dimension one slice is known to end before the other starts."""
 
     def ends_before(offset: Mixed, size: Mixed, stride: Mixed, other: Mixed, step: Mixed) -> bool:
@@ -105,7 +105,7 @@ def insert_pad_into_fill(op: tensor.InsertSliceOp, rewriter: Rewriter) -> bool:
     pad, below = op.source.defined_by(tensor.PadOp), op.dest
     if pad is None or op.dropped_dims or any(stride != 1 for stride in op.mixed_strides):
         return False
-    while (earlier := below.defined_by(tensor.InsertSliceOp)) and _are_apart(
+    while (earlier := below.defined_by(tensor.InsertSliceOp)) and are_apart(
         earlier.slice, op.slice
     ):
         below = earlier.dest

@@ -224,12 +224,12 @@ def expand_buffer(op: tensor.ExpandShapeOp, rewriter: Rewriter) -> None:
 
 @bufferizers(tensor.CollapseShapeOp)
 def collapse_buffer(op: tensor.CollapseShapeOp, rewriter: Rewriter) -> None:
-    is_view = _groups_are_contiguous(op.src.type_as(MemRefType), op.reassociation)
+    is_view = groups_are_contiguous(op.src.type_as(MemRefType), op.reassociation)
     source = op.src if is_view else as_contiguous(rewriter, op.src)
     rewriter.replace(op, memref.CollapseShapeOp(source, op.reassociation))
 
 
-def _groups_are_contiguous(type_: MemRefType, groups: Reassociation) -> bool:
+def groups_are_contiguous(type_: MemRefType, groups: Reassociation) -> bool:
     strides = memref.layouts.strides_of(type_).strides
     for group in groups:
         for outer, inner in itertools.pairwise(dim for dim in group if type_.shape[dim] != 1):

@@ -5,9 +5,17 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Annotated
 
-from pyopt.dialects import affine, arith, linalg, tensor
-from pyopt.dialects.linalg.primitives import inverse_permutation
+from pyopt.dialects import arith, linalg, tensor
 from pyopt.dialects.linalg.structured import element_of
+from pyopt.dialects.tensor.sizes import destination_of
+from pyopt.fusion.generics import (
+    MappedOperand,
+    copy_body,
+    inverse,
+    is_one_to_one,
+    mapped_operands,
+    sized_loops,
+)
 from pyopt.ir import (
     AffineDim,
     AffineMap,
@@ -25,9 +33,10 @@ from pyopt.ir import (
 )
 from pyopt.lowering.linalg_generalize import generalize
 from pyopt.passes import CompileOptions, register_pass
+from pyopt.target.costs import cost_of
 
-# An operand, and the map from the consumer's loops to its indices.
-MappedOperand = tuple[Value, AffineMap]
+_CHEAP = 4  # additions, which cost less than to store an element and to load it
+_LARGE_BODY = 64  # ops, beyond which a body takes in nothing that is also computed elsewhere
 
 
 def _splat_of(value: Value) -> TypedAttr | None:
@@ -65,21 +74,13 @@ class _FusedBody:
             for argument, access in zip(producer.body.arguments, accesses, strict=True)
             if argument.users
         }
-        for op in producer.body.ops[:-1]:
-            if isinstance(op, linalg.IndexOp):
-                counters = [self.b.value(linalg.IndexOp(d)) for d in range(map_.num_dims)]
-                counter = to_loops.with_results([to_loops.results[op.dim]])
-                mapping[op.result] = self.b.folded(affine.ApplyOp(counter, counters))
-            else:
-                self.b.clone(op, mapping)
-        yielded = producer.body.terminator.operands[result.index]
-        return mapping.get(yielded, yielded)
+        return copy_body(self.b, producer, mapping, to_loops)[result.index]
 
     def finish(self, elements: Iterable[Value], spare: Sequence[MappedOperand]) -> None:
         """`elements` stand for the former inputs. Some of `spare` stay, to give loops a size."""
         for value, map_ in spare:
-            sized = _sized_loops([*self._elements, *self._outputs])
-            if not _sized_loops([(value, map_)]) <= sized:
+            sized = sized_loops([*self._elements, *self._outputs])
+            if not sized_loops([(value, map_)]) <= sized:
                 self._input(value, map_)
         for argument, element in zip(self._former, elements, strict=True):
             argument.replace_uses_with(element)
@@ -93,17 +94,12 @@ class _FusedBody:
                 op.erase()
 
 
-def _sized_loops(accesses: Sequence[MappedOperand]) -> set[int]:
-    return {e.position for _, map_ in accesses for e in map_.results if isinstance(e, AffineDim)}
-
-
 def _producer_accesses(result: OpResult, map_: AffineMap) -> tuple[AffineMap, list[MappedOperand]]:
     """The map from the consumer's loops to the producer's, and what the producer reads there."""
     producer = result.defining_op
     assert isinstance(producer, linalg.StructuredOp)
     maps = producer.indexing_maps
-    order = inverse_permutation(maps[producer.num_inputs + result.index].dim_positions or ())
-    to_loops = map_.with_results(map_.results[dim] for dim in order)
+    to_loops = inverse(maps[producer.num_inputs + result.index]).compose(map_)
     return to_loops, [
         (v, m.compose(to_loops)) for v, m in zip(producer.operands, maps, strict=True)
     ]
@@ -148,16 +144,57 @@ def _is_worthwhile(result: OpResult, consumer: linalg.StructuredOp, recompute: b
     if only_moves and max(read_ranks, default=0) < producer.num_loops:
         return True
     uses = [use for value in producer.results for use in _readers(value)]
-    if any(user is not consumer or number >= consumer.num_inputs for user, number in uses):
-        return False
+    if any(user is not consumer for user, _ in uses):
+        return len(consumer.body.ops) < _LARGE_BODY and _is_cheaper_to_repeat(producer, uses)
     maps = {consumer.indexing_maps[number] for _, number in uses}
+    is_updated = any(number >= consumer.num_inputs for _, number in uses)
+    if is_updated and not all(map(is_one_to_one, maps)):
+        return False
     is_read_once = all(len(map_.dim_positions or ()) == consumer.num_loops for map_ in maps)
     is_run_once = producer.block is consumer.block
     return len(maps) == 1 and is_run_once and (recompute or is_read_once)
 
 
+def _is_cheaper_to_repeat(
+    producer: linalg.StructuredOp, uses: Iterable[tuple[Operation, int]]
+) -> bool:
+    """Whether every reader can compute it in few steps, from one tensor that is as large."""
+    maps = [map_ for number, map_ in enumerate(producer.indexing_maps) if producer.reads(number)]
+    steps = producer.body.ops
+    if sum(map(is_one_to_one, maps)) > 1 or sum(map(cost_of, steps)) > _CHEAP:
+        return False
+    if any(op.regions or isinstance(op, tensor.ExtractOp) for op in steps):
+        return False
+    in_order = all(m.dim_positions == tuple(sorted(m.dim_positions or ())) for m in maps)
+    return in_order and all(
+        isinstance(user, linalg.StructuredOp)
+        and user.block is producer.block
+        and is_one_to_one(user.indexing_maps[number])
+        for user, number in uses
+    )
+
+
+def _read_outputs_as_inputs(consumer: linalg.StructuredOp, recompute: bool) -> linalg.StructuredOp:
+    """Of those that are updated element by element, if their producers can then be fused."""
+    for index in range(consumer.num_outputs):
+        number = consumer.num_inputs + index
+        value, map_ = mapped_operands(consumer)[number]
+        if not (consumer.reads(number) and is_one_to_one(map_) and isinstance(value, OpResult)):
+            continue
+        if not _is_legal(value, map_) or not _is_worthwhile(value, consumer, recompute):
+            continue
+        consumer = generalize(consumer)
+        maps, body, count = consumer.indexing_maps, consumer.body, consumer.num_inputs
+        body.arguments[number].replace_uses_with(body.add_argument(element_of(value), index=count))
+        consumer.ins = [*consumer.ins, value]
+        consumer.stated_maps = (*maps[:count], map_, *maps[count:])
+        consumer.set_operand(number + 1, destination_of(value) or value)
+    return consumer
+
+
 def _fuse_inputs(consumer: linalg.StructuredOp, recompute: bool) -> linalg.GenericOp | None:
     """Makes `consumer` a generic op that computes some of its inputs, if there are any such."""
+    consumer = _read_outputs_as_inputs(consumer, recompute)
     accesses = list(zip(consumer.inputs, consumer.indexing_maps, strict=False))
     fusable: dict[MappedOperand, OpResult] = {
         (value, map_): value
@@ -196,7 +233,7 @@ def fuse_elementwise_ops(
     root: Operation,
     options: CompileOptions,
     *,
-    only_profitable: Annotated[bool, "never compute an element more than once"] = False,
+    only_profitable: Annotated[bool, "compute only cheap elements more than once"] = False,
 ) -> None:
     """Compute elementwise ops on tensors inside the structured ops that read them."""
     # From the last op back, so that a chain is copied once, and not once for each link.

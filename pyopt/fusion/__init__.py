@@ -1,0 +1,1 @@
+"""Rewrites of a graph of linalg ops, after which it passes over less memory."""
