@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from pyopt.backend.runtime.faults import Fault, require
+from pyopt.backend.runtime.faults import NAMED_FAULTS, Fault, require
 from pyopt.backend.translation.translator import Translator, translates
 from pyopt.dialects import cf
-from pyopt.ir import BranchLike
+from pyopt.ir import BranchLike, StringAttr
 
 
 def _follow(t: Translator, op: BranchLike, edge: int) -> None:
@@ -40,4 +40,6 @@ def _switch(t: Translator, op: cf.SwitchOp) -> None:
 @translates(cf.AssertOp)
 def _assert(t: Translator, op: cf.AssertOp) -> None:
     fault = Fault.BOUNDS if cf.OUT_OF_BOUNDS in op.attributes else Fault.ASSERTION
+    if isinstance(raised := op.attributes.get(cf.RAISES), StringAttr):
+        fault = NAMED_FAULTS.get(raised.value, fault)
     require(t, op, t[op.arg], "%s", t.unit.string(op.msg), fault=fault)

@@ -30,6 +30,26 @@ class Fault(IntEnum):
     MEMORY = 6
     RECURSION = 7
     DEVICE = 8
+    TYPE = 9
+    UNBOUND = 10
+    RUNTIME = 11
+    NOT_IMPLEMENTED = 12
+    LINEAR_ALGEBRA = 13
+
+
+# By the name of the exception that it becomes in Python.
+NAMED_FAULTS = {
+    "IndexError": Fault.BOUNDS,
+    "ValueError": Fault.VALUE,
+    "ZeroDivisionError": Fault.ZERO_DIVISION,
+    "OverflowError": Fault.OVERFLOW,
+    "RecursionError": Fault.RECURSION,
+    "TypeError": Fault.TYPE,
+    "UnboundLocalError": Fault.UNBOUND,
+    "RuntimeError": Fault.RUNTIME,
+    "NotImplementedError": Fault.NOT_IMPLEMENTED,
+    "LinAlgError": Fault.LINEAR_ALGEBRA,
+}
 
 
 def recovers(code: Code) -> bool:

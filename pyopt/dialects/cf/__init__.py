@@ -31,6 +31,10 @@ from pyopt.ir import (
 
 # Marks an assertion, or a division that traps in its place, as a test of sizes or subscripts.
 OUT_OF_BOUNDS = "pyopt.out_of_bounds"
+# Names the exception that an assertion becomes in Python.
+RAISES = "pyopt.raises"
+# Marks an assertion on indices that may fail earlier than it stands, if it is sure to fail.
+HOISTABLE = "pyopt.hoistable"
 
 
 class AssertOp(Operation, name="cf.assert"):

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from numpy.linalg import LinAlgError
+
 from pyopt.backend.runtime.faults import Fault
 
 
@@ -18,4 +20,9 @@ EXCEPTIONS: dict[int, type[Exception]] = {
     Fault.MEMORY: MemoryError,
     Fault.RECURSION: RecursionError,
     Fault.DEVICE: RuntimeError,
+    Fault.TYPE: TypeError,
+    Fault.UNBOUND: UnboundLocalError,
+    Fault.RUNTIME: RuntimeError,
+    Fault.NOT_IMPLEMENTED: NotImplementedError,
+    Fault.LINEAR_ALGEBRA: LinAlgError,
 }

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from pyopt.analysis.index import ONE, ZERO, Index, Variable, evaluate_map, maximum, minimum, product
 from pyopt.analysis.memory.extents import reinterpreted_buffer
-from pyopt.dialects import bufferization, linalg, memref, tensor, vector
+from pyopt.dialects import bufferization, cf, linalg, memref, tensor, vector
 from pyopt.dialects.dimensions import DimLike
 from pyopt.dialects.prefetching import Prefetching
 from pyopt.dialects.reshapes import ExpandingOp
@@ -81,6 +81,11 @@ def _one_shape(op: Operation, reader: SizeReader) -> Claims:
 def _cast(op: Operation, reader: SizeReader) -> Claims:
     if isinstance(op.operands[0].type, ShapedType) and isinstance(op.result.type, ShapedType):
         yield from _same_sizes(reader.sizes(op.operands[0]), reader.sizes(op.result))
+
+
+def _assertion(op: cf.AssertOp, reader: SizeReader) -> Claims:
+    margins = reader.conditions(op.arg) if cf.HOISTABLE in op.attributes else None
+    return (Claim(op.msg, margin) for margin in margins or ())
 
 
 def _made_sizes(op: SizedByOperands, reader: SizeReader) -> Claims:
@@ -271,6 +276,7 @@ _RULES: list[tuple[Any, Callable[[Any, SizeReader], Claims]]] = [
     (Elementwise | memref.CopyOp | linalg.SoftmaxOp, _one_shape),
     (bufferization.MaterializeInDestinationOp, _one_shape),
     (tensor.CastOp | memref.CastOp, _cast),
+    (cf.AssertOp, _assertion),
     (SizedByOperands, _made_sizes),
     (linalg.StructuredOp, _structured),
     (linalg.RelayoutOp, _relayout),

@@ -19,12 +19,13 @@ from pyopt.ir import (
     Value,
 )
 from pyopt.ir.declarations.loops import PINNED
-from pyopt.memory.bounds.claims import has_irregular_lanes
+from pyopt.memory.bounds.claims import claims_of, has_irregular_lanes
 from pyopt.memory.bounds.conditions import emit_passes
 from pyopt.memory.bounds.hoisting import Cases, Test, values_in
 from pyopt.memory.bounds.lanes import emit_lanes_pass
 from pyopt.memory.bounds.levels import loaded_among, outermost_loop
 from pyopt.memory.bounds.planning import Check, CheckPlanner
+from pyopt.memory.bounds.readers import SizeReader
 from pyopt.memory.bounds.views import probe_views
 from pyopt.passes import CompileOptions, register_pass
 
@@ -59,6 +60,22 @@ def assert_in_bounds(
             probe.erase()
 
 
+def hoist_assertions(function: func.FuncOp) -> None:
+    """Takes those that are marked so out of their loops, which they would keep from a schedule."""
+    marked = [op for op in function.find(cf.AssertOp) if cf.HOISTABLE in op.attributes]
+    in_loops = [op for op in marked if outermost_loop(op)]
+    hoisted = dict.fromkeys(op for op in in_loops if claims_of(op, SizeReader()))
+    for op in marked:
+        if op not in hoisted:
+            del op.attributes[cf.HOISTABLE]
+    if hoisted:
+        planner = CheckPlanner(list(hoisted))
+        _Inserter(planner, function).insert(planner.checks())
+    for op in function.find(cf.AssertOp):
+        if cf.HOISTABLE in op.attributes:
+            op.erase()
+
+
 def _host_ops(parent: Operation) -> Iterator[Operation]:
     for op in (op for region in parent.regions for block in region.blocks for op in block.ops):
         yield op
@@ -68,6 +85,10 @@ def _host_ops(parent: Operation) -> Iterator[Operation]:
 
 def _assert(b: Builder, passes: Value, op: Operation, complaint: str) -> Operation:
     b.loc = op.loc
+    if isinstance(op, cf.AssertOp):
+        moved = b.insert(op.recreate([passes]))
+        del moved.attributes[cf.HOISTABLE]
+        return moved
     assertion = b.insert(cf.AssertOp(passes, f"'{op.name}' {complaint}"))
     assertion.attributes[cf.OUT_OF_BOUNDS] = UNIT
     return assertion
@@ -80,7 +101,7 @@ class _Inserter:
         self._ends: dict[Operation | Block, Operation] = {}  # the last test after each op
         self._own_assertions: dict[Operation | None, Operation] = {}  # the last one before each op
         for op in function.body.walk():
-            if isinstance(op.prev, cf.AssertOp):
+            if isinstance(op.prev, cf.AssertOp) and cf.HOISTABLE not in op.prev.attributes:
                 self._own_assertions[op] = op.prev
             elif op.prev in self._own_assertions:
                 self._own_assertions[op] = self._own_assertions[op.prev]

@@ -1,0 +1,1 @@
+"""NumPy's arrays: where their elements are, views of them, and loops over them."""

@@ -1,0 +1,168 @@
+"""Makes arrays of nested sequences, computes element by element, and assigns."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from pyopt.analysis.index import ZERO, Index
+from pyopt.frontend.arrays.shapes import broadcast_shape, broadcast_to, same_size, shape_of
+from pyopt.frontend.arrays.storage import (
+    COSTLY,
+    NdArray,
+    Position,
+    computed,
+    copied,
+    for_each,
+    is_small,
+    uninitialized,
+)
+from pyopt.frontend.interface import DType, NumberType
+from pyopt.frontend.numbers import ufuncs
+from pyopt.frontend.numbers.arithmetic import apply_ufunc, is_simple_exponent, resolve
+from pyopt.frontend.numbers.types import FLOAT64, describe, is_number, number_type
+from pyopt.frontend.writer import Thing, Writer
+from pyopt.memory.views.algebra import ViewDimension
+
+
+def as_array(w: Writer, thing: Thing, dtype: DType | None = None) -> NdArray:
+    """As `np.asarray`."""
+    if isinstance(thing, NdArray):
+        if thing.is_list or (dtype is not None and dtype != thing.dtype):
+            return copied(w, thing, dtype)
+        return thing
+    if is_number(thing):
+        return computed(w, (), dtype or number_type(thing).dtype, lambda _: thing)
+    if isinstance(thing, tuple | list):
+        return stacked(w, [as_array(w, item, dtype) for item in thing], dtype)
+    if getattr(thing, "is_range", False):
+        return as_array(w, w.call(list, thing), dtype)
+    raise w.error(f"expected an array or a number, not {describe(thing)}")
+
+
+def stacked(w: Writer, items: Sequence[NdArray], dtype: DType | None = None) -> NdArray:
+    message = "the items of an array must have one shape"
+    shape = items[0].shape if items else ()
+    for item in items[1:]:
+        if item.ndim != len(shape):
+            w.fail(ValueError, message)
+        shape = tuple(same_size(w, *pair, message) for pair in zip(shape, item.shape, strict=True))
+    dtype = dtype or (np.result_type(*(item.dtype for item in items)) if items else FLOAT64)
+    whole = (Index(len(items)), *shape)
+    if is_small(whole):
+        return computed(w, whole, dtype, lambda at: items[at[0].constant].element(w, at[1:]))
+    result = uninitialized(w, whole, dtype)
+    for number, item in enumerate(items):
+        fill(w, row_of(result, Index(number)), item)
+    return result
+
+
+def row_of(array: NdArray, row: Index) -> NdArray:
+    axes = list(map(ViewDimension, range(1, array.ndim)))
+    return array.viewed([row, *[ZERO] * len(axes)], axes, array.shape[1:])
+
+
+def operand(w: Writer, thing: Thing) -> Thing:
+    """A number, or an array that has dimensions."""
+    return thing if is_number(thing) else unwrapped(w, as_array(w, thing))
+
+
+def unwrapped(w: Writer, array: NdArray) -> Thing:
+    return array if array.ndim else array.element(w, ())
+
+
+def element_type(thing: Thing) -> NumberType:
+    return NumberType(thing.dtype) if isinstance(thing, NdArray) else number_type(thing)
+
+
+def mapped(
+    w: Writer, function: Callable[..., Thing], dtype: DType, *operands: Thing, cost: int = 1
+) -> Thing:
+    """`function` of the elements of `operands`, which are broadcast."""
+    if not any(isinstance(x, NdArray) for x in operands):
+        return function(*operands)
+    shape = broadcast_shape(w, list(map(shape_of, operands)))
+    views = [broadcast_to(w, x, shape) if isinstance(x, NdArray) else x for x in operands]
+
+    def at(position: Position) -> Thing:
+        return function(*(x.element(w, position) if isinstance(x, NdArray) else x for x in views))
+
+    return computed(w, shape, dtype, at, views, cost)
+
+
+def ufunc_of(w: Writer, ufunc: np.ufunc, *things: Thing) -> Thing:
+    operands = [operand(w, thing) for thing in things]
+    if all(map(is_number, operands)):
+        return apply_ufunc(w, ufunc, *operands)
+    loop = resolve(w, ufunc, list(map(element_type, operands)))
+    is_cheap = loop.name in ufuncs.CHEAP
+    if ufunc is np.power:
+        is_cheap = is_simple_exponent(operands[1]) and operands[1] >= 1
+        if loop.result.dtype.kind == "i":
+            least = w.call(np.min, operands[1], initial=0)
+            apply_ufunc(w, ufunc, np.int64(1), least)  # which refuses a negative one
+    cost = 1 if is_cheap else COSTLY
+    return mapped(w, lambda *xs: loop(w, *xs), loop.result.dtype, *operands, cost=cost)
+
+
+def expect_writable(w: Writer, target: NdArray) -> None:
+    if not target.is_writable:
+        w.fail(ValueError, "the array is read-only")
+
+
+def assign(w: Writer, target: NdArray, thing: Thing) -> None:
+    """As `target[...] = thing`."""
+    expect_writable(w, target)
+    source = operand(w, thing)
+    if element_type(source).dtype.kind == "c" and target.dtype.kind not in "bc":
+        raise w.error(f"cannot store a complex number in an array of {target.dtype}; take .real")
+    if isinstance(source, NdArray):
+        source = broadcast_to(w, source, target.shape)
+    fill(w, target, source)
+    target.data.note_change(w)
+
+
+def fill(w: Writer, target: NdArray, source: Thing) -> None:
+    """Stores a number, or an array of the same shape, which may overlap the target."""
+    target.data.stored(w)
+    if not isinstance(source, NdArray):
+        for_each(w, target.shape, lambda at: target.store(w, at, source))
+        return
+    if is_small(target.shape):
+        source = copied(w, replace(source, shape=target.shape))
+    conflicts: list[bool] = []
+
+    def copy(position: Position) -> None:
+        w.loads = []
+        element, place = source.element(w, position), target.embedding.position(position)
+        for data, read in w.loads:
+            if not data.memories.isdisjoint(target.data.memories):
+                conflicts.append(data is not target.data or _may_be_ahead(position, place, read))
+        target.store(w, position, element)
+
+    start = w.mark()
+    for_each(w, target.shape, copy)
+    if any(conflicts):
+        w.erase_since(start)
+        source = copied(w, source)
+        source.data.stored(w)
+        for_each(w, target.shape, copy)
+
+
+def _may_be_ahead(position: Position, written: Position, read: Position) -> bool:
+    """Whether one point of a loop may read what another writes.
+
+    It cannot if the places agree wherever the loop moves, as two rows of a matrix do.
+    """
+    counters = {leaf for index in position for leaf in index.leaves()}
+    if not counters or len(counters) < len(position):
+        # The points along an unrolled dimension differ by a number.
+        moving = [True] * len(written)
+    else:
+        moving = [not counters.isdisjoint(index.leaves()) for index in written]
+    pairs = list(zip(written, read, moving, strict=True))
+    if any(not moves and (first - second).static for first, second, moves in pairs):
+        return False
+    return any(moves and first != second for first, second, moves in pairs)

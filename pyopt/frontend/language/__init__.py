@@ -1,0 +1,1 @@
+"""Python itself: its statements, expressions, scopes and calls."""

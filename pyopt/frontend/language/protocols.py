@@ -1,0 +1,293 @@
+"""What Python's operators, subscripts, tests and loops do with each kind of thing."""
+
+from __future__ import annotations
+
+import ast
+import operator
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from pyopt.analysis.index import ZERO, Index, product
+from pyopt.frontend.arrays import subscripts
+from pyopt.frontend.arrays.elementwise import as_array, assign, row_of, ufunc_of, unwrapped
+from pyopt.frontend.arrays.storage import NdArray
+from pyopt.frontend.interface import NumberType
+from pyopt.frontend.language.control import Truth
+from pyopt.frontend.language.scopes import Conflict, Generator, Maybe, Series
+from pyopt.frontend.numbers.arithmetic import apply_operator
+from pyopt.frontend.numbers.types import (
+    BOOL,
+    PYTHON_BOOL,
+    DynamicNumber,
+    as_index,
+    as_type,
+    describe,
+    from_index,
+    is_integer,
+    is_number,
+    number_type,
+)
+from pyopt.frontend.writer import Dynamic, StaticNeededError, Thing, Writer
+from pyopt.ir import constant_int
+
+Operator = tuple[Callable[..., Any], Any]
+OPERATORS: dict[type[ast.AST], Operator] = {
+    ast.Add: (operator.add, np.add),
+    ast.Sub: (operator.sub, np.subtract),
+    ast.Mult: (operator.mul, np.multiply),
+    ast.MatMult: (operator.matmul, np.matmul),
+    ast.Div: (operator.truediv, np.divide),
+    ast.FloorDiv: (operator.floordiv, np.floor_divide),
+    ast.Mod: (operator.mod, np.remainder),
+    ast.Pow: (operator.pow, np.power),
+    ast.LShift: (operator.lshift, np.left_shift),
+    ast.RShift: (operator.rshift, np.right_shift),
+    ast.BitAnd: (operator.and_, np.bitwise_and),
+    ast.BitOr: (operator.or_, np.bitwise_or),
+    ast.BitXor: (operator.xor, np.bitwise_xor),
+    ast.USub: (operator.neg, np.negative),
+    ast.UAdd: (operator.pos, np.positive),
+    ast.Invert: (operator.invert, np.invert),
+    ast.Eq: (operator.eq, np.equal),
+    ast.NotEq: (operator.ne, np.not_equal),
+    ast.Lt: (operator.lt, np.less),
+    ast.LtE: (operator.le, np.less_equal),
+    ast.Gt: (operator.gt, np.greater),
+    ast.GtE: (operator.ge, np.greater_equal),
+}
+MOST_UNROLLED = 512
+
+
+def is_static(thing: Thing) -> bool:
+    if isinstance(thing, tuple | list):
+        return all(map(is_static, thing))
+    if isinstance(thing, slice):
+        return is_static((thing.start, thing.stop, thing.step))
+    return (
+        is_static(list(thing.values()))
+        if isinstance(thing, dict)
+        else not isinstance(thing, Dynamic)
+    )
+
+
+def is_sequence(thing: Thing) -> bool:
+    return isinstance(thing, tuple | list) or (isinstance(thing, NdArray) and thing.is_list)
+
+
+def present(w: Writer, thing: Thing) -> Thing:
+    """For a use that None would not survive."""
+    if isinstance(thing, Conflict):
+        raise w.error(f"this value {thing.reason}")
+    if isinstance(thing, Maybe):
+        w.require(thing.is_present, TypeError, "a value is None")
+        return thing.thing
+    return thing
+
+
+def operate(w: Writer, kind: type[ast.AST], *operands: Thing) -> Thing:
+    function, ufunc = OPERATORS[kind]
+    has_array = any(isinstance(x, NdArray) and not x.is_list for x in operands)
+    if not has_array and any(map(is_sequence, operands)):
+        return _on_sequences(w, kind, *operands)
+    if is_static(operands):
+        try:
+            with np.errstate(all="ignore"):
+                return function(*operands)
+        except (ArithmeticError, ValueError) as error:
+            # Floats follow NumPy, and go on with an infinity or a NaN.
+            if kind is not ast.Div and all(isinstance(x, int) for x in operands):
+                if kind is not ast.Pow:
+                    w.fail(type(error), str(error))
+                operands = (float(operands[0]), *operands[1:])
+        except TypeError as error:
+            raise w.error(str(error)) from None
+    elif kind in (ast.Eq, ast.NotEq) and any(x is None or isinstance(x, str) for x in operands):
+        return kind is ast.NotEq
+    if kind is ast.MatMult:
+        return w.call(ufunc, *operands)
+    if all(map(is_number, operands)):
+        return apply_operator(w, ufunc, *operands)
+    return ufunc_of(w, ufunc, *operands)
+
+
+def _on_sequences(w: Writer, kind: type[ast.AST], *operands: Thing) -> Thing:
+    sequences = [x for x in operands if isinstance(x, tuple | list)]
+    if kind in (ast.Eq, ast.NotEq) and len(sequences) == 2 and not is_static(operands):
+        left, right = sequences
+        is_equal: Thing = len(left) == len(right) and isinstance(left, list) == isinstance(
+            right, list
+        )
+        for pair in zip(left, right, strict=True) if is_equal else ():
+            is_equal = operate(w, ast.BitAnd, is_equal, w.call(bool, operate(w, ast.Eq, *pair)))
+        return is_equal if kind is ast.Eq else operate(w, ast.BitXor, is_equal, True)
+    is_rearranged = kind in (ast.Add, ast.Mult) and not any(
+        isinstance(x, Dynamic) for x in operands
+    )
+    if is_static(operands) or is_rearranged:
+        try:
+            result = OPERATORS[kind][0](*operands)
+        except TypeError as error:
+            raise w.error(f"{error}; convert the list or tuple with np.array()") from None
+        return w.own(result) if isinstance(result, list) else result
+    raise StaticNeededError(
+        w.b.loc, "this is not supported on a list or tuple; use an array, such as np.zeros(n)"
+    )
+
+
+def operate_in_place(w: Writer, kind: type[ast.AST], target: Thing, other: Thing) -> Thing:
+    if isinstance(target, list):
+        w.expect_changeable(target)
+        target[:] = operate(w, kind, target, w.call(list, other) if kind is ast.Add else other)
+    elif isinstance(target, NdArray) and not target.is_list:
+        assign_result(w, target, operate(w, kind, target, other))
+    else:
+        return operate(w, kind, target, other)
+    return target
+
+
+def assign_result(w: Writer, target: NdArray, result: Thing) -> None:
+    """As a ufunc writes to its `out`."""
+    dtype = result.dtype if isinstance(result, NdArray) else number_type(result).dtype
+    if not np.can_cast(dtype, target.dtype, "same_kind"):
+        raise w.error(f"cannot update an array of {target.dtype} with {dtype}; use astype()")
+    if isinstance(result, NdArray) and result.ndim > target.ndim:
+        w.fail(ValueError, "the result has more dimensions than the array that is to take it")
+    assign(w, target, result)
+
+
+def only_element(w: Writer, array: NdArray, message: str) -> Thing:
+    if product(array.shape).static != 1:
+        raise w.error(message)
+    return array.element(w, [ZERO] * array.ndim)
+
+
+def truth_of(w: Writer, thing: Thing) -> Truth:
+    if isinstance(thing, Maybe):
+        inner = boolean(truth_of(w, thing.thing))
+        thing = operate(w, ast.BitAnd, boolean(thing.is_present), inner)
+    thing = present(w, thing)
+    if isinstance(thing, Series | NdArray) and (is_sequence(thing) or isinstance(thing, Series)):
+        thing = from_index(w, length_of(w, thing))
+    if isinstance(thing, NdArray):
+        thing = only_element(w, thing, "an array is neither true nor false; use any() or all()")
+    if isinstance(thing, DynamicNumber) and thing.type.dtype != BOOL:
+        thing = operate(w, ast.NotEq, thing, 0)
+    if not isinstance(thing, DynamicNumber):
+        return bool(thing)
+    return thing.value if (known := constant_int(thing.value)) is None else bool(known)
+
+
+def boolean(truth: Truth) -> Thing:
+    return truth if isinstance(truth, bool) else DynamicNumber(truth, PYTHON_BOOL)
+
+
+# Sequences
+
+
+def counting(w: Writer, start: Index, stop: Index, step: Index) -> Series:
+    if step == 1:
+        return Series(stop, lambda n: from_index(w, n), first=start, is_range=True)
+    trips = subscripts.trip_count(w, stop - start, step)
+
+    def at(ordinal: Index) -> Thing:
+        if step.static is not None:  # that it has not reached the end is hard to prove
+            left = stop - start - ordinal * step
+            w.facts.assume_natural(w.b.block, [(left if step.constant > 0 else -left) - 1])
+        return from_index(w, start + ordinal * step)
+
+    return Series(trips, at, is_range=True)
+
+
+def iterable(w: Writer, thing: Thing) -> Sequence[Thing] | Series:
+    match thing:
+        case tuple() | list() | dict() | str():
+            return list(thing)
+        case range():
+            return counting(w, Index(thing.start), Index(thing.stop), Index(thing.step))
+        case Series():
+            return thing
+        case Generator():
+            return iterable(w, thing.as_list())
+        case NdArray() if thing.ndim:
+            return Series(thing.shape[0], lambda n: unwrapped(w, row_of(thing, n)), [thing])
+    raise w.error(f"cannot iterate over {describe(thing)}")
+
+
+def length_of(w: Writer, thing: Thing) -> Index:
+    items = iterable(w, thing)
+    return w.as_size(items.end - items.first) if isinstance(items, Series) else Index(len(items))
+
+
+def listed(w: Writer, thing: Thing) -> Sequence[Thing]:
+    """Its items, whose number must be known."""
+    if not isinstance(items := iterable(w, thing), Series):
+        return items
+    if (count := length_of(w, items).static) is None or count > MOST_UNROLLED:
+        message = "the number of these items must be small and known when compiling"
+        raise StaticNeededError(w.b.loc, f"{message}; loop over them, or use an array")
+    return [items.item(Index(number)) for number in range(count)]
+
+
+def unpacked(w: Writer, thing: Thing, count: int) -> Sequence[Thing]:
+    items = iterable(w, thing)
+    w.require_equal(length_of(w, items), Index(count), f"expected {count} values to unpack")
+    return [items.item(Index(n)) for n in range(count)] if isinstance(items, Series) else items
+
+
+def _static_key(w: Writer, key: Thing) -> Any:
+    if not is_static(key):
+        message = "this subscript must be known when compiling; use an array for the list or tuple"
+        raise StaticNeededError(w.b.loc, message)
+    return key
+
+
+def get_item(w: Writer, holder: Thing, key: Thing) -> Thing:
+    if isinstance(holder, NdArray):
+        return subscripts.get_item(w, holder, _as_subscript(w, key))
+    if isinstance(holder, Series | range) and is_integer(key):
+        series, size = iterable(w, holder), length_of(w, holder)
+        subscripts.require_within(w, ordinal := subscripts.wrapped(w, as_index(w, key), size), size)
+        assert isinstance(series, Series)
+        return series.item(ordinal)
+    if not isinstance(holder, tuple | list | dict | str):
+        raise w.error(f"{describe(holder)} takes no subscript")
+    if isinstance(key, DynamicNumber) and not isinstance(holder, dict):
+        types = {number_type(item) if is_number(item) else None for item in holder}
+        if len(types) == 1 and isinstance(type_ := types.pop(), NumberType):
+            return as_type(w, subscripts.get_item(w, as_array(w, holder), key), type_)
+    try:
+        item = holder[_static_key(w, key)]
+    except IndexError as error:
+        w.fail(IndexError, str(error))
+    except (KeyError, TypeError) as error:
+        raise w.error(f"{type(error).__name__}: {error}") from None
+    return w.own(item) if isinstance(key, slice) and isinstance(item, list) else item
+
+
+def _as_subscript(w: Writer, key: Thing) -> Thing:
+    return tuple(present(w, item) for item in key) if isinstance(key, tuple) else key
+
+
+def set_item(w: Writer, holder: Thing, key: Thing, thing: Thing) -> None:
+    if isinstance(holder, NdArray) and not holder.is_list:
+        subscripts.set_item(w, holder, _as_subscript(w, key), present(w, thing))
+    elif isinstance(holder, list | dict):
+        w.expect_changeable(holder)
+        try:
+            holder[_static_key(w, key)] = listed(w, thing) if isinstance(key, slice) else thing
+        except IndexError as error:
+            w.fail(IndexError, str(error))
+    else:
+        raise w.error(f"cannot assign to an item of {describe(holder)}; use an array")
+
+
+def update_item(
+    w: Writer, kind: type[ast.AST], holder: Thing, key: Thing, old: Thing, other: Thing
+) -> None:
+    """The end of `holder[key] += other`, where `old` is `holder[key]`."""
+    new = operate_in_place(w, kind, old, other)
+    is_view = isinstance(holder, NdArray) and getattr(old, "data", None) is holder.data
+    if not (is_view or (new is old and isinstance(holder, list | dict))):
+        set_item(w, holder, key, new)

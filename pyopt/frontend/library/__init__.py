@@ -1,0 +1,1 @@
+"""The functions and methods of Python and NumPy that translated code may call."""

@@ -1,0 +1,96 @@
+"""The attributes and methods of arrays, numbers and containers."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import numpy as np
+
+from pyopt.frontend.arrays.elementwise import as_array, assign, element_type
+from pyopt.frontend.arrays.shapes import flattened
+from pyopt.frontend.arrays.storage import NdArray, copied
+from pyopt.frontend.interface import ABSENT
+from pyopt.frontend.language.protocols import listed, only_element
+from pyopt.frontend.language.scopes import Applied, Builtin
+from pyopt.frontend.language.surroundings import OutsideReader
+from pyopt.frontend.library.python import as_python
+from pyopt.frontend.library.registry import static
+from pyopt.frontend.numbers.types import describe, is_number
+from pyopt.frontend.writer import Dynamic, Thing, Writer
+from pyopt.ir import did_you_mean
+
+
+def _spread(function: Thing) -> Callable[..., Thing]:
+    """The method also takes the items of its tuple as arguments."""
+    return lambda w, a, *items: w.call(function, a, *(items if len(items) < 2 else [items]))
+
+
+_ATTRIBUTES: dict[str, Thing] = {
+    "shape": np.shape,
+    "ndim": np.ndim,
+    "size": np.size,
+    "real": np.real,
+    "imag": np.imag,
+    "T": np.transpose,
+    "mT": Builtin(lambda w, a: w.call(np.swapaxes, a, -1, -2)),
+    "dtype": Builtin(lambda w, a: element_type(a).dtype),
+}
+_AS_IN_NUMPY = """all any argmax argmin argsort astype clip conj conjugate cumprod cumsum
+    diagonal dot max mean min nonzero prod ravel repeat round searchsorted squeeze
+    std sum swapaxes take trace var"""
+_METHODS: dict[str, Thing] = {name: getattr(np, name) for name in _AS_IN_NUMPY.split()}
+_OTHERS: dict[str, Callable[..., Thing]] = {
+    "copy": lambda w, a: a if is_number(a) else copied(w, a),
+    "fill": lambda w, a, value: assign(w, as_array(w, a), value),
+    "flatten": lambda w, a: flattened(w, copied(w, as_array(w, a))),
+    "item": lambda w, a: as_python(w, only_element(w, as_array(w, a), "expected one element")),
+    "reshape": _spread(np.reshape),
+    "sort": lambda w, a, axis=-1: assign(w, a, w.call(np.sort, a, axis)),
+    "transpose": _spread(np.transpose),
+}
+_METHODS |= {name: Builtin(method, name) for name, method in _OTHERS.items()}
+_CHANGING = ("append", "extend", "insert", "pop", "reverse", "clear", "update")
+_READING = ("copy", "get", "items", "keys", "values")
+
+
+def _container_method(w: Writer, holder: Thing, name: str, *arguments: Thing) -> Thing:
+    if name in _CHANGING:
+        w.expect_changeable(holder)
+    if name in ("insert", "pop", "get"):
+        static(w, arguments[:1], "this key")
+    try:
+        result = getattr(holder, name)(
+            *([listed(w, *arguments)] if name == "extend" else arguments)
+        )
+    except (LookupError, TypeError) as error:
+        raise w.error(f"{type(error).__name__}: {error}") from None
+    if name in ("items", "keys", "values"):
+        return list(result)
+    return w.own(result) if name == "copy" else result
+
+
+def attribute_of(w: Writer, outside: OutsideReader, holder: Thing, name: str) -> Thing:
+    known: list[str] = []
+    if is_number(holder) or (isinstance(holder, NdArray) and not holder.is_list):
+        if name in _ATTRIBUTES:
+            return w.call(_ATTRIBUTES[name], holder)
+        if name in _METHODS:
+            return Applied(_METHODS[name], (holder,))
+        known = [*_ATTRIBUTES, *_METHODS]
+    elif isinstance(holder, tuple | list | dict):
+        if name in getattr(holder, "_fields", ()):
+            return getattr(holder, name)
+        if name in (*_CHANGING, *_READING) and hasattr(holder, name):
+            return Applied(Builtin(_container_method), (holder, name))
+        known = list(getattr(holder, "_fields", ()))
+    elif not isinstance(holder, Dynamic):
+        if isinstance(found := outside.attribute(holder, name), property):
+            return w.call(found.fget, holder)
+        if found is not ABSENT:
+            return found
+        raise w.error(
+            f"{describe(holder)} has no attribute '{name}'{did_you_mean(name, dir(holder))}"
+        )
+    raise w.error(
+        f"'.{name}' is not supported on {describe(holder)}{did_you_mean(name, known, '.')}"
+    )

@@ -1,0 +1,1 @@
+"""The numbers of Python and NumPy: their types, and arithmetic on them."""

@@ -1,0 +1,214 @@
+"""The place at which the translator writes, with what it knows there and how it fails."""
+
+from __future__ import annotations
+
+from collections.abc import Container, Hashable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import count
+from typing import Any, NamedTuple, NoReturn, TypeAlias
+
+from pyopt.analysis.index import Index, maximum, minimum
+from pyopt.build.indices import compare, emit_value
+from pyopt.dialects import arith, cf, func
+from pyopt.dialects.builtin import ModuleOp
+from pyopt.dialects.func import libm
+from pyopt.frontend.facts import Facts
+from pyopt.ir import (
+    I1,
+    UNIT,
+    UNKNOWN_LOCATION,
+    Block,
+    Builder,
+    CompileError,
+    Operation,
+    Region,
+    StringAttr,
+    Symbols,
+    Value,
+)
+
+# What a Python expression stands for: the object itself if that is known when translating, a
+# `Dynamic` if not, or a tuple, list or dict of such things.
+Thing: TypeAlias = Any
+
+_HEAVIEST_SIZE = 24  # slices of slices would double it each time
+
+
+class Dynamic:
+    """A thing that exists only when the function runs."""
+
+    description = "a value"
+
+
+class UnreachableError(Exception):
+    """The code that was last written always raises, so nothing is to follow it."""
+
+
+class StaticNeededError(CompileError):
+    """The loop around this must be unrolled."""
+
+
+class Place(NamedTuple):
+    """A point to which the writer can return. `loop` is the innermost one of the program's."""
+
+    marker: Operation
+    loop: object
+    time: int
+
+
+@dataclass(eq=False)
+class Memory:
+    """Arrays that have none of these in common do not overlap. The numbers are times."""
+
+    born: int = -1  # if negative, others may hold it too
+    changed: int = -1
+    mutated: int = -1  # by a statement of the program's
+
+
+class Immutability(NamedTuple):
+    """An array was copied where Python would share it, which is right unless either is written."""
+
+    memories: frozenset[Memory]
+    since: int
+    remedy: Hashable  # a `CompileError`, or the key of a join that must share it after all
+
+
+class Writer:
+    def __init__(self, sharing_joins: Container[Hashable]) -> None:
+        self.sharing_joins = sharing_joins
+        self.module = ModuleOp()
+        self.symbols = Symbols()
+        self.b = Builder(self.module.body, loc=UNKNOWN_LOCATION)
+        self.facts = Facts()
+        self.call_site: Hashable = None  # with those of the calls around it
+        self.loop: object = None
+        self.loops_entered: int | None = None  # when the outermost of them was
+        self.immutable: list[Immutability] = []
+        self.copies = 1  # how often the array loop that is being written repeats its body
+        self.loads: list[tuple[Any, list[Index]]] = []  # what that has read, and where
+        # By their ids: the lists and dicts that may be changed, in the blocks that made them.
+        self.changeable: dict[int, tuple[object, Block]] = {}
+        self._clock = count()
+
+    def call(self, function: Thing, /, *arguments: Thing, **named: Thing) -> Thing:
+        """What a call in the program does."""
+        raise NotImplementedError
+
+    def now(self) -> int:
+        return next(self._clock)
+
+    @contextmanager
+    def at(self, block: Block, anchor: Operation | None = None) -> Iterator[None]:
+        outside, self.b = self.b, self.b.at(block, anchor)
+        try:
+            yield
+        finally:
+            self.b = outside
+
+    def mark(self) -> Place:
+        return Place(self.b.insert(arith.constant_op(I1, 0)), self.loop, self.now())
+
+    def erase_since(self, place: Place) -> None:
+        while (op := place.marker.next) is not self.b.anchor and op is not None:
+            op.erase()
+
+    def own(self, container: Thing) -> Thing:
+        """Of a new list or dict."""
+        self.changeable[id(container)] = container, self.b.block
+        return container
+
+    def expect_changeable(self, container: Thing) -> None:
+        if self.changeable.get(id(container), (None, None))[1] is not self.b.block:
+            raise StaticNeededError(
+                self.b.loc,
+                f"a {type(container).__name__} can be changed only in the function, loop body or "
+                "branch that made it; use an array, such as np.zeros(n)",
+            )
+
+    @contextmanager
+    def back_at(self, place: Place) -> Iterator[None]:
+        state = self.loop, self.copies, self.loads
+        self.loop, self.copies, self.loads = place.loop, 1, []
+        try:
+            with self.at(place.marker.block, place.marker):
+                self.b.loc = place.marker.loc
+                yield
+        finally:
+            self.loop, self.copies, self.loads = state
+
+    def expect_unwritten(
+        self, memories: frozenset[Memory], remedy: Hashable, since: int | None = None
+    ) -> None:
+        """What stands earlier in a loop also runs later."""
+        times = (self.loops_entered, since, self.now())
+        self.immutable.append(
+            Immutability(memories, min(time for time in times if time is not None), remedy)
+        )
+
+    def call_libm(self, symbol: str, *arguments: Value) -> Value:
+        type_ = libm.type_of(symbol)
+        if symbol not in self.symbols.table(self.module):
+            self.symbols.add(self.module, func.FuncOp(symbol, type_, Region(), private=True))
+        return self.b.value(func.CallOp(symbol, arguments, type_.results))
+
+    # Integers
+
+    def value_of(self, index: Index) -> Value:
+        value = emit_value(self.b, index)
+        self.facts.equate(value, index)
+        return value
+
+    def is_natural(self, index: Index) -> bool:
+        return self.facts.is_natural(self.b.block, index)
+
+    def are_equal(self, first: Index, second: Index) -> bool:
+        return first == second or self.facts.is_zero(self.b.block, first - second)
+
+    def least(self, first: Index, second: Index) -> Index:
+        if self.is_natural(second - first):
+            return first
+        return second if self.is_natural(first - second) else minimum(first, second)
+
+    def as_size(self, index: Index) -> Index:
+        """`index`, or 0 if that is more."""
+        if not self.is_natural(index):
+            index = Index(0) if self.is_natural(-index) else maximum(index, 0)
+        if index.weight <= _HEAVIEST_SIZE:
+            return index
+        self.facts.limit(value := emit_value(self.b, index), Index(0))
+        return Index.of(value)
+
+    # Failures
+
+    def error(self, message: str) -> CompileError:
+        return CompileError(self.b.loc, message)
+
+    def require(self, holds: Value, kind: type[Exception], message: str) -> Operation:
+        assertion = self.b.insert(cf.AssertOp(holds, message))
+        if kind is not AssertionError:
+            assertion.attributes[cf.RAISES] = StringAttr(kind.__name__)
+        return assertion
+
+    def fail(self, kind: type[Exception], message: str) -> NoReturn:
+        """Raises when the function runs, if it gets here."""
+        self.require(arith.constant(self.b, I1, 0), kind, message)
+        raise UnreachableError
+
+    def require_natural(self, index: Index, kind: type[Exception], message: str) -> None:
+        if not self.is_natural(index):
+            self._require_sign("sge", index, kind, message)
+            self.facts.assume_natural(self.b.block, [index])
+
+    def require_equal(self, first: Index, second: Index, message: str) -> None:
+        if not self.are_equal(first, second):
+            self._require_sign("eq", first - second, ValueError, message)
+            self.facts.assume_zero(self.b.block, first - second)
+
+    def _require_sign(
+        self, predicate: str, index: Index, kind: type[Exception], message: str
+    ) -> None:
+        if not index.terms:
+            self.fail(kind, message)
+        assertion = self.require(compare(self.b, predicate, index, 0), kind, message)
+        assertion.attributes[cf.HOISTABLE] = UNIT
