@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from pyopt.driver.python.api import Module, compile, parse, run_passes
     from pyopt.driver.python.errors import BoundsError
     from pyopt.driver.python.function import Function
+    from pyopt.driver.python.jitting import jit
     from pyopt.driver.python.library import Library
     from pyopt.ir import CompileError
     from pyopt.passes import PipelineError
@@ -20,6 +21,7 @@ __all__ = [
     "Module",
     "PipelineError",
     "compile",
+    "jit",
     "parse",
     "run_passes",
 ]
@@ -30,6 +32,7 @@ _HOMES = {
     "BoundsError": "driver.python.errors",
     "Function": "driver.python.function",
     "Library": "driver.python.library",
+    "jit": "driver.python.jitting",
 }
 
 if not TYPE_CHECKING:

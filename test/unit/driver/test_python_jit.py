@@ -1,0 +1,243 @@
+"""pyopt.jit: one function at many types, never stale, and its derivatives."""
+
+import math
+import pickle
+import subprocess
+import sys
+from typing import NamedTuple
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+import pyopt
+
+RNG = np.random.default_rng(0)
+SCALE = 2.0
+WEIGHTS = np.arange(6.0)
+
+
+def quick(function):
+    return pyopt.jit(function, opt_level=1, cache=False)
+
+
+@quick
+def shifted(x, by=1):
+    """Its first element, and more."""
+    return x[0] + by
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        (np.arange(9.0), 2.5),
+        (np.arange(3.0), -1),
+        (np.arange(9.0)[::-2], True),
+        (np.arange(9, dtype=np.float32), 0.1),
+        (np.arange(9, dtype=np.float32), np.float64(0.1)),
+        (np.arange(9, dtype=np.longlong), np.int8(-3)),
+        (np.arange(9, dtype=np.uint8), 200),
+        (np.ones((5, 2)), 1j),
+        ((1.5, 2.0), 1),
+    ],
+)
+def test_each_type_gets_code_of_its_own(arguments):
+    for _ in range(2):
+        found, expected = shifted(*arguments), shifted.python_function(*arguments)
+        assert type(found) is type(expected) or found.dtype == expected.dtype
+        assert_allclose(found, expected, rtol=0, strict=True)
+
+
+def test_it_stands_in_for_the_function():
+    x = np.ones(5)
+    assert (shifted(x), shifted(by=3, x=x)) == (2, 4)
+    assert (shifted.__name__, shifted.__doc__) == ("shifted", "Its first element, and more.")
+    with pytest.raises(TypeError, match=r"shifted\(\): missing a required argument: 'x'"):
+        shifted()
+
+
+def test_the_sign_of_a_subscript_is_not_taken_for_granted():
+    element, x = quick(lambda x, i: x[i]), np.arange(9.0)
+    assert [element(x, i) for i in (2, -2, 2, np.int64(3), np.int64(-3))] == [2, 7, 2, 3, 6]
+    with pytest.raises(IndexError):
+        element(x, 9)
+
+
+@pytest.mark.parametrize(
+    ("argument", "error", "message"),
+    [
+        (np.ones(5, ">f8"), TypeError, "convert with astype"),
+        (np.ma.ones(5), TypeError, "MaskedArray has rules of its own"),
+        ({1, 2}, TypeError, "not set"),
+        (np.ones(41, np.uint8)[1:].view(np.float64), ValueError, "not aligned"),
+        ((2**64,), ValueError, "too large"),
+    ],
+)
+def test_a_wrong_argument_is_named(argument, error, message):
+    with pytest.raises(error, match=f"argument 'x.*' of shifted.*{message}"):
+        shifted(argument)
+
+
+def accumulate(target, source):
+    for i in range(len(target)):
+        target[i] += source[i]
+
+
+def test_arguments_may_overlap_and_a_written_one_must_be_writable():
+    compiled = pyopt.jit(accumulate, cache=False)
+    for target, source in [(slice(20), slice(20, 40)), (slice(1, 21), slice(20))] * 2:
+        ours, theirs = np.ones(40), np.ones(40)
+        compiled(ours[target], ours[source])
+        accumulate(theirs[target], theirs[source])
+        assert_allclose(ours, theirs)
+    ours.flags.writeable = False
+    with pytest.raises(ValueError, match=r"'target'.*read-only"):
+        compiled(ours, theirs)
+
+
+def bend(x):
+    return math.sin(x)
+
+
+def test_a_change_of_what_it_reads_is_seen(monkeypatch):
+    function = quick(lambda x: SCALE * bend(x) * WEIGHTS[1])
+    both = function.value_and_grad()
+
+    def check(value, slope):
+        assert [function(0.5), *both(0.5)] == pytest.approx([value, value, slope])
+
+    check(2 * math.sin(0.5), 2 * math.cos(0.5))
+    monkeypatch.setitem(globals(), "SCALE", 3.0)
+    check(3 * math.sin(0.5), 3 * math.cos(0.5))
+    monkeypatch.setitem(globals(), "bend", lambda x: x * x)
+    check(0.75, 3)
+    monkeypatch.setitem(globals(), "WEIGHTS", weights := np.ones(7))
+    weights[1] = 2
+    check(1.5, 6)
+    weights.dtype = np.int64
+    weights[1] = 4
+    check(3, 12)
+
+
+class Line(NamedTuple):
+    slope: float
+    offsets: np.ndarray
+
+
+def test_a_derivative_has_the_parts_of_its_variable():
+    loss = quick(lambda model, x: np.sum((model["line"].slope * x + model["line"].offsets) ** 2))
+    x, model = np.arange(5.0), {"line": Line(2.0, np.ones(5))}
+    gradient = loss.grad()(model, x)["line"]
+    assert_allclose([gradient.slope, *gradient.offsets], [2 * (2 * x + 1) @ x, *(4 * x + 2)])
+    assert loss.jvp()(model, x, {"line": Line(1.0, 0 * x)})[1] == gradient.slope
+    with pytest.raises(TypeError, match="must have the parts of what wrt names"):
+        loss.jvp()(model, x, x)
+
+
+def test_a_direction_follows_parameters_that_keep_their_defaults():
+    x = np.ones(5)
+    assert shifted.jvp()(x, 3 * x) == (2, 3)
+    assert shifted.jvp("by")(x, by=4.0, direction=2) == (5, 2)
+    with pytest.raises(TypeError, match=r"'by' of shifted\(\) holds int64"):
+        shifted.grad("by")(x)
+
+
+@quick
+def quartic(x):
+    x *= x
+    return np.sum(x * x)
+
+
+def test_a_derivative_inside_a_function_that_is_differentiated():
+    slope = quartic.grad()
+
+    @quick
+    def after_a_step(rate, x):
+        return np.sum(x - rate * slope(x))
+
+    x = RNG.normal(size=6)
+    assert after_a_step(0.1, x) == pytest.approx(np.sum(x - 0.4 * x**3))
+    by_rate, by_x = after_a_step.grad([0, 1])(0.1, x)
+    assert_allclose([by_rate, *by_x], [-4 * np.sum(x**3), *(1 - 1.2 * x**2)])
+
+
+COUNTER = """
+memref.global "private" @total : memref<f64> = dense<0.0>
+func.func @add(%x: memref<?xf64>, %at: index) -> f64 {
+  %total = memref.get_global @total : memref<f64>
+  %old = memref.load %total[] : memref<f64>
+  %v = memref.load %x[%at] : memref<?xf64>
+  %new = arith.addf %old, %v : f64
+  memref.store %new, %total[] : memref<f64>
+  memref.store %old, %x[%at] : memref<?xf64>
+  return %new : f64
+}
+func.func @doubled(%t: tensor<?xf64>) -> tensor<?xf64> {
+  %r = arith.addf %t, %t : tensor<?xf64>
+  return %r : tensor<?xf64>
+}"""
+
+
+def test_it_calls_the_functions_of_a_library():
+    library = pyopt.compile(COUNTER, opt_level=1)
+    add, doubled = library.add, library.doubled
+    twice, x = quick(lambda x: add(x[::2], 1) + add(x, 1)), np.arange(8.0)
+    assert (add(np.ones(1), 0), twice(x), add(np.ones(1), 0)) == (1, 3 + 4, 5)
+    assert list(x[:3]) == [0, 3, 1]
+    assert_allclose(quick(lambda x: np.sum(doubled(x) * x)).grad()(x), 4 * x)
+
+
+def test_it_fits_scipy():
+    optimize = pytest.importorskip("scipy.optimize")
+    times = np.linspace(0, 1, 20)
+    seen = 2 * np.exp(-3 * times)
+    residuals = quick(lambda p: p[0] * np.exp(-p[1] * times) - seen)
+    misfit = quick(lambda p: np.sum(residuals(p) ** 2))
+    fits = [
+        optimize.least_squares(residuals, np.ones(2), residuals.jacobian()),
+        optimize.minimize(misfit, np.ones(2), (), "trust-ncg", misfit.grad(), hessp=misfit.hvp()),
+    ]
+    assert_allclose([fit.x for fit in fits], [[2, 3]] * 2, rtol=1e-3)
+
+
+def relax(state, steps):
+    for _ in range(steps):
+        for i in range(1, len(state)):
+            state[i] = math.sin(state[i] * state[i - 1])
+    return state[-1]
+
+
+def test_checkpoints_change_no_gradient():
+    compiled, x = quick(relax), RNG.uniform(1, 2, 6)
+    assert_allclose(compiled.grad(checkpoint=3)(x, 9), compiled.grad()(x, 9))
+
+
+def test_what_it_shows_has_the_names_and_lines_of_python():
+    program = pyopt.jit(relax).grad().lower(np.ones(9), 3)
+    place = f"{__file__}:{relax.__code__.co_firstlineno + 3}:"
+    assert "enzyme.autodiff" in str(pyopt.parse(str(program)))
+    assert place in program.remarks()
+    assert __file__ in program.schedule()
+
+
+MAIN = """
+#include <stdio.h>
+#include "relax.h"
+int main(void) {
+  double state[2] = {0.5, 2.0};
+  printf("%.17g", relaxed(state, state, 0, 2, 1, 1));
+}"""
+
+
+def test_an_object_and_a_header_for_c(tmp_path):
+    program = quick(relax).lower(np.ones(9), 3)
+    program.write(tmp_path / "relax.o", tmp_path / "relax.h", name="relaxed")
+    (tmp_path / "main.c").write_text(MAIN)
+    subprocess.run(["cc", "main.c", "relax.o", "-lm"], cwd=tmp_path, check=True)
+    assert float(subprocess.check_output(tmp_path / "a.out")) == math.sin(1)
+
+
+def test_it_is_pickled_by_name(monkeypatch):
+    monkeypatch.setitem(sys.modules, __name__, type(sys)(__name__))
+    sys.modules[__name__].shifted = shifted
+    assert pickle.loads(pickle.dumps(shifted)) is shifted
