@@ -10,39 +10,62 @@ from pyopt.autodiff.analysis.bits import BITS_ADVICE
 from pyopt.autodiff.analysis.callees import Callees
 from pyopt.autodiff.analysis.finiteness import Finiteness
 from pyopt.autodiff.marks import derivative_flags
+from pyopt.autodiff.prepare.borrowing import Borrowers
+from pyopt.autodiff.tape.stacks import STACK_TYPES, Stack
 from pyopt.dialects import func, memref
 from pyopt.dialects.enzyme import Mode, Request, holds_floats
-from pyopt.ir import CompileError, Operation, Value
+from pyopt.ir import Attribute, CompileError, Operation, Type, Value
 from pyopt.passes import CompileOptions
 from pyopt.passes.inactivity import INACTIVE
 
 
 class SplitDerivative(NamedTuple):
-    """The names of the two halves of a callee's reverse-mode derivative."""
+    """The two halves of a callee's reverse-mode derivative.
+
+    The reverse takes the seeds, then some operands of the forward half, then all that is `kept`.
+    """
 
     forward: str
     reverse: str
+    repeated: Sequence[int]  # the positions of those operands
+    kept: Sequence[Type]  # the last results of the forward half
+    takes_stack: bool  # whether the forward half does, as its last operands
 
 
 class Derivatives(Protocol):
     """The module's other derivatives, each made when it is first asked for."""
 
+    borrowers: Borrowers
     callees: Callees
     options: CompileOptions
 
     def tangent_of(self, callee: func.FuncOp, request: Request) -> str: ...
-    def split(self, callee: func.FuncOp, request: Request) -> SplitDerivative: ...
+    def split(
+        self, callee: func.FuncOp, request: Request, lasting: frozenset[int]
+    ) -> SplitDerivative: ...
     def shadow_global(self, primal: memref.GlobalOp, lane: int, mode: Mode) -> str: ...
     def helper(self, source: str) -> str: ...
 
 
 class AugmentedCall(NamedTuple):
-    """A call that now also gives the frame which the callee's reverse needs."""
+    """A call of a forward half, with the call that it was."""
 
+    call: func.CallOp
     reverse: str
-    frame: Value
-    arguments: Sequence[Value]  # those that get gradients
-    results: Sequence[Value]  # those that take seeds
+    handed_over: Sequence[Value]  # to the reverse half
+    own_stack: Stack | None  # to be freed after that
+    attributes: Mapping[str, Attribute]
+    arguments: Sequence[Value]
+    results: Sequence[Value]
+
+    def take_back(self) -> None:
+        call = self.call
+        call.arguments, call.attributes = self.arguments, dict(self.attributes)
+        call.erase_results(range(len(self.results), len(call.results)))
+
+
+# For each result of a loop, its derivative by each input.
+Slopes = dict[Value, dict[Value, Value]]
 
 
 class Context:
@@ -64,6 +87,11 @@ class Context:
         self.callees = library.callees
         self.tangents: list[dict[Value, Value]] = [{} for _ in range(request.width)]
         self.augmented: dict[Operation, AugmentedCall] = {}
+        self.slopes: Slopes = {}
+        self.is_callee = is_callee
+        self.stack: Stack | None = None  # that which a callee is given
+        self.lasting: list[Value] = []  # the arguments that stay as they are until the reverse
+        self.tape_cost = 0.0
         # The arguments whose final contents the caller does not need.
         pairs = zip(function.arguments, request.activity, strict=True)
         self.expendable = [argument for argument, kind in pairs if kind == "enzyme_dupnoneed"]
@@ -74,6 +102,12 @@ class Context:
         ]
         self._common_flags = frozenset.intersection(*flagged) if flagged else frozenset()
 
+    def given_stack(self) -> Stack:
+        """Has the callee take one from its caller."""
+        entry = self.function.body.entry
+        self.stack = self.stack or Stack(*map(entry.add_argument, STACK_TYPES))
+        return self.stack
+
     def flags(self, op: Operation) -> frozenset[str]:
         """For the derivative of `op`: its own fast-math flags, or those that all ops have."""
         return derivative_flags(op) | self._common_flags
@@ -82,6 +116,10 @@ class Context:
         """Treats copies of primal values as their originals."""
         self.activity.extend(mapping)
         self.finiteness.extend(mapping)
+        for old, new in mapping.items():
+            if old in self.slopes:
+                slopes = self.slopes[old].items()
+                self.slopes[new] = {mapping.get(x, x): mapping[slope] for x, slope in slopes}
         for lane in self.tangents:
             for old, new in mapping.items():
                 if old in lane:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from pyopt.analysis.memory.aliasing import is_memref, underlying
 from pyopt.autodiff.analysis.callees import Callees
@@ -10,14 +11,20 @@ from pyopt.autodiff.analysis.dropped import check_duplicated_values
 from pyopt.autodiff.cleanup.finish import finish
 from pyopt.autodiff.context import SplitDerivative
 from pyopt.autodiff.marks import inherit_undone_request, lower_ignore_derivatives
+from pyopt.autodiff.overlap_versions import can_be_tested, choose_between, with_noalias
 from pyopt.autodiff.overlaps import Hazards, check_shadows_apart, guard_overlaps
+from pyopt.autodiff.prepare.borrowing import Borrowers
+from pyopt.autodiff.sweeps.frames import repeated_with_frame
 from pyopt.autodiff.sweeps.functions import Derivative
 from pyopt.dialects import enzyme, func, memref
 from pyopt.dialects.enzyme import Request
 from pyopt.ir import (
     ANY_MEMREF,
+    INDEX,
     UNIT,
     Builder,
+    Diagnostic,
+    DictAttr,
     FunctionType,
     Operation,
     Rewriter,
@@ -25,12 +32,22 @@ from pyopt.ir import (
     TensorType,
     Value,
     VectorType,
+    handling_diagnostics,
     number_attr,
+    remark,
 )
+from pyopt.ir.diagnostics import report
 from pyopt.lowering.producers import lower_producer_ops
 from pyopt.passes import CompileOptions
 from pyopt.passes.pins import unpin_requests
 from pyopt.syntax import parse_module
+
+
+class _Draft(NamedTuple):
+    function: func.FuncOp
+    hazards: Hazards
+    tape_cost: float
+    remarks: list[Diagnostic]
 
 
 class ModuleLibrary:
@@ -38,14 +55,15 @@ class ModuleLibrary:
         unpin_requests(module, "before enzyme")
         lower_producer_ops(module, options)
         self.callees = Callees(module)
+        self.borrowers = Borrowers(self.callees)
         self.options = options
         self.created: list[func.FuncOp] = []
         self._module = module
         self._derivatives: dict[tuple[func.FuncOp, Request, bool], func.FuncOp] = {}
         self._tangents: dict[tuple[func.FuncOp, Request], func.FuncOp] = {}
-        self._splits: dict[tuple[func.FuncOp, Request], SplitDerivative] = {}
+        self._splits: dict[tuple[func.FuncOp, Request, frozenset[int]], SplitDerivative] = {}
         self._shadows: dict[tuple[memref.GlobalOp, int, enzyme.Mode | None], str] = {}
-        self._hazards: dict[func.FuncOp, Hazards] = {}
+        self._drafts: dict[func.FuncOp, _Draft] = {}
         self._helpers: dict[str, str] = {}
         self._expanding: list[Operation] = []
 
@@ -74,17 +92,44 @@ class ModuleLibrary:
         overlaps = request.mode == "reverse" and _passes_a_buffer_twice(user)
         key = primal, request, overlaps and primal.arg_attrs is not None
         if key not in self._derivatives:
-            is_forward = request.mode == "forward"
-            function = self._copy(primal, request, "fwddiffe" if is_forward else "diffe", user)
-            if overlaps:
-                function.arg_attrs = None
-            self._retire_shadows_used_by(primal)
-            self._derivatives[key] = function
+            draft = self._draft(primal, request, user, () if overlaps else primal.arg_attrs)
+            function, remarks = draft.function, draft.remarks
+            if draft.tape_cost and can_be_tested(primal, self.callees):
+                lean = self._draft(primal, request, user, with_noalias(primal))
+                if lean.tape_cost < draft.tape_cost:
+                    function, remarks = self._chooser(lean.function, draft.function), lean.remarks
+                else:
+                    self._remove(lean.function)
+            for diagnostic in remarks:
+                report(diagnostic)
+            self._derivatives[key], self._drafts[function] = function, draft
+        return self._derivatives[key]
+
+    def _draft(
+        self,
+        primal: func.FuncOp,
+        request: Request,
+        user: Operation,
+        argument_attributes: tuple[DictAttr, ...] | None,
+    ) -> _Draft:
+        is_forward, remarks = request.mode == "forward", list[Diagnostic]()
+        function = self._copy(primal, request, "fwddiffe" if is_forward else "diffe", user)
+        function.arg_attrs = argument_attributes or None
+        self._retire_shadows_used_by(primal)
+        with handling_diagnostics(remarks.append):
             derivative = Derivative(function, request, self, is_callee=False)
-            self._hazards[function] = derivative.hazards
             (derivative.forward if is_forward else derivative.reverse)()
             finish(function, derivative.context)
-        return self._derivatives[key]
+        return _Draft(function, derivative.hazards, derivative.context.tape_cost, remarks)
+
+    def _chooser(self, apart: func.FuncOp, overlapping: func.FuncOp) -> func.FuncOp:
+        chooser = func.FuncOp(f"either_{overlapping.sym_name}", apart.function_type, private=True)
+        chooser.arg_attrs = overlapping.arg_attrs
+        self._add(chooser, apart)
+        choose_between(chooser, apart, overlapping, self)
+        if self.options.remarks:
+            remark(chooser.loc, "arguments that overlap get a version with more tape")
+        return chooser
 
     def guard(
         self,
@@ -95,8 +140,9 @@ class ModuleLibrary:
         derivative: func.FuncOp,
     ) -> None:
         """Refuses, now or at run time, the operands on which `derivative` would be wrong."""
-        check_shadows_apart(b.loc, operands, request, derivative)
-        guard_overlaps(b, operands, primal, request, self._hazards[derivative], self)
+        draft = self._drafts[derivative]
+        check_shadows_apart(b.loc, operands, request, draft.function)
+        guard_overlaps(b, operands, primal, request, draft.hazards, self)
 
     def _retire_shadows_used_by(self, primal: func.FuncOp) -> None:
         """To a higher derivative, the shadow globals of a lower one are primal memory."""
@@ -114,18 +160,26 @@ class ModuleLibrary:
             finish(function, derivative.context)
         return self._tangents[callee, request].sym_name
 
-    def split(self, callee: func.FuncOp, request: Request) -> SplitDerivative:
-        if (callee, request) not in self._splits:
+    def split(
+        self, callee: func.FuncOp, request: Request, lasting: frozenset[int]
+    ) -> SplitDerivative:
+        """`lasting` are the positions of the memrefs that do not change until the reverse."""
+        if (key := (callee, request, lasting)) not in self._splits:
             forward = self._copy(callee, request, "augmented_", callee)
             reverse = func.FuncOp(f"reverse_{callee.sym_name}", FunctionType((), ()), private=True)
             self._add(reverse, callee)
-            self._splits[callee, request] = SplitDerivative(forward.sym_name, reverse.sym_name)
+            names = forward.sym_name, reverse.sym_name
+            if is_recursive := self.callees.is_recursive(self.borrowers.original(callee)):
+                repeated = repeated_with_frame(request, lasting)
+                self._splits[key] = SplitDerivative(*names, repeated, [INDEX], takes_stack=True)
             derivative = Derivative(forward, request, self, is_callee=True)
-            derivative.split(reverse)
+            repeated, kept = derivative.split(reverse, lasting, is_recursive)
+            takes_stack = derivative.context.stack is not None
+            self._splits[key] = SplitDerivative(*names, repeated, kept, takes_stack)
             for half in (forward, reverse):
                 finish(half, derivative.context)
                 self.callees.settle(half)
-        return self._splits[callee, request]
+        return self._splits[key]
 
     def _copy(
         self, primal: func.FuncOp, request: Request, prefix: str, user: Operation
@@ -154,6 +208,11 @@ class ModuleLibrary:
         function.loc = origin.loc
         self.callees.symbols.add(self._module, function)
         self.created.append(function)
+
+    def _remove(self, function: func.FuncOp) -> None:
+        del self.callees.symbols.table(self._module)[function.sym_name]
+        self.created.remove(function)
+        function.erase()
 
     def shadow_global(self, primal: memref.GlobalOp, lane: int, mode: enzyme.Mode) -> str:
         # Nothing clears that of a constant: reverse mode only adds to it, and forward mode reads 0.

@@ -21,6 +21,8 @@ CUSTOM_RULES = {"forward": "enzyme.tangent", "reverse": "enzyme.adjoint"}
 # These exist only while a derivative is being built.
 RUNNING = "enzyme.running"  # on an extremum: its first operand is the best term so far
 ROUNDED = "enzyme.rounded"  # on arithmetic in f32: it stands for that in this narrower type
+BORROWED = "enzyme.borrowed"  # on a `to_tensor`: nothing writes to its buffer
+TRIPS = "enzyme.trips"  # on an `scf.while`: the result with this number counts them
 ZEROED = "enzyme.zeroed"  # on the allocation of a shadow: it starts out as zeros
 ATOMIC = "enzyme.atomic"  # on a read: another thread may add to the same element of the shadow
 UNORDERED = "enzyme.unordered"  # on a read or a loop: its adjoint's sums may go in any order

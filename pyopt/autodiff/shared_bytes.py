@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+from functools import cache
 from typing import NamedTuple
 
 from pyopt.autodiff.context import Derivatives
@@ -28,6 +30,15 @@ def is_dense(value: Value) -> bool:
     return type_.layout is None or (
         None not in strides and strides == row_major_strides(type_.shape)
     )
+
+
+def are_apart(b: Builder, pairs: Iterable[tuple[Value, Value]], library: Derivatives) -> Value:
+    """Whether no pair has a byte in common."""
+    extent = cache(lambda value: extent_of(b, value))
+    overlaps = arith.constant(b, I1, 0)
+    for x, y in pairs:
+        overlaps = b.folded(arith.OrIOp(overlaps, share_memory(b, extent(x), extent(y), library)))
+    return b.value(arith.XOrIOp(overlaps, arith.constant(b, I1, 1)))
 
 
 def extent_of(b: Builder, value: Value) -> Extent:

@@ -1,5 +1,8 @@
 """Builds and compiles small programs that ask for derivatives."""
 
+import numpy as np
+import pytest
+
 import pyopt
 from pyopt.ir import handling_diagnostics
 from pyopt.passes import CompileOptions, run_pipeline
@@ -54,3 +57,23 @@ def differentiate(text, **options):
 
 def compiled(text):
     return pyopt.compile(text, opt_level=0)
+
+
+def assert_gradient_is_right(text, *arguments, wrt=(0,), opt_level=0):
+    """That of @f, along a random direction, against central differences."""
+    f, rng = pyopt.compile(text, opt_level=opt_level).f, np.random.default_rng(0)
+    directions = {at: rng.normal(size=np.shape(arguments[at])) for at in wrt}
+
+    def moved(step):
+        return [
+            a + step * directions[n] if n in wrt else np.copy(a) for n, a in enumerate(arguments)
+        ]
+
+    def plain(values):
+        return [value if np.ndim(value) else value.item() for value in values]
+
+    value, gradients = f.value_and_grad(list(wrt))(*plain(moved(0)))
+    assert value == pytest.approx(f(*plain(moved(0))))
+    found = sum(np.vdot(g, d) for g, d in zip(gradients, directions.values(), strict=True))
+    expected = (f(*plain(moved(1e-6))) - f(*plain(moved(-1e-6)))) / 2e-6
+    assert found == pytest.approx(expected, rel=1e-5)

@@ -104,7 +104,7 @@ class _Punning:
             # Without a view of floats here, it is another function that knows where they are.
             found.update(
                 view
-                for view in filter(_is_integer, views)
+                for view in filter(_may_be_integer_view, views)
                 if any(_may_meet(view, other) for other in floats) or (is_handed and not floats)
             )
         return found
@@ -175,6 +175,11 @@ def _casts_bits(op: Operation) -> bool:
 def _is_integer(node: Node) -> bool:
     """Whether it is, or holds, numbers that are no floats."""
     return not isinstance(node, str) and not holds_floats(node.type) and not is_table(node)
+
+
+def _may_be_integer_view(view: Value) -> bool:
+    """Indices that go to a call beside a table of bytes are in its class, but in no bytes."""
+    return _is_integer(view) and (element_type(view.type) is not INDEX or bool(_carved_by(view)))
 
 
 def _is_byte_buffer(node: Node) -> bool:

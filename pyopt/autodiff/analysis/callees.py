@@ -2,16 +2,28 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Container, Iterable
+from collections.abc import Callable, Container, Iterable, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple, TypeVar
 
+from pyopt.analysis.memory.aliasing import is_memref
 from pyopt.analysis.memory.call_graph import callees_first
 from pyopt.analysis.memory.summaries import Writes
 from pyopt.autodiff.marks import CUSTOM_RULES, is_inactive
+from pyopt.autodiff.shadows import is_table
 from pyopt.dialects import enzyme, func, memref
 from pyopt.dialects.enzyme.checkpointing import checkpointing_of
-from pyopt.ir import FREE, WRITE, IntegerType, Operation, SymbolRefAttr, Symbols, SymbolTable
+from pyopt.ir import (
+    FREE,
+    READ,
+    WRITE,
+    Effect,
+    IntegerType,
+    Operation,
+    SymbolRefAttr,
+    Symbols,
+    SymbolTable,
+)
 
 Fact = TypeVar("Fact")
 
@@ -168,6 +180,23 @@ class Callees:
 
     def may_write(self, call: func.CallOp) -> bool:
         return self.runs(call, self._may_write)
+
+    def effects(self, call: func.CallOp) -> Sequence[Effect]:
+        """On its own arguments, where it can reach no other memory of the caller."""
+        is_reader = not self.may_write(call)
+        if any(map(is_memref, call.results)) or self.runs(call, self._reaches_further):
+            return [effect for effect in call.effects() if effect.kind is READ or not is_reader]
+        reads = (Effect(READ, value) for value in dict.fromkeys(call.arguments) if is_memref(value))
+        written = () if is_reader else dict.fromkeys(self.writes.by(call))
+        return [*reads, *(Effect(WRITE, value) for value in written)]
+
+    def _reaches_further(self, op: Operation) -> bool:
+        """Whether it may touch memory that it is not given, or end the life of some that it is."""
+        if isinstance(op, memref.GetGlobalOp):
+            return not self.global_named(op.global_name).constant
+        freed = (value for kind, value in op.effects() if kind is FREE and value)
+        frees = not all(value.defined_by(memref.AllocOp) for value in freed)
+        return frees or self.is_unknown_code(op) or any(map(is_table, op.operands))
 
     def _may_write(self, op: Operation) -> bool:
         changes = (kind in (WRITE, FREE) and value for kind, value in op.effects())

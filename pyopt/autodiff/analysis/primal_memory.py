@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import cache, cached_property
 
 from pyopt.analysis.memory.alias_table import AliasTable
@@ -24,7 +24,6 @@ from pyopt.ir import (
     StoreLike,
     Value,
 )
-from pyopt.ir.declarations.loops import is_counted
 from pyopt.ir.nesting import path_to
 
 
@@ -40,6 +39,7 @@ class PrimalMemory:
         self.root = root
         self.outlives = outlives
         self.around: PrimalMemory | None = None  # sees these same ops, and those outside the root
+        self.lasting: Collection[Value] = ()  # arguments that the caller promises do not change
         self.aliases = Aliases()
         self.accesses: list[MemoryEffect] = []
         self.elided: dict[Operation, None] = {}
@@ -47,9 +47,8 @@ class PrimalMemory:
         for order, op in enumerate(nested for top in ops for nested in top.walk()):
             if is_output(op) or is_hint(op):
                 continue
-            only_reads = isinstance(op, func.CallOp) and not callees.may_write(op)
-            for kind, value in op.effects():
-                if kind is not ALLOCATE and (kind is READ or not only_reads):
+            for kind, value in callees.effects(op) if isinstance(op, func.CallOp) else op.effects():
+                if kind is not ALLOCATE:
                     self.accesses.append(access := MemoryEffect(op, kind, value, order))
                     for owner in (op, *path_to(op.block, root)):
                         self._of.setdefault(owner, []).append(access)
@@ -102,7 +101,7 @@ class PrimalMemory:
 
     def dies_early(self, buffer: Value) -> bool:
         """Whether its memory may be gone before the reverse sweep, though nothing here frees it."""
-        if self.aliases.is_constant(buffer):
+        if self.aliases.is_constant(buffer) or self._is_lasting(buffer):
             return False
         roots = self.aliases.roots(buffer)
         stack = [op for root in roots if (op := root.defined_by(memref.AllocaOp))]
@@ -113,19 +112,21 @@ class PrimalMemory:
         own = [access for access in self.under(op) if access.memref is buffer]
         if not own or op in self.elided or self.dies_early(buffer):
             return False
-        return not any(map(self._is_overwritten, own))
+        return self._is_lasting(buffer) or not any(map(self._is_overwritten, own))
 
-    def unchanged_since(self, load: Operation, buffer: Value) -> Operation | None:
-        """The earliest op outside the loop of `load` before which `buffer` is as it sees it."""
-        anchor: Operation | None = None
-        for loop in reversed(path_to(load.block, self.root)) if self.under(load) else ():
-            span = self._span(loop)
-            is_fixed = self._last_write(span.stop, buffer) < span.start
-            if not is_counted(loop) or loop.defines_inside(buffer) or not is_fixed:
-                break
-            anchor = loop
-        if anchor is None:
-            return None
+    def _is_lasting(self, buffer: Value) -> bool:
+        return all(root in self.lasting for root in self.aliases.roots(buffer))
+
+    def writes_in(self, op: Operation, buffer: Value) -> list[MemoryEffect]:
+        """The accesses in `op` that may change or free `buffer`."""
+        span = self._span(op)
+        if self._last_write(span.stop, buffer) < span.start:
+            return []
+        changes = (a for a in self.under(op) if a.kind is not READ and a.op not in self.elided)
+        return [access for access in changes if self.may_alias(access.memref, buffer)]
+
+    def unchanged_since(self, anchor: Operation, buffer: Value) -> Operation:
+        """The earliest op with accesses in the block of `anchor` that finds `buffer` as it does."""
         op, written = anchor.prev, self._last_write(self._span(anchor).start, buffer)
         while op and op is not buffer.defining_op:
             if accesses := self._of.get(op):
@@ -202,19 +203,27 @@ def summed_load(store: Operation, aliases: Aliases) -> LoadLike | None:
     sum_ = store.value.defining_op
     if not isinstance(sum_, (*cx.ADDITIONS, *cx.SUBTRACTIONS)) or not store.value.has_one_use:
         return None
-    for operand in sum_.operands if isinstance(sum_, cx.ADDITIONS) else (sum_.lhs,):
-        load = operand.defining_op
-        if (
-            isinstance(load, LoadLike)
-            and not is_inactive(load)
-            and operand.has_one_use
-            and load.block is store.block
-            and load.operands == store.operands[1:]
-            and load.access[0] is store.access[0]
-        ):
-            op = load.next
-            while op is not None and op is not store and not aliases.may_write(op, store.memref):
-                op = op.next
-            if op is store:
-                return load
-    return None
+    terms = sum_.operands if isinstance(sum_, cx.ADDITIONS) else (sum_.lhs,)
+    loads = (term.defining_op for term in terms if term.has_one_use)
+    replaced = (
+        op for op in loads if op and not is_inactive(op) and _is_replaced(op, store, aliases)
+    )
+    return next((op for op in replaced if isinstance(op, LoadLike)), None)
+
+
+def earlier_load(store: StoreLike, aliases: Aliases) -> Operation | None:
+    """One in its block that reads what `store` replaces."""
+    return next(
+        (op for op in store.accessed_memref.users if _is_replaced(op, store, aliases)), None
+    )
+
+
+def _is_replaced(load: Operation, store: StoreLike, aliases: Aliases) -> bool:
+    if not isinstance(load, LoadLike) or load.block is not store.block:
+        return False
+    if load.operands != store.operands[1:] or load.access[0] is not store.access[0]:
+        return False
+    op = load.next
+    while op is not None and op is not store and not aliases.may_write(op, store.accessed_memref):
+        op = op.next
+    return op is store and load.result.type is store.stored_value.type

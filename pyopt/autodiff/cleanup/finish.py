@@ -7,7 +7,7 @@ from pyopt.analysis.memory.footprints import TOO_COMPLEX
 from pyopt.autodiff.cleanup.dead_code import remove_dead_code
 from pyopt.autodiff.cleanup.reciprocals import share_reciprocals
 from pyopt.autodiff.context import Context
-from pyopt.autodiff.marks import ATOMIC, RACY, RUNNING, SERIAL, UNORDERED, ZEROED
+from pyopt.autodiff.marks import ATOMIC, RACY, RUNNING, SERIAL, TRIPS, UNORDERED, ZEROED
 from pyopt.autodiff.prepare.halves import restore_rounding
 from pyopt.autodiff.shadows import fill_with_zeros
 from pyopt.autodiff.sweeps.rounds import separate_iterations
@@ -40,6 +40,7 @@ def finish(function: func.FuncOp, context: Context) -> None:
         RACY,
         RUNNING,
         TOO_COMPLEX,
+        TRIPS,
         UNORDERED,
         *(CHECKPOINT_KEYS if is_reverse else ()),
     )

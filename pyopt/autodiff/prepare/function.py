@@ -23,6 +23,7 @@ from pyopt.dialects import func, linalg, memref, tensor
 from pyopt.dialects.enzyme import Request, holds_floats
 from pyopt.fusion.generics import is_transpose
 from pyopt.ir import (
+    I1,
     CallLike,
     Operation,
     ParallelLike,
@@ -53,6 +54,7 @@ def prepare(
     sign_magnitudes(function)
     flatten(function, request, callees)  # simplifying may have revealed callees
     if request.mode == "reverse":
+        library.borrowers.lend_tensors(function)
         run_pipeline(function, "delinearize-memrefs", options)
     if request.mode == "reverse" and options.threads != 1:
         _expose_shared_reads(function)
@@ -116,8 +118,9 @@ def _check_pointers(function: func.FuncOp, activity: Activity) -> None:
                         "cannot be differentiated: it gets the address of active memory. Move it "
                         f"to a function with a derivative of its own, or mark it '{INACTIVE}'"
                     ).with_note(op.loc, "address taken here")
-                pending += (result for result in user.results if result not in derived)
-                derived |= dict.fromkeys(user.results)
+                addresses = [r for r in user.results if r not in derived and r.type is not I1]
+                pending += addresses
+                derived |= dict.fromkeys(addresses)
 
 
 def _is_live(op: Operation, activity: Activity) -> bool:

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from functools import reduce
-
 from pyopt.analysis.memory.aliasing import Aliases
 from pyopt.analysis.memory.spans import is_strided
 from pyopt.autodiff.analysis.activity import Activity
@@ -12,13 +10,13 @@ from pyopt.autodiff.boxes import buffer_of
 from pyopt.autodiff.context import Derivatives
 from pyopt.autodiff.prepare.halves import can_widen, is_half
 from pyopt.autodiff.shadows import cast_like
-from pyopt.autodiff.shared_bytes import extent_of, share_memory
+from pyopt.autodiff.shared_bytes import are_apart
 from pyopt.build.accesses import copy_elements
 from pyopt.build.control import in_two_versions
 from pyopt.build.values import typed_sizes
-from pyopt.dialects import arith, func, memref
+from pyopt.dialects import func, memref
 from pyopt.dialects.memref.layouts import are_cast_compatible
-from pyopt.ir import I1, READ, WRITE, Block, Builder, MemRefType, Value, element_type
+from pyopt.ir import READ, WRITE, Block, Builder, MemRefType, Value, element_type
 
 
 def stage_half_arguments(
@@ -64,10 +62,7 @@ def _can_stage(argument: Value, aliases: Aliases) -> bool:
 def _version(entry: Block, pairs: list[tuple[Value, Value]], library: Derivatives) -> Block:
     """Puts the code in both branches of a test, and gives the one where the pairs are apart."""
     ops = entry.ops[:-1]
-    b = Builder.before(ops[0])
-    tests = [share_memory(b, extent_of(b, x), extent_of(b, y), library) for x, y in pairs]
-    overlaps = reduce(lambda x, y: b.value(arith.OrIOp(x, y)), tests)
-    in_two_versions(ops, b.value(arith.XOrIOp(overlaps, arith.constant(b, I1, 1))))
+    in_two_versions(ops, are_apart(Builder.before(ops[0]), pairs, library))
     return ops[0].block
 
 

@@ -11,13 +11,15 @@ from pyopt.autodiff.rules.elementwise import pull_adjoint, push_tangents
 from pyopt.autodiff.rules.libm import libm_partials
 from pyopt.autodiff.shadows import cast_like, is_table
 from pyopt.autodiff.sweeps.forward import ForwardSweep, TangentLane, tangent_rules
-from pyopt.autodiff.sweeps.frames import FRAME
 from pyopt.autodiff.sweeps.reverse import AdjointLane, ReverseSweep, adjoint_rules
 from pyopt.autodiff.sweeps.spares import zeros_laid_out_like
+from pyopt.autodiff.tape.stacks import Stack
 from pyopt.build.values import zeros_like
 from pyopt.dialects import func, memref
 from pyopt.dialects.enzyme import Request, holds_floats
-from pyopt.ir import Builder, FunctionType, Value
+from pyopt.ir import Builder, FunctionType, ParallelLike, Value
+from pyopt.ir.carried import append_operands
+from pyopt.ir.nesting import path_to
 from pyopt.passes.inactivity import INACTIVE
 
 
@@ -96,14 +98,36 @@ def _redirect(call: func.CallOp, callee: str, context: Context) -> None:
             lane[result] = call.add_result(result.type)
 
 
-def _augment(call: func.CallOp, context: Context) -> AugmentedCall:
+def _augment(call: func.CallOp, context: Context, sweep: ReverseSweep | None) -> AugmentedCall:
+    """There is no `sweep` yet for a call that gives shadows."""
     if call not in context.augmented:
-        halves = context.library.split(context.callees.callee(call), _request(call, context))
-        arguments, results = call.arguments, call.results
+        attributes, arguments, results = dict(call.attributes), call.arguments, call.results
+        buffers = ((at, value) for at, value in enumerate(arguments) if is_memref(value))
+        lasting = frozenset(at for at, m in buffers if sweep and sweep.memory.survives(call, m))
+        callee, own_stack = context.callees.callee(call), None
+        halves = context.library.split(callee, _request(call, context), lasting)
         _redirect(call, halves.forward, context)
-        frame = call.add_result(FRAME)
-        context.augmented[call] = AugmentedCall(halves.reverse, frame, arguments, results)
+        if halves.takes_stack:
+            stack = _shared_stack(call, context, sweep)
+            if stack is None:
+                stack = own_stack = Stack.allocate(Builder.before(call))
+            append_operands(call, stack)
+        handed_over = [call.operands[position] for position in halves.repeated]
+        handed_over += map(call.add_result, halves.kept)
+        context.augmented[call] = AugmentedCall(
+            call, halves.reverse, handed_over, own_stack, attributes, arguments, results
+        )
     return context.augmented[call]
+
+
+def _shared_stack(call: func.CallOp, context: Context, sweep: ReverseSweep | None) -> Stack | None:
+    """None where threads would share it."""
+    root = sweep.root if sweep else context.function.body.entry
+    if any(isinstance(op, ParallelLike) for op in path_to(call.block, root)):
+        return None
+    if sweep is None:
+        return context.given_stack() if context.is_callee else None
+    return sweep.stack()
 
 
 @tangent_rules(func.CallOp)
@@ -119,7 +143,7 @@ def _tangent(call: func.CallOp, sweep: ForwardSweep) -> None:
         callee = context.library.tangent_of(context.callees.callee(call), _request(call, context))
         _redirect(call, callee, context)
     elif any(map(sweep.wants, call.results)):
-        _augment(call, context)
+        _augment(call, context, None)
 
 
 def _custom_tangent(call: func.CallOp, rule: func.FuncOp, lane: TangentLane) -> None:
@@ -147,11 +171,13 @@ def _adjoint(call: func.CallOp, sweep: ReverseSweep) -> None:
         for lane in sweep.lanes:
             _custom_adjoint(call, rule, lane)
         return
-    augmented = _augment(call, context)
+    augmented = _augment(call, context, sweep)
     seeds = [lane.take_or_zero(value) for lane, value in sweep.slots(augmented.results)]
     inputs = sweep.slots(augmented.arguments)
     types = [value.type for _, value in inputs]
-    twin = sweep.b.insert(func.CallOp(augmented.reverse, [augmented.frame, *seeds], types))
+    twin = sweep.b.insert(func.CallOp(augmented.reverse, [*seeds, *augmented.handed_over], types))
+    if augmented.own_stack is not None:
+        augmented.own_stack.free(sweep.b)
     for (lane, value), gradient in zip(inputs, twin.results, strict=True):
         lane.add(value, gradient)
 

@@ -5,18 +5,22 @@ from __future__ import annotations
 from pyopt.analysis.index import axes_of
 from pyopt.autodiff.analysis.iterations import carry_adjoints, empty_like, is_order_free, is_plain
 from pyopt.autodiff.checkpoints.replay import reverse_checkpointed
+from pyopt.autodiff.marks import RUNNING
 from pyopt.autodiff.rules.branches import fill_branches
 from pyopt.autodiff.sweeps.extrema import Extremum, find_extrema
 from pyopt.autodiff.sweeps.forward import ForwardSweep, tangent_rules
+from pyopt.autodiff.sweeps.preaccumulation import reverse_by_slopes
 from pyopt.autodiff.sweeps.reverse import ReverseSweep, adjoint_rules, root_strategies
 from pyopt.autodiff.sweeps.strategies import fuse, replay
 from pyopt.autodiff.tape import Mirror
 from pyopt.autodiff.tape.storage import known_extents
 from pyopt.build.indices import emit_value
-from pyopt.dialects import memref, scf
+from pyopt.dialects import arith, memref, scf
 from pyopt.ir import READ, Block, Builder, LoopLike
 from pyopt.ir.carried import append_operands, carry
 from pyopt.ir.declarations.loops import is_counted
+
+_MOST_INPUTS_WITH_SLOPES = 3
 
 
 def sequential_loop(cls: type[LoopLike]) -> None:
@@ -41,6 +45,8 @@ def _tangent(loop: LoopLike, sweep: ForwardSweep) -> None:
 def _adjoint(loop: LoopLike, sweep: ReverseSweep) -> None:
     if reverse_checkpointed(loop, sweep):
         return
+    if _is_recurrence(loop, sweep) and reverse_by_slopes(loop, sweep, _MOST_INPUTS_WITH_SLOPES):
+        return
     extrema = find_extrema(loop, sweep)
     if len(extrema) == 1 and _is_all_that_matters(extrema[0], loop, sweep):
         _reverse_winner(extrema[0], loop, sweep)
@@ -62,6 +68,16 @@ def _adjoint(loop: LoopLike, sweep: ReverseSweep) -> None:
     b = sweep.b.at_start(mirror.body)
     primal = counter if runs_forwards else emit_value(b, axis.mirrored(counter))
     sweep.mirrors[loop.body] = Mirror(mirror.body, {axis.counter: primal}, runs_forwards)
+
+
+def _is_recurrence(loop: LoopLike, sweep: ReverseSweep) -> bool:
+    """Whether it does more with an active value that it carries than add to it or outdo it."""
+    users = (user for value in loop.iter_args for user in value.users if sweep.slots([value]))
+    return any(
+        user.results and not isinstance(user, arith.AddFOp | arith.SubFOp | LoopLike)
+        for user in users
+        if RUNNING not in user.attributes
+    )
 
 
 def _is_all_that_matters(extremum: Extremum, loop: LoopLike, sweep: ReverseSweep) -> bool:

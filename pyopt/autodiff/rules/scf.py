@@ -9,6 +9,7 @@ from pyopt.autodiff.rules.branches import branch
 from pyopt.autodiff.rules.loops import sequential_loop
 from pyopt.autodiff.rules.parallel import parallel_loop
 from pyopt.autodiff.sweeps.forward import ForwardSweep, tangent_rules
+from pyopt.autodiff.sweeps.preaccumulation import reverse_by_slopes
 from pyopt.autodiff.sweeps.reverse import ReverseSweep, adjoint_rules
 from pyopt.autodiff.tape import Mirror
 from pyopt.autodiff.tape.storage import count_trips, trip_counter
@@ -19,6 +20,9 @@ from pyopt.ir import INDEX, Builder, Rewriter
 from pyopt.ir.carried import append_operands
 from pyopt.lowering.loops_to_scf import loop_to_scf
 from pyopt.lowering.parallel_to_for import parallel_to_for
+
+# More than for a loop that counts, since the other way is a tape that has to grow.
+_MOST_INPUTS_WITH_SLOPES = 8
 
 branch(scf.IfOp, scf.IndexSwitchOp, scf.ExecuteRegionOp)
 sequential_loop(scf.ForOp)
@@ -60,6 +64,8 @@ def _while_tangent(op: scf.WhileOp, sweep: ForwardSweep) -> None:
 @adjoint_rules(scf.WhileOp)
 def _while_adjoint(op: scf.WhileOp, sweep: ReverseSweep) -> None:
     """The same alternation of the two regions, with the count of trips going down."""
+    if reverse_by_slopes(op, sweep, _MOST_INPUTS_WITH_SLOPES):
+        return
     before, after, b = op.before_body, op.after_body, sweep.b
     captured = sweep.captured_slots(op)
     entering = sweep.positions(before.arguments)

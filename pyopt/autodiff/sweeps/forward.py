@@ -56,10 +56,13 @@ class ForwardSweep:
                 continue
             if self.shadows_only and not any(map(self._moves_shadows, op.walk())):
                 continue
-            if (rule := tangent_rules.get(op)) is None:
-                raise no_derivative(op)
-            self.b = Builder.after(op)
-            rule(op, self)
+            self.visit(op)
+
+    def visit(self, op: Operation) -> None:
+        if (rule := tangent_rules.get(op)) is None:
+            raise no_derivative(op)
+        self.b = Builder.after(op)
+        rule(op, self)
 
     def _moves_shadows(self, op: Operation) -> bool:
         if isinstance(op, memref.DeallocOp):  # the reverse of the allocation frees the shadow

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from pyopt.analysis.memory.aliasing import Aliases, Origin, is_memref, underlying
 from pyopt.autodiff.analysis.activity import Activity
@@ -15,9 +15,16 @@ from pyopt.autodiff.prepare.function import prepare
 from pyopt.autodiff.shadows import fill_with_zeros, is_table
 from pyopt.autodiff.sweeps import lanes
 from pyopt.autodiff.sweeps.forward import ForwardSweep
-from pyopt.autodiff.sweeps.frames import FRAME, pass_by_frame
+from pyopt.autodiff.sweeps.frames import (
+    MOST_KEPT_BY_CALLER,
+    needed_by,
+    pass_by_frame,
+    receive,
+    repeated_with_frame,
+)
 from pyopt.autodiff.sweeps.reverse import ReverseSweep
 from pyopt.autodiff.sweeps.spares import zeros_laid_out_like
+from pyopt.autodiff.tape.stacks import Stack
 from pyopt.dialects import func, memref
 from pyopt.dialects.enzyme import ACTIVE, DUPLICATED, Request, is_returned, widened
 from pyopt.ir import (
@@ -28,6 +35,7 @@ from pyopt.ir import (
     DictAttr,
     FunctionType,
     MemRefType,
+    Type,
     Value,
 )
 
@@ -48,7 +56,10 @@ class Derivative:
         self.context = Context(function, request, self._prepare(library), library, is_callee)
         self._entry = function.body.entry
         self._arguments = list(zip(function.arguments, request.activity, strict=True))
-        self._attributes = {a: function.argument_attributes(a.index) for a in function.arguments}
+        self._attributes: dict[Value, DictAttr] = {
+            argument: function.argument_attributes(argument.index)
+            for argument in function.arguments
+        }
         # What has to run after everything else; it is built at the end of this detached block.
         self._epilogue = Builder(Block(), loc=function.loc)
         self._start = Builder(self._entry, self._entry.first, function.loc)
@@ -108,10 +119,15 @@ class Derivative:
         primals = [value for value, kind in self._outputs if is_returned(kind)]
         self._return(self._function, [*primals, *gradients])
 
-    def split(self, reverse: func.FuncOp) -> None:
-        """The function becomes the forward half, and the empty `reverse` the other."""
-        entry = reverse.body.entry
-        entry.add_argument(FRAME)
+    def split(
+        self, reverse: func.FuncOp, lasting: Collection[int], is_recursive: bool
+    ) -> tuple[list[int], list[Type]]:
+        """The function becomes the forward half, and the empty `reverse` the other.
+
+        Gives what is repeated and kept.
+        """
+        context, entry = self.context, reverse.body.entry
+        context.lasting = [self._entry.arguments[position] for position in lasting]
         end = Builder(entry, loc=reverse.loc).insert(func.ReturnOp())
         sweep = self._reverse_sweep(Builder.before(end), is_split=True)
         for value, kind in self._outputs:
@@ -119,15 +135,30 @@ class Derivative:
                 lane.add(value, entry.add_argument(value.type))
         sweep.run()
         active = [argument for argument, kind in self._arguments if kind in ACTIVE]
-        self._return(
-            reverse, [lane.take_or_zero(value) for value in active for lane in sweep.lanes]
-        )
+        end.set_operands([lane.take_or_zero(value) for value in active for lane in sweep.lanes])
+        for op in self._epilogue.block.ops:
+            op.move_before(end)
+        if is_recursive or len(needed_by(reverse)) > MOST_KEPT_BY_CALLER:
+            stack = context.given_stack()
+            repeated = repeated_with_frame(self._request, lasting)
+            again = receive(reverse, [self._entry.arguments[n] for n in repeated])
+            kept = [pass_by_frame(self._function, reverse, stack, Stack(*again[-2:]))]
+        else:
+            needed = needed_by(reverse)
+            given = [argument for argument in self._entry.arguments if argument in needed]
+            repeated, kept = [a.index for a in given], [v for v in needed if v not in given]
+            again = receive(reverse, [*given, *kept])
+        for position, twin in zip(repeated, again, strict=False):
+            self._attributes[twin] = self._attributes.get(
+                self._entry.arguments[position], DictAttr(())
+            )
+        self._update_signature(reverse)
         outputs = self._outputs
         shadows = [
             lane.shadows[v] for v, kind in outputs if kind in DUPLICATED for lane in sweep.lanes
         ]
-        frame = pass_by_frame(self._function, reverse)
-        self._return(self._function, [*(value for value, _ in outputs), *shadows, frame])
+        self._return(self._function, [*(value for value, _ in outputs), *shadows, *kept])
+        return repeated, [value.type for value in kept]
 
     def _reverse_sweep(self, b: Builder, is_split: bool) -> ReverseSweep:
         mark_races(self.context)

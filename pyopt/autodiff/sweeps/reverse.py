@@ -13,7 +13,9 @@ from typing import Any
 from pyopt.analysis.memory.aliasing import is_memref
 from pyopt.autodiff.analysis.primal_memory import PrimalMemory
 from pyopt.autodiff.context import Context, no_derivative
+from pyopt.autodiff.sweeps.trials import Trial
 from pyopt.autodiff.tape import Mirror, TapePlan
+from pyopt.autodiff.tape.stacks import Stack
 from pyopt.autodiff.terms import Emitter, add
 from pyopt.build.buffers import copy_of
 from pyopt.build.values import zeros_like
@@ -91,6 +93,8 @@ class ReverseSweep:
         self._frees = [op for op in ops if isinstance(op, memref.DeallocOp) and not is_split]
         self._ops = [op for op in ops if op not in self._frees]
         self.memory = PrimalMemory(self.root, self._ops, context.callees, outlives=is_split)
+        self.memory.lasting = context.lasting
+        self._stack: Stack | None = None
         # Parts what is added to the primal ops from the reverse.
         self.turn = b.insert(arith.ConstantOp(number_attr(I1, 0)))
 
@@ -100,6 +104,8 @@ class ReverseSweep:
                 self._reverse_at_root(op)
         for free in self._frees:  # the reverse may have reloaded from these buffers
             self.b.insert(free.detach())
+        if self._stack is not None:
+            self._stack.free(self.b)
         for store in self.memory.elided:
             store.erase()
         self.turn.erase()
@@ -124,7 +130,7 @@ class ReverseSweep:
             self.reverse_op(op)
             return
         last = self.b.anchor.prev if self.b.anchor else self.b.block.last
-        adjoints = [dict(lane.adjoints) for lane in self.lanes]
+        trial = Trial(op, [lane.adjoints for lane in self.lanes], self.context)
         self.mirrors = {}
         self.reverse_op(op)
         if not self.mirrors:
@@ -133,12 +139,12 @@ class ReverseSweep:
         plan = self._plan(added)
         for strategy in root_strategies.all(op):
             if (redo := strategy(op, self, plan)) is not None:
-                for mirrored in reversed(added):
-                    mirrored.erase()
-                for lane, before in zip(self.lanes, adjoints, strict=True):
+                trial.discard(added)
+                for lane, before in zip(self.lanes, trial.adjoints, strict=True):
                     lane.adjoints = before
                 redo()
                 return
+        self.context.tape_cost += plan.tape_cost
         plan.apply(self.b, self.context.library.options.remarks)
 
     def ops_after(self, op: Operation | None) -> list[Operation]:
@@ -159,6 +165,13 @@ class ReverseSweep:
         self.b = outer.at(block, block.terminator)
         yield
         self.b, self.flags = outer, flags
+
+    def stack(self) -> Stack:
+        """For the frames of the calls that this sweep reverses."""
+        if self.is_split:
+            return self.context.given_stack()
+        self._stack = self._stack or Stack.allocate(self.b.at_start(self.root))
+        return self._stack
 
     def is_last(self, op: Operation) -> bool:
         """Whether no primal code runs between `op` and its reverse, or after that."""

@@ -5,9 +5,12 @@ from __future__ import annotations
 from pyopt.autodiff.analysis.iterations import carry_adjoints, is_plain, sum_adjoints
 from pyopt.autodiff.checkpoints.replay import replay_each_iteration
 from pyopt.autodiff.checkpoints.state import CannotReplay, loop_state
+from pyopt.autodiff.shadows import is_table
 from pyopt.autodiff.sweeps.reverse import Redo, ReverseSweep
 from pyopt.autodiff.tape import TapePlan
 from pyopt.autodiff.tape.costs import nominal_bytes, size_in_bytes
+from pyopt.build.values import is_tensor
+from pyopt.dialects.enzyme.checkpointing import CHECKPOINTING
 from pyopt.ir import READ, LoopLike, MemRefType, Operation, ParallelLike, Value, remark
 from pyopt.ir.nesting import ops_between
 
@@ -20,10 +23,11 @@ _BULKY_TAPE = 256
 def fuse(loop: LoopLike, sweep: ReverseSweep, plan: TapePlan) -> Redo | None:
     """Reverses each iteration right after it, if no adjoint depends on the loop's outcome."""
     mirror = sweep.mirrors.get(loop.body)
-    if sweep.is_split or mirror is None or not mirror.runs_forwards or not is_plain(loop):
+    if sweep.is_split or mirror is None or not mirror.runs_forwards or not _can_retry(loop, sweep):
         return None
     is_bulky = plan.tape_cost > plan.costs.runs(loop.body) * _BULKY_TAPE
-    if not is_bulky and plan.cost < plan.costs.work(loop) * _LEAST_GAIN_OF_FUSION:
+    gains_little = plan.cost < plan.costs.work(loop) * _LEAST_GAIN_OF_FUSION
+    if gains_little and not is_bulky and (is_plain(loop) or not plan.cost):
         return None
     trial = mirror.block.parent_op
     assert trial is not None
@@ -43,6 +47,15 @@ def fuse(loop: LoopLike, sweep: ReverseSweep, plan: TapePlan) -> Redo | None:
             remark(loop.loc, "each iteration is reversed right after it runs, and needs no tape")
 
     return redo
+
+
+def _can_retry(loop: LoopLike, sweep: ReverseSweep) -> bool:
+    """Whether a trial leaves it fit for another reverse, and its accesses are all in sight."""
+    ops, calls = loop.walk(), sweep.context.augmented
+    operands = (v for op in ops for v in (calls[op].arguments if op in calls else op.operands))
+    return not any(CHECKPOINTING in op.attributes for op in ops) and not any(
+        map(is_table, operands)
+    )
 
 
 def _followers(loop: Operation, sweep: ReverseSweep, trial: Operation) -> list[Operation] | None:
@@ -66,7 +79,9 @@ def _followers(loop: Operation, sweep: ReverseSweep, trial: Operation) -> list[O
 def replay(loop: LoopLike, sweep: ReverseSweep, plan: TapePlan) -> Redo | None:
     """Keeps the state of each iteration and runs it again, if that costs less than the tape."""
     costs = plan.costs
-    if sweep.is_split or not is_plain(loop) or plan.tape_cost <= (work := costs.work(loop)):
+    if sweep.is_split or not _can_retry(loop, sweep) or any(map(is_tensor, loop.iter_args)):
+        return None
+    if plan.tape_cost <= (work := costs.work(loop)):
         return None
     try:
         state = loop_state(loop, sweep.memory, sweep.context.callees)
@@ -76,4 +91,9 @@ def replay(loop: LoopLike, sweep: ReverseSweep, plan: TapePlan) -> Redo | None:
     size = sum(sizes) + sum(size_in_bytes(value.type) for value in loop.iter_args)
     if plan.tape_cost <= work + costs.tape(loop.body, size):
         return None
-    return lambda: replay_each_iteration(loop, sweep, state)
+
+    def redo() -> None:
+        sweep.context.tape_cost += work + costs.tape(loop.body, size)
+        replay_each_iteration(loop, sweep, state)
+
+    return redo

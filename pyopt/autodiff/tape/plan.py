@@ -5,14 +5,17 @@ from __future__ import annotations
 import math
 from collections import deque
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import starmap
 
-from pyopt.analysis.index import apply_map
-from pyopt.autodiff.analysis.primal_memory import PrimalMemory
+from pyopt.analysis.index import Index, apply_map
+from pyopt.autodiff.analysis.primal_memory import PrimalMemory, earlier_load
 from pyopt.autodiff.tape.costs import Costs, nominal_bytes, op_cost, size_in_bytes
 from pyopt.autodiff.tape.cut import Network
-from pyopt.autodiff.tape.recipes import Mirror, Node, Recipe, Snapshot, recipe_for
+from pyopt.autodiff.tape.mirrors import Mirror, next_to_be_reversed
+from pyopt.autodiff.tape.recipes import Node, Recipe, copy_recipes, recipe_for
 from pyopt.autodiff.tape.remarks import report_tape
-from pyopt.autodiff.tape.storage import Tape, record
+from pyopt.autodiff.tape.storage import Tape, record, yielded_to
+from pyopt.autodiff.tape.versions import Load, Snapshot, Store, Versions
 from pyopt.build.accesses import load
 from pyopt.build.control import for_each
 from pyopt.build.values import typed_sizes
@@ -22,6 +25,7 @@ from pyopt.ir import (
     Builder,
     CompileError,
     IndexedAccess,
+    LoadLike,
     MemRefType,
     NoEffect,
     Operation,
@@ -32,6 +36,9 @@ from pyopt.ir import (
 from pyopt.ir.carried import append_operands, carry
 from pyopt.ir.declarations.loops import is_sequential
 from pyopt.ir.nesting import ops_between
+
+# Undoing stores ties the reverse to their order, so it has to keep this many times less.
+_LEAST_GAIN_OF_REWINDING = 1.5
 
 
 class TapePlan:
@@ -46,6 +53,7 @@ class TapePlan:
     ) -> None:
         self._mirrors = mirrors
         self._memory = memory
+        self._versions = Versions(memory, mirrors)
         self.costs = Costs(memory.root, function)
         self._recipes: dict[Node, Recipe | None] = {}
         self._is_taped: dict[Node, bool] = {}
@@ -72,30 +80,65 @@ class TapePlan:
 
     def _choose(self, wanted: Iterable[Node]) -> None:
         """By a minimum cut in which each value is two nodes: "is needed" and "is recomputed"."""
-        network, seen = Network(), dict[Node, None]()
-        pending = list(filter(self._is_open, wanted))
-        for node in pending:
+        if not (needed := list(filter(self._is_open, wanted))):
+            return
+        self._prefer_rewinding(self._with_inputs(needed))
+        network, nodes = Network(), self._with_inputs(needed)
+        for node in needed:
             network.connect("source", ("needed", node), math.inf)
-        while pending:
-            if (node := pending.pop()) in seen:
-                continue
-            seen[node] = None
-            if isinstance(node, Value) and node not in self._recipes:
-                self._recipes[node] = recipe_for(node, self._mirrors, self._memory)
+        for node in nodes:
             network.connect(("needed", node), ("redone", node), self._taping(node))
             network.connect(("redone", node), "sink", self._recomputing(node))
-            recipe = self._recipes.get(node)
-            for source in filter(self._is_open, recipe.inputs if recipe else ()):
+            for source in self._inputs(node):
                 network.connect(("redone", node), ("needed", source), math.inf)
-                pending.append(source)
         side = network.source_side("source", "sink")
-        for node in seen:
-            if ("needed", node) in side:
-                self._is_taped[node] = ("redone", node) not in side
+        chosen = {node: ("redone", node) not in side for node in nodes if ("needed", node) in side}
+        self._is_taped |= chosen
+        self._spare_twins([node for node, is_taped in chosen.items() if is_taped])
+
+    def _inputs(self, node: Node) -> list[Node]:
+        if isinstance(node, Value) and node not in self._recipes:
+            self._recipes[node] = recipe_for(node, self._mirrors, self._memory, self._versions)
+        recipe = self._recipes.get(node)
+        return list(filter(self._is_open, recipe.inputs if recipe else ()))
+
+    def _with_inputs(self, needed: Sequence[Node]) -> list[Node]:
+        seen, pending = dict[Node, None](), list(needed)
+        while pending:
+            if (node := pending.pop()) not in seen:
+                seen[node] = None
+                pending += self._inputs(node)
+        return list(seen)
+
+    def _prefer_rewinding(self, nodes: Sequence[Node]) -> None:
+        """For the loads that would keep clearly more than their loop writes to their buffer."""
+        readers: dict[Snapshot, dict[Load, Node]] = {}
+        for node in nodes:
+            load, recipe = isinstance(node, Value) and node.defining_op, self._recipes.get(node)
+            is_kept = isinstance(load, Load) and (recipe is None or recipe.snapshot)
+            if is_kept and isinstance(load, Load) and (copy := self._versions.rewound(load)):
+                ways = filter(None, (recipe and recipe.snapshot, node))
+                readers.setdefault(copy, {})[load] = min(ways, key=self._taping)
+        for copy, kept in readers.items():
+            if self._taping(copy) * _LEAST_GAIN_OF_REWINDING < sum(
+                map(self._taping, {*kept.values()})
+            ):
+                self._recipes |= {op.result: Recipe(op, [copy, *op.indices]) for op in kept}
+
+    def _spare_twins(self, taped: Sequence[Node]) -> None:
+        """A value needs no tape of its own if a snapshot that is taken anyway holds it."""
+        has_snapshots = any(isinstance(node, Snapshot) for node in taped)
+        for value in (node for node in taped if has_snapshots and isinstance(node, Value)):
+            for recipe in copy_recipes(value, self._versions):
+                if self._is_taped.get(recipe.inputs[0]):
+                    self._recipes[value], self._is_taped[value] = recipe, False
+                    break
 
     def _taping(self, node: Node) -> float:
         if isinstance(node, Snapshot):
-            return self.costs.tape(node.block, nominal_bytes(node.buffer.type_as(MemRefType)))
+            copy = self.costs.tape(node.block, nominal_bytes(node.buffer.type_as(MemRefType)))
+            sizes = ((store.block, size_in_bytes(store.value.type)) for store in node.undone)
+            return copy + sum(starmap(self.costs.tape, sizes))
         if (recipe := self._recipes[node]) and recipe.is_forced:
             return math.inf
         return self.costs.tape(node.block, size_in_bytes(node.type))
@@ -149,18 +192,16 @@ class TapePlan:
             self._recipes[value],
         )
         if recipe is None or self._is_taped[value]:
-            mirror.values[value] = self._record(value, value).read(b, {})
+            result = yielded_to(value, self._memory.root)
+            mirror.values[value] = result or self._record(value, value).read(b, {})
         elif value.defining_op is None:
             return [self._recur(value, mirror, recipe)]
-        elif isinstance(recipe.op, StoreLike):
-            cls = affine.LoadOp if isinstance(recipe.op, affine.StoreOp) else memref.LoadOp
-            load = cls.create(recipe.op.operands[1:], [value.type], recipe.op.attributes)
-            mirror.values[value] = b.value(load)
-        elif recipe.inputs and isinstance(snapshot := recipe.inputs[0], Snapshot):
+        elif recipe.snapshot is not None:
             assert isinstance(recipe.op, IndexedAccess)
-            tape, counters = self._snapshot(snapshot)
-            position = dict(zip(counters, apply_map(*recipe.op.access), strict=True))
-            mirror.values[value] = tape.read(b, position)
+            tape, counters = self._snapshot(recipe.snapshot)
+            mirror.values[value] = tape.read(b, _position(recipe.op, counters))
+        elif isinstance(recipe.op, StoreLike):
+            mirror.values[value] = b.value(_load_like(recipe.op))
         else:
             twin = b.insert(recipe.op.recreate(recipe.op.operands))
             for old, new in zip(recipe.op.results, twin.results, strict=True):
@@ -187,7 +228,26 @@ class TapePlan:
         """A snapshot is the tape of a loop nest that loads every element. Gives its counters."""
         if snapshot not in self._snapshots:
             sizes = typed_sizes(snapshot.buffer)
-            nest = for_each(Builder.before(snapshot.before), sizes)
+            b = (Builder.after if snapshot.is_after else Builder.before)(snapshot.op)
+            nest = for_each(b, sizes)
             element = load(nest.b, snapshot.buffer, *nest.counters)
             self._snapshots[snapshot] = self._record(snapshot, element), nest.counters
+            for store in reversed(snapshot.undone):
+                self._undo(store, *self._snapshots[snapshot])
         return self._snapshots[snapshot]
+
+    def _undo(self, store: Store, copy: Tape, counters: Sequence[Value]) -> None:
+        anchor = next_to_be_reversed(store, self._mirrors)
+        previous, old = anchor.prev, earlier_load(store, self._memory.aliases)
+        old = old or Builder.before(store).insert(_load_like(store))
+        copy.write(Builder.before(anchor), old.result, _position(store, counters))
+        self._pending += ops_between(anchor.block, previous, anchor)
+
+
+def _position(op: IndexedAccess, counters: Sequence[Value]) -> dict[Value, Index]:
+    return dict(zip(counters, apply_map(*op.access), strict=True))
+
+
+def _load_like(store: StoreLike) -> LoadLike:
+    cls = affine.LoadOp if isinstance(store, affine.StoreOp) else memref.LoadOp
+    return cls.create(store.operands[1:], [store.stored_value.type], store.attributes)

@@ -2,36 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from pyopt.analysis.memory.aliasing import is_memref, underlying
+from pyopt.analysis.memory.aliasing import is_memref
 from pyopt.autodiff.analysis.primal_memory import PrimalMemory
 from pyopt.autodiff.marks import ZEROED
-from pyopt.dialects import affine, memref
-from pyopt.ir import Block, LoadLike, NoEffect, Operation, ParallelLike, Value, ViewLike
+from pyopt.autodiff.tape.mirrors import Mirror
+from pyopt.autodiff.tape.versions import Load, Snapshot, Store, Versions
+from pyopt.dialects import memref
+from pyopt.ir import Block, LoadLike, NoEffect, Operation, Value, ViewLike
 from pyopt.ir.declarations.loops import is_sequential
-from pyopt.ir.nesting import path_to
-
-
-class Mirror(NamedTuple):
-    """The block of the reverse sweep that stands for a primal one."""
-
-    block: Block
-    values: dict[Value, Value]  # what the primal values are here, as far as that is settled
-    runs_forwards: bool = False  # if it is a loop's body: whether it repeats the primal order
-
-
-class Snapshot(NamedTuple):
-    """The contents of a buffer just before an op."""
-
-    buffer: Value
-    before: Operation
-
-    @property
-    def block(self) -> Block:
-        return self.before.block
-
+from pyopt.ir.nesting import ops_between
 
 Node = Value | Snapshot
 
@@ -47,9 +29,14 @@ class Recipe(NamedTuple):
     inputs: Sequence[Node]
     is_forced: bool = False
 
+    @property
+    def snapshot(self) -> Snapshot | None:
+        """The one that `op` is to read in place of its buffer."""
+        return next((node for node in self.inputs[:1] if isinstance(node, Snapshot)), None)
+
 
 def recipe_for(
-    value: Value, mirrors: Mapping[Block, Mirror], memory: PrimalMemory
+    value: Value, mirrors: Mapping[Block, Mirror], memory: PrimalMemory, versions: Versions
 ) -> Recipe | None:
     op = value.defining_op
     if op is None:
@@ -58,13 +45,11 @@ def recipe_for(
         return Recipe(op, op.operands, is_forced=True)
     if isinstance(op, LoadLike) and memory.survives(op, op.accessed_memref):
         return Recipe(op, op.operands)
-    if (store := _lasting_store(value, memory)) is not None:
-        return Recipe(store, store.operands[1:])
-    if isinstance(op, affine.LoadOp | memref.LoadOp):
-        anchor = memory.unchanged_since(op, op.memref)
-        if anchor is None or not op.access[0].results or _may_race(anchor, op.memref):
-            return None
-        return Recipe(op, [Snapshot(op.memref, anchor), *op.indices])
+    for store in stores_of(value):
+        if memory.survives(store, store.memref):
+            return Recipe(store, store.operands[1:])
+    if isinstance(op, Load):
+        return next((Recipe(op, [copy, *op.indices]) for copy in versions.snapshots(op)), None)
     return Recipe(op, op.operands) if isinstance(op, NoEffect) and not op.regions else None
 
 
@@ -91,19 +76,28 @@ def _is_transient_shadow(op: Operation) -> bool:
     return True
 
 
-def _lasting_store(value: Value, memory: PrimalMemory) -> Operation | None:
-    """A store that keeps `value` until the reverse sweep. A replay between them could undo it."""
+def stores_of(value: Value) -> Iterator[Store]:
+    """Those whose place is not made from it, with no loop before them that a replay may undo."""
     for user in () if is_memref(value) else value.users:
-        if isinstance(user, affine.StoreOp | memref.StoreOp) and user.value is value:
+        if isinstance(user, Store) and user.value is value:
             op = user.prev
             while op is not None and op is not value.defining_op and not op.regions:
                 op = op.prev
-            if op is value.defining_op and memory.survives(user, user.memref):
-                return user
-    return None
+            if op is not None and op is value.defining_op and not _leads_to(value, user):
+                yield user
 
 
-def _may_race(anchor: Operation, buffer: Value) -> bool:
-    """Whether another thread may write parts of `buffer` while it is copied."""
-    around = path_to(anchor.block, underlying(buffer).block)
-    return any(isinstance(op, ParallelLike) for op in around)
+def _leads_to(value: Value, store: Store) -> bool:
+    """Whether the place of `store` may depend on `value`, which is made earlier in its block."""
+    derived = {value}
+    for op in ops_between(store.block, value.defining_op, store):
+        if not derived.isdisjoint(op.operands) or not isinstance(op, NoEffect | Load | Store):
+            derived.update(op.results)
+    return not derived.isdisjoint(store.operands[1:])
+
+
+def copy_recipes(value: Value, versions: Versions) -> Iterator[Recipe]:
+    """The ways to read it from a snapshot, as it was loaded or as it was stored."""
+    load = value.defining_op
+    for op in (*([load] if isinstance(load, Load) else ()), *stores_of(value)):
+        yield from (Recipe(op, [snapshot, *op.indices]) for snapshot in versions.snapshots(op))

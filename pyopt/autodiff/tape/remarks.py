@@ -6,16 +6,17 @@ from pyopt.analysis.index import Index, Nonlinear, Size, Term
 from pyopt.analysis.memory.footprints import TOO_COMPLEX
 from pyopt.autodiff.analysis.primal_memory import PrimalMemory
 from pyopt.autodiff.tape.costs import size_in_bytes
-from pyopt.autodiff.tape.recipes import Node, Recipe, Snapshot
+from pyopt.autodiff.tape.recipes import Node, Recipe
 from pyopt.autodiff.tape.storage import Tape
+from pyopt.autodiff.tape.versions import Snapshot
 from pyopt.dialects import memref
 from pyopt.ir import LoadLike, Location, LoopLike, Operation, Value, remark
 
 
 def report_tape(node: Node, tape: Tape, recipe: Recipe | None, memory: PrimalMemory) -> None:
     if isinstance(node, Snapshot):
-        loc, what = node.before.loc, f"the contents of {name_of(node.buffer)}"
-        why = "the buffer is overwritten later"
+        loc, what = node.op.loc, f"the contents of {name_of(node.buffer)}"
+        why = "the reverse undoes the stores" if node.undone else "the buffer is overwritten later"
     else:
         loc, what, why = node.loc, name_of(node), _reason(node, recipe, memory)
     remark(loc, f"taped {what} in {_size(tape)}: {why}")

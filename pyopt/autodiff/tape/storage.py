@@ -7,15 +7,18 @@ from typing import NamedTuple
 
 from pyopt.analysis.index import Axis, Index, axes_of, most_trips
 from pyopt.autodiff.boxes import box, boxed_type, unbox
+from pyopt.autodiff.marks import TRIPS
 from pyopt.build.accesses import copy_elements, load, store
 from pyopt.build.buffers import allocate
 from pyopt.build.control import if_else
 from pyopt.build.indices import compare, emit_value
+from pyopt.build.values import placeholder
 from pyopt.dialects import memref, scf
 from pyopt.dialects.arrays import size_of
-from pyopt.ir import INDEX, Block, Builder, Operation, Type, Value
+from pyopt.ir import I64, INDEX, Block, Builder, IntegerAttr, Operation, Type, Value
 from pyopt.ir.carried import append_operands
 from pyopt.ir.declarations.loops import is_counted
+from pyopt.ir.declarations.structured import SelectsRegion
 from pyopt.ir.nesting import path_to
 
 _FIRST_CAPACITY = 16
@@ -33,6 +36,9 @@ class Tape(NamedTuple):
         """`counters` replace some of those that the position depends on."""
         position = (entry.substitute(counters) for entry in self.position)
         return unbox(b, load(b, self.buffer, *position), self.type)
+
+    def write(self, b: Builder, value: Value, counters: Mapping[Value, Index]) -> None:
+        store(b, value, self.buffer, *(entry.substitute(counters) for entry in self.position))
 
 
 def record(value: Value, root: Block) -> Tape:
@@ -53,6 +59,23 @@ def record(value: Value, root: Block) -> Tape:
     b = Builder.before_end(value.block) if is_argument else Builder.after_definition(value)
     store(b, box(b, value), buffer, *tape.position)
     return tape
+
+
+def yielded_to(value: Value, root: Block) -> Value | None:
+    """`value` as a result in `root`, if there are only branches around it. It needs no tape."""
+    path = path_to(value.block, root)
+    if not all(isinstance(op, SelectsRegion) for op in path):
+        return None
+    for branch in reversed(path):
+        for region in branch.regions:
+            if not region.blocks:
+                region.add(Block()).insert(type(value.block.terminator).create())
+            block = region.entry
+            b = Builder.before_end(block)
+            given = value if block is value.block else placeholder(b, value.type)
+            append_operands(block.terminator, [given])
+        value = branch.add_result(value.type)
+    return value
 
 
 def _fixed_tape(path: Sequence[Operation], type_: Type) -> Tape:
@@ -90,6 +113,9 @@ def _growing_tape(loop: scf.WhileOp, home: Block, type_: Type) -> tuple[Tape, Va
 
 def count_trips(loop: scf.WhileOp) -> Value:
     """Makes the loop count its trips, and gives the total."""
+    if isinstance(position := loop.attributes.get(TRIPS), IntegerAttr):
+        return loop.results[position.value]
+    loop.attributes[TRIPS] = IntegerAttr(I64, len(loop.results))
     _, after, total = _carry_through(loop, emit_value(Builder.before(loop), 0))
     following = emit_value(Builder.before_end(loop.after_body), Index.of(after) + 1)
     loop.yield_op.replace_operand(after, following)

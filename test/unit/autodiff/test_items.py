@@ -1,0 +1,200 @@
+"""Independent items are reversed one at a time, whatever their bodies hold."""
+
+import numpy as np
+import pytest
+from autodiff_support import B, assert_gradient_is_right, compiled, differentiate, gradient, request
+
+from pyopt.dialects import func, memref, scf
+
+HELPERS = f"""
+func.func private @wave(%x: f64) -> f64 attributes {{no_inline}} {{
+  %s = math.sin %x : f64
+  %r = arith.mulf %s, %x : f64
+  return %r : f64
+}}
+func.func private @norm(%m: {B}, %count: index) -> f64 attributes {{no_inline}} {{
+  %zero = arith.constant 0.0 : f64
+  %r = affine.for %k = 0 to %count iter_args(%sum = %zero) -> f64 {{
+    %x = affine.load %m[%k] : {B}
+    %more = math.fma %x, %x, %sum : f64
+    affine.yield %more : f64
+  }}
+  return %r : f64
+}}
+func.func private @descend(%x: f64, %depth: index) -> f64 {{
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %done = arith.cmpi eq, %depth, %c0 : index
+  %r = scf.if %done -> f64 {{
+    scf.yield %x : f64
+  }} else {{
+    %less = arith.subi %depth, %c1 : index
+    %s = math.sin %x : f64
+    %deeper = func.call @descend(%s, %less) : (f64, index) -> f64
+    %next = math.fma %s, %x, %deeper : f64
+    scf.yield %next : f64
+  }}
+  return %r : f64
+}}"""
+NEWTON = """
+%tolerance = arith.constant 1.0e-13 : f64
+%y:2 = scf.while (%root = %x, %change = %x) : (f64, f64) -> (f64, f64) {
+  %size = math.absf %change : f64
+  %more = arith.cmpf ogt, %size, %tolerance : f64
+  scf.condition(%more) %root, %change : f64, f64
+} do {
+^bb0(%root: f64, %change: f64):
+  TARGET
+  %square = arith.mulf %root, %root : f64
+  %excess = arith.subf %square, %target : f64
+  %slope = arith.addf %root, %root : f64
+  %step = arith.divf %excess, %slope : f64
+  %better = arith.subf %root, %step : f64
+  scf.yield %better, %step : f64, f64
+}"""
+BODIES = {
+    "call": "%y = func.call @wave(%x) : (f64) -> f64",
+    "call with a buffer": f"%y = func.call @norm(%m, %i) : ({B}, index) -> f64",
+    "recursion": "%y = func.call @descend(%x, %i) : (f64, index) -> f64",
+    "scalar while": NEWTON.replace("TARGET", "%target = arith.addf %x, %x : f64"),
+    "while with a load": NEWTON.replace("TARGET", f"%target = memref.load %m[%i] : {B}"),
+    "alloca": """
+        %cell = memref.alloca() : memref<2xf64>
+        %at = affine.apply affine_map<(i) -> (i mod 2)>(%i)
+        %wave = func.call @wave(%x) : (f64) -> f64
+        memref.store %wave, %cell[%at] : memref<2xf64>
+        %y = affine.load %cell[%i mod 2] : memref<2xf64>""",
+}
+POINTS = np.linspace(0.3, 1.1, 70)
+
+
+def items(body, outcome="arith.addf %total, %zero"):
+    return HELPERS + gradient(f"""
+    %total = affine.for %i = 0 to %n iter_args(%sum = %zero) -> f64 {{
+      %x = affine.load %m[%i] : {B}
+      {body}
+      %term = math.cos %y#0 : f64
+      %next = arith.addf %sum, %term : f64
+      affine.yield %next : f64
+    }}
+    %r = {outcome} : f64""")
+
+
+def derivatives(text):
+    module, remarks = differentiate(text, remarks=True)
+    return {function.sym_name: function for function in module.find(func.FuncOp)}, remarks
+
+
+@pytest.mark.parametrize("name", BODIES)
+def test_no_tape_grows_with_the_items(name):
+    text = items(BODIES[name])
+    assert not [remark for remark in derivatives(text)[1] if "dim(%m, 0)" in remark]
+    assert_gradient_is_right(text, POINTS)
+
+
+@pytest.mark.parametrize("name", BODIES)
+def test_items_whose_adjoint_depends_on_their_sum(name):
+    assert_gradient_is_right(items(BODIES[name], "arith.mulf %total, %total"), POINTS)
+
+
+def test_a_scalar_recurrence_carries_its_slopes_and_needs_no_memory():
+    derivative = derivatives(items(BODIES["scalar while"]))[0]["diffef"]
+    assert len(derivative.find(scf.WhileOp)) == 1
+    assert not derivative.find(memref.AllocLikeOp)
+
+
+@pytest.mark.parametrize("name", ["call", "call with a buffer"])
+def test_a_call_allocates_nothing(name):
+    functions, _ = derivatives(items(BODIES[name]))
+    assert not any(function.find(memref.AllocLikeOp) for function in functions.values())
+
+
+def test_a_recursion_allocates_only_the_chunks_of_its_stack():
+    functions, _ = derivatives(items(BODIES["recursion"]))
+    (chunk,) = functions["augmented_descend"].find(memref.AllocLikeOp)
+    assert isinstance(chunk.parent_op, scf.IfOp)
+    assert not functions["reverse_descend"].find(memref.DeallocOp)
+
+
+T = "tensor<?xf64>"
+HALVES = f"""
+func.func private @halves(%t: {T}, %first: index, %count: index) -> f64 {{
+  %c1 = arith.constant 1 : index
+  %is_leaf = arith.cmpi eq, %count, %c1 : index
+  %r = scf.if %is_leaf -> f64 {{
+    %part = tensor.extract_slice %t[%first] [1] [1] : {T} to tensor<f64>
+    %x = tensor.extract %part[] : tensor<f64>
+    %same = tensor.extract %t[%first] : {T}
+    %square = arith.mulf %x, %same : f64
+    scf.yield %square : f64
+  }} else {{
+    %half = arith.shrui %count, %c1 : index
+    %middle = arith.addi %first, %half : index
+    %rest = arith.subi %count, %half : index
+    %a = func.call @halves(%t, %first, %half) : ({T}, index, index) -> f64
+    %b = func.call @halves(%t, %middle, %rest) : ({T}, index, index) -> f64
+    %wave = math.sin %b : f64
+    %sum = arith.addf %a, %wave : f64
+    scf.yield %sum : f64
+  }}
+  return %r : f64
+}}
+func.func @f(%t: {T}) -> f64 {{
+  %c0 = arith.constant 0 : index
+  %n = tensor.dim %t, %c0 : {T}
+  %r = call @halves(%t, %c0, %n) : ({T}, index, index) -> f64
+  return %r : f64
+}}
+func.func @gradient(%t: {T}, %seed: f64) -> {T} {{
+  %d = {request("autodiff", "f", "%t, %seed", f"{T}, f64", T, "active", "activenoneed")}
+  return %d : {T}
+}}"""
+
+
+def test_a_recursion_neither_keeps_nor_gives_a_whole_tensor():
+    halves = [f for name, f in derivatives(HALVES)[0].items() if name.startswith(("aug", "rev"))]
+    assert halves
+    assert not any(T in str(function.function_type) for function in halves)
+    assert_gradient_is_right(HALVES, POINTS)
+
+
+ALL_PAIRS = f"""
+func.func @f(%x: {B}, %y: {B}) {{
+  %c0 = arith.constant 0 : index
+  %n = memref.dim %x, %c0 : {B}
+  affine.for %i = 0 to %n {{
+    affine.for %j = 0 to %n {{
+      %a = affine.load %x[%i] : {B}
+      %b = affine.load %x[%j] : {B}
+      %old = affine.load %y[%i] : {B}
+      %new = math.fma %a, %b, %old : f64
+      affine.store %new, %y[%i] : {B}
+    }}
+  }}
+  return
+}}
+func.func @reverse(%x: {B}, %dx: {B}, %y: {B}, %dy: {B}) {{
+  {request("autodiff", "f", "%x, %dx, %y, %dy", ", ".join([B] * 4), "", "dup dup", "")}
+  return
+}}
+func.func @forward(%x: {B}, %dx: {B}, %y: {B}, %dy: {B}) {{
+  {request("fwddiff", "f", "%x, %dx, %y, %dy", ", ".join([B] * 4), "", "dup dup", "")}
+  return
+}}"""
+
+
+def test_arguments_that_are_apart_get_a_version_without_tape():
+    _, remarks = derivatives(ALL_PAIRS)
+    assert not any("taped" in remark for remark in remarks)
+    assert "arguments that overlap get a version with more tape" in remarks
+
+
+@pytest.mark.parametrize("shift", [0, 1, 4, 5])
+def test_either_version_is_right(shift):
+    library, rng = compiled(ALL_PAIRS), np.random.default_rng(0)
+    start, direction, seed = rng.uniform(-0.3, 0.3, (3, 10))
+    tangent, adjoint = direction.copy(), seed.copy()
+    for derivative, shadow in ((library.forward, tangent), (library.reverse, adjoint)):
+        both = start.copy()
+        derivative(both[:5], shadow[:5], both[shift : shift + 5], shadow[shift : shift + 5])
+    assert adjoint @ direction == pytest.approx(seed @ tangent)
