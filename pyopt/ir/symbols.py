@@ -62,7 +62,8 @@ def symbol_name(op: Operation) -> str | None:
 
 def symbol_references(op: Operation) -> Iterator[SymbolRefAttr]:
     """The references in the attributes of `op` itself."""
-    pending: list[Attribute] = list(op.attributes.values())
+    holders = SymbolRefAttr, ArrayAttr, DictAttr
+    pending: list[Attribute] = [a for a in op.attributes.values() if isinstance(a, holders)]
     if isinstance(op, UnregisteredOp) and op.properties is not None:
         pending.append(op.properties)
     while pending:

@@ -34,6 +34,7 @@ from pyopt.ir import (
     constant_int,
 )
 from pyopt.ir.declarations.structured import IfLike, SelectsRegion
+from pyopt.ir.nesting import nested_ops
 from pyopt.passes.options import CompileOptions
 from pyopt.passes.registry import register_pass
 
@@ -76,11 +77,13 @@ class _Sweep:
         self._bits: dict[Value, int] = {}
         self._symbols: dict[Value, AffineSymbol] = {}
         self._reach = cache(self._reach_of)
+        self._position = cache(self._position_of)
+        self._reads = cache(self._reads_in)
 
     def sweep_function(self, function: FunctionLike) -> None:
         anywhere = _Future()  # after a branch, any block may run
         if len(function.body.blocks) > 1:
-            self._note_reads(nested_effects(function), anywhere)
+            self._note_reads(function, anywhere)
         for block in function.body.blocks:
             returns = isinstance(block.last, ReturnLike)
             self._sweep_block(block, _Future() if returns else anywhere.copy())
@@ -98,7 +101,7 @@ class _Sweep:
                 if isinstance(op, RecursiveEffects):
                     self._sweep_repeated(op, future)
                 self._note_overwrites(op, future)
-                self._note_reads(nested_effects(op), future)
+                self._note_reads(op, future)
         return future
 
     def _sweep_branches(self, op: SelectsRegion, after: _Future) -> _Future:
@@ -114,7 +117,7 @@ class _Sweep:
 
     def _sweep_repeated(self, op: Operation, after: _Future) -> None:
         again = after.copy()
-        self._note_reads(nested_effects(op), again)
+        self._note_reads(op, again)
         for region in op.regions:
             for block in region.blocks:
                 future = again.copy()
@@ -145,7 +148,6 @@ class _Sweep:
         """Whether nothing reads what `op` writes to `memref`."""
         if self._aliases.is_local(memref) and not self._root_bits(memref) & future.read_roots:
             return True
-        position = self._position(op) if isinstance(op, StoreLike) else None
         reach = self._reach(memref)
         for later, extent in future.overwrites:
             if not self._reach(later) & reach:
@@ -155,27 +157,36 @@ class _Sweep:
             elif extent == "view":
                 is_covered = lies_within(memref, later)
             else:
-                is_covered = extent == position and must_alias(memref, later)
+                is_covered = extent == self._position(op) and must_alias(memref, later)
             if is_covered:
                 return True
         return False
 
     def _note_overwrites(self, op: Operation, future: _Future) -> None:
-        if isinstance(op, StoreLike):
-            future.note_overwrite(op.accessed_memref, self._position(op))
+        if isinstance(op, StoreLike) and (position := self._position(op)):
+            future.note_overwrite(op.accessed_memref, position)
         for memref in op.overwritten if isinstance(op, Overwrites) else ():
             future.note_overwrite(memref, "view")
         for kind, value in op.effects():
             if kind is FREE and value is not None:
                 future.note_overwrite(underlying(value), "buffer")
 
-    def _note_reads(self, effects: Iterable[Effect], future: _Future) -> None:
-        reads = list(dict.fromkeys(effect for effect in effects if effect.kind is READ))
-        if not reads:
-            return
+    def _reads_in(self, op: Operation) -> tuple[set[Effect], int]:
+        """Those of `op` and of the ops in it, and the bits of their roots."""
+        reads = {effect for effect in op.effects() if effect.kind is READ}
         roots = 0
         for read in reads:
             roots |= 0 if read.value is None else self._root_bits(read.value)
+        for nested in nested_ops(op) if op.regions else ():
+            more, bits = self._reads(nested)
+            reads |= more
+            roots |= bits
+        return reads, roots
+
+    def _note_reads(self, op: Operation, future: _Future) -> None:
+        reads, roots = self._reads(op)
+        if not reads:
+            return
         future.read_roots |= roots
         roots |= _SHARED
         future.overwrites = [
@@ -193,7 +204,9 @@ class _Sweep:
         roots = self._aliases.roots(memref)
         return sum(self._bits.setdefault(root, 2 << len(self._bits)) for root in roots)
 
-    def _position(self, store: StoreLike) -> Extent:
+    def _position_of(self, store: Operation) -> Extent | None:
+        if not isinstance(store, StoreLike):
+            return None
         map_, operands = store.access
         inputs = [
             self._symbols.setdefault(operand, AffineSymbol(len(self._symbols)))

@@ -59,25 +59,40 @@ class _View(NamedTuple):
 @register_pass("delinearize-memrefs")
 def delinearize_memrefs(root: Operation, options: CompileOptions) -> None:
     """Give flat buffers their dimensions back: `a[i * n + j]` becomes `a[i, j]`."""
-    if _make_views(root):
+    holders: set[Operation] = set()
+    for op in filter(_has_compound_subscript, root.walk()):
+        holders.update([op], op.ancestors())
+    if _make_views(root, holders):
         legalize_affine(root)
         run_pipeline(root, "canonicalize,cse", options)
 
 
-def _make_views(root: Operation) -> int:
+def _has_compound_subscript(op: Operation) -> bool:
+    """Whether it is flat, and its subscript is more than a number or one counter."""
+    if not isinstance(op, ElementAccess) or not _is_flat(op):
+        return False
+    map_, operands = op.access
+    return bool(operands) and (
+        map_.dim_positions is None or any(value.defining_op for value in operands)
+    )
+
+
+def _make_views(root: Operation, holders: set[Operation]) -> int:
     """Whole runs share their views, so that a buffer has one shape in neighbouring nests.
 
-    Gives their number.
+    Gives their number. Only `holders` have a subscript in them that could be taken apart.
     """
-    if root.dialect == "gpu" or PINNED in root.attributes:
+    if root not in holders or root.dialect == "gpu" or PINNED in root.attributes:
         return 0
     count = 0
     blocks = (block for region in scf.usual_regions(root) for block in region.blocks)
     for run in [run for block in blocks for run in _runs(block)]:
+        if holders.isdisjoint(run):
+            continue
         if any(map(_has_loop, run)) and (views := _find_views(run)):
             _apply(views, run)
             count += len(views)
-        count += sum(_make_views(op) for op in run if op.regions)
+        count += sum(_make_views(op, holders) for op in run if op.regions)
     return count
 
 
