@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Annotated, Literal
 
+from pyopt.autodiff.batching import lower_auxiliary_ops
 from pyopt.autodiff.library import ModuleLibrary
 from pyopt.dialects import enzyme, func
 from pyopt.ir import (
@@ -38,6 +39,7 @@ def differentiate(
     mark_readonly: Annotated[bool, "no effect: what is never overwritten is always known"] = False,
 ) -> None:
     """Replace each enzyme.autodiff and enzyme.fwddiff by a call to a new derivative function."""
+    lower_auxiliary_ops(root)
     for module in _as_module(root).find(SymbolTable):
         library = ModuleLibrary(module, options)
         library.expand(module)
@@ -59,6 +61,7 @@ def wrap(
     mode: Annotated[WrapMode, "forward mode, or else reverse mode"] = "ForwardMode",
 ) -> None:
     """Differentiate a function that no op mentions."""
+    lower_auxiliary_ops(root)
     library = ModuleLibrary(module := _as_module(root), options)
     symbols = library.callees.symbols.table(module)
     if not isinstance(primal := symbols.get(infn), func.FuncOp):

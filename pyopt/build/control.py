@@ -112,6 +112,13 @@ def for_each(b: B, sizes: Iterable[IndexLike], inits: Sequence[Value] = ()) -> F
     return ForNest(b, [(0, end, 1) for end in ends], inits)
 
 
+def parallel_loop(b: B, ranges: Sequence[tuple[Value, Value, Value]]) -> B:
+    """A builder in a new `scf.parallel` without reductions. Its block's arguments count."""
+    lower, upper, step = zip(*ranges, strict=True)
+    loop = b.insert(scf.ParallelOp(lower, upper, step))
+    return b.at_op(b.at(loop.body).insert(scf.ReduceOp()))
+
+
 def if_then(b: B, condition: Value) -> B:
     """A builder in a new branch without results."""
     branch = b.insert(scf.IfOp(condition))

@@ -86,6 +86,7 @@ def _job(flags: SimpleNamespace) -> Job:
         action=_action(flags),
         output=flags.output,
         allow_unregistered=flags.allow_unregistered_dialect,
+        no_implicit_module=flags.no_implicit_module,
         split_marker=flags.split_input_file,
         output_split_marker=flags.output_split_marker,
         verify_diagnostics=flags.verify_diagnostics,

@@ -103,6 +103,7 @@ _SECTIONS = {
     ],
     "Tests": [
         _flag("--allow-unregistered-dialect", "Pass unknown dialects through."),
+        _flag("--no-implicit-module", "Expect one op at the top, and print no module around it."),
         _value("--split-input-file", "", "Treat the parts between '// -----' lines apart.",
                bare=SPLIT_MARKER),
         _value("--output-split-marker", "TEXT", "What stands between their outputs.",

@@ -19,6 +19,7 @@ class Job(NamedTuple):
     action: str = "mlir"  # a kind of output, "run", "check-gradients" or "check-passes"
     output: str = "-"
     allow_unregistered: bool = False
+    no_implicit_module: bool = False
     split_marker: str | None = None
     output_split_marker: str = SPLIT_MARKER
     verify_diagnostics: str | None = None

@@ -6,7 +6,8 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from pyopt.dialects import func
-from pyopt.ir import ANY_TENSOR, CallLike, FunctionLike, Operation
+from pyopt.ir import ANY_TENSOR, CallLike, FunctionLike, Operation, Type, element_type
+from pyopt.ir.attributes.types import is_small_float
 from pyopt.ir.declarations.loops import is_plugin_loop
 from pyopt.ir.nesting import nested_ops
 from pyopt.kernels import CLEANUP
@@ -29,11 +30,19 @@ def _has_plugin_loops(ops: Sequence[Operation], options: CompileOptions) -> bool
     return any(map(is_plugin_loop, ops))
 
 
-def _has_tensors(ops: Sequence[Operation], options: CompileOptions) -> bool:
+def _types_in(ops: Sequence[Operation]) -> set[Type]:
     types = {type_ for op in ops for type_ in (*op.operand_types, *op.result_types)}
     for signature in (op.function_type for op in ops if isinstance(op, FunctionLike)):
         types.update(signature.inputs, signature.results)
-    return any(isinstance(type_, ANY_TENSOR) for type_ in types)
+    return types
+
+
+def _has_tensors(ops: Sequence[Operation], options: CompileOptions) -> bool:
+    return any(isinstance(type_, ANY_TENSOR) for type_ in _types_in(ops))
+
+
+def _has_small_floats(ops: Sequence[Operation], options: CompileOptions) -> bool:
+    return any(is_small_float(element_type(type_)) for type_ in _types_in(ops))
 
 
 def _may_lose_sizes(ops: Sequence[Operation], options: CompileOptions) -> bool:
@@ -105,6 +114,7 @@ STAGES = (
     Stage("plan-memory", native=True, applies=_may_plan_memory),
     # What the backend does not translate
     Stage("lower-vector-ops", native=True, applies=_uses("vector")),
+    Stage("lower-small-floats", native=True, applies=_has_small_floats),
     Stage(
         "gpu-kernel-outlining,gpu-expand-ops,gpu-lower-host-copies",
         native=True,

@@ -55,11 +55,16 @@ def _run_part(
         with handling_diagnostics(handle):
             with instrumentation.phase("parser"):
                 module = parse_source(source, start, end, allow_unregistered=job.allow_unregistered)
+            if job.no_implicit_module and module.is_implicit and len(module.body.ops) != 1:
+                found = len(module.body.ops)
+                message = f"source must contain a single top-level operation, found: {found}"
+                raise CompileError(module.loc, message)
             if job.verify_roundtrip:
                 _verify_roundtrip(module, job.allow_unregistered)
             outcome = _process(job, module, instrumentation)
     except CompileError as error:
-        handle(error.diagnostic)
+        for diagnostic in (error.diagnostic, *error.others):
+            handle(diagnostic)
         outcome = _Outcome(1)
     if not job.verify_diagnostics:
         return outcome
@@ -122,7 +127,9 @@ def _process(job: Job, module: ModuleOp, instrumentation: Instrumentation) -> _O
             verify_output_of("the pipeline", module)
     if not is_native:
         with instrumentation.phase("printer"):
-            text = print_op(module, job.printing) + "\n"
+            is_bare = job.no_implicit_module and module.is_implicit and len(module.body.ops) == 1
+            text = print_op(module.body.ops[0].detach() if is_bare else module, job.printing)
+            text += "\n"
             return _Outcome(0, text.encode("utf-8", "surrogateescape"))
     from pyopt import backend
 

@@ -33,6 +33,7 @@ class CompileError(Exception):
     def __init__(self, loc: Location, message: str) -> None:
         super().__init__(loc, message)
         self.diagnostic = Diagnostic("error", loc, message)
+        self.others: tuple[Diagnostic, ...] = ()  # later faults, which do not follow from this one
 
     def with_note(self, loc: Location, message: str) -> Self:
         notes = (*self.diagnostic.notes, Diagnostic("note", loc, message))
@@ -40,7 +41,7 @@ class CompileError(Exception):
         return self
 
     def __str__(self) -> str:
-        return str(self.diagnostic)
+        return "\n".join(map(str, (self.diagnostic, *self.others)))
 
 
 class PipelineError(Exception):

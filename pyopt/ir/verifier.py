@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextvars import ContextVar
 
 from pyopt.ir.declarations.constraints import I32_ARRAY
@@ -13,10 +13,11 @@ from pyopt.ir.declarations.traits import (
     NoTerminator,
     Terminator,
 )
-from pyopt.ir.diagnostics import CompileError
+from pyopt.ir.diagnostics import CompileError, Diagnostic
 from pyopt.ir.dominance import Dominance
 from pyopt.ir.graph import Block, Operation, Region, UnregisteredOp, Value
-from pyopt.ir.symbols import Symbols, SymbolUser
+from pyopt.ir.nesting import nested_ops
+from pyopt.ir.symbols import Symbol, Symbols, SymbolUser, symbol_name, symbol_references
 
 _answers: ContextVar[dict[Hashable, dict[Value, bool]] | None] = ContextVar("answers", default=None)
 
@@ -30,8 +31,45 @@ def known_answers(question: Hashable) -> dict[Value, bool]:
 def verify(root: Operation) -> None:
     """Raises a CompileError for the first fault in `root` or in an op nested in it.
 
-    Each round relies on those before it, so an op's own `verify` may use any op's accessors.
+    Its `others` has the first fault of each further function or global.
     """
+    try:
+        _check_symbol_uses(_check_ops(root), Symbols())
+    except CompileError as error:
+        faults = _faults_of_members(root)
+        ordered = faults if error.diagnostic in faults else [error.diagnostic, *faults]
+        error.diagnostic, error.others = ordered[0], tuple(ordered[1:])
+        raise
+
+
+def _faults_of_members(root: Operation) -> list[Diagnostic]:
+    members, symbols, faults = list(_members(root)), Symbols(), dict[Operation, Diagnostic]()
+    for member in members:
+        try:
+            _check_ops(member)
+        except CompileError as error:
+            faults[member] = error.diagnostic
+    unsound = set(map(symbol_name, faults))
+    for member in (member for member in members if member not in faults):
+        ops = member.walk()
+        try:
+            if not any(name.root in unsound for op in ops for name in symbol_references(op)):
+                _check_symbol_uses(ops, symbols)
+        except CompileError as error:
+            faults[member] = error.diagnostic
+    return [faults[member] for member in members if member in faults]
+
+
+def _members(table: Operation) -> Iterator[Operation]:
+    for op in nested_ops(table) if table.name == "builtin.module" else ():
+        if isinstance(op, Symbol):
+            yield op
+        else:
+            yield from _members(op)
+
+
+def _check_ops(root: Operation) -> list[Operation]:
+    """Each round relies on those before it, so an op's own `verify` may use any op's accessors."""
     ops = root.walk()
     conforming: set[tuple[object, ...]] = set()
     firsts: set[Operation] = set()  # of their signatures
@@ -62,7 +100,10 @@ def verify(root: Operation) -> None:
                 check(op)
     finally:
         _answers.reset(previous)
-    symbols = Symbols()
+    return ops
+
+
+def _check_symbol_uses(ops: Sequence[Operation], symbols: Symbols) -> None:
     for op in ops:
         if isinstance(op, SymbolUser):
             op.verify_symbol_uses(symbols)

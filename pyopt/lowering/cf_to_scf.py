@@ -7,9 +7,20 @@ from collections.abc import Sequence
 from itertools import product
 from typing import NamedTuple
 
-from pyopt.dialects import arith, cf, scf
-from pyopt.ir import I1, Block, Builder, Region, ReturnLike, Rewriter, Value, reverse_postorder
+from pyopt.dialects import arith, cf, func, scf
+from pyopt.ir import (
+    I1,
+    Block,
+    Builder,
+    Operation,
+    Region,
+    ReturnLike,
+    Rewriter,
+    Value,
+    reverse_postorder,
+)
 from pyopt.ir.nesting import nesting_below
+from pyopt.passes import CompileOptions, register_pass
 from pyopt.passes.dead_blocks import erase_unreachable_blocks
 
 _DEEPEST = 24  # a row of early returns would nest as deep as it is long
@@ -21,6 +32,14 @@ class _Route(NamedTuple):
     edge: int
     through: Block | None
     target: Block
+
+
+@register_pass("lift-cf-to-scf")
+def lift_cf_to_scf(root: Operation, options: CompileOptions) -> None:
+    """Make scf.if and scf.while of the branches that have their shape."""
+    for function in root.find(func.FuncOp):
+        if len(function.body.blocks) > 1:
+            lift_branches(function.body)
 
 
 def lift_branches(region: Region) -> None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from pyopt.build.control import ForNest
+from pyopt.build.control import ForNest, expand_ranges, parallel_loop
 from pyopt.build.reductions import combine, first_total
 from pyopt.dialects import scf
 from pyopt.dialects.scf.iterations import inline_forall_iteration, inline_parallel_iteration
@@ -18,6 +18,18 @@ def scf_forall_to_for(root: Operation, options: CompileOptions) -> None:
     """Replace each scf.forall with a nest of scf.for loops."""
     for op in root.find(scf.ForallOp):
         parallel_to_for(op)
+
+
+@register_pass("scf-forall-to-parallel")
+def scf_forall_to_parallel(root: Operation, options: CompileOptions) -> None:
+    """Replace each scf.forall without shared tensors with an scf.parallel."""
+    for op in root.find(scf.ForallOp):
+        if op.outputs:
+            raise op.error("has shared tensors, which scf.parallel cannot have; bufferize it first")
+        r = Rewriter.before(op)
+        inside = parallel_loop(r, expand_ranges(r, op))
+        inline_forall_iteration(op, inside, inside.block.arguments, ())
+        r.erase(op)
 
 
 def parallel_to_for(op: ParallelLike, flags: frozenset[str] = frozenset()) -> Sequence[LoopLike]:

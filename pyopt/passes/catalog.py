@@ -8,8 +8,32 @@ CONVERSIONS = (
     *("convert-complex-to-llvm", "convert-complex-to-libm", "convert-vector-to-llvm"),
     *("convert-scf-to-openmp", "convert-openmp-to-llvm", "llvm-legalize-for-export"),
 )
+# Passes of mlir-opt, and the pipelines that do their work.
+SYNONYMS = {
+    "affine-fold-memref-alias-ops": "fold-memref-alias-ops",
+    "affine-loop-invariant-code-motion": "loop-invariant-code-motion",
+    "generate-runtime-verification": "assert-in-bounds",
+    "test-transform-dialect-erase-schedule": "drop-transform-scripts",
+    **dict.fromkeys(
+        (
+            *("affine-simplify-structures", "affine-simplify-min-max", "sccp"),
+            *("scf-for-loop-canonicalization", "resolve-ranked-shaped-type-result-dims"),
+            "resolve-shaped-type-result-dims",
+        ),
+        "canonicalize",
+    ),
+}
+# Passes of mlir-opt, and why nothing is left for them.
+ALREADY_DONE = {
+    "buffer-deallocation-simplification": "deallocation writes only the tests that it needs",
+    "bufferization-lower-deallocations": "deallocation writes memref.dealloc itself",
+    "optimize-allocation-liveness": "deallocation frees each buffer after its last use",
+    "math-expand-ops": "every op of the math dialect is compiled as it stands",
+    "linalg-fold-unit-extent-dims": "a loop of one trip goes when linalg becomes loops",
+}
 
 PASS_MODULES = {
+    **dict.fromkeys((*SYNONYMS, *ALREADY_DONE), "pyopt.passes.synonyms"),
     # General
     "canonicalize": "pyopt.passes.canonicalize",
     "cse": "pyopt.passes.cse",
@@ -21,6 +45,8 @@ PASS_MODULES = {
     # Affine and scf
     "affine-scalrep": "pyopt.passes.scalar_replacement",
     "convert-scf-to-cf": "pyopt.lowering.scf_to_cf",
+    "lift-cf-to-scf": "pyopt.lowering.cf_to_scf",
+    "scf-forall-to-parallel": "pyopt.lowering.parallel_to_for",
     "loop-invariant-code-motion": "pyopt.passes.licm",
     "lower-affine": "pyopt.lowering.affine_to_scf",
     "lower-plugin-loops": "pyopt.lowering.loops_to_scf",
@@ -29,8 +55,19 @@ PASS_MODULES = {
     "convert-elementwise-to-linalg": "pyopt.lowering.linalg_generalize",
     "convert-linalg-to-affine-loops": "pyopt.lowering.linalg_to_loops",
     "convert-linalg-to-loops": "pyopt.lowering.linalg_to_loops",
+    "convert-linalg-to-parallel-loops": "pyopt.lowering.linalg_to_loops",
     "linalg-decompose": "pyopt.lowering.linalg_decompose",
     "linalg-generalize-named-ops": "pyopt.lowering.linalg_generalize",
+    # Lowering of single ops
+    "affine-expand-index-ops": "pyopt.lowering.expansions",
+    "arith-expand": "pyopt.lowering.expansions",
+    "empty-tensor-to-alloc-tensor": "pyopt.lowering.expansions",
+    "expand-realloc": "pyopt.lowering.expansions",
+    "memref-expand": "pyopt.lowering.expansions",
+    "arith-emulate-unsupported-floats": "pyopt.lowering.small_floats",
+    "convert-arith-to-apfloat": "pyopt.lowering.small_floats",
+    "convert-math-to-apfloat": "pyopt.lowering.small_floats",
+    "lower-small-floats": "pyopt.lowering.small_floats",
     # Lowering of complex numbers
     "convert-complex-to-standard": "pyopt.lowering.complex.expansion",
     "split-complex": "pyopt.lowering.complex.splitting",
@@ -52,6 +89,7 @@ PASS_MODULES = {
     "assert-in-bounds": "pyopt.memory.bounds.insertion",
     # Stores
     "eliminate-dead-stores": "pyopt.memory.dead_stores",
+    "mem2reg": "pyopt.memory.promotion",
     # Bufferization
     "buffer-deallocation-pipeline": "pyopt.memory.deallocate.passes",
     "buffer-loop-hoisting": "pyopt.memory.hoisting",
@@ -60,9 +98,10 @@ PASS_MODULES = {
     "lower-tensors": "pyopt.memory.bufferize.passes",
     "plan-memory": "pyopt.memory.workspace",
     "one-shot-bufferize": "pyopt.memory.bufferize.passes",
+    "ownership-based-buffer-deallocation": "pyopt.memory.deallocate.passes",
+    "buffer-results-to-out-params": "pyopt.memory.out_parameters",
     # Tiling and fusion
     "drop-transform-scripts": "pyopt.passes.drop_scripts",
-    "test-transform-dialect-erase-schedule": "pyopt.passes.drop_scripts",
     "transform-interpreter": "pyopt.tiling.scripts.passes",
     "fuse-consumers": "pyopt.tiling.passes",
     "linalg-collapse-loops": "pyopt.fusion.collapsing",
@@ -70,16 +109,24 @@ PASS_MODULES = {
     "linalg-fuse-elementwise-ops": "pyopt.fusion.elementwise",
     "linalg-fuse-siblings": "pyopt.fusion.siblings",
     "tile-and-fuse": "pyopt.tiling.passes",
+    "convert-tensor-to-linalg": "pyopt.tiling.pattern_passes",
+    "fold-tensor-subset-ops": "pyopt.tiling.pattern_passes",
+    "loop-invariant-subset-hoisting": "pyopt.tiling.pattern_passes",
+    "lower-vector-multi-reduction": "pyopt.tiling.pattern_passes",
     # Loops
     "affine-loop-fusion": "pyopt.loops.affine_passes.fusion",
     "affine-loop-tile": "pyopt.loops.affine_passes.tiling",
     "affine-loop-unroll": "pyopt.loops.affine_passes.unrolling",
     "affine-loop-unroll-jam": "pyopt.loops.affine_passes.unrolling",
     "affine-parallelize": "pyopt.loops.affine_passes.parallelize",
+    "affine-super-vectorize": "pyopt.loops.affine_passes.vectorization",
     "schedule-loops": "pyopt.kernels.passes",
     # Differentiation
     "enzyme": "pyopt.autodiff.passes",
     "enzyme-wrap": "pyopt.autodiff.passes",
+    "enzyme-batch": "pyopt.autodiff.batching",
+    "enzyme-batch-to-tensor": "pyopt.autodiff.batching",
+    "lower-affine-atomic-rmw": "pyopt.autodiff.batching",
     "drop-inactive-marks": "pyopt.passes.inactivity",
     "drop-checkpoint-requests": "pyopt.passes.pins",
     "remove-unnecessary-enzyme-ops": "pyopt.autodiff.cleanup.enzyme_passes",
@@ -88,7 +135,6 @@ PASS_MODULES = {
     "flatten-enzyme-caches": "pyopt.autodiff.cleanup.enzyme_passes",
     "simplify-memref-cache": "pyopt.autodiff.cleanup.enzyme_passes",
     "lower-enzyme-binomial-progress": "pyopt.autodiff.cleanup.enzyme_passes",
-    "lower-affine-atomic-rmw": "pyopt.autodiff.cleanup.enzyme_passes",
     "add-to-op-to-split": "pyopt.autodiff.cleanup.enzyme_passes",
     "hoist-loop-allocations": "pyopt.autodiff.cleanup.enzyme_passes",
     "sink-checkpoint-views": "pyopt.autodiff.cleanup.enzyme_passes",

@@ -8,7 +8,6 @@ from pyopt.passes.options import CompileOptions
 from pyopt.passes.registry import register_pass
 
 
-@register_pass("test-transform-dialect-erase-schedule")
 @register_pass("drop-transform-scripts")
 def drop_transform_scripts(root: Operation, options: CompileOptions) -> None:
     """Erase every transform sequence, and each nested module that held nothing else."""

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from pyopt.analysis.index import Index, minimum
 from pyopt.autodiff.expansions import expands
 from pyopt.autodiff.prepare.loops import serialize
 from pyopt.autodiff.rules.accesses import load_and_store
@@ -15,6 +14,7 @@ from pyopt.build.values import typed_sizes
 from pyopt.dialects import arith, memref
 from pyopt.dialects.enzyme import Request, holds_floats
 from pyopt.ir import MemRefType, Operation, ParallelLike, Rewriter, ViewLike
+from pyopt.lowering.expansions import expand_realloc
 
 _VIEWS = (
     memref.AssumeAlignmentOp,
@@ -99,12 +99,7 @@ def _copy_by_loops(op: memref.CopyOp, r: Rewriter, request: Request) -> bool:
 
 @expands(memref.ReallocOp)
 def _allocate_and_copy(op: memref.ReallocOp, r: Rewriter, request: Request) -> bool:
-    sizes = [op.dynamic_result_size] if op.dynamic_result_size else []
-    new = r.value(memref.AllocOp(op.result.type, sizes, alignment=op.alignment))
-    kept = minimum(*(Index.of(typed_sizes(buffer)[0]) for buffer in (op.source, new)))
-    copy_elements(r, [kept], (op.source,), (new,))
-    r.insert(memref.DeallocOp(op.source))
-    r.replace(op, new)
+    expand_realloc(op, r)
     return True
 
 

@@ -39,6 +39,7 @@ class ModuleOp(
     body_region = NestedRegion("one")
     # What other tools have put in the file's metadata, by group and key. It is printed back.
     external_resources: Mapping[str, Mapping[str, str | bool]] = MappingProxyType({})
+    is_implicit = False  # whether the parser has put it around the ops of a file
 
     def __init__(self, body: Region | None = None, name: str | None = None) -> None:
         super().__init__(body_region=body or Region(Block()), sym_name=name)

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from itertools import product
 from typing import ClassVar
 
+from pyopt.dialects.enzyme import atomics, batches
 from pyopt.dialects.enzyme.signature import (
     ACTIVE,
     CONSTANT,
@@ -18,10 +20,12 @@ from pyopt.dialects.enzyme.signature import (
 )
 from pyopt.dialects.func import FuncOp, find_function
 from pyopt.ir import (
+    ANY_MEMREF,
     BOOL_ATTR,
     I64_ATTR,
     SYMBOL_NAME,
     Attr,
+    FloatType,
     Flow,
     ForwardsValues,
     Operand,
@@ -32,8 +36,10 @@ from pyopt.ir import (
     SameOperandsAndResultType,
     Symbols,
     SymbolUser,
+    TensorType,
     Value,
     array_of,
+    element_type,
     enum_of,
 )
 
@@ -46,8 +52,11 @@ __all__ = [
     "DifferentiateOp",
     "ForwardDiffOp",
     "IgnoreDerivativesOp",
+    "JacobianOp",
     "Mode",
     "Request",
+    "atomics",
+    "batches",
     "call_derivative",
     "holds_floats",
     "is_returned",
@@ -57,10 +66,7 @@ __all__ = [
 _ACTIVITIES = array_of(enum_of(ActivityAttr))
 
 
-class DifferentiateOp(SymbolUser):
-    """Calls a derivative of the function `fn`."""
-
-    mode: ClassVar[Mode]
+class _AsksForDerivative(SymbolUser):
     fn = Attr(SYMBOL_NAME)
     inputs = Operands()
     activity = Attr(_ACTIVITIES)
@@ -68,6 +74,12 @@ class DifferentiateOp(SymbolUser):
     width = Attr(I64_ATTR, default=1, stored=False)
     strong_zero = Attr(BOOL_ATTR, default=False, stored=False)
     outputs = Results()
+
+
+class DifferentiateOp(_AsksForDerivative):
+    """Calls a derivative of the function `fn`."""
+
+    mode: ClassVar[Mode]
 
     @property
     def request(self) -> Request:
@@ -119,6 +131,39 @@ def call_derivative(function: FuncOp, request: Request, inputs: Sequence[Value])
         width=request.width,
         strong_zero=request.strong_zero,
     )
+
+
+class JacobianOp(_AsksForDerivative, name="enzyme.jacobian"):
+    """For each active result and each active argument, all their slopes."""
+
+    @property
+    def rows(self) -> list[int]:
+        return [at for at, kind in enumerate(self.ret_activity) if kind not in CONSTANT]
+
+    @property
+    def columns(self) -> list[int]:
+        return [at for at, kind in enumerate(self.activity) if kind not in CONSTANT]
+
+    def verify_symbol_uses(self, symbols: Symbols) -> None:
+        signature = find_function(self, self.fn, symbols).function_type
+        inputs, results = signature.inputs, signature.results
+        counts = len(self.activity), len(self.ret_activity), self.width
+        if self.operand_types != inputs or counts != (len(inputs), len(results), 1):
+            raise self.error("expects the function's arguments, an activity for each, and no width")
+        active = [*(results[at] for at in self.rows), *(inputs[at] for at in self.columns)]
+        if any(isinstance(type_, ANY_MEMREF) for type_ in (*inputs, *results)):
+            raise self.error("takes tensors and no memrefs, since it runs the function many times")
+        if not all(isinstance(element_type(type_), FloatType) for type_ in active):
+            raise self.error("expects each active argument and result to be real")
+        expected = []
+        for row, column in product(active[: len(self.rows)], active[len(self.rows) :]):
+            if element_type(row) is not element_type(column):
+                raise self.error("expects all active arguments and results to have one float type")
+            is_array = isinstance(row, TensorType) or isinstance(column, TensorType)
+            block = batches.batched(self, batches.item_shape(row), column)
+            expected.append(block if is_array else column)
+        if self.result_types != tuple(expected):
+            raise self.error(f"expects results of the types ({', '.join(map(str, expected))})")
 
 
 class IgnoreDerivativesOp(

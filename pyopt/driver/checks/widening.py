@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from functools import cache
+from collections.abc import Callable
 from typing import Any
 
 from pyopt.dialects import arith, memref
@@ -19,7 +19,7 @@ from pyopt.ir import (
     Operation,
     verify,
 )
-from pyopt.ir.nesting import defined_values
+from pyopt.ir.retyping import converter, retype
 
 
 def widened(source: ModuleOp) -> ModuleOp | None:
@@ -27,10 +27,7 @@ def widened(source: ModuleOp) -> ModuleOp | None:
     module = source.clone()
     if any(map(_depends_on_width, module.walk())):
         return None
-    for op in module.walk():
-        for value in defined_values(op):
-            value.type = _wide(value.type)
-        op.attributes = {key: _wide(attribute) for key, attribute in op.attributes.items()}
+    retype(module, _wide)
     for op in module.walk():
         if isinstance(op, arith.ExtFOp | arith.TruncFOp):
             op.result.replace_uses_with(op.source)
@@ -49,20 +46,14 @@ def _depends_on_width(op: Operation) -> bool:
     return has_raw_data or isinstance(op, arith.BitcastOp | memref.ViewOp)
 
 
-@cache
-def _wide(attribute: Attribute) -> Any:
+@converter
+def _wide(attribute: Attribute, wide: Callable[[Any], Any]) -> Attribute | None:
     match attribute:
         case FloatType(width=width) if width < F64.width:
             return F64
-        case FloatAttr(type_) if _wide(type_) is not type_:
+        case FloatAttr(type_) if wide(type_) is not type_:
             return FloatAttr.of(F64, attribute.value)
         case DenseElementsAttr(type_, data) if attribute.is_numeric:
             stored = map(attribute.element_at, range(len(data)))
-            return DenseElementsAttr.of(_wide(type_), map(_wide, stored))
-    return type(attribute)(*_wide_parts(attribute.field_values))
-
-
-def _wide_parts(part: Any) -> Any:
-    if isinstance(part, tuple):
-        return tuple(map(_wide_parts, part))
-    return _wide(part) if isinstance(part, Attribute) else part
+            return DenseElementsAttr.of(wide(type_), map(wide, stored))
+    return None

@@ -98,6 +98,10 @@ def spell_result_types(types: Sequence[Type], nested: Speller) -> str:
     return f"({', '.join(map(nested, types))})"
 
 
+def is_small_float(type_: Type) -> bool:
+    return isinstance(type_, FloatType) and type_.width <= 8
+
+
 def bit_width(scalar: Type) -> int:
     if isinstance(scalar, ComplexType):
         return 2 * bit_width(scalar.element)

@@ -41,6 +41,18 @@ def buffer_deallocation_pipeline(
     *,
     private_function_dynamic_ownership: Annotated[bool, "accepted; changes nothing"] = False,
 ) -> None:
+    """Free every heap buffer that the program neither frees, stores nor returns, and tidy up."""
+    free_buffers(root, options)
+    run_pipeline(root, "cse,canonicalize", options)
+
+
+@register_pass("ownership-based-buffer-deallocation")
+def free_buffers(
+    root: Operation,
+    options: CompileOptions,
+    *,
+    private_function_dynamic_ownership: Annotated[bool, "accepted; changes nothing"] = False,
+) -> None:
     """Free every heap buffer that the program neither frees, stores nor returns."""
     lower_clones(root, options)
     simplify_control_flow(root)
@@ -57,4 +69,3 @@ def buffer_deallocation_pipeline(
         for function in root.find(func.FuncOp)
     }
     deallocate(root, buffers, returned)
-    run_pipeline(root, "cse,canonicalize", options)

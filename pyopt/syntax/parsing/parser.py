@@ -69,6 +69,7 @@ def parse_source(
         module = body.first.detach()
     else:
         module = ModuleOp(region)
+        module.is_implicit = True
         module.loc = reader.location(start, FileLoc(source.name, 0, 0))
     module.external_resources = reader.foreign_resources
     verify(module)

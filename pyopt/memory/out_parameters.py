@@ -1,0 +1,93 @@
+"""The buffer-results-to-out-params pass."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Annotated
+
+from pyopt.dialects import func, memref
+from pyopt.dialects.arrays import cast_to
+from pyopt.ir import (
+    UNIT,
+    Builder,
+    DictAttr,
+    FunctionType,
+    MemRefType,
+    Operation,
+    Rewriter,
+    Symbols,
+    Type,
+    symbol_references,
+)
+from pyopt.ir.carried import without
+from pyopt.passes import CompileOptions, register_pass
+
+
+@register_pass("buffer-results-to-out-params")
+def results_to_parameters(
+    root: Operation,
+    options: CompileOptions,
+    *,
+    add_result_attr: Annotated[bool, "mark the new parameters `bufferize.result`"] = False,
+    hoist_static_allocs: Annotated[bool, "compute in the parameter, and not in a copy"] = False,
+    modify_public_functions: Annotated[bool, "change their signatures too"] = False,
+) -> None:
+    """Make each memref that a private function returns a last parameter, which it fills."""
+    symbols, users = Symbols(), dict[Operation | None, list[Operation]]()
+    for op in root.walk():
+        for reference in symbol_references(op):
+            users.setdefault(symbols.lookup(op, reference), []).append(op)
+    marks = DictAttr.of({"bufferize.result": UNIT} if add_result_attr else {})
+    for function in root.find(func.FuncOp):
+        results = function.function_type.results
+        moved = [at for at, type_ in enumerate(results) if isinstance(type_, MemRefType)]
+        is_ours = not function.is_declaration and (
+            modify_public_functions or not function.is_public
+        )
+        if moved and is_ours:
+            for user in users.get(function, ()):
+                _pass_buffers(user, moved)
+            _take_buffers(function, moved, marks, hoist_static_allocs)
+
+
+def _pass_buffers(call: Operation, moved: Sequence[int]) -> None:
+    if not isinstance(call, func.CallOp):
+        raise call.error("refers to a function whose memref results are to become parameters")
+    b = Builder.before(call)
+    for result in (call.results[at] for at in moved):
+        own = result.type_as(MemRefType).replace(layout=None)
+        if not own.is_static or not _can_cast(own, result.type):
+            raise call.error(f"cannot allocate an out parameter of the type '{result.type}'")
+        buffer = cast_to(b, b.value(memref.AllocOp(own)), result.type)
+        call.set_operands([*call.operands, buffer])
+        result.replace_uses_with(buffer)
+    call.erase_results(moved)
+    call.arg_attrs = call.res_attrs = None
+
+
+def _can_cast(source: Type, target: Type) -> bool:
+    return source is target or memref.are_cast_compatible(source, target)
+
+
+def _take_buffers(
+    function: func.FuncOp, moved: Sequence[int], marks: DictAttr, is_in_place: bool
+) -> None:
+    signature, entry = function.function_type, function.body.entry
+    parameters = [entry.add_argument(signature.results[at]) for at in moved]
+    exits = [b.terminator for b in function.body.blocks if isinstance(b.terminator, func.ReturnOp)]
+    for end in exits:
+        for at, parameter in zip(moved, parameters, strict=True):
+            allocation = end.operands[at].defined_by(memref.AllocOp)
+            is_once = allocation is not None and allocation.block is entry and len(exits) == 1
+            if allocation and is_in_place and is_once and not allocation.operands:
+                Rewriter.before(allocation).replace(allocation, parameter)
+            else:
+                Builder.before(end).insert(memref.CopyOp(end.operands[at], parameter))
+        end.set_operands(without(end.operands, moved))
+    if function.arg_attrs or marks.entries:
+        old = map(function.argument_attributes, range(len(signature.inputs)))
+        function.arg_attrs = (*old, *[marks] * len(moved))
+    function.res_attrs = tuple(without(function.res_attrs or (), moved)) or None
+    function.function_type = FunctionType(
+        entry.argument_types, tuple(without(signature.results, moved))
+    )
