@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import io
 import os
+from contextlib import redirect_stderr
 from dataclasses import replace
 from pathlib import Path
 
@@ -15,7 +17,7 @@ from pyopt.driver.steps import prepare
 from pyopt.frontend.interface import ArrayType, CallType, NumberType
 from pyopt.ir import Diagnostic, SymbolRefAttr, handling_diagnostics
 from pyopt.passes.options import CompileOptions
-from pyopt.syntax import print_op
+from pyopt.syntax import PrintOptions, print_op
 
 _KINDS = {".o": "obj", ".h": "header", ".so": "shared", ".ll": "llvm", ".s": "asm"}
 
@@ -27,21 +29,25 @@ class Lowered:
         self._template, self._call = template, call
 
     def __str__(self) -> str:
-        return print_op(self._template.translate(self._call).module)
+        return print_op(
+            self._template.translate(self._call).module, PrintOptions(source_names=True)
+        )
 
     def schedule(self) -> str:
         """That of each loop nest, as `--print-schedule` shows it."""
-        return self._reports(self._template.options._replace(print_schedule=True))
+        with redirect_stderr(io.StringIO()) as printed:
+            self._compile_with(self._template.options._replace(print_schedule=True))
+        return printed.getvalue()
 
     def remarks(self) -> str:
         """What a derivative keeps on its tape and why, as `--remarks` shows it."""
-        return self._reports(self._template.options._replace(remarks=True))
+        remarks: list[Diagnostic] = []
+        with handling_diagnostics(remarks.append):
+            self._compile_with(self._template.options._replace(remarks=True))
+        return "".join(f"{remark}\n" for remark in remarks)
 
-    def _reports(self, options: CompileOptions) -> str:
-        reports: list[Diagnostic] = []
-        with handling_diagnostics(reports.append):
-            _compile(self._template.translate(self._call).module.clone(), options)
-        return "\n".join(map(str, reports))
+    def _compile_with(self, options: CompileOptions) -> None:
+        _compile(self._template.translate(self._call).module.clone(), options)
 
     def write(self, *paths: str | os.PathLike[str], name: str | None = None) -> None:
         """Writes files for C, of the kind that each suffix says: .o, .h, .so, .ll or .s.

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from pyopt.analysis.memory.aliasing import underlying
 from pyopt.build.values import placeholder
 from pyopt.dialects import arith, enzyme, func
 from pyopt.dialects.builtin import ModuleOp
@@ -108,6 +109,8 @@ class Sweeps:
             for position in self.chosen
             if isinstance((value := operands[position]).type, MemRefType)
         }
+        for position, shadow in shadows.items():
+            underlying(shadow).name = f"d_{operands[position].name or position}"
         stored: dict[int, Value] = {}
         numbers, active_seeds = [], []
         message = "the seed does not have the shape of the result"

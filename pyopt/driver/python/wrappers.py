@@ -134,6 +134,7 @@ class Wrapper:
 
     def copy(self, value: Value, type_: MemRefType, alignment: int = 1) -> Value:
         buffer = self.allocate(self.sizes(value), type_, alignment)
+        underlying(buffer).name = value.name
         self.assign(buffer, value)
         return buffer
 

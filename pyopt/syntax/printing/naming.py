@@ -20,14 +20,14 @@ class _ValueNames(dict[Value, str]):
 class Names:
     """Sibling regions reuse names unless they are `unique`. The generic form has numbers only."""
 
-    def __init__(self, root: Operation, generic: bool, unique: bool) -> None:
+    def __init__(self, root: Operation, generic: bool, unique: bool, given: bool = False) -> None:
         self.values = _ValueNames()
         self.blocks: dict[Block, str] = {}
         # What stands before the name of an op, up to the `=`.
         self.result_lists: dict[Operation, str] = {}
         self._generic = generic
         self._unique = unique
-        self._keeps_names = False  # those of the source, to which a pinned schedule refers
+        self._keeps_names = given  # those of the source, to which a pinned schedule refers
         self._next_value = self._next_argument = self._next_suffix = 0
         self._taken: dict[str, None] = {}
         self._name_results(root)
@@ -36,7 +36,7 @@ class Names:
 
     def _name_region(self, region: Region) -> None:
         kept_names = self._keeps_names
-        if not self._generic and isinstance(region.parent, FunctionLike):
+        if not (self._generic or kept_names) and isinstance(region.parent, FunctionLike):
             self._keeps_names = PINNED in set[str]().union(*map(_ATTRIBUTES, region.walk()))
         counters = self._next_value, self._next_argument, self._next_suffix
         taken_outside = len(self._taken)

@@ -96,7 +96,9 @@ class Printer:
         self.spellings = Spellings(options, AliasNames() if uses_aliases else None)
         self.attribute = self.type = self.spellings.__getitem__
         self.newline = "\n"  # with the indentation of the op being printed
-        self._names = Names(root, options.generic, options.generic or options.unique_names)
+        self._names = Names(
+            root, options.generic, options.generic or options.unique_names, options.source_names
+        )
         self.value = self._names.values.__getitem__
         self._default_dialect = "builtin"
         self._forms: dict[type, _Form] = {}

@@ -22,6 +22,7 @@ class PrintOptions(NamedTuple):
     debug_info: bool = False
     local_scope: bool = False  # no aliases
     unique_names: bool = False  # not even sibling regions share a value's name
+    source_names: bool = False  # values keep the names that they were given
     skip_regions: bool = False
     elide_above: int | None = None  # this and the next count a constant's elements
     hex_above: int = MOST_ELEMENTS_IN_DECIMAL  # negative for never

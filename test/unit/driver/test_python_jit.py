@@ -215,9 +215,10 @@ def test_checkpoints_change_no_gradient():
 def test_what_it_shows_has_the_names_and_lines_of_python():
     program = pyopt.jit(relax).grad().lower(np.ones(9), 3)
     place = f"{__file__}:{relax.__code__.co_firstlineno + 3}:"
+    assert "%d_state" in str(program)
     assert "enzyme.autodiff" in str(pyopt.parse(str(program)))
     assert place in program.remarks()
-    assert __file__ in program.schedule()
+    assert "sin(mulf(state[i], state[i - 1]))" in pyopt.jit(relax).lower(np.ones(9), 3).schedule()
 
 
 MAIN = """
