@@ -21,6 +21,7 @@ from typing import NamedTuple
 
 from generators import (
     control_flow,
+    item_loops,
     linalg_graphs,
     nest_programs,
     scalar_expressions,
@@ -43,6 +44,7 @@ from pyopt.syntax import parse_module, print_op
 
 GENERATORS: dict[str, Callable[[random.Random], str]] = {
     "control-flow": control_flow.generate,
+    "items": item_loops.program,
     "linalg": linalg_graphs.program,
     "nests": nest_programs.nest_program,
     "scalars": lambda rng: scalar_expressions.scalar_expressions(rng, count=3),
@@ -60,7 +62,8 @@ PASSES = """
     normalize-memrefs convert-elementwise-to-linalg linalg-generalize-named-ops fuse-consumers
     linalg-fuse-elementwise-ops tile-and-fuse{tile-sizes=2,3} convert-linalg-to-loops
     affine-loop-tile{tile-size=3} affine-loop-unroll affine-loop-unroll-jam affine-loop-fusion
-    affine-parallelize schedule-loops offload-to-gpu,convert-gpu-to-host"""
+    promote-small-buffers vectorize-items affine-parallelize schedule-loops
+    offload-to-gpu,convert-gpu-to-host"""
 # It has no --arith-expand, whose `maximumf` takes -0 and +0 for equal.
 UPSTREAM_LOWERING = """
     --convert-elementwise-to-linalg --empty-tensor-to-alloc-tensor

@@ -45,6 +45,12 @@ def _has_small_floats(ops: Sequence[Operation], options: CompileOptions) -> bool
     return any(is_small_float(element_type(type_)) for type_ in _types_in(ops))
 
 
+def _has_small_buffers(ops: Sequence[Operation], options: CompileOptions) -> bool:
+    from pyopt.memory.small_buffers import is_promotable
+
+    return any(map(is_promotable, ops))
+
+
 def _may_lose_sizes(ops: Sequence[Operation], options: CompileOptions) -> bool:
     """Differentiation and inlining simplify, and in that they take sizes to agree."""
     return options.asserts_in_bounds and any(
@@ -71,6 +77,7 @@ class Stage(NamedTuple):
 
 
 _SIMPLIFY = "canonicalize,cse"
+_FOLD_VIEWS = f"fold-memref-alias-ops{{only-linear}},{_SIMPLIFY}"
 # Lowering makes float ops out of ones that carry no flags.
 _RESTAMP = Stage("stamp-fast-math", 2, native=True, applies=lambda _, options: options.fast_math)
 
@@ -102,10 +109,11 @@ STAGES = (
     Stage("linalg-collapse-loops", 3, applies=_uses("linalg")),
     Stage("convert-linalg-to-affine-loops", 2, native=True, applies=_uses("linalg")),
     _RESTAMP,
+    Stage(f"{_FOLD_VIEWS},affine-scalrep,eliminate-dead-stores", 2),
+    Stage(f"promote-small-buffers,{_FOLD_VIEWS}", 3, applies=_has_small_buffers),
     Stage(
-        f"fold-memref-alias-ops{{only-linear}},{_SIMPLIFY},affine-scalrep,eliminate-dead-stores", 2
+        "delinearize-memrefs,vectorize-items{only-profitable}", 3, applies=_uses("affine", "scf")
     ),
-    Stage("delinearize-memrefs", 3, applies=_uses("affine", "scf")),
     Stage(
         "schedule-loops", 3, applies=_uses("affine", "scf"), native_passes="schedule-loops{outline}"
     ),

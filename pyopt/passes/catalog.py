@@ -90,6 +90,7 @@ PASS_MODULES = {
     # Stores
     "eliminate-dead-stores": "pyopt.memory.dead_stores",
     "mem2reg": "pyopt.memory.promotion",
+    "promote-small-buffers": "pyopt.memory.small_buffers",
     # Bufferization
     "buffer-deallocation-pipeline": "pyopt.memory.deallocate.passes",
     "buffer-loop-hoisting": "pyopt.memory.hoisting",
@@ -121,6 +122,7 @@ PASS_MODULES = {
     "affine-parallelize": "pyopt.loops.affine_passes.parallelize",
     "affine-super-vectorize": "pyopt.loops.affine_passes.vectorization",
     "schedule-loops": "pyopt.kernels.passes",
+    "vectorize-items": "pyopt.loops.items.passes",
     # Differentiation
     "enzyme": "pyopt.autodiff.passes",
     "enzyme-wrap": "pyopt.autodiff.passes",

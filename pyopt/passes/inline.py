@@ -36,6 +36,7 @@ from pyopt.passes.symbol_dce import unreachable_symbols
 # Sizes in ops. The first keeps a chain of calls from growing exponentially.
 _LARGEST_COPIED = 10_000
 _LARGEST_WORTH_COPYING = 60
+_LARGEST_WORTH_COPYING_INTO_LOOP = 300  # which a call would keep from vectors
 
 
 @register_pass("inline")
@@ -119,7 +120,9 @@ class _Inliner:
             return False
         if not self._only_profitable:
             return is_only_use or size <= _LARGEST_COPIED
-        return (is_only_use or size <= _LARGEST_WORTH_COPYING) and not _loses_noalias(call, callee)
+        is_in_loop = call.enclosing(LoopLike) or call.enclosing(scf.WhileOp)
+        worth = _LARGEST_WORTH_COPYING_INTO_LOOP if is_in_loop else _LARGEST_WORTH_COPYING
+        return (is_only_use or size <= worth) and not _loses_noalias(call, callee)
 
 
 def _loses_noalias(call: func.CallOp, callee: func.FuncOp) -> bool:

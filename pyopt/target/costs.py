@@ -79,12 +79,15 @@ def cost_of(op: Operation) -> float:
         return 0
     if isinstance(op, CallLike | memref.CopyOp):
         return _UNKNOWN_CALL
-    result = element_type(op.results[0].type) if op.results else None
-    if result is INDEX and not op.effects():
+    if op.results and element_type(op.results[0].type) is INDEX and not op.effects():
         return 0  # it becomes part of an address
+    return work_of_op(op).additions
+
+
+def work_of_op(op: Operation) -> Work:
     flags = op.attributes.get("fastmath")
     fastmath = flags.flags if isinstance(flags, arith.FastMathAttr) else ()
-    return work_of(type(op), result, fastmath).additions
+    return work_of(type(op), element_type(op.results[0].type) if op.results else None, fastmath)
 
 
 def element_bytes(element: Type) -> int:

@@ -228,11 +228,21 @@ class Footprints:
 
     def is_covered(self, read: MemoryEffect, writes: Iterable[MemoryEffect]) -> bool:
         """Whether `read` sees only what `writes` have stored."""
-        if not self.is_affine(read):
+        return self._always_meets(read, writes, is_later=False)
+
+    def is_overwritten(self, write: MemoryEffect, others: Iterable[MemoryEffect]) -> bool:
+        """Whether one of `others` follows `write` to each of its elements."""
+        return self._always_meets(write, others, is_later=True)
+
+    def _always_meets(
+        self, access: MemoryEffect, writes: Iterable[MemoryEffect], is_later: bool
+    ) -> bool:
+        if not self.is_affine(access):
             return False
-        sink, sources = self.of(read), []
-        for source in map(self.of, writes):
-            if source.is_exact and (same := _same_element(source, sink)) is not None:
-                is_earlier = any_of(_orders(source, sink, surely=True))
-                sources.append(exists(source.unknowns, [*source.constraints, *same, is_earlier]))
-        return not _may_hold([*sink.constraints, negation(any_of(sources))], (sink,))
+        own, cases = self.of(access), []
+        for other in map(self.of, writes):
+            if other.is_exact and (same := _same_element(other, own)) is not None:
+                first, second = (own, other) if is_later else (other, own)
+                in_order = any_of(_orders(first, second, surely=True))
+                cases.append(exists(other.unknowns, [*other.constraints, *same, in_order]))
+        return not _may_hold([*own.constraints, negation(any_of(cases))], (own,))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import reduce
 from itertools import combinations
 from typing import NamedTuple
@@ -28,16 +28,19 @@ class Doubts(NamedTuple):
 
 
 def doubts_about(nest: Guard, aliases: Aliases) -> Doubts:
-    sources = {array: array.source for array in nest.arrays if array.source}
+    return doubts_among(nest.arrays, nest.written, aliases)
+
+
+def doubts_among(arrays: Iterable[Array], written: Collection[Array], aliases: Aliases) -> Doubts:
+    sources = {array: array.source for array in arrays if array.source}
     pairs = [
         (a, b)
         for a, b in combinations(sources, 2)
-        if (a in nest.written or b in nest.written)
+        if (a in written or b in written)
         and aliases.may_alias(sources[a], sources[b])
         and spans_meet(sources[a], sources[b]) is not False
     ]
-    written = [array for array in sources if array in nest.written]
-    return Doubts(pairs, [array for array in written if not is_one_to_one(sources[array])])
+    return Doubts(pairs, [a for a in sources if a in written and not is_one_to_one(sources[a])])
 
 
 def emit_test(builder: Builder, doubts: Doubts) -> Value:

@@ -2,20 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import product, takewhile
+from typing import TypeVar
 
 from pyopt.analysis.index import ONE, ZERO, Index, Variable, maximum, minimum
 from pyopt.dialects import arith
-from pyopt.ir import I1, I64, FloatType, IntegerType, bit_width, number_attr
+from pyopt.ir import FloatType, IntegerType, Type, bit_width
 from pyopt.loops.analysis.dependences import may_meet, references
 from pyopt.loops.analysis.ranges import ScheduleError, ceilings
 from pyopt.loops.ir import (
     Apply,
     Array,
-    Expr,
     Guard,
     Loop,
     Node,
@@ -34,9 +34,15 @@ from pyopt.loops.ir import (
 from pyopt.loops.transforms.marking import reduced_arrays
 from pyopt.target.costs import WORK_FOR_A_THREAD
 
+T = TypeVar("T")
+
 _WORKERS_FOR_ANY_MACHINE = 32
-_PIECES_FOR_UNEVEN_WORK = 8  # for each worker
+PIECES_FOR_UNEVEN_WORK = 8  # for each worker
 _OPERATIONS_IN_A_FETCH = 3  # of an element that is used only once
+
+
+def most_workers_for(threads: int) -> int:
+    return threads or _WORKERS_FOR_ANY_MACHINE
 
 
 def expand_threads(node: Node, threads: int, outer: Path = ()) -> Node:
@@ -46,7 +52,7 @@ def expand_threads(node: Node, threads: int, outer: Path = ()) -> Node:
     if isinstance(node, Loop) and node.is_threaded:
         if threads == 1:
             return replace(node, is_threaded=False)
-        return _shared(node, outer, threads or _WORKERS_FOR_ANY_MACHINE)
+        return _shared(node, outer, most_workers_for(threads))
     path = (*outer, node)
     loops = (o for o in node.body if isinstance(o, Loop) and o.is_threaded and threads != 1)
     moved = [copy for loop in loops for copy in private_copies(loop, path)]
@@ -124,7 +130,10 @@ def _shared(loop: Loop, outer: Path, most_workers: int) -> Node:
         whole, own = array[position], copies[-1][(worker, *position)]
         merge = Statement("merge", whole, reduction.operator(whole, own), update.loc)
         # Elements that the loop leaves alone may be read-only, or in use by another thread.
-        if_changed = Guard(predicate=_differs(own, reduction.identity), body=(merge,))
+        if_changed = Guard(
+            predicate=bits_differ(own.type, own, reduction.identity, Operator.__call__),
+            body=(merge,),
+        )
         merges.append(stack([replace(workers, is_threaded=False), *elements], [if_changed]))
         if array.shape:
             share = share.rewritten(Rewrite(arrays={array: (copies[-1], [worker], ())}))
@@ -149,15 +158,14 @@ def _share(loop: Loop, worker: Index, count: Index, most_workers: int) -> Loop:
 
     if all(loop.index not in c.variables for o in loop.inner_loops for c in o.constraints):
         return piece(worker, blocks.ceildiv(count))
-    number, pieces = Variable("piece"), most_workers * _PIECES_FOR_UNEVEN_WORK
+    number, pieces = Variable("piece"), most_workers * PIECES_FOR_UNEVEN_WORK
     part = piece(Index.of(number), blocks.ceildiv(pieces))
     return Loop(number, (worker,), (Index.of(pieces),), step=count, body=(part,))
 
 
-def _differs(first: Expr, second: Expr) -> Expr:
-    """Whether the two differ in any bit."""
-    if isinstance(first.type, FloatType):
-        bits_of = Operator(arith.BitcastOp, IntegerType(bit_width(first.type)))
-        first, second = bits_of(first), bits_of(second)
-    unequal = number_attr(I64, arith.CmpIOp.predicates.index("ne"))
-    return Operator(arith.CmpIOp, I1, (("predicate", unequal),))(first, second)
+def bits_differ(type_: Type, first: T, second: T, apply: Callable[..., T]) -> T:
+    """For expressions or for values, given the way to `apply` an operator to them."""
+    if isinstance(type_, FloatType):
+        bits_of = Operator(arith.BitcastOp, IntegerType(bit_width(type_)))
+        first, second = apply(bits_of, first), apply(bits_of, second)
+    return apply(Operator.comparing("ne"), first, second)

@@ -12,6 +12,7 @@ from pyopt.analysis.index import Index, Variable
 from pyopt.analysis.index.operations import arith_class
 from pyopt.dialects import arith, cf, index
 from pyopt.ir import (
+    I1,
     I64,
     INDEX,
     Attribute,
@@ -74,12 +75,16 @@ class Operator(NamedTuple):
     @staticmethod
     def of(op: Operation) -> Operator:
         """An op of the index dialect, which takes no vectors, becomes that of arith."""
-        attributes = tuple(sorted(op.attributes.items()))
         if isinstance(op, index.CmpOp):
-            attributes = (
-                ("predicate", IntegerAttr(I64, arith.INTEGER_PREDICATES.index(op.predicate))),
-            )
+            return Operator.comparing(op.predicate)
+        attributes = tuple(sorted(op.attributes.items()))
         return Operator(arith_class(op), op.result.type, attributes, not is_speculatable(op))
+
+    @staticmethod
+    def comparing(predicate: str) -> Operator:
+        """For integers."""
+        number = IntegerAttr(I64, arith.INTEGER_PREDICATES.index(predicate))
+        return Operator(arith.CmpIOp, I1, (("predicate", number),))
 
     @property
     def tests_subscript(self) -> bool:
@@ -90,6 +95,13 @@ class Operator(NamedTuple):
     def fastmath(self) -> frozenset[str]:
         flags = dict(self.attributes).get("fastmath")
         return flags.flags if isinstance(flags, arith.FastMathAttr) else frozenset()
+
+    @property
+    def identity(self) -> TypedAttr:
+        """For an operator that has one."""
+        number = arith.identity_of(self.op, self.type)
+        assert number is not None
+        return number
 
     @property
     def work(self) -> Work:

@@ -30,9 +30,7 @@ class Reduction(NamedTuple):
 
     @property
     def identity(self) -> Constant:
-        value = arith.identity_of(self.operator.op, self.operator.type)
-        assert value is not None
-        return Constant(value)
+        return Constant(self.operator.identity)
 
 
 @lru_cache(maxsize=4096)
@@ -45,7 +43,7 @@ def reduction_of(statement: Statement) -> Reduction | None:
     return _split(statement.value, target)
 
 
-def _combiner(operator: Operator) -> Operator | None:
+def combiner_of(operator: Operator) -> Operator | None:
     """The operator that joins partial results, without flags that only held in the old order."""
     op = _SUM_OF.get(operator.op, operator.op)
     if op not in arith.RMW_OPS.values() or (op in _ROUNDING and "reassoc" not in operator.fastmath):
@@ -57,7 +55,7 @@ def _combiner(operator: Operator) -> Operator | None:
 
 
 def _split(value: Expr, target: Access) -> Reduction | None:
-    if not isinstance(value, Apply) or (combiner := _combiner(value.operator)) is None:
+    if not isinstance(value, Apply) or (combiner := combiner_of(value.operator)) is None:
         return None
     running, term = value.operands
     if value.operator.op in _SUM_OF:

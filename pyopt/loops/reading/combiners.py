@@ -9,16 +9,9 @@ from pyopt.ir import (
     ParallelLike,
 )
 from pyopt.loops.ir import (
-    Constant,
     Operator,
 )
 from pyopt.loops.reading.outside import UnreadableError
-
-
-def identity_of(combiner: Operator) -> Constant:
-    identity = arith.identity_of(combiner.op, combiner.type)
-    assert identity is not None
-    return Constant(identity)
 
 
 def parallel_combiners(op: Operation) -> list[Operator]:

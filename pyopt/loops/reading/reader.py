@@ -47,7 +47,7 @@ from pyopt.loops.ir import (
     scope,
     stack,
 )
-from pyopt.loops.reading.combiners import identity_of, parallel_combiners
+from pyopt.loops.reading.combiners import parallel_combiners
 from pyopt.loops.reading.context import DEEPEST_NEST, Surroundings
 from pyopt.loops.reading.outside import UnreadableError, is_scalar
 
@@ -209,7 +209,7 @@ class _Body:
         context, block, rank = self.context, op.body, len(op.induction_vars)
         combiners = parallel_combiners(op)
         if isinstance(op, affine.ParallelOp):
-            inits: list[Expr] = [identity_of(combiner) for combiner in combiners]
+            inits: list[Expr] = [Constant(combiner.identity) for combiner in combiners]
         else:
             inits = [context.expr(v) for v in op.operands[len(op.operands) - len(op.results) :]]
         used_inside = {operand for nested in op.walk()[1:] for operand in nested.operands}
