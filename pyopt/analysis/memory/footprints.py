@@ -131,6 +131,15 @@ class Footprint:
         self.is_exact = False
         return None
 
+    def in_bounds(self) -> list[Index]:
+        """What is natural if the access is valid: `a[0]` tells that `a` is not empty."""
+        if self.base is None:
+            return []
+        pairs = ((at, self._reader.size(self.base, dim)) for dim, at in enumerate(self.subscripts))
+        return [
+            size - at - 1 for at, size in pairs if at and not any(map(self.varies, size.values))
+        ]
+
     def varies(self, value: Value) -> bool:
         return bool(path_to(value.block, self._scope))
 
@@ -245,4 +254,4 @@ class Footprints:
                 first, second = (own, other) if is_later else (other, own)
                 in_order = any_of(_orders(first, second, surely=True))
                 cases.append(exists(other.unknowns, [*other.constraints, *same, in_order]))
-        return not _may_hold([*own.constraints, negation(any_of(cases))], (own,))
+        return not _may_hold([*own.constraints, *own.in_bounds(), negation(any_of(cases))], (own,))
