@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Annotated, Literal
 
 from pyopt.autodiff.batching import lower_auxiliary_ops
@@ -28,6 +29,17 @@ def _as_module(root: Operation) -> SymbolTable:
     return root
 
 
+def _without_llvm(module: SymbolTable, options: CompileOptions, *names: str) -> Sequence[str]:
+    """The names of the functions that stand for these, and that hold ops with rules."""
+    ops = module.walk()
+    is_asked = names or any(op.dialect == "enzyme" for op in ops)
+    if not is_asked or not any(op.dialect == "llvm" for op in ops):
+        return names
+    from pyopt.autodiff.prepare.llvm_functions import Counterparts
+
+    return Counterparts(module, options).prepare(names)
+
+
 @register_pass("enzyme", verify_post_passes="verifyPostPasses", mark_readonly="markReadonly")
 def differentiate(
     root: Operation,
@@ -41,6 +53,7 @@ def differentiate(
     """Replace each enzyme.autodiff and enzyme.fwddiff by a call to a new derivative function."""
     lower_auxiliary_ops(root)
     for module in _as_module(root).find(SymbolTable):
+        _without_llvm(module, options)
         library = ModuleLibrary(module, options)
         library.expand(module)
         for function in library.created if postpasses else ():
@@ -62,9 +75,12 @@ def wrap(
 ) -> None:
     """Differentiate a function that no op mentions."""
     lower_auxiliary_ops(root)
-    library = ModuleLibrary(module := _as_module(root), options)
+    (source,) = _without_llvm(module := _as_module(root), options, infn)
+    if source != infn and not outfn:
+        raise CompileError(root.loc, f"enzyme-wrap: the llvm.func @{infn} needs an 'outfn'")
+    library = ModuleLibrary(module, options)
     symbols = library.callees.symbols.table(module)
-    if not isinstance(primal := symbols.get(infn), func.FuncOp):
+    if not isinstance(primal := symbols.get(source), func.FuncOp):
         hint = did_you_mean(infn, symbols, "@")
         raise CompileError(root.loc, f"enzyme-wrap: 'infn={infn}' names no function{hint}")
     if outfn in symbols:

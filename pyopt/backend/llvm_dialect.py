@@ -23,6 +23,7 @@ def convert_to_llvm_dialect(module: Operation, options: CompileOptions) -> None:
     if not names_machine:
         options = options._replace(target=load_llvm().get_process_triple())
     program = Program(module, Unit(cpu_target(options), options))
+    program.is_compiled_elsewhere = True
     translate(program)
     refuse_captured_calls(module, program)
     origins = {name_of(address.ref): symbol for symbol, address in program.addresses.items()}

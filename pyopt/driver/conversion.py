@@ -190,6 +190,18 @@ def convert_math(
     Conversion({}).run(root, options)
 
 
+@register_pass("convert-math-to-funcs")
+def convert_powers(
+    root: Operation,
+    options: CompileOptions,
+    *,
+    convert_ctlz: Annotated[bool, "it is always converted"] = False,
+    min_width_of_fpowi_exponent: Annotated[int, "every width is converted"] = 1,
+) -> None:
+    """As `--convert-to-llvm`."""
+    Conversion({}).run(root, options)
+
+
 @register_pass("convert-arith-to-llvm")
 @register_pass("convert-cf-to-llvm")
 @register_pass("convert-index-to-llvm")
@@ -203,7 +215,6 @@ def convert_scalars(
 
 @register_pass("convert-complex-to-libm")
 @register_pass("convert-complex-to-llvm")
-@register_pass("convert-math-to-funcs")
 @register_pass("convert-math-to-libm")
 @register_pass("convert-openmp-to-llvm")
 @register_pass("llvm-legalize-for-export")

@@ -10,6 +10,7 @@ from collections.abc import Mapping, Sequence
 from pyopt.analysis.memory.aliasing import is_memref
 from pyopt.autodiff.analysis.callees import Callees
 from pyopt.autodiff.analysis.flow_graph import FlowGraph, Node, inputs_of, touched
+from pyopt.autodiff.analysis.raw_memory import RAW_MEMORY
 from pyopt.autodiff.marks import is_inactive
 from pyopt.dialects import func
 from pyopt.dialects.enzyme import CONSTANT, Request, holds_floats
@@ -35,7 +36,7 @@ class Activity:
         calls = function.find(func.CallOp)
         sharers = [c for c in calls if is_callee or callees.is_differentiated(c, request.mode)]
         shared = [name for call in sharers for name in callees.float_globals(call)]
-        shared += graph.mutable_globals if is_callee else []
+        shared += [*graph.mutable_globals, RAW_MEMORY] if is_callee else []
         memory: list[Node] = [*shared, *filter(is_memref, (*inputs, *outputs))]
         self._visible = set(map(graph.find, memory))
         arguments = filter(is_memref, function.arguments)

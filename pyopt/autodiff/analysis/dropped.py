@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from pyopt.autodiff.analysis.activity import Activity
 from pyopt.autodiff.analysis.callees import Callees
+from pyopt.autodiff.analysis.raw_memory import RAW_MEMORY
 from pyopt.autodiff.marks import is_inactive
 from pyopt.dialects import func
 from pyopt.dialects.enzyme import DUPLICATED, Mode, Request, holds_floats
@@ -37,6 +38,18 @@ def check_shadowless_stores(function: func.FuncOp, activity: Activity) -> None:
                     "stores an active value in memory that has no shadow, and the value is read "
                     "back; allocate the buffer in active code, or pass it as an argument"
                 ).with_note(buffer.loc, "the memory comes from this inactive op")
+
+
+def check_raw_loads(activity: Activity) -> None:
+    for op in activity.graph.raw_accesses:
+        if op.name == "llvm.load" and op.result in activity:
+            error = op.error(
+                "cannot be differentiated: it may read an active value through a raw pointer, "
+                "which has no shadow; keep such values in a memref"
+            )
+            for writer in activity.writers(RAW_MEMORY)[:1]:
+                error = error.with_note(writer.loc, "an active value may be stored here")
+            raise error
 
 
 def check_globals_of_rules(

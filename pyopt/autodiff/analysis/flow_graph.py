@@ -14,6 +14,7 @@ from typing import NamedTuple
 from pyopt.analysis.memory.aliasing import is_memref
 from pyopt.autodiff.analysis.callees import Callees, is_hint
 from pyopt.autodiff.analysis.changes import Changes
+from pyopt.autodiff.analysis.raw_memory import RAW_MEMORY, is_raw_access
 from pyopt.autodiff.marks import is_inactive
 from pyopt.autodiff.shadows import is_table
 from pyopt.dialects import affine, arith, func, linalg, memref, tensor
@@ -75,7 +76,10 @@ class FlowGraph:
         self.mutable_globals: list[str] = []
         self.inactive_memrefs: list[Value] = []
         self._origins: list[Node] = []  # of memory other than the arguments'
+        self.raw_accesses: list[Operation] = []
         self._add_regions(function)
+        for op in function.find(memref.ExtractAlignedPointerAsIndexOp) if self.raw_accesses else ():
+            self.edges += Edge(op.source, RAW_MEMORY, op), Edge(RAW_MEMORY, op.source, op)
 
     def find(self, node: Node) -> Node:
         leader = node
@@ -169,6 +173,12 @@ class FlowGraph:
         if op.name == "bufferization.to_buffer":
             self._connect([op.result], values, op)
         self._connect([*values, *read, *shared], [*results, *written], op)
+        if is_raw_access(op) or (
+            isinstance(op, func.CallOp) and self._callees.runs(op, is_raw_access)
+        ):
+            self.raw_accesses.append(op)
+            self._connect([*values, *read], [RAW_MEMORY], op)
+            self._connect([RAW_MEMORY], [*results, *written], op)
 
     def _globals_of(self, op: Operation) -> list[str]:
         return self._callees.float_globals(op) if isinstance(op, CallLike) else []

@@ -7,7 +7,8 @@ from collections.abc import Callable
 from pyopt.analysis.memory.aliasing import is_memref
 from pyopt.autodiff.analysis.activity import Activity
 from pyopt.autodiff.analysis.bits import check_bits
-from pyopt.autodiff.analysis.dropped import check_shadowless_stores
+from pyopt.autodiff.analysis.dropped import check_raw_loads, check_shadowless_stores
+from pyopt.autodiff.analysis.raw_memory import is_raw_access
 from pyopt.autodiff.checkpoints.loops import prepare_checkpoints
 from pyopt.autodiff.context import Derivatives
 from pyopt.autodiff.expansions import expands
@@ -64,6 +65,7 @@ def prepare(
             legalize_affine(function)
         elif not _expand_active_ops(function, request, activity):
             break
+    check_raw_loads(activity)
     check_bits(function, activity, callees)
     _check_pointers(function, activity)
     mark_running_extrema(function, activity)
@@ -113,7 +115,7 @@ def _check_pointers(function: func.FuncOp, activity: Activity) -> None:
         derived = dict.fromkeys(op.results if op.source in activity else ())
         for value in (pending := list(derived)):  # grows as it goes
             for user in value.users:
-                if isinstance(user, CallLike) and not is_inactive(user):
+                if (isinstance(user, CallLike) or is_raw_access(user)) and not is_inactive(user):
                     raise user.error(
                         "cannot be differentiated: it gets the address of active memory. Move it "
                         f"to a function with a derivative of its own, or mark it '{INACTIVE}'"

@@ -50,6 +50,7 @@ class Program:
         self.members = list(_members(module))
         self.module = module
         self.hides_names = hides_names
+        self.is_compiled_elsewhere = False  # by the tools that take the llvm dialect
         self._entry_points = entry_points
         exports = (member.sym_name for member in self.members if self.is_exported(member))
         self._hidden = {name: f"local0.{name}.public" for name in exports if hides_names}

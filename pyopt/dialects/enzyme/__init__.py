@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from itertools import product
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from pyopt.dialects.enzyme import atomics, batches
 from pyopt.dialects.enzyme.signature import (
@@ -86,7 +86,9 @@ class DifferentiateOp(_AsksForDerivative):
         return Request(self.mode, self.activity, self.ret_activity, self.width, self.strong_zero)
 
     def verify_symbol_uses(self, symbols: Symbols) -> None:
-        function = find_function(self, self.fn, symbols)
+        function: Any = symbols.lookup(self, self.fn)
+        if function is None or function.name != "llvm.func":
+            function = find_function(self, self.fn, symbols)
         try:
             expected = self.request.derivative_type(function.function_type)
         except ValueError as why:

@@ -103,6 +103,8 @@ class Request(NamedTuple):
         is_memref = isinstance(type_, ANY_MEMREF)
         if activity in CONSTANT:
             return None
+        if "!llvm." in str(type_):
+            return "a raw pointer or a struct has no shadow; pass a memref, or use enzyme_const"
         if self.mode == "forward":
             return "forward mode takes enzyme_dup or enzyme_const" if activity in ACTIVE else None
         if what == "result" and is_memref:

@@ -26,7 +26,9 @@ from pyopt.ir import (
     Result,
     Type,
     Value,
+    VectorType,
     array_of,
+    element_type,
     instance_of,
 )
 
@@ -150,6 +152,40 @@ class ExpectOp(Intrinsic, Pure, name="llvm.intr.expect"):
 
     opcode, signatures = "expect", "II:I"
     result = Result()
+
+
+class MatrixTransposeOp(Intrinsic, Pure, name="llvm.intr.matrix.transpose"):
+    """The transpose of a matrix that lies in a vector."""
+
+    opcode, signatures, immediates = "matrix.transpose", "V:V", ("rows", "columns")
+    rows = Attr(I32_ATTR)
+    columns = Attr(I32_ATTR)
+    result = Result()
+
+    def verify_signature(self) -> None:
+        _check_matrix(self, self.result, self.rows, self.columns)
+
+
+class MatrixMultiplyOp(Intrinsic, Pure, name="llvm.intr.matrix.multiply"):
+    """The product of two matrices that lie in vectors."""
+
+    opcode, signatures = "matrix.multiply", "vv:v"
+    immediates = ("lhs_rows", "lhs_columns", "rhs_columns")
+    lhs_rows = Attr(I32_ATTR)
+    lhs_columns = Attr(I32_ATTR)
+    rhs_columns = Attr(I32_ATTR)
+    result = Result()
+
+    def verify_signature(self) -> None:
+        _check_matrix(self, self.inputs[0], self.lhs_rows, self.lhs_columns)
+        _check_matrix(self, self.inputs[1], self.lhs_columns, self.rhs_columns)
+        _check_matrix(self, self.result, self.lhs_rows, self.rhs_columns)
+
+
+def _check_matrix(op: Operation, matrix: Value, rows: int, columns: int) -> None:
+    element = element_type(op.result.type)
+    if min(rows, columns) < 1 or matrix.type is not VectorType((rows * columns,), element):
+        raise op.error(f"expects a {rows} by {columns} matrix of {element}, not '{matrix.type}'")
 
 
 class Remark(Operation):

@@ -1,3 +1,3 @@
 """llvm: what `--raise-llvm-arithmetic` leaves."""
 
-from pyopt.backend.rules.llvm import calls, instructions  # noqa: F401
+from pyopt.backend.rules.llvm import calls, instructions, matrices  # noqa: F401

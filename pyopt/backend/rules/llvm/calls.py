@@ -104,7 +104,7 @@ def _named_intrinsic(t: Translator, op: llvm.CallIntrinsicOp) -> list[Val]:
 
 
 @translates(llvm.Intrinsic)
-def _intrinsic(t: Translator, op: llvm.Intrinsic) -> list[Val]:
+def call_with_immediates(t: Translator, op: llvm.Intrinsic) -> list[Val]:
     dictionaries = op.arg_attrs if isinstance(op, llvm.HasParameterAttributes) else None
     arguments = _with_traits([sent(t, value, True) for value in op.inputs], dictionaries)
     for key in op.immediates:

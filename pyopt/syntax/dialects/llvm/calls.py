@@ -126,9 +126,16 @@ op_format(
     "LLVM_MATH_OP", [llvm.MathIntrinsic, llvm.GenericIntrinsic], "($operands)$attrs : type($op)"
 )
 op_format(
-    "LLVM_FUNCTIONAL_OP", _intrinsics("masked.load masked.gather"), " $operands$attrs : type($op)"
+    "LLVM_FUNCTIONAL_OP",
+    _intrinsics("masked.load masked.gather matrix.multiply"),
+    " $operands$attrs : type($op)",
 )
 op_format("TYPED_OPERANDS_OP", llvm.PointerIntrinsic, " $operands$attrs : type($operands)")
+op_format(
+    "LLVM_TRANSPOSE_OP",
+    llvm.MatrixTransposeOp,
+    " $operands$attrs : type($operands) into type($result)",
+)
 op_format("BARE_OP", _intrinsics("trap debugtrap"), "$attrs")
 op_format("LLVM_METADATA_OP", llvm.ScopeDeclarationOp, " $scope")
 op_format(
