@@ -39,6 +39,7 @@ from pyopt.ir import (
 from pyopt.ir.diagnostics import report
 from pyopt.lowering.producers import lower_producer_ops
 from pyopt.passes import CompileOptions
+from pyopt.passes.inactivity import unfence
 from pyopt.passes.pins import unpin_requests
 from pyopt.syntax import parse_module
 
@@ -52,6 +53,7 @@ class _Draft(NamedTuple):
 
 class ModuleLibrary:
     def __init__(self, module: SymbolTable, options: CompileOptions) -> None:
+        unfence(module)
         unpin_requests(module, "before enzyme")
         lower_producer_ops(module, options)
         self.callees = Callees(module)

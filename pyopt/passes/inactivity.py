@@ -43,13 +43,14 @@ from pyopt.passes.registry import register_pass
 INACTIVE = "enzyme.inactive"
 
 _BEGIN, _END = "pin.begin", "pin.end"
-_OWNER, _NUMBER, _HELD = "pin.owner", "number", "held"
+_OWNER, _NUMBER, _HELD = "enzyme.fence", "number", "held"
 _owners = count()  # a pass that runs within another leaves the outer one's fences alone
 
 
 @register_pass("drop-inactive-marks")
 def drop_inactive_marks(root: Operation, options: CompileOptions) -> None:
     """Remove `enzyme.inactive`, which holds ops back for a later differentiation."""
+    unfence(root)
     for op in root.walk():
         op.attributes.pop(INACTIVE, None)
 
@@ -91,6 +92,11 @@ def fencing_inactive_ops(root: Operation) -> Iterator[None]:
         _take_down(
             [op for op in root.walk() if op.attributes.get(_OWNER) is owner] if marked else []
         )
+
+
+def unfence(root: Operation) -> None:
+    """For a pass that reads the marks itself, though it may run within another."""
+    _take_down([op for op in root.walk() if _OWNER in op.attributes])
 
 
 def _writes(op: Operation) -> bool:

@@ -38,7 +38,7 @@ from pyopt.passes.options import CompileOptions
 from pyopt.passes.registry import register_pass
 
 _BEFORE, _INSIDE, _UNDONE = "pin.before", "pin.inside", "pin.undone"
-_NUMBER, _HELD = "number", "held"
+_NUMBER, _HELD = "number", "enzyme.held"
 # The number of a request, and the block in which a copy of its first pin stands.
 _Place = tuple[Attribute, Block | None]
 

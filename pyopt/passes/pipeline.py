@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import nullcontext
 from typing import NamedTuple
 
 from pyopt.ir import (
@@ -22,7 +21,6 @@ from pyopt.passes.options import CompileOptions
 from pyopt.passes.registry import Pass, find_pass
 
 _CLOSERS = {"(": ")", "{": "}", '"': '"', "'": "'"}
-_PASSES_THAT_SEE_MARKS = ("view-op-graph", "drop-inactive-marks")
 _ENTRY = r"(?s)([\w.-]+)\s*(?:\{(.*)\}|\((.*)\))?"
 
 
@@ -41,16 +39,13 @@ class PassInvocation(NamedTuple):
         # No other pass needs to know that an op means something else inside `vector.mask`.
         if (mask := OP_CLASSES.get("vector.mask")) and mask in map(type, ops):
             find_pass("lower-vector-mask").function(root, options)
-        if not may_steer_derivatives(ops) or name in _PASSES_THAT_SEE_MARKS:
+        if not may_steer_derivatives(ops) or name == "view-op-graph":
             self.pass_.function(root, options, **self.arguments)
             return
         from pyopt.passes.inactivity import fencing_inactive_ops
         from pyopt.passes.pins import pinning_requests
 
-        # Differentiation reads the marks itself, and none follows a conversion to LLVM.
-        needs_fences = name not in ("enzyme", "enzyme-wrap") and not name.endswith("-to-llvm")
-        fences = fencing_inactive_ops(root) if needs_fences else nullcontext()
-        with pinning_requests(root, name), fences:
+        with pinning_requests(root, name), fencing_inactive_ops(root):
             self.pass_.function(root, options, **self.arguments)
 
 

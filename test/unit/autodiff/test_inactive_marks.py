@@ -69,3 +69,10 @@ def test_the_gradient_stops_after_passes(stopped, pipeline):
 def test_a_pass_that_leaves_the_op_alone_adds_nothing():
     text = program(STOPPED["stores in a loop"])
     assert str(pyopt.run_passes(text, "symbol-dce")).count("enzyme.inactive") == 1
+
+
+def test_a_pass_that_differentiates_on_its_way_obeys_the_mark():
+    text = program(STOPPED["stores in a loop"])
+    x, slope = np.array([0.7]), np.zeros(1)
+    compiled(str(pyopt.run_passes(text, "offload-to-gpu"))).gradient(x, slope)
+    assert slope[0] == pytest.approx(np.sin(0.7))
