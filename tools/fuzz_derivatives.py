@@ -3,11 +3,13 @@
     python tools/fuzz_derivatives.py --count 5000
 
 It also checks that each derivative leaves the primal outputs as a plain call does, and frees all
-that it allocates. `--show SEED` prints one program.
+that it allocates, and for every fourth program each lane of a wide derivative.
+`--show SEED` prints one program.
 """
 
 import argparse
 import random
+import re
 import sys
 from concurrent.futures import ProcessPoolExecutor
 
@@ -15,6 +17,7 @@ import numpy as np
 from generators.differentiable import BUFFER, SIZE, generate
 
 from pyopt import Library
+from pyopt.autodiff.width.widening import MOST_COPIES
 from pyopt.dialects import arith, memref
 from pyopt.dialects.enzyme.checkpointing import CHECKPOINTING
 from pyopt.driver.checks.isolation import RunFailed, run_isolated
@@ -56,9 +59,29 @@ func.func @forward(%x: f64, %dx: f64, %y: f64, %dy: f64, %a: B, %da: B, %b: B, %
   } : (f64, f64, f64, f64, B, B, B, B, B, index) -> (f64, f64)
   return %r#0, %r#1 : f64, f64
 }
-""".replace("B", BUFFER)
-for _word in ("ACTIVE", "DUP", "CONST"):
-    HARNESS = HARNESS.replace(_word, f"#enzyme.activity<enzyme_{_word.lower()}>")
+"""
+WIDTH = MOST_COPIES + 1
+WIDE_HARNESS = """
+func.func @wide_reverse(%x: f64, %y: f64, %a: B, %da: W, %b: B, %db: W, %k: B, %n: index, %seed: L)
+    -> (f64, L, L) {
+  %r:3 = enzyme.autodiff @f(%x, %y, %a, %da, %b, %db, %k, %n, %seed) {
+    activity = [ACTIVE, ACTIVE, DUP, DUP, CONST, CONST], ret_activity = [ACTIVE], width = #
+  } : (f64, f64, B, W, B, W, B, index, L) -> (f64, L, L)
+  return %r#0, %r#1, %r#2 : f64, L, L
+}
+func.func @wide_forward(%x: f64, %dx: L, %y: f64, %dy: L, %a: B, %da: W, %b: B, %db: W, %k: B,
+    %n: index) -> (f64, L) {
+  %r:2 = enzyme.fwddiff @f(%x, %dx, %y, %dy, %a, %da, %b, %db, %k, %n) {
+    activity = [DUP, DUP, DUP, DUP, CONST, CONST], ret_activity = [DUP], width = #
+  } : (f64, L, f64, L, B, W, B, W, B, index) -> (f64, L)
+  return %r#0, %r#1 : f64, L
+}
+""".replace("= #", f"= {WIDTH}")
+_WORDS = {word: f"#enzyme.activity<enzyme_{word.lower()}>" for word in ("ACTIVE", "DUP", "CONST")}
+_WORDS |= {"B": BUFFER, "W": f"memref<{WIDTH}x{SIZE}xf64>", "L": f"tensor<{WIDTH}xf64>"}
+HARNESS, WIDE_HARNESS = (
+    re.sub(r"\b[A-Z]+\b", lambda word: _WORDS[word[0]], text) for text in (HARNESS, WIDE_HARNESS)
+)
 
 
 def count_allocations(module):
@@ -135,17 +158,45 @@ def check_point(library, rng, count):
     return is_smooth
 
 
-def check_program(seed):
+def check_lanes(library, rng, count):
+    """Each lane of a wide derivative must be what the derivative of width 1 gives."""
+    (x, y), (a, b, k) = rng.uniform(-1, 1, 2), rng.uniform(-1, 1, (3, SIZE))
+
+    def run(prefix, mode, dx, dy, da, db):
+        p, dp, q, dq = buffers = [array.copy() for array in (a, da, b, db)]
+        arguments = (x, dx, y, dy, p, dp, q, dq, k, count)
+        if mode == "reverse":
+            arguments = (x, y, *buffers, k, count, dx)
+        result, *slopes = getattr(library, prefix + mode)(*arguments)
+        return np.hstack([result, p, q]), np.concatenate([np.array(slopes).T, dp, dq], axis=-1)
+
+    given = [*rng.uniform(-1, 1, (2, WIDTH)), *rng.uniform(-1, 1, (2, WIDTH, SIZE))]
+    for mode in ("forward", "reverse"):
+        primal, lanes = run("wide_", mode, *given)
+        for lane, found in enumerate(lanes):
+            outputs, expected = run("", mode, *(array[lane] for array in given))
+            assert_close(f"wide {mode} mode's primal", primal, outputs, 1e-10)
+            assert_close(f"a lane in {mode} mode", found, expected, 1e-8)
+
+
+def check_program(seed, is_wide=False):
     """Raises if a derivative is wrong. Gives the number of points that differences could judge."""
     opt_level = 3 if seed % 16 == 15 else 0
-    library = compile_derivatives(generate(random.Random(seed)), CompileOptions(opt_level))
-    rng = np.random.default_rng(seed)
+    program = generate(random.Random(seed)) + WIDE_HARNESS * is_wide
+    library, rng = (
+        compile_derivatives(program, CompileOptions(opt_level)),
+        np.random.default_rng(seed),
+    )
+    for count in (0, 4, 5) if is_wide else ():
+        check_lanes(library, rng, count)
     return sum(check_point(library, rng, count) for count in (0, 1, 3, 4, 5))
 
 
 def problem_with(seed):
     try:
-        return None if check_program(seed) else f"seed {seed}: no smooth point"
+        return (
+            None if check_program(seed, is_wide=seed % 4 == 2) else f"seed {seed}: no smooth point"
+        )
     except Exception as error:
         return f"seed {seed}: {type(error).__name__}: {str(error)[:300]}"
 

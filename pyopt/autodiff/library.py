@@ -16,6 +16,8 @@ from pyopt.autodiff.overlaps import Hazards, check_shadows_apart, guard_overlaps
 from pyopt.autodiff.prepare.borrowing import Borrowers
 from pyopt.autodiff.sweeps.frames import repeated_with_frame
 from pyopt.autodiff.sweeps.functions import Derivative
+from pyopt.autodiff.width.variance import NeedsCopies
+from pyopt.autodiff.width.widening import MOST_COPIES, widen
 from pyopt.dialects import enzyme, func, memref
 from pyopt.dialects.enzyme import Request
 from pyopt.ir import (
@@ -114,8 +116,31 @@ class ModuleLibrary:
         user: Operation,
         argument_attributes: tuple[DictAttr, ...] | None,
     ) -> _Draft:
+        if request.width > MOST_COPIES:
+            draft = self._built(
+                primal, request._replace(width=1), request.width, user, argument_attributes
+            )
+            try:
+                type_ = request.derivative_type(primal.function_type)
+                widen(draft.function, type_, request.width, self)
+            except NeedsCopies:
+                self._remove(draft.function)
+            else:
+                return draft
+        return self._built(primal, request, request.width, user, argument_attributes)
+
+    def _built(
+        self,
+        primal: func.FuncOp,
+        request: Request,
+        width: int,
+        user: Operation,
+        argument_attributes: tuple[DictAttr, ...] | None,
+    ) -> _Draft:
+        """`width` is for its name."""
         is_forward, remarks = request.mode == "forward", list[Diagnostic]()
-        function = self._copy(primal, request, "fwddiffe" if is_forward else "diffe", user)
+        prefix = "fwddiffe" if is_forward else "diffe"
+        function = self._copy(primal, request._replace(width=width), prefix, user)
         function.arg_attrs = argument_attributes or None
         self._retire_shadows_used_by(primal)
         with handling_diagnostics(remarks.append):

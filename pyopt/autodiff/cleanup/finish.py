@@ -17,7 +17,7 @@ from pyopt.dialects.enzyme.checkpointing import CHECKPOINT_KEYS
 from pyopt.ir import Builder, Operation, ParallelLike, Value, ViewLike, is_speculatable
 from pyopt.ir.declarations.loops import is_sequential
 from pyopt.lowering.legalize_affine import legalize_affine
-from pyopt.passes import run_pipeline
+from pyopt.passes import CompileOptions, run_pipeline
 
 
 def finish(function: func.FuncOp, context: Context) -> None:
@@ -32,8 +32,6 @@ def finish(function: func.FuncOp, context: Context) -> None:
     for allocation in function.find(memref.AllocLikeOp):
         if allocation.attributes.pop(ZEROED, None):
             _finish_shadow(allocation, aliases)
-    for allocation in function.find(memref.AllocOp):
-        _hoist(allocation, Aliases())
     is_reverse = context.request.mode == "reverse"
     spent = (
         ATOMIC,
@@ -47,9 +45,15 @@ def finish(function: func.FuncOp, context: Context) -> None:
     for op in function.walk():
         for key in spent:
             op.attributes.pop(key, None)
-    legalize_affine(function)
     share_reciprocals(function)
-    run_pipeline(function, "canonicalize,cse", context.library.options)
+    tidy(function, context.library.options)
+
+
+def tidy(function: func.FuncOp, options: CompileOptions) -> None:
+    for allocation in function.find(memref.AllocOp):
+        _hoist(allocation, Aliases())
+    legalize_affine(function)
+    run_pipeline(function, "canonicalize,cse", options)
 
 
 def _frees(allocation: Operation, aliases: Aliases) -> list[memref.DeallocOp] | None:

@@ -8,9 +8,8 @@ from pyopt.analysis.memory.aliasing import is_memref
 from pyopt.autodiff.shadows import cast_like, is_table
 from pyopt.build.accesses import copy_elements
 from pyopt.build.buffers import allocate
-from pyopt.build.indices import emit_value
 from pyopt.build.values import typed_sizes
-from pyopt.dialects import linalg, memref, tensor
+from pyopt.dialects import arith, bufferization, linalg, memref, tensor
 from pyopt.dialects.enzyme import widened
 from pyopt.dialects.slices import Slice
 from pyopt.ir import (
@@ -24,21 +23,33 @@ from pyopt.ir import (
     Value,
 )
 
+TAKE_ANY_LAYOUT = (
+    IndexedAccess
+    | linalg.StructuredOp
+    | memref.DimOp
+    | memref.CopyOp
+    | bufferization.ToTensorOp
+    | bufferization.MaterializeInDestinationOp
+)
 
-def _lane_slice(lane: int, sizes: Sequence[Mixed]) -> Slice:
+
+def lane_slice(lane: Mixed, sizes: Sequence[Mixed]) -> Slice:
     return Slice([lane, *[0] * len(sizes)], [1, *sizes], [1] * (len(sizes) + 1))
+
+
+def lane_of(b: Builder, wide: Value, lane: Mixed, type_: Type) -> Value:
+    """One of the derivatives of a `type_` that `wide` holds."""
+    if not is_memref(wide) and not isinstance(type_, TensorType):
+        return b.value(tensor.ExtractOp(wide, [arith.index_value(b, lane)]))
+    slice_ = lane_slice(lane, typed_sizes(wide, b)[1:])
+    if is_memref(wide):
+        return b.value(memref.SubViewOp(wide, *slice_, dropped=[0]))
+    return b.value(tensor.ExtractSliceOp(wide, slice_, type_))
 
 
 def unpack(b: Builder, wide: Value, type_: Type, width: int) -> list[Value]:
     """The lanes of a tensor of tangents or seeds for a `type_`."""
-    if width == 1:
-        return [wide]
-    if not isinstance(type_, TensorType):
-        return [b.value(tensor.ExtractOp(wide, [emit_value(b, n)])) for n in range(width)]
-    sizes = typed_sizes(wide, b)[1:]
-    return [
-        b.value(tensor.ExtractSliceOp(wide, _lane_slice(n, sizes), type_)) for n in range(width)
-    ]
+    return [wide] if width == 1 else [lane_of(b, wide, n, type_) for n in range(width)]
 
 
 def pack(b: Builder, lanes: Sequence[Value]) -> Value:
@@ -52,7 +63,7 @@ def pack(b: Builder, lanes: Sequence[Value]) -> Value:
     sizes = typed_sizes(first, b)
     wide = b.value(tensor.EmptyOp([width, *sizes], first.type.element))
     for number, lane in enumerate(lanes):
-        wide = b.value(tensor.InsertSliceOp(lane, wide, _lane_slice(number, sizes)))
+        wide = b.value(tensor.InsertSliceOp(lane, wide, lane_slice(number, sizes)))
     return wide
 
 
@@ -65,13 +76,13 @@ def shadow_lanes(
     if is_table(primal):
         raise CompileError(primal.loc, "a memref of memrefs cannot have a width")
     sizes = typed_sizes(wide, start)[1:]
-    kinds = (IndexedAccess, linalg.StructuredOp, memref.DimOp, memref.CopyOp)
     takes_any_layout = all(
-        isinstance(user, kinds) and not any(map(is_table, user.operands)) for user in primal.users
+        isinstance(user, TAKE_ANY_LAYOUT) and not any(map(is_table, user.operands))
+        for user in primal.users
     )
     lanes = []
     for number in range(width):
-        row = start.value(memref.SubViewOp(wide, *_lane_slice(number, sizes), dropped=[0]))
+        row = lane_of(start, wide, number, primal.type)
         if takes_any_layout:
             lanes.append(row)
             continue
