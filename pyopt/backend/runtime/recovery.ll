@@ -6,8 +6,9 @@
 %Report = type { i64, ptr, ptr, i64, i64, i64 }  ; the fault, a format, and its arguments
 %Frame = type { [64 x i64], ptr }                ; a jmp_buf, and the call
 %Task = type { ptr, ptr, ptr }                   ; the call, a function, and its argument
-; The report, a table of live buffers, a tree of those whose slot was taken, and the tree's lock.
-%Call = type { ptr, [128 x ptr], ptr, i32 }
+; The report, a table of live buffers, a list of those whose slot was taken, and the list's lock.
+%Call = type { ptr, [128 x ptr], %List, i32 }
+%List = type { ptr, i64, i64 }                   ; the items, their count, and the room for them
 
 @frame_key = internal global i64 0
 @floor_key = internal global i64 0
@@ -35,12 +36,18 @@ define i64 @pyopt.call(ptr %function, ptr %report) {
   call void @attempt(ptr %call, ptr %function, ptr %fields)
   %fault = load i64, ptr %report
   %failed = icmp ne i64 %fault, 0
-  call void @empty_tree(ptr %call, i1 %failed)
-  br i1 %failed, label %clean, label %done
+  %table = getelementptr %Call, ptr %call, i64 0, i32 1
+  %list = getelementptr %Call, ptr %call, i64 0, i32 2
+  %state = load %List, ptr %list
+  %items = extractvalue %List %state, 0
+  br i1 %failed, label %clean, label %done  ; after a success, those that remain are the results
 clean:
-  call void @empty_table(ptr %call)
+  %count = extractvalue %List %state, 1
+  call void @free_all(ptr %table, i64 128)
+  call void @free_all(ptr %items, i64 %count)
   br label %done
 done:
+  call void @free(ptr %items)
   ret i64 %fault
 }
 
@@ -196,21 +203,26 @@ find:
 }
 
 ; ---- The heap. Compiled code is linked to these four in place of the C library's.
+; Each buffer gets a word more, in which it notes its position in the list.
 
 define ptr @pyopt.malloc(i64 %size) {
-  %buffer = call ptr @malloc(i64 %size)
+  %padded = call i64 @llvm.uadd.sat(i64 %size, i64 8)
+  %buffer = call ptr @malloc(i64 %padded)
   call void @track(ptr %buffer, i1 true)
   ret ptr %buffer
 }
 
 define ptr @pyopt.calloc(i64 %count, i64 %size) {
-  %buffer = call ptr @calloc(i64 %count, i64 %size)
+  %padded = call i64 @llvm.uadd.sat(i64 %count, i64 8)
+  %buffer = call ptr @calloc(i64 %padded, i64 %size)
   call void @track(ptr %buffer, i1 true)
   ret ptr %buffer
 }
 
 define ptr @pyopt.aligned_alloc(i64 %alignment, i64 %size) {
-  %buffer = call ptr @aligned_alloc(i64 %alignment, i64 %size)
+  %extra = call i64 @llvm.umax(i64 %alignment, i64 8)
+  %padded = call i64 @llvm.uadd.sat(i64 %size, i64 %extra)
+  %buffer = call ptr @aligned_alloc(i64 %alignment, i64 %padded)
   call void @track(ptr %buffer, i1 true)
   ret ptr %buffer
 }
@@ -249,56 +261,103 @@ lock:
   %flag = getelementptr %Call, ptr %call, i64 0, i32 3
   %holders = atomicrmw xchg ptr %flag, i32 1 acquire
   %is_ours = icmp eq i32 %holders, 0
-  br i1 %is_ours, label %tree, label %wait
+  br i1 %is_ours, label %change, label %wait
 wait:
   call i32 @sched_yield()
   br label %lock
-tree:
-  %root = getelementptr %Call, ptr %call, i64 0, i32 2
-  %change = select i1 %is_live, ptr @tsearch, ptr @tdelete
-  call ptr %change(ptr %buffer, ptr %root, ptr @compare)
+change:
+  %list = getelementptr %Call, ptr %call, i64 0, i32 2
+  %how = select i1 %is_live, ptr @append, ptr @take_out
+  call void %how(ptr %list, ptr %buffer)
   store atomic i32 0, ptr %flag release, align 4
   br label %done
 done:
   ret void
 }
 
-define internal i32 @compare(ptr %a, ptr %b) {
-  %left = ptrtoint ptr %a to i64
-  %right = ptrtoint ptr %b to i64
-  %order = call i32 @llvm.ucmp(i64 %left, i64 %right)
-  ret i32 %order
-}
-
-define internal void @empty_table(ptr %call) {
+define internal void @append(ptr %list, ptr %buffer) {
 entry:
-  br label %next
-next:
-  %position = phi i64 [0, %entry], [%following, %next]
-  %slot = getelementptr %Call, ptr %call, i64 0, i32 1, i64 %position
-  %buffer = load ptr, ptr %slot
-  call void @free(ptr %buffer)
-  %following = add i64 %position, 1
-  %is_last = icmp eq i64 %following, 128
-  br i1 %is_last, label %done, label %next
+  %state = load %List, ptr %list
+  %old = extractvalue %List %state, 0
+  %count = extractvalue %List %state, 1
+  %room = extractvalue %List %state, 2
+  %is_full = icmp eq i64 %count, %room
+  br i1 %is_full, label %grow, label %put
+grow:
+  %twice = shl i64 %room, 1
+  %more = add i64 %twice, 16
+  %bytes = shl i64 %more, 3
+  %new = call ptr @realloc(ptr %old, i64 %bytes)
+  %has_failed = icmp eq ptr %new, null
+  br i1 %has_failed, label %done, label %put
+put:
+  %items = phi ptr [%old, %entry], [%new, %grow]
+  %capacity = phi i64 [%room, %entry], [%more, %grow]
+  call void @place(ptr %items, i64 %count, ptr %buffer)
+  %next = add i64 %count, 1
+  %l0 = insertvalue %List poison, ptr %items, 0
+  %l1 = insertvalue %List %l0, i64 %next, 1
+  %l2 = insertvalue %List %l1, i64 %capacity, 2
+  store %List %l2, ptr %list
+  br label %done
 done:
   ret void
 }
 
-; After a success, the buffers that remain are the results.
-define internal void @empty_tree(ptr %call, i1 %frees_buffers) {
-  %root = getelementptr %Call, ptr %call, i64 0, i32 2
-  br label %next
-next:
-  %node = load ptr, ptr %root
-  %is_empty = icmp eq ptr %node, null
-  br i1 %is_empty, label %done, label %remove
+; The last item takes its place. A buffer from elsewhere notes nonsense, and is not found.
+define internal void @take_out(ptr %list, ptr %buffer) {
+  %state = load %List, ptr %list
+  %items = extractvalue %List %state, 0
+  %count = extractvalue %List %state, 1
+  %note = call ptr @note_of(ptr %buffer)
+  %position = load i64, ptr %note, align 1
+  %is_inside = icmp ult i64 %position, %count
+  br i1 %is_inside, label %look, label %done
+look:
+  %slot = getelementptr ptr, ptr %items, i64 %position
+  %held = load ptr, ptr %slot
+  %is_there = icmp eq ptr %held, %buffer
+  br i1 %is_there, label %remove, label %done
 remove:
-  %buffer = load ptr, ptr %node
-  call ptr @tdelete(ptr %buffer, ptr %root, ptr @compare)
-  %freed = select i1 %frees_buffers, ptr %buffer, ptr null
-  call void @free(ptr %freed)
-  br label %next
+  %fewer = sub i64 %count, 1
+  %end = getelementptr ptr, ptr %items, i64 %fewer
+  %last = load ptr, ptr %end
+  call void @place(ptr %items, i64 %position, ptr %last)
+  %shorter = insertvalue %List %state, i64 %fewer, 1
+  store %List %shorter, ptr %list
+  br label %done
+done:
+  ret void
+}
+
+define internal void @place(ptr %items, i64 %position, ptr %buffer) {
+  %slot = getelementptr ptr, ptr %items, i64 %position
+  store ptr %buffer, ptr %slot
+  %note = call ptr @note_of(ptr %buffer)
+  store i64 %position, ptr %note, align 1
+  ret void
+}
+
+define internal ptr @note_of(ptr %buffer) {
+  %size = call i64 @malloc_usable_size(ptr %buffer)
+  %end = getelementptr i8, ptr %buffer, i64 %size
+  %note = getelementptr i64, ptr %end, i64 -1
+  ret ptr %note
+}
+
+define internal void @free_all(ptr %buffers, i64 %count) {
+entry:
+  br label %test
+test:
+  %position = phi i64 [0, %entry], [%following, %next]
+  %is_left = icmp ult i64 %position, %count
+  br i1 %is_left, label %next, label %done
+next:
+  %slot = getelementptr ptr, ptr %buffers, i64 %position
+  %buffer = load ptr, ptr %slot
+  call void @free(ptr %buffer)
+  %following = add i64 %position, 1
+  br label %test
 done:
   ret void
 }
@@ -307,8 +366,8 @@ declare ptr @malloc(i64)
 declare ptr @calloc(i64, i64)
 declare ptr @aligned_alloc(i64, i64)
 declare void @free(ptr)
-declare ptr @tsearch(ptr, ptr, ptr)
-declare ptr @tdelete(ptr, ptr, ptr)
+declare ptr @realloc(ptr, i64)
+declare i64 @malloc_usable_size(ptr)
 declare i32 @_setjmp(ptr) returns_twice
 declare void @_longjmp(ptr, i32) noreturn
 declare i32 @pthread_key_create(ptr, ptr)

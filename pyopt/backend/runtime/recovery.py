@@ -39,6 +39,8 @@ class _Runtime:
     def __init__(self) -> None:
         machine = cpu_target(CompileOptions(opt_level=1)).machine
         text = files("pyopt.backend.runtime").joinpath("recovery.ll").read_text()
+        if sys.platform == "darwin":
+            text = text.replace("@malloc_usable_size", "@malloc_size")
         module = llvm.parse_assembly(text, llvm.create_context())
         module.triple, module.data_layout = machine.triple, str(machine.target_data)
         builder = llvm.JITLibraryBuilder().add_object_img(machine.emit_object(module))
