@@ -31,7 +31,13 @@ def parse_arguments() -> argparse.Namespace:
     add("--check", action="store_true", help="only check results, at the small size")
     add("--json", type=Path, metavar="FILE", help="also write all results here")
     add("--publish", action="store_true", help="update docs/benchmarks.md and its chart")
-    add("--also", nargs="+", choices=["driver", "fusion"], default=[], help="publish these too")
+    add(
+        "--also",
+        nargs="+",
+        choices=["driver", "fusion", "jitted"],
+        default=[],
+        help="publish these too",
+    )
     args = parser.parse_args()
     if not 1 <= args.threads <= len(os.sched_getaffinity(0)):
         parser.error(f"--threads must be from 1 to {len(os.sched_getaffinity(0))} here")
@@ -81,7 +87,7 @@ def main() -> int:
     if args.publish:
         page.publish(run)
         for script in args.also:
-            page.publish_script(script)
+            page.publish_script(script, *["--peers", args.peers] * (script == "jitted"))
     rows = [*run["gradient"].values(), *run["forward"].values()]
     return int(any(row["pyopt"]["status"] != "ok" for row in rows if "pyopt" in row))
 

@@ -78,11 +78,18 @@ func.func @deep(%n: i64) -> f64 {
   }
   return %r : f64
 }
-func.func @iterate(%x: f64, %n: index) -> f64 {
-  %r = affine.for %t = 0 to %n iter_args(%u = %x) -> f64 {
-    %s = math.sin %u : f64
-    affine.yield %s : f64
+func.func @iterate(%u: memref<?xf64>, %n: index) -> f64 {
+  %c0 = arith.constant 0 : index
+  %size = memref.dim %u, %c0 : memref<?xf64>
+  affine.for %t = 0 to %n {
+    affine.for %i = 1 to %size {
+      %left = affine.load %u[%i - 1] : memref<?xf64>
+      %own = affine.load %u[%i] : memref<?xf64>
+      %p = arith.mulf %left, %own : f64
+      affine.store %p, %u[%i - 1] : memref<?xf64>
+    }
   }
+  %r = affine.load %u[0] : memref<?xf64>
   return %r : f64
 }
 // Each trip allocates a row, and all rows are live when the last one may fail.
@@ -162,8 +169,9 @@ def test_a_tape_that_does_not_fit(library):
     gradient = library.iterate.value_and_grad()
     for steps in (10**14, 2**61):
         with pytest.raises(MemoryError, match=r"^<string>:"):
-            gradient(1.0, steps)
-    assert gradient(1.0, -3) == (1, 1)
+            gradient(np.ones(2), steps)
+    value, by_u = gradient(np.ones(2), -3)
+    assert (value, list(by_u)) == (1, [1, 0])
 
 
 def test_the_gradient_of_a_function_that_asserts(library):

@@ -26,9 +26,9 @@ def publish(run: Run) -> None:
     _fill("kernels", "\n\n".join([picture, *map(markdown, runs)]))
 
 
-def publish_script(name: str) -> None:
+def publish_script(name: str, *flags: str) -> None:
     """Runs another benchmark, and shows what it prints even if it misses its own target."""
-    command = [sys.executable, BENCHMARKS / f"{name}.py"]
+    command = [sys.executable, BENCHMARKS / f"{name}.py", *flags]
     if not (text := subprocess.run(command, stdout=subprocess.PIPE, text=True).stdout.rstrip()):
         sys.exit(f"{name}.py gave no figures")
     _fill(name, text if text.startswith("|") else f"```text\n{text}\n```")

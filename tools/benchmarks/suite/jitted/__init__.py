@@ -1,0 +1,1 @@
+"""Ordinary NumPy programs, and what the peers need in their place."""
