@@ -104,6 +104,7 @@ class _Body:
     def __init__(self, rng: random.Random) -> None:
         self.rng, self.count = rng, 0
         self.lines: list[str] = []
+        self.item = "%i"  # the row of the current item
         self.scratch = rng.sample(["%small", "%row", "%zeros"], rng.randint(0, 3))
 
     def emit(self, text: str) -> str:
@@ -126,7 +127,8 @@ class _Body:
         )
         self.lines.append(f"%total = {header} iter_args(%sum = %k7) -> i64 {{")
         values = ["%k3", self.emit("arith.index_cast %i : index to i64")]
-        values.append(self.emit(f"memref.load %v[%i] : {ROW}"))
+        self.item = rng.choice(["%i", "%i", self.emit("arith.subi %n, %i : index")])
+        values.append(self.emit(f"memref.load %v[{self.item}] : {ROW}"))
         for buffer in self.scratch:
             if buffer != "%zeros" and not self.rarely():
                 self.lines.append(_filling(buffer, rng.choice(values)))
@@ -159,7 +161,7 @@ class _Body:
     def place(self, values: list[str], columns: list[str], arrays: list[str]) -> str:
         rng = self.rng
         column = self.below(values, "%k3") if rng.random() < 0.3 else rng.choice(columns)
-        item = self.emit("arith.addi %i, %c1 : index") if self.rarely() else "%i"
+        item = self.emit(f"arith.divui {self.item}, %c2 : index") if self.rarely() else self.item
         match array := rng.choice(arrays):
             case "%in" | "%out":
                 return f"{array}[{item}, {column}] : {TABLE}"

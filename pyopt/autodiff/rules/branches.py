@@ -8,7 +8,7 @@ from pyopt.analysis.memory.aliasing import is_memref
 from pyopt.autodiff.sweeps.forward import ForwardSweep, tangent_rules
 from pyopt.autodiff.sweeps.reverse import ReverseSweep, adjoint_rules
 from pyopt.autodiff.tape import Mirror
-from pyopt.ir import Block, Builder, LoopLike, Operation, Region
+from pyopt.ir import Block, Builder, LoopLike, Operation, Region, Value
 from pyopt.ir.carried import append_operands
 from pyopt.ir.declarations.structured import SelectsRegion
 
@@ -73,12 +73,18 @@ def fill_branches(
     """Has each block of `mirror` also give the new adjoints of the values that `primal` uses."""
     captured = sweep.captured_slots(primal)
     before = [lane.take(value) for lane, value in captured]
+    outcomes: dict[Operation, list[Value]] = {}  # by terminator
     for region in mirror.regions:
         end = region.entry.last or sweep.b.at(region.entry).insert(terminator.create())
         with sweep.inside(region.entry):
             for (lane, value), adjoint in zip(captured, before, strict=True):
                 lane.add(value, adjoint)
             reverse_branch(region.entry)
-            append_operands(end, [lane.take_or_zero(value) for lane, value in captured])
-    for lane, value in captured:
+            outcomes[end] = [lane.take_or_zero(value) for lane, value in captured]
+    for (lane, value), *adjoints in zip(captured, *outcomes.values(), strict=True):
+        if len(set(adjoints)) == 1 and not mirror.defines_inside(adjoints[0]):
+            lane.add(value, adjoints[0])  # as for a sum, so that a loop around need not carry it
+            continue
+        for end, adjoint in zip(outcomes, adjoints, strict=True):
+            append_operands(end, [adjoint])
         lane.add(value, mirror.add_result(value.type))

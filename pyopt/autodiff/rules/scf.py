@@ -16,7 +16,7 @@ from pyopt.autodiff.tape.storage import count_trips, trip_counter
 from pyopt.build.indices import compare, emit_value
 from pyopt.dialects import scf
 from pyopt.dialects.enzyme import Request
-from pyopt.ir import INDEX, Builder, Rewriter
+from pyopt.ir import INDEX, BlockArgument, Builder, OpResult, Rewriter, Value
 from pyopt.ir.carried import append_operands
 from pyopt.lowering.loops_to_scf import loop_to_scf
 from pyopt.lowering.parallel_to_for import parallel_to_for
@@ -98,4 +98,13 @@ def _while_adjoint(op: scf.WhileOp, sweep: ReverseSweep) -> None:
             append_operands(twin.terminator, [lane.take_or_zero(value) for lane, value in sources])
     targets = [*((lane, op.inits[at]) for lane, at in entering), *captured]
     for (lane, value), result in zip(targets, mirror.results[1:], strict=True):
-        lane.add(value, result)
+        lane.add(value, _init_if_unchanged(mirror, result))
+
+
+def _init_if_unchanged(loop: scf.WhileOp, result: OpResult) -> Value:
+    """The adjoint of a sum comes out as it went in, and a loop around need not carry it."""
+    passed = loop.condition_op.args[result.index]
+    if not isinstance(passed, BlockArgument) or passed.block is not loop.before_body:
+        return result
+    is_unchanged = loop.yield_op.operands[passed.index] is loop.after_body.arguments[result.index]
+    return loop.inits[passed.index] if is_unchanged else result

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from pyopt.analysis.index import Axis, Index, axes_of, most_trips
+from pyopt.analysis.memory.aliasing import is_memref
 from pyopt.autodiff.boxes import box, boxed_type, unbox
 from pyopt.autodiff.marks import TRIPS
 from pyopt.build.accesses import copy_elements, load, store
@@ -47,6 +48,11 @@ def record(value: Value, root: Block) -> Tape:
     It is allocated as far out as its size is known, and indexed by the loops inside that.
     """
     path = path_to(value.block, root)
+    loops = [op for op in path if not isinstance(op, SelectsRegion)]
+    if is_counted(root.parent_op) and loops and is_counted(loops[-1]) and not is_memref(value):
+        # If each item writes all of its tape, it is plain that none reads another's values.
+        value = yielded_to(value, loops[-1].body) or value
+        path = path_to(value.block, root)
     whiles = [op for op in path if isinstance(op, scf.WhileOp)]
     if whiles:
         path = path[path.index(whiles[-1]) + 1 :]

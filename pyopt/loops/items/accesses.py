@@ -15,7 +15,7 @@ from pyopt.loops.items.divergence import Spread
 from pyopt.loops.items.lanes import ItemValues
 
 
-class Place(NamedTuple):
+class LaneElements(NamedTuple):
     """An element for each lane."""
 
     buffer: Value

@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Collection
 from typing import NamedTuple
 
 from pyopt.analysis.index import Index, IndexReader
 from pyopt.analysis.memory.aliasing import Aliases
 from pyopt.analysis.memory.flows import Flows
 from pyopt.dialects import cf, memref, scf
-from pyopt.ir import LoadLike, LoopLike, Operation, StoreLike
+from pyopt.ir import LoadLike, LoopLike, Operation, StoreLike, Value
 from pyopt.ir.declarations.loops import PINNED
 from pyopt.ir.nesting import nested_ops
+from pyopt.loops.items.growth import growing_buffers
 from pyopt.loops.items.independence import FOR_LOOPS, fits_lanes, items_of
 from pyopt.loops.items.plan import Frequencies, LanePlan, guessed_trips, trip_limit
 from pyopt.loops.items.ranges import constant_step
@@ -19,7 +21,7 @@ from pyopt.loops.items.sums import sum_between
 from pyopt.target.costs import cost_of
 from pyopt.target.machines import Target
 
-_LEAST_GAIN = 1.5
+_LEAST_GAIN = 1.4
 _INNER_BONUS = 1.2  # an inner loop's items tend to be neighbours, and more alike
 _MANY_STATEMENTS = 24
 _LONG_BODY = 150  # in additions
@@ -37,10 +39,11 @@ class Chooser:
     def __init__(self, target: Target, only_profitable: bool) -> None:
         self._target, self.only_profitable = target, only_profitable
         self._aliases = Aliases()
+        self._growing: Collection[Value] = ()
 
     def plans_in(self, root: Operation) -> list[LanePlan]:
         """In the order of the text."""
-        self._aliases = Aliases()
+        self._aliases, self._growing = Aliases(), growing_buffers(root)
         return self._within(root)[0].plans
 
     def _within(self, owner: Operation) -> tuple[_Choice, bool]:
@@ -54,7 +57,7 @@ class Chooser:
                 choice, fits = self._best_for(op)
                 plans += choice.plans
                 saved += choice.saved
-            all_fit = all_fit and fits and fits_lanes(op)
+            all_fit = all_fit and fits and fits_lanes(op, self._growing)
         return _Choice(plans, saved), all_fit
 
     def _best_for(self, op: Operation) -> tuple[_Choice, bool]:
@@ -156,6 +159,10 @@ def defeats_scheduler(loop: LoopLike) -> bool:
         return True
     if any(not op.constant_trip_count and trip_limit(op, loop) is None for op in inner):
         return True
+    reader = IndexReader()
+    for branch in (op for op in ops if isinstance(op, scf.IfOp)):
+        if reader.branch_conditions(branch) is None:  # the data decide
+            return True
     stores = [op for op in ops if isinstance(op, StoreLike)]
     if sum(map(cost_of, ops)) >= _LONG_BODY:
         return True

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import cached_property
 from typing import Literal
 
 from pyopt.analysis.index import Index, IndexReader
@@ -33,7 +34,7 @@ class Divergence:
         self.varying: set[Value] = set()  # with the scratch buffers whose contents vary
         self.divergent: set[Operation] = set()  # where items may go different ways
         flows = Flows()
-        self._pending = list[Value](items.loop.body.arguments)
+        self._pending = [*items.loop.body.arguments, *items.growing]
         while self._pending:
             if (value := self._pending.pop()) not in self.varying:
                 self.varying.add(value)
@@ -75,19 +76,35 @@ class Divergence:
             leaf for leaf in index.leaves() if isinstance(leaf, Value)
         )
 
+    def is_regular(self, op: IndexedAccess) -> bool:
+        """Whether its subscripts vary with the loop's counter alone."""
+        values = {value for index in self.reader.apply(*op.access) for value in index.values}
+        return values & self.varying <= {self._items.loop.induction_var}
+
+    def stride(self, op: IndexedAccess) -> int | None:
+        """How many elements apart successive items are, if that is fixed and in one row."""
+        loop, type_ = self._items.loop, op.accessed_memref.type_as(MemRefType)
+        layout, step = type_.strided_layout, self.reader.axes(loop)[0].step.constant
+        if not type_.rank or not layout or layout.strides[-1] != 1 or bit_width(type_.element) == 1:
+            return None
+        *rows, column = self.reader.apply(*op.access)
+        if any(map(self.varies, rows)) or not self.is_regular(op):
+            return None
+        factor = column.coefficient(loop.induction_var)
+        return factor and factor * step
+
+    @cached_property
+    def direction(self) -> int:
+        """-1 if the lanes take their items backwards, so that more accesses go forwards."""
+        strides = [self.stride(op) for ops in self._items.accesses.values() for op in ops]
+        return -1 if strides.count(-1) > strides.count(1) else 1
+
     def spread(self, op: IndexedAccess, without: int | None = None) -> Spread:
         """By its subscripts, `without` that of one dimension."""
-        subscripts = self.reader.apply(*op.access)
+        subscripts, buffer = self.reader.apply(*op.access), op.accessed_memref
         if not any(self.varies(s) for dim, s in enumerate(subscripts) if dim != without):
             return "same"
-        loop, type_ = self._items.loop, op.accessed_memref.type_as(MemRefType)
-        *rows, column = subscripts
-        layout = type_.strided_layout
-        is_adjacent = (
-            without is None
-            and op.accessed_memref not in self._items.scratch
-            and not any(map(self.varies, (*rows, column - loop.induction_var)))
-            and self.reader.axes(loop)[0].step.static == 1
-            and (layout is not None and layout.strides[-1] == 1 and bit_width(type_.element) > 1)
+        is_own = (
+            without is not None or buffer in self._items.scratch or buffer in self._items.growing
         )
-        return "adjacent" if is_adjacent else "scattered"
+        return "adjacent" if not is_own and self.stride(op) == self.direction else "scattered"

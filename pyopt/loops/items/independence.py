@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from itertools import combinations_with_replacement
 from typing import NamedTuple
 
@@ -31,6 +31,7 @@ from pyopt.ir import (
 from pyopt.ir.declarations.loops import PINNED
 from pyopt.loops.codegen.overlap import Doubts, doubts_among
 from pyopt.loops.ir import Operator
+from pyopt.loops.items.growth import Growing, growing_buffers
 from pyopt.loops.items.scratch import Scratch, as_scratch, is_plain_allocation
 from pyopt.loops.items.sums import Sum, sum_between
 from pyopt.loops.reading.outside import Outside, UnreadableError, is_scalar
@@ -48,28 +49,38 @@ class Items(NamedTuple):
     """A loop whose iterations share only what they read, and sums."""
 
     loop: LoopLike
-    accesses: dict[Value, list[IndexedAccess]]  # by buffer
+    accesses: dict[Value, list[IndexedAccess]]  # by buffer, but for those that grow
     totals: list[Sum]  # the carried values
     updates: dict[Operation, Sum]  # the loads and stores of the arrays in `summed`
     summed: dict[Value, Operator]  # the arrays to whose elements any item may add
     scratch: dict[Value, Scratch]
+    growing: dict[Value, Growing]
     doubts: Doubts  # it all holds only if these are unfounded
 
     def is_written(self, buffer: Value) -> bool:
         return any(isinstance(op, StoreLike) for op in self.accesses[buffer])
 
 
-def fits_lanes(op: Operation) -> bool:
+def all_fit_lanes(loop: Operation) -> bool:
+    """For the ops in its body, but the last."""
+    growing = growing_buffers(loop)
+    return all(fits_lanes(o, growing) for op in loop.regions[0].entry.ops[:-1] for o in op.walk())
+
+
+def fits_lanes(op: Operation, growing: Collection[Value] = ()) -> bool:
     """Whether there is a way to run `op`, without the ops in it, for several items at once."""
     if isinstance(op, memref.AllocLikeOp):
-        return is_plain_allocation(op.result) and _is_element(op.result.type_as(MemRefType).element)
+        is_plain = op.result in growing or is_plain_allocation(op.result)
+        return is_plain and _is_element(op.result.type_as(MemRefType).element)
+    if isinstance(op, memref.CastOp):
+        return op.result in growing
     if isinstance(op, memref.DeallocOp):
         return True
     if isinstance(op, memref.DimOp):
         return op.dimension is not None and isinstance(op.source.type, MemRefType)
     if isinstance(op, ACCESSES):
         return _is_element(op.accessed_memref.type_as(MemRefType).element)
-    if not all(map(is_scalar, (*op.operand_types, *op.result_types))):
+    if not all(is_scalar(v.type) or v in growing for v in (*op.operands, *op.results)):
         return False
     if isinstance(op, FOR_LOOPS):
         return not op.is_unsigned and PINNED not in op.attributes
@@ -93,9 +104,11 @@ def items_of(loop: LoopLike, aliases: Aliases) -> Items | None:
     if not all(totals) or not all(loop.defines_inside(op.memref) for op in frees):
         return None
     accesses: dict[Value, list[IndexedAccess]] = {}
+    growing = growing_buffers(loop)
     for op in loop.find(IndexedAccess):
-        accesses.setdefault(op.accessed_memref, []).append(op)
-    items = Items(loop, accesses, list(filter(None, totals)), {}, {}, {}, Doubts([], []))
+        if op.accessed_memref not in growing:
+            accesses.setdefault(op.accessed_memref, []).append(op)
+    items = Items(loop, accesses, list(filter(None, totals)), {}, {}, {}, growing, Doubts([], []))
     reader = IndexReader()
     for buffer, ops in accesses.items():
         is_inner = loop.defines_inside(buffer)

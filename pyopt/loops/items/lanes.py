@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Self
 
 from pyopt.analysis.index import Index, Leaf
+from pyopt.analysis.memory.aliasing import is_memref
 from pyopt.dialects import arith
 from pyopt.ir import I1, INDEX, Builder, Value, constant_int, element_type
 from pyopt.loops.codegen.values import Values, lanes_of, vector_type
@@ -26,7 +27,7 @@ class ItemValues(Values):
         return inner
 
     def wide(self, value: Value) -> Value:
-        return self.widened(value, self.lanes)
+        return value if is_memref(value) else self.widened(value, self.lanes)
 
     def where_active(self, value: Value, otherwise: Value) -> Value:
         """A select, since an inactive lane may hold poison."""

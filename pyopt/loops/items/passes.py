@@ -12,7 +12,7 @@ from pyopt.ir import Block, Builder, LoopLike, Operation, ParallelLike, Region, 
 from pyopt.ir.declarations.loops import PINNED
 from pyopt.loops.codegen.overlap import Doubts
 from pyopt.loops.items.choice import Chooser, defeats_scheduler
-from pyopt.loops.items.independence import FOR_LOOPS, Items, fits_lanes, items_of
+from pyopt.loops.items.independence import FOR_LOOPS, Items, all_fit_lanes, fits_lanes, items_of
 from pyopt.loops.items.plan import LanePlan
 from pyopt.loops.items.ranges import Writer, constant_step, replace_items
 from pyopt.loops.items.threads import Workers, copy_with_own_scratch
@@ -60,7 +60,9 @@ def _vectorize(plan: LanePlan, options: CompileOptions) -> None:
 
 
 def _as_items(op: Operation) -> Items | None:
-    is_plain = isinstance(op, FOR_LOOPS) and constant_step(op) and all(map(fits_lanes, op.walk()))
+    is_plain = (
+        isinstance(op, FOR_LOOPS) and constant_step(op) and fits_lanes(op) and all_fit_lanes(op)
+    )
     return items_of(op, Aliases()) if is_plain and isinstance(op, LoopLike) else None
 
 
@@ -95,7 +97,7 @@ def _open_up(op: ParallelLike, chooser: Chooser, threads: int) -> None:
     is_fixed = any(PINNED in o.attributes or o.dialect == "gpu" for o in (op, *op.ancestors()))
     if is_mapped or is_fixed or op.dialect not in ("scf", "affine") or not op.induction_vars:
         return
-    if not all(map(fits_lanes, (o for inner in op.body.ops[:-1] for o in inner.walk()))):
+    if not all_fit_lanes(op):
         return
     if not all(map(is_scalar, op.result_types)) or (
         chooser.only_profitable and not defeats_scheduler(op)

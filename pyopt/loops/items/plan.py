@@ -32,7 +32,7 @@ _FEW_TRIPS, _WHILE_TRIPS, _MANY_TRIPS = 5, 8, 48
 _REGISTERS = (
     2  # for each value: one fills the waits of the other, and they share loops and constants
 )
-_WAITING = 1.3  # how much longer the slowest lane takes than the average one
+_WAITING = 1.7  # how much longer the slowest lane takes than the average one
 _LEAST_PASSES = 3  # over a slice, that pay for copying it
 _MOST_UNROLLED_TRIPS, _MOST_UNROLLED_OPS = 4, 200
 _MOST_WASTED_WORK = 40  # in an arm that no lane takes; a branch is mispredicted for as much
@@ -86,7 +86,10 @@ def guessed_trips(op: Operation) -> float:
     """How often a region of `op` runs."""
     if isinstance(op, LoopLike):
         return _MANY_TRIPS if op.constant_trip_count is None else op.constant_trip_count
-    return _WHILE_TRIPS if isinstance(op, scf.WhileOp) else 0.5 if isinstance(op, IfLike) else 1
+    if isinstance(op, IfLike):
+        is_growth = any(isinstance(type_, MemRefType) for type_ in op.result_types)
+        return 0 if is_growth else 0.5
+    return _WHILE_TRIPS if isinstance(op, scf.WhileOp) else 1
 
 
 def trip_limit(inner: LoopLike, loop: LoopLike) -> Index | None:
@@ -117,14 +120,18 @@ class LanePlan:
         self.tests = [test for test in dict.fromkeys(self.tests) if test.terms or test.constant < 0]
 
     def _widest_element(self) -> int:
-        types = {v.type for v in self.divergence.varying if v not in self.items.scratch}
+        types = {value.type for value in self.divergence.varying}
         floats = [type_ for type_ in types if isinstance(type_, FloatType)]
         loaded = [buffer.type_as(MemRefType).element for buffer in self.items.accesses]
         return 32 if max(map(bit_width, floats or loaded), default=64) <= 32 else 64
 
     @property
     def is_possible(self) -> bool:
-        """Whether the buffers of the lanes can be made before the loop."""
+        """Whether all lanes need buffers of one size, known before the loop unless they grow."""
+        for first, branch in self.items.growing.values():
+            given = (size for op in (first, *branch.find(memref.AllocOp)) for size in op.operands)
+            if branch in self.divergence.divergent or not self.divergence.varying.isdisjoint(given):
+                return False
         sizes = [size for shape in self.shapes.values() for size in shape]
         return all(map(self._is_known_before, (*sizes, *self.tests))) and all(
             t.terms for t in self.tests
@@ -193,10 +200,12 @@ class LanePlan:
         registers = self.lanes / self._register_lanes
         if isinstance(op, IndexedAccess):
             spread = self.spread(op)
-            if spread == "scattered":
-                return self.lanes * (
-                    1 if op in self.items.updates and not isinstance(op, StoreLike) else 2
-                )
+            if op in self.items.updates and not isinstance(op, StoreLike):
+                return 0
+            if spread == "scattered":  # each lane moves its element, and perhaps its subscript
+                is_masked = not self.divergence.divergent.isdisjoint(op.ancestors())
+                moves = 2 + (is_masked or not self.divergence.is_regular(op))
+                return self.lanes * (moves + (op in self.items.updates))
             return registers + 3 * (spread == "same" and op in self.items.updates)
         if self.divergence.varying.isdisjoint(op.results) or isinstance(op, memref.AllocLikeOp):
             return cost_of(op)

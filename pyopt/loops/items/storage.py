@@ -11,7 +11,7 @@ from pyopt.dialects import arith, memref
 from pyopt.ir import I1, I8, IndexedAccess, MemRefType, Type, Value, element_type
 from pyopt.loops.codegen.threads import bits_differ
 from pyopt.loops.ir import Operator
-from pyopt.loops.items.accesses import Place
+from pyopt.loops.items.accesses import LaneElements
 from pyopt.loops.items.lanes import ItemValues
 from pyopt.loops.items.plan import LanePlan
 
@@ -35,35 +35,42 @@ class LaneStorage:
 
     def _allocate(self, values: ItemValues, buffer: Value) -> Value:
         sizes = [maximum(size, 0) for size in self._plan.shapes[buffer]]
-        sizes += [Index(values.lanes)] * self._is_wide(buffer)
-        element = buffer.type_as(MemRefType).element
         given = [values.index(size) if size.terms else size.constant for size in sizes]
-        return allocate(values.builder, given, I8 if element is I1 else element)
+        return allocate(
+            values.builder, given + [values.lanes] * self._is_wide(buffer), _held(buffer)
+        )
 
     def release(self, values: ItemValues) -> None:
         for buffer in (*self._own.values(), *self._before.values()):
             values.builder.insert(memref.DeallocOp(buffer))
 
-    def place_of(self, op: IndexedAccess, subscripts: Sequence[Index]) -> Place:
+    def place_of(
+        self, op: IndexedAccess, subscripts: Sequence[Index], grown: Value | None
+    ) -> LaneElements:
+        """`grown` stands for the op's buffer, if that is one that grows."""
         buffer, spread = op.accessed_memref, self._plan.spread(op)
+        if grown:
+            spread = "adjacent" if spread == "same" else spread
+            return LaneElements(grown, [*subscripts, self._lane], spread, is_private=True)
         if buffer not in self._own:
-            return Place(self.replaced.get(buffer, buffer), subscripts, spread)
+            return LaneElements(self.replaced.get(buffer, buffer), subscripts, spread)
         dim = self._plan.slices[buffer][0] if buffer in self._plan.slices else None
         place = self._in_own(buffer, [s for at, s in enumerate(subscripts) if at != dim])
         return place._replace(spread=spread) if spread == "scattered" else place
 
-    def _in_own(self, buffer: Value, position: Sequence[Index]) -> Place:
+    def _in_own(self, buffer: Value, position: Sequence[Index]) -> LaneElements:
         if self._is_wide(buffer):
-            return Place(self._own[buffer], [*position, self._lane], "adjacent", is_private=True)
-        return Place(self._own[buffer], position, "same")
+            return LaneElements(
+                self._own[buffer], [*position, self._lane], "adjacent", is_private=True
+            )
+        return LaneElements(self._own[buffer], position, "same")
 
-    def store(self, values: ItemValues, place: Place, value: Value) -> None:
-        """Booleans take a byte each, so that a vector of them is one access."""
+    def store(self, values: ItemValues, place: LaneElements, value: Value) -> None:
         if element_type(value.type) is not (held := place.buffer.type_as(MemRefType).element):
             value = values.apply(Operator(arith.ExtSIOp, held), value)
         place.store(values, value)
 
-    def load(self, values: ItemValues, place: Place, type_: Type) -> Value:
+    def load(self, values: ItemValues, place: LaneElements, type_: Type) -> Value:
         value = place.load(values)
         is_held_as_is = element_type(value.type) is type_
         return value if is_held_as_is else values.apply(Operator(arith.TruncIOp, type_), value)
@@ -73,10 +80,10 @@ class LaneStorage:
         nest = ForNest(values.builder, [(0, values.index(n), 1) for n in self._plan.shapes[buffer]])
         return values.nested(nest.b), list(map(Index.of, nest.counters))
 
-    def _in_source(self, buffer: Value, position: Sequence[Index], item: Index) -> Place:
+    def _in_source(self, buffer: Value, position: Sequence[Index], item: Index) -> LaneElements:
         dim, subscript = self._plan.slices[buffer]
         subscript = subscript.substitute({self._plan.items.loop.induction_var: item})
-        return Place(buffer, [*position[:dim], subscript, *position[dim:]], "scattered")
+        return LaneElements(buffer, [*position[:dim], subscript, *position[dim:]], "scattered")
 
     def fetch_slices(self, values: ItemValues, item: Index) -> None:
         for buffer in self._plan.slices:
@@ -95,3 +102,14 @@ class LaneStorage:
             new, old = place.load(inner), place._replace(buffer=before).load(inner)
             inner.mask = bits_differ(element_type(new.type), new, old, inner.apply)
             self._in_source(buffer, position, item).store(inner, new)
+
+
+def _held(buffer: Value) -> Type:
+    """Booleans take a byte each, so that a vector of them is one access."""
+    element = buffer.type_as(MemRefType).element
+    return I8 if element is I1 else element
+
+
+def growing_type(buffer: Value, lanes: int) -> MemRefType:
+    """That of a buffer which holds a growing one for each lane."""
+    return MemRefType((None, lanes), _held(buffer))

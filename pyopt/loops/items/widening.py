@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from functools import reduce
 
-from pyopt.analysis.index import Index, Variable, evaluate_map, maximum, minimum
+from pyopt.analysis.index import Index, Leaf, Size, Variable, evaluate_map, maximum, minimum
 from pyopt.analysis.index.operations import affine_result
 from pyopt.build.control import Arm, for_range, if_else
 from pyopt.dialects import affine, arith, cf, memref, scf
@@ -20,6 +20,7 @@ from pyopt.ir import (
     Mixed,
     Operation,
     StoreLike,
+    Type,
     Value,
 )
 from pyopt.ir.declarations.structured import IfLike
@@ -28,7 +29,7 @@ from pyopt.loops.ir import Operator
 from pyopt.loops.items.lanes import ItemValues
 from pyopt.loops.items.plan import LanePlan, is_unrolled, runs_both_ways
 from pyopt.loops.items.ranges import Stretch
-from pyopt.loops.items.storage import LaneStorage
+from pyopt.loops.items.storage import LaneStorage, growing_type
 
 
 def emit_in_lanes(plan: LanePlan, b: Builder, stretch: Stretch) -> list[Value]:
@@ -39,7 +40,8 @@ def emit_in_lanes(plan: LanePlan, b: Builder, stretch: Stretch) -> list[Value]:
     operators = [total.operator for total in plan.items.totals]
     starts = [values.wide(values.identity(operator)) for operator in operators]
     nest = for_range(b, stretch.first, stretch.end, stretch.step * plan.lanes, starts)
-    inner, item = values.nested(nest.b), Index.of(nest.counter) + Index.of(lane) * stretch.step
+    place = Index.of(lane) if plan.divergence.direction > 0 else Index(plan.lanes - 1) - lane
+    inner, item = values.nested(nest.b), place * stretch.step + nest.counter
     storage.fetch_slices(inner, item)
     sums = nest.carry_on(_Widener(plan, storage, item).run_items(inner, nest.carried))
     storage.return_slices(inner, item)
@@ -67,7 +69,12 @@ class _Widener:
         return self._new.get(old, old)
 
     def _translated(self, index: Index) -> Index:
-        new = {old: Index.of(self._new[old]) for old in index.values if old in self._new}
+        new: dict[Leaf, Index] = {}
+        for old in (old for old in index.values if old in self._new):
+            if old in self._items.growing:
+                new[Size(old, 0)] = Index.of(Size(self._new[old], 0))
+            else:
+                new[old] = Index.of(self._new[old])
         return index.substitute(new | {self._items.loop.induction_var: self._item})
 
     def _as_counter(self, values: ItemValues, loop: LoopLike, index: Index) -> Value:
@@ -102,7 +109,15 @@ class _Widener:
                 return self._while(values, op)
             case memref.AllocaScopeOp():
                 return self._run(values, op.body)
-            case memref.AllocLikeOp() | memref.DeallocOp():
+            case memref.AllocOp() if op.result in self._items.growing:
+                rows = arith.index_value(values.builder, op.mixed_sizes[0])
+                type_ = growing_type(op.result, values.lanes)
+                return [values.builder.value(memref.AllocOp(type_, [self._of(rows)]))]
+            case memref.CastOp():
+                return [self._of(op.source)]
+            case memref.AllocLikeOp():
+                return ()
+            case memref.DeallocOp() if op.memref not in self._items.growing:
                 return ()
             case memref.DimOp() if op.dimension is not None:
                 size = self._divergence.reader.size(op.source, op.dimension)
@@ -123,7 +138,10 @@ class _Widener:
 
     def _access(self, values: ItemValues, op: IndexedAccess) -> Sequence[Value]:
         subscripts = map(self._translated, self._divergence.reader.apply(*op.access))
-        place, update = self._storage.place_of(op, list(subscripts)), self._items.updates.get(op)
+        place, update = (
+            self._storage.place_of(op, list(subscripts), self._new.get(op.accessed_memref)),
+            self._items.updates.get(op),
+        )
         if not isinstance(op, StoreLike):
             if update:
                 return [values.identity(update.operator)]
@@ -150,7 +168,9 @@ class _Widener:
 
         condition, blocks = self._condition(values, op), (op.then_block, op.else_block)
         if op not in self._divergence.divergent:
-            return if_else(values.builder, condition, *(arm(b, values.mask) for b in blocks))
+            is_growth = any(result in self._items.growing for result in op.results)
+            mask = None if is_growth else values.mask  # finished items keep their elements too
+            return if_else(values.builder, condition, *(arm(block, mask) for block in blocks))
         outcomes = []
         for block in filter(None, blocks):
             if runs_both_ways(block):
@@ -200,16 +220,16 @@ class _Widener:
         """Where it diverges, it also carries the mask, and the results of the finished items."""
         inputs, passed = op.before_body.arguments, op.after_body.arguments
         inits, state = self._fitted(values, list(map(self._of, op.inits)), inputs), []
+        saved: list[int] = []  # the places of those results
         if op in self._divergence.divergent:
+            saved = [result.index for result in op.results if result not in self._items.growing]
             state = [values.mask or values.wide(values.number(I1, 1))]
-            state += (values.wide(values.number(type_, 0)) for type_ in op.result_types)
+            state += (values.wide(values.number(passed[place].type, 0)) for place in saved)
         types = [
-            vector_type(v.type, values.lanes if v in self._divergence.varying else 1)
-            for v in passed
+            *(self._type_of(value, values.lanes) for value in passed),
+            *(v.type for v in state),
         ]
-        loop = values.builder.insert(
-            scf.WhileOp([*inits, *state], [*types, *(v.type for v in state)])
-        )
+        loop = values.builder.insert(scf.WhileOp([*inits, *state], types))
 
         def enter(block: Block, old: Block) -> tuple[ItemValues, list[Value], list[Value]]:
             count = len(old.arguments)
@@ -219,14 +239,20 @@ class _Widener:
 
         inner, (condition, *outputs), kept = enter(loop.before_body, op.before_body)
         if kept:
-            kept = [inner.narrowed(condition), *map(inner.where_active, outputs, kept[1:])]
+            latest = map(inner.where_active, (outputs[place] for place in saved), kept[1:])
+            kept = [inner.narrowed(condition), *latest]
             condition = inner.any_lane(kept[0])
-            # A finished item repeats its last step: it must not run off to slow numbers.
-            triples = zip(passed, kept[1:], outputs, strict=True)
-            outputs = [last if v in self._divergence.varying else new for v, last, new in triples]
-        inner.builder.insert(
-            scf.ConditionOp(condition, [*self._fitted(inner, outputs, passed), *kept])
-        )
+            for place, last in zip(saved, kept[1:], strict=True):
+                if passed[place] in self._divergence.varying:
+                    outputs[place] = last  # lest a finished item run off to slow numbers
+        outputs = self._fitted(inner, outputs, passed)
+        inner.builder.insert(scf.ConditionOp(condition, [*outputs, *kept]))
         inner, outputs, kept = enter(loop.after_body, op.after_body)
         inner.builder.insert(scf.YieldOp([*self._fitted(inner, outputs, inputs), *kept]))
-        return loop.results[len(passed) + 1 :] if state else loop.results
+        finals = dict(zip(saved, loop.results[len(passed) + 1 :], strict=True))
+        return [finals.get(place, loop.results[place]) for place in range(len(passed))]
+
+    def _type_of(self, old: Value, lanes: int) -> Type:
+        if old in self._items.growing:
+            return growing_type(old, lanes)
+        return vector_type(old.type, lanes if old in self._divergence.varying else 1)

@@ -1,5 +1,6 @@
 """Loops whose items run in lanes give what they gave before, for any count of items."""
 
+import math
 import random
 
 import fuzz
@@ -10,6 +11,7 @@ from generators import item_loops
 import pyopt
 from pyopt.driver.pipelines import run_standard_pipeline
 from pyopt.ir import handling_diagnostics
+from pyopt.loops.items import choice, passes
 from pyopt.passes import CompileOptions, run_pipeline
 from pyopt.syntax import parse_module, print_op
 
@@ -209,7 +211,46 @@ def test_small_buffers_become_values():
 @pytest.mark.parametrize("seed", range(8))
 def test_random_loops(seed):
     module = parse_module(item_loops.program(random.Random(seed)))
-    passes = ["promote-small-buffers", "vectorize-items"][seed % 2 :]
-    variant = fuzz.Variant(passes, threads=1 + seed // 4)
+    pipeline = ["promote-small-buffers", "vectorize-items"][seed % 2 :]
+    variant = fuzz.Variant(pipeline, threads=1 + seed // 4)
     expected = fuzz.printed_by_pyopt(module, fuzz.Variant())
     assert fuzz.difference(expected, fuzz.printed_by_pyopt(module, variant)) is None
+
+
+def slow_decay(rates, limits):
+    """Loads in the loop make its derivative keep a tape, which grows for the longer items."""
+    total = 0.0
+    for i in range(len(rates)):
+        level = 1.0
+        while level > limits[i]:
+            level *= rates[i] + math.tanh(level) / 64
+            if level > 0.5:
+                total += level
+        total += level
+    return total
+
+
+def best_hits(centres, rays):
+    """Its derivative tapes values under a condition."""
+    total = 0.0
+    for i in range(len(rays)):
+        best = 9.0
+        for k in range(len(centres)):
+            gap = rays[i] - centres[k]
+            if gap > 0:
+                best = min(best, best * math.exp(-gap) + math.log(1 + gap))
+        total += best
+    return total
+
+
+@pytest.mark.parametrize("loss", [slow_decay, best_hits])
+def test_gradients_with_tapes(loss, monkeypatch):
+    monkeypatch.setattr(choice, "_LEAST_GAIN", 0)
+    taken, emit = [], passes.emit_in_lanes
+    monkeypatch.setattr(passes, "emit_in_lanes", lambda *given: taken.append(1) or emit(*given))
+    rng = np.random.default_rng(0)
+    arguments = rng.uniform(0.3, 0.95, 37), rng.uniform(0.001, 1.2, 37)
+    plain = pyopt.jit(loss, opt_level=0, cache=False).grad()(*arguments)
+    fast = pyopt.jit(loss, fast_math=True, cache=False).grad()(*arguments)
+    assert taken
+    np.testing.assert_allclose(fast, plain, rtol=1e-10)
