@@ -89,6 +89,7 @@ class Context:
         self.augmented: dict[Operation, AugmentedCall] = {}
         self.slopes: Slopes = {}
         self.is_callee = is_callee
+        self.is_recursive = False
         self.stack: Stack | None = None  # that which a callee is given
         self.lasting: list[Value] = []  # the arguments that stay as they are until the reverse
         self.tape_cost = 0.0

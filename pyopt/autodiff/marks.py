@@ -17,6 +17,8 @@ from pyopt.passes.inactivity import INACTIVE, stop_derivative
 
 # On a function: the function that gives its tangents, and the one that gives its gradients.
 CUSTOM_RULES = {"forward": "enzyme.tangent", "reverse": "enzyme.adjoint"}
+# On a view of the stack of a derivative: no other view has its bytes under another type.
+ON_STACK = "enzyme.on_stack"
 
 # These exist only while a derivative is being built.
 RUNNING = "enzyme.running"  # on an extremum: its first operand is the best term so far

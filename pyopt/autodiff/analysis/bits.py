@@ -13,7 +13,7 @@ from pyopt.analysis.memory.spans import spans_meet
 from pyopt.autodiff.analysis.activity import Activity
 from pyopt.autodiff.analysis.callees import Callees
 from pyopt.autodiff.analysis.flow_graph import Edge, FlowGraph, Node, is_bytes
-from pyopt.autodiff.marks import is_inactive
+from pyopt.autodiff.marks import ON_STACK, is_inactive
 from pyopt.autodiff.shadows import is_table
 from pyopt.dialects import func, memref
 from pyopt.dialects.enzyme import holds_floats
@@ -147,6 +147,8 @@ def _may_meet(a: Value, b: Value) -> bool:
     if are_ranked and spans_meet(a, b) is False:
         return False
     first, second = _carved_by(a), _carved_by(b)
+    if any(view and ON_STACK in view.attributes for view in (first, second)):
+        return False
     if first is None or second is None or first.source is not second.source:
         return True
     return not (_ends_before(first, second) or _ends_before(second, first))

@@ -23,6 +23,7 @@ from pyopt.ir import (
     Operation,
     StoreLike,
     Value,
+    ViewLike,
 )
 from pyopt.ir.nesting import path_to
 
@@ -156,12 +157,23 @@ class PrimalMemory:
     def _is_scratch(self, loop: LoopLike, buffer: Value) -> bool:
         """Whether no value in `buffer` passes into or out of an iteration."""
         buffer = underlying(buffer)
-        if not buffer.defined_by(memref.AllocLikeOp) or self.aliases.escapes(buffer):
+        if not buffer.defined_by(memref.AllocLikeOp):
             return False
         if buffer.block is not self.root and not path_to(buffer.block, self.root):
             return self.around is not None and self.around.is_scratch(loop, buffer)
+        if self.aliases.escapes(buffer) and not self._is_only_lent(buffer):
+            return False
         reads = (a for view in self._reads.aliases_of(buffer) for a in self._reads.items[view])
         return all(loop.contains(read.op) for read in reads) and not self.is_live_in(loop, buffer)
+
+    def _is_only_lent(self, buffer: Value) -> bool:
+        """Whether it goes nowhere but to calls whose accesses to it are known."""
+        return all(
+            isinstance(user, ViewLike | memref.DimOp | memref.DeallocOp)
+            or any(access.op is user and access.memref is view for access in self.under(user))
+            for view in self.aliases.views(buffer)
+            for user in view.users
+        )
 
     def meetings_across(
         self, loop: Operation, firsts: Sequence[MemoryEffect], seconds: Sequence[MemoryEffect]

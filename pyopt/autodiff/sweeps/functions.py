@@ -17,8 +17,8 @@ from pyopt.autodiff.sweeps import lanes
 from pyopt.autodiff.sweeps.forward import ForwardSweep
 from pyopt.autodiff.sweeps.frames import (
     MOST_KEPT_BY_CALLER,
+    Frames,
     needed_by,
-    pass_by_frame,
     receive,
     repeated_with_frame,
 )
@@ -128,6 +128,7 @@ class Derivative:
         """
         context, entry = self.context, reverse.body.entry
         context.lasting = [self._entry.arguments[position] for position in lasting]
+        context.is_recursive = is_recursive
         end = Builder(entry, loc=reverse.loc).insert(func.ReturnOp())
         sweep = self._reverse_sweep(Builder.before(end), is_split=True)
         for value, kind in self._outputs:
@@ -142,7 +143,7 @@ class Derivative:
             stack = context.given_stack()
             repeated = repeated_with_frame(self._request, lasting)
             again = receive(reverse, [self._entry.arguments[n] for n in repeated])
-            kept = [pass_by_frame(self._function, reverse, stack, Stack(*again[-2:]))]
+            kept = [Frames(self._function, reverse, stack, Stack(*again[-2:])).push()]
         else:
             needed = needed_by(reverse)
             given = [argument for argument in self._entry.arguments if argument in needed]

@@ -145,7 +145,8 @@ class ReverseSweep:
                 redo()
                 return
         self.context.tape_cost += plan.tape_cost
-        plan.apply(self.b, self.context.library.options.remarks)
+        has_frames = self.is_split and self.context.is_recursive
+        plan.apply(self.b, self.context.library.options.remarks, has_frames)
 
     def ops_after(self, op: Operation | None) -> list[Operation]:
         """Those between `op` and the insertion point."""

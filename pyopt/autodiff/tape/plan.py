@@ -14,7 +14,7 @@ from pyopt.autodiff.tape.cut import Network
 from pyopt.autodiff.tape.mirrors import Mirror, next_to_be_reversed
 from pyopt.autodiff.tape.recipes import Node, Recipe, copy_recipes, recipe_for
 from pyopt.autodiff.tape.remarks import report_tape
-from pyopt.autodiff.tape.storage import Tape, record, yielded_to
+from pyopt.autodiff.tape.storage import Tape, is_outside_loops, record, yielded_to
 from pyopt.autodiff.tape.versions import Load, Snapshot, Store, Versions
 from pyopt.build.accesses import load
 from pyopt.build.control import for_each
@@ -58,6 +58,8 @@ class TapePlan:
         self._recipes: dict[Node, Recipe | None] = {}
         self._is_taped: dict[Node, bool] = {}
         self._snapshots: dict[Snapshot, tuple[Tape, list[Value]]] = {}
+        self._has_frames = False
+        self._in_frames: dict[Value, Value] = {}
         self._pending = deque(op for top in ops for op in top.walk())
         self._unfreed: deque[tuple[Node, Tape]] = deque()
         self._choose(value for op in self._pending for value in op.operands)
@@ -155,8 +157,12 @@ class TapePlan:
             return max((self._runs(operand, depth - 1) for operand in op.operands), default=1)
         return self.costs.runs(value.block)
 
-    def apply(self, end: Builder, with_remarks: bool) -> None:
-        """`end` is after the reverse, where the outermost tapes are freed."""
+    def apply(self, end: Builder, with_remarks: bool, has_frames: bool) -> None:
+        """`end` is after the reverse, where the outermost tapes are freed.
+
+        With `has_frames`, the values of branches outside all loops are left for a frame to keep.
+        """
+        self._has_frames = has_frames
         while self._pending or self._unfreed:
             if self._pending:
                 self._resolve(self._pending.popleft())
@@ -167,6 +173,8 @@ class TapePlan:
             self._resolve(b.insert(memref.DeallocOp(tape.buffer)))
             if with_remarks:
                 report_tape(node, tape, self._recipes.get(node), self._memory)
+        for value, stand_in in self._in_frames.items():
+            stand_in.replace_uses_with(value)
 
     def _resolve(self, op: Operation) -> None:
         """Replaces the primal operands of `op`. Each is made just before its first use."""
@@ -192,8 +200,7 @@ class TapePlan:
             self._recipes[value],
         )
         if recipe is None or self._is_taped[value]:
-            result = yielded_to(value, self._memory.root)
-            mirror.values[value] = result or self._record(value, value).read(b, {})
+            mirror.values[value] = self._kept(value, b)
         elif value.defining_op is None:
             return [self._recur(value, mirror, recipe)]
         elif recipe.snapshot is not None:
@@ -208,6 +215,14 @@ class TapePlan:
                 mirror.values.setdefault(old, new)
         return [op for top in ops_between(mirror.block, previous, anchor) for op in top.walk()]
 
+    def _kept(self, value: Value, b: Builder) -> Value:
+        if not is_outside_loops(value, self._memory.root):
+            return self._record(value, value).read(b, {})
+        if not self._has_frames:
+            return yielded_to(value, self._memory.root)
+        (self._in_frames[value],) = Block([value.type]).arguments
+        return self._in_frames[value]
+
     def _recur(self, value: Value, mirror: Mirror, recipe: Recipe) -> Operation:
         """Has the mirror's loop carry `value` as the primal loop does."""
         loop, end = mirror.block.parent_op, mirror.block.terminator
@@ -221,7 +236,7 @@ class TapePlan:
     def _record(self, node: Node, value: Value) -> Tape:
         if isinstance(value.type, UnrankedType):
             raise CompileError(value.loc, f"cannot tape a '{value.type}'; cast it to a ranked type")
-        self._unfreed.append((node, tape := record(value, self._memory.root)))
+        self._unfreed.append((node, tape := record(value, self._memory.root, self._has_frames)))
         return tape
 
     def _snapshot(self, snapshot: Snapshot) -> tuple[Tape, list[Value]]:

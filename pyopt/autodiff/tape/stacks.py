@@ -5,23 +5,20 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from pyopt.analysis.index import Index, maximum
+from pyopt.autodiff.marks import ON_STACK
 from pyopt.build.accesses import load, store
 from pyopt.build.buffers import allocate
 from pyopt.build.control import for_each, if_else
 from pyopt.build.indices import emit_value
 from pyopt.build.scalars import Scalar
 from pyopt.dialects import memref
-from pyopt.ir import INDEX, Builder, IntegerType, MemRefType, Value
+from pyopt.ir import INDEX, UNIT, Builder, IntegerType, MemRefType, Value
 
 ALIGNMENT = 64
 _CHUNK = MemRefType((None,), IntegerType(8))
 _MOST_CHUNKS = 48  # more than there is memory for
-_FRAMES_IN_FIRST_CHUNK = 32
-
-
-class Place(NamedTuple):
-    chunk: Value
-    offset: Scalar
+_FIRST_CHUNK = 1024  # bytes
 
 
 class Stack(NamedTuple):
@@ -36,26 +33,36 @@ class Stack(NamedTuple):
         stack._set_top(b, [emit_value(b, 0)] * 2)
         return stack
 
-    def push(self, b: Builder, size: int, alignment: int) -> Value:
-        """Gives the address of a new frame: its offset and the number of its chunk, in one."""
-        size = -(-size // alignment) * alignment
+    def push(self, b: Builder, size: Index, alignment: int) -> Value:
+        """Gives the address of so many bytes: their offset and their chunk's number in one."""
         count, room = (Scalar(b, load(b, self.top, field)) for field in range(2))
-        offset = (room - size) & -alignment
+        size = maximum(size, 1)
+        offset = (room - Scalar(b, emit_value(b, size))) & -alignment
 
         def add_chunk(b: Builder) -> list[Value]:
-            number = Scalar(b, count.value)
-            length = Scalar(b, emit_value(b, size * _FRAMES_IN_FIRST_CHUNK)) << number
+            number, least = Scalar(b, count.value), Scalar(b, emit_value(b, size))
+            length = least.maximum(_FIRST_CHUNK << number)
             chunk = b.value(memref.AllocOp(_CHUNK, [length.value], alignment=ALIGNMENT))
             store(b, chunk, self.chunks, number.value)
-            return [(number + 1).value, (length - size).value]
+            return [(number + 1).value, ((length - least) & -alignment).value]
 
         top = if_else(b, (offset < 0).value, add_chunk, [count.value, offset.value])
         self._set_top(b, top)
         return ((Scalar(b, top[1]) << 6) | (Scalar(b, top[0]) - 1)).value
 
-    def find(self, b: Builder, address: Value) -> Place:
+    def view(
+        self,
+        b: Builder,
+        address: Value,
+        offset: int,
+        type_: MemRefType,
+        sizes: Sequence[Value] = (),
+    ) -> Value:
         both = Scalar(b, address)
-        return Place(load(b, self.chunks, (both & 63).value), both >> 6)
+        chunk = load(b, self.chunks, (both & 63).value)
+        view = b.insert(memref.ViewOp(chunk, ((both >> 6) + offset).value, type_, sizes))
+        view.attributes[ON_STACK] = UNIT
+        return view.result
 
     def free(self, b: Builder) -> None:
         each = for_each(b, [load(b, self.top, 0)])

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from itertools import dropwhile
 from typing import NamedTuple
 
 from pyopt.analysis.index import Axis, Index, axes_of, most_trips
@@ -42,17 +43,20 @@ class Tape(NamedTuple):
         store(b, value, self.buffer, *(entry.substitute(counters) for entry in self.position))
 
 
-def record(value: Value, root: Block) -> Tape:
+def record(value: Value, root: Block, stays_in_branch: bool) -> Tape:
     """Adds a tape for `value` to the forward sweep.
 
     It is allocated as far out as its size is known, and indexed by the loops inside that.
+    With `stays_in_branch`, that is not outside a branch around all these loops.
     """
     path = path_to(value.block, root)
     loops = [op for op in path if not isinstance(op, SelectsRegion)]
     if is_counted(root.parent_op) and loops and is_counted(loops[-1]) and not is_memref(value):
         # If each item writes all of its tape, it is plain that none reads another's values.
-        value = yielded_to(value, loops[-1].body) or value
+        value = yielded_to(value, loops[-1].body)
         path = path_to(value.block, root)
+    if stays_in_branch and any(map(is_counted, path)):
+        path = list(dropwhile(lambda op: isinstance(op, SelectsRegion), path))
     whiles = [op for op in path if isinstance(op, scf.WhileOp)]
     if whiles:
         path = path[path.index(whiles[-1]) + 1 :]
@@ -67,12 +71,13 @@ def record(value: Value, root: Block) -> Tape:
     return tape
 
 
-def yielded_to(value: Value, root: Block) -> Value | None:
-    """`value` as a result in `root`, if there are only branches around it. It needs no tape."""
-    path = path_to(value.block, root)
-    if not all(isinstance(op, SelectsRegion) for op in path):
-        return None
-    for branch in reversed(path):
+def is_outside_loops(value: Value, root: Block) -> bool:
+    return all(isinstance(op, SelectsRegion) for op in path_to(value.block, root))
+
+
+def yielded_to(value: Value, root: Block) -> Value:
+    """`value` as a result in `root`. There are only branches around it, so it needs no tape."""
+    for branch in reversed(path_to(value.block, root)):
         for region in branch.regions:
             if not region.blocks:
                 region.add(Block()).insert(type(value.block.terminator).create())

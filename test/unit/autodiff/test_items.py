@@ -35,6 +35,28 @@ func.func private @descend(%x: f64, %depth: index) -> f64 {{
     scf.yield %next : f64
   }}
   return %r : f64
+}}
+func.func private @branch_out(%x: f64, %depth: index) -> f64 {{
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %done = arith.cmpi eq, %depth, %c0 : index
+  %r = scf.if %done -> f64 {{
+    scf.yield %x : f64
+  }} else {{
+    %less = arith.subi %depth, %c1 : index
+    %children = memref.alloc(%depth) : {B}
+    %last = scf.for %k = %c0 to %depth step %c1 iter_args(%seed = %x) -> f64 {{
+      %child = func.call @branch_out(%seed, %less) : (f64, index) -> f64
+      memref.store %child, %children[%k] : {B}
+      %next = math.cos %child : f64
+      scf.yield %next : f64
+    }}
+    %norm = func.call @norm(%children, %depth) : ({B}, index) -> f64
+    memref.dealloc %children : {B}
+    %mixed = math.atan2 %norm, %last : f64
+    scf.yield %mixed : f64
+  }}
+  return %r : f64
 }}"""
 NEWTON = """
 %tolerance = arith.constant 1.0e-13 : f64
@@ -56,6 +78,9 @@ BODIES = {
     "call": "%y = func.call @wave(%x) : (f64) -> f64",
     "call with a buffer": f"%y = func.call @norm(%m, %i) : ({B}, index) -> f64",
     "recursion": "%y = func.call @descend(%x, %i) : (f64, index) -> f64",
+    "tree": """
+        %depth = affine.apply affine_map<(i) -> (i mod 5)>(%i)
+        %y = func.call @branch_out(%x, %depth) : (f64, index) -> f64""",
     "scalar while": NEWTON.replace("TARGET", "%target = arith.addf %x, %x : f64"),
     "while with a load": NEWTON.replace("TARGET", f"%target = memref.load %m[%i] : {B}"),
     "alloca": """
@@ -109,11 +134,10 @@ def test_a_call_allocates_nothing(name):
     assert not any(function.find(memref.AllocLikeOp) for function in functions.values())
 
 
-def test_a_recursion_allocates_only_the_chunks_of_its_stack():
-    functions, _ = derivatives(items(BODIES["recursion"]))
-    (chunk,) = functions["augmented_descend"].find(memref.AllocLikeOp)
-    assert isinstance(chunk.parent_op, scf.IfOp)
-    assert not functions["reverse_descend"].find(memref.DeallocOp)
+@pytest.mark.parametrize(("name", "callee"), [("recursion", "descend"), ("tree", "branch_out")])
+def test_a_recursion_frees_nothing_as_all_is_on_its_stack(name, callee):
+    functions, _ = derivatives(items(BODIES[name]))
+    assert not functions[f"reverse_{callee}"].find(memref.DeallocOp)
 
 
 T = "tensor<?xf64>"
