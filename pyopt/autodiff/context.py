@@ -39,6 +39,7 @@ class Derivatives(Protocol):
     callees: Callees
     options: CompileOptions
 
+    def derivative(self, primal: func.FuncOp, request: Request, user: Operation) -> func.FuncOp: ...
     def tangent_of(self, callee: func.FuncOp, request: Request) -> str: ...
     def split(
         self, callee: func.FuncOp, request: Request, lasting: frozenset[int]

@@ -124,7 +124,7 @@ STAGES = (
     Stage("lower-vector-ops", native=True, applies=_uses("vector")),
     Stage("lower-small-floats", native=True, applies=_has_small_floats),
     Stage(
-        "gpu-kernel-outlining,gpu-expand-ops,gpu-lower-host-copies",
+        "gpu-kernel-outlining,gpu-expand-ops,gpu-lower-host-copies,gpu-stage-host-buffers",
         native=True,
         applies=_runs_on("cuda"),
     ),

@@ -81,7 +81,7 @@ def _sink_constants(launch: gpu.LaunchOp, symbols: Symbols) -> None:
 
 def _argument_attributes(launch: gpu.LaunchOp, aliases: Aliases) -> list[DictAttr] | None:
     """Marks the buffers that no other argument overlaps, unless threads share data by barriers."""
-    if any(isinstance(op, gpu.BarrierOp | CallLike) for op in launch.walk()):
+    if any(isinstance(op, gpu.CollectiveOp | CallLike) for op in launch.walk()):
         return None
     captured = captured_values(launch)
     buffers = [value for value in captured if isinstance(value.type, MemRefType)]

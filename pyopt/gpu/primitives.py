@@ -12,8 +12,8 @@ from typing import Any
 
 from pyopt.build.control import for_range, if_else, if_then
 from pyopt.build.scalars import Natural
+from pyopt.build.threads import thread_count, thread_number, warp_width
 from pyopt.dialects import arith, func, gpu, memref, scf
-from pyopt.gpu.threads import thread_number, warp_width
 from pyopt.ir import (
     I32,
     INDEX,
@@ -23,7 +23,6 @@ from pyopt.ir import (
     Operation,
     OpTable,
     Rewriter,
-    Type,
     Value,
 )
 from pyopt.passes import CompileOptions, register_pass, run_pipeline
@@ -66,7 +65,7 @@ def _expand(kernel: gpu.FuncOp) -> None:
     kernel.entry.erase_arguments(buffer.index for buffer in private)
     kernel.private_attrib_attrs = kernel.workgroup_attrib_attrs = None
     _reject_workgroup_allocations(kernel)
-    _localize_workgroup_globals(kernel)
+    kernel.localize_workgroup_globals()
     for cls in (gpu.ShuffleOp, gpu.AllReduceOp, gpu.LaneIdOp, gpu.GlobalIdOp):
         for op in kernel.find(cls):
             _expansions.all(op)[0](op, Rewriter.before(op))
@@ -77,23 +76,6 @@ def _reject_workgroup_allocations(kernel: gpu.FuncOp) -> None:
     for op in kernel.find(memref.AllocLikeOp) if kernel.find(gpu.BarrierOp) else ():
         if gpu.is_workgroup_memory(op.result.type):
             raise op.error("cannot give shared memory; list the buffer in 'workgroup(...)'")
-
-
-def _localize_workgroup_globals(kernel: gpu.FuncOp) -> None:
-    """Each block has its own, also while the host runs several launches at once."""
-    buffers: dict[str, Value] = {}
-    for op in kernel.find(memref.GetGlobalOp):
-        if gpu.is_workgroup_memory(op.result.type):
-            if op.global_name not in buffers:
-                buffers[op.global_name] = _new_workgroup_buffer(kernel, op.result.type)
-            Rewriter.before(op).replace(op, buffers[op.global_name])
-
-
-def _new_workgroup_buffer(kernel: gpu.FuncOp, type_: Type) -> Value:
-    """For a kernel without private buffers, which would have to come after it."""
-    buffer = kernel.entry.add_argument(type_)
-    kernel.workgroup_count = len(kernel.entry.arguments) - kernel.first_attribution
-    return buffer
 
 
 def _depends_on_thread(op: Operation) -> bool:
@@ -174,11 +156,11 @@ def _all_reduce(op: gpu.AllReduceOp, r: Rewriter) -> None:
     kernel = op.enclosing(gpu.FuncOp)
     if kernel is None:
         raise op.error("cannot stand in the body of another")
-    totals = _new_workgroup_buffer(
-        kernel, MemRefType((_MOST_WARPS,), op.value.type, None, gpu.WORKGROUP)
+    totals = kernel.add_workgroup_buffer(
+        MemRefType((_MOST_WARPS,), op.value.type, None, gpu.WORKGROUP)
     )
     thread = thread_number(r)
-    threads = Natural.product(r, [r.value(gpu.BlockDimOp(axis)) for axis in gpu.AXES])
+    threads = thread_count(r)
     lane = thread % gpu.WARP_SIZE
     width = warp_width((thread - lane).value, threads)
     total = _warp_total(op, r, r.value(arith.IndexCastOp(width.value, I32)))

@@ -150,5 +150,6 @@ PASS_MODULES = {
     "gpu-expand-ops": "pyopt.gpu.primitives",
     "gpu-kernel-outlining": "pyopt.gpu.outlining",
     "gpu-lower-host-copies": "pyopt.gpu.host.copies",
+    "gpu-stage-host-buffers": "pyopt.gpu.staging",
     "offload-to-gpu": "pyopt.gpu.offload.passes",
 }

@@ -1,14 +1,23 @@
-"""What the GPU tests share: finding a device and the CUDA toolkit."""
+"""What the GPU tests share: a device or its stand-in, and the CUDA toolkit."""
 
+import atexit
 import ctypes
+import os
 import shutil
 import subprocess
+import sys
+import tempfile
+from functools import cache
 from pathlib import Path
 
 import pytest
+from support import pyopt
 
 INPUTS = Path(__file__).parent.parent / "gpu/Inputs"
-PTXAS = shutil.which("ptxas")
+TOOLKIT_HEADERS = Path(os.environ.get("CUDA_HOME", "/usr/local/cuda"), "include")
+PTXAS = shutil.which("ptxas") or next(
+    (found for path in sys.path for found in Path(path).glob("nvidia/cuda_nvcc/bin/ptxas")), None
+)
 
 
 def _driver():
@@ -19,9 +28,8 @@ def _driver():
 
 
 DRIVER = _driver()
-needs_device = pytest.mark.skipif(
-    not DRIVER or DRIVER.cuInit(0) != 0, reason="there is no CUDA device"
-)
+HAS_DEVICE = DRIVER is not None and DRIVER.cuInit(0) == 0
+on_both_targets = pytest.mark.parametrize("target", ["host", "cuda"])
 needs_ptxas = pytest.mark.skipif(PTXAS is None, reason="ptxas is not installed")
 
 
@@ -37,3 +45,41 @@ def assemble(ptx, folder, arch="sm_90"):
     ]
     done = subprocess.run(command, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
+
+
+@cache
+def mock_driver():
+    folder = Path(tempfile.mkdtemp())
+    atexit.register(shutil.rmtree, folder)
+    flags = ["-shared", "-fPIC", "-pthread", "-Wall", "-Werror", f"-I{TOOLKIT_HEADERS}"]
+    sources = INPUTS / "mock_cuda.c", INPUTS / "device_threads.c"
+    (folder / "libcuda.so").symlink_to(name := "libcuda.so.1")
+    subprocess.run(["cc", *flags, f"-Wl,-soname,{name}", *sources, "-o", folder / name], check=True)
+    return folder / "libcuda.so"
+
+
+def device_environment():
+    """For a process that runs kernels: on a GPU if there is one, and else through the mock."""
+    if HAS_DEVICE:
+        return dict(os.environ)
+    preloaded = {"LD_PRELOAD": str(mock_driver()), "MOCK_CUDA_QUIET": "1"}
+    return os.environ | preloaded | {"PYTHONPATH": os.pathsep.join(sys.path)}
+
+
+def run_on_device(code, *arguments, text=None):
+    """What Python `code` prints in such a process. It must succeed."""
+    prelude = "" if HAS_DEVICE else "import device_emulation\n"
+    command = [sys.executable, "-c", prelude + code, *map(str, arguments)]
+    done = subprocess.run(
+        command, input=text, capture_output=True, text=True, env=device_environment(), timeout=300
+    )
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def run_main(text, target, *flags):
+    """What `--run` prints for either GPU target."""
+    if target == "host":
+        return pyopt(text, "--run", "--gpu-target=host", *flags)
+    code = "import sys, pyopt.__main__\nsys.exit(pyopt.__main__.main())"
+    return run_on_device(code, "--run", *flags, text=text)

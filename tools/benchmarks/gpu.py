@@ -151,11 +151,15 @@ def check_on_host(name, function, arguments, expected):
     return True
 
 
-def measure_on_device(cuda, name, function, arguments, expected):
+def measure_on_device(cuda, is_timed, name, function, arguments, expected):
     """Says whether the goal is met, or has nothing to be held against."""
     resident = on_arrays(cuda.upload, arguments)
     function(*resident)
     check(on_arrays(cuda.download, resident), expected)
+    if not is_timed:
+        on_arrays(cuda.free, resident)
+        print(f"{name:12} agrees with the CPU")
+        return True
     seconds = least_time(lambda: function(*resident))
     report, is_met = "no JAX for this GPU", True
     if name == "saxpy":
@@ -174,7 +178,9 @@ def measure_on_device(cuda, name, function, arguments, expected):
 def main(argv=None):
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--target", choices=("cuda", "host"), default="cuda")
-    parser.add_argument("--small", action="store_true", help="use small sizes on the device too")
+    parser.add_argument(
+        "--check", action="store_true", help="check small sizes on the device, untimed"
+    )
     given = parser.parse_args(argv)
     cuda = Cuda() if given.target == "cuda" else None
     passes = "offload-to-gpu{device-arguments}" + ("" if cuda else ",convert-gpu-to-host")
@@ -184,11 +190,13 @@ def main(argv=None):
     outcomes = []
     for make, (small, large) in SIZES.items():
         name = make.__name__
-        arguments = make(np.random.default_rng(0), large if cuda and not given.small else small)
+        arguments = make(np.random.default_rng(0), large if cuda and not given.check else small)
         expected = on_arrays(np.copy, arguments)
         on_cpu[name](*expected)
         case = name, offloaded[name], arguments, expected
-        outcomes.append(measure_on_device(cuda, *case) if cuda else check_on_host(*case))
+        outcomes.append(
+            measure_on_device(cuda, not given.check, *case) if cuda else check_on_host(*case)
+        )
     return 0 if all(outcomes) else 1
 
 

@@ -17,6 +17,9 @@ from pyopt.dialects.enzyme import CONSTANT, Request, holds_floats
 from pyopt.ir import FREE, WRITE, CompileError, Operation, Value
 from pyopt.ir.nesting import nested_ops
 
+# Threads must meet at these in the reverse too, whatever passes through them.
+_MEETINGS = ("gpu.barrier", "gpu.all_reduce")
+
 
 class Activity:
     """The active values of a function, given which of its arguments and results are.
@@ -87,7 +90,7 @@ class Activity:
         """Whether `op`, or an op in it, makes an active value or changes active memory."""
         if is_inactive(op):
             return False
-        if any(value in self._values for value in op.results):
+        if op.name in _MEETINGS or any(value in self._values for value in op.results):
             return True
         if any(value in self._values for value in touched(op, WRITE, FREE)):
             return True

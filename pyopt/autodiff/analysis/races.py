@@ -15,6 +15,7 @@ from pyopt.ir import (
     I64,
     READ,
     UNIT,
+    WRITE,
     FloatType,
     IndexedAccess,
     IntegerAttr,
@@ -46,8 +47,12 @@ def mark_races(context: Context) -> None:
             loop.attributes[RACY] = UNIT
         elif races := _races(loop, memory, context):
             _avoid(loop, races, context)
+    # Threads of a kernel may all store one result, whose adjoint only one of them must take.
+    shared_kinds = (READ, WRITE) if context.request.in_kernel else (READ,)
     for op, kind, buffer, _ in memory.accesses if context.request.atomic_add else ():
-        is_shared = kind is READ and buffer is not None and not memory.aliases.is_local(buffer)
+        is_shared = (
+            kind in shared_kinds and buffer is not None and not memory.aliases.is_local(buffer)
+        )
         if is_shared and activity.is_active(op):
             op.attributes[ATOMIC] = UNIT
 

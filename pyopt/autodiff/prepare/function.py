@@ -48,6 +48,11 @@ def prepare(
     """Gives the activity of the function as it is afterwards."""
     callees, options = library.callees, library.options
     flatten(function, request, callees)
+    if any(op.dialect == "gpu" for op in function.walk()):
+        from pyopt.autodiff.prepare.kernels import expose_kernels
+
+        expose_kernels(function, callees)
+        flatten(function, request, callees)
     legalize_affine(function)
     if options.opt_level > 1:
         promote_scalars(function)

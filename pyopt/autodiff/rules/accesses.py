@@ -19,7 +19,16 @@ from pyopt.build.values import zeros_like
 from pyopt.dialects import affine, arith, memref, vector
 from pyopt.dialects import complex as cx
 from pyopt.dialects.enzyme import holds_floats
-from pyopt.ir import Builder, IndexedAccess, LoadLike, StoreLike, Value, VectorType, element_type
+from pyopt.ir import (
+    Builder,
+    FloatType,
+    IndexedAccess,
+    LoadLike,
+    StoreLike,
+    Value,
+    VectorType,
+    element_type,
+)
 
 
 def load_and_store(load: type[LoadLike], store: type[StoreLike]) -> None:
@@ -46,8 +55,14 @@ def load_and_store(load: type[LoadLike], store: type[StoreLike]) -> None:
         if is_memref(value):
             return
         position = [lane.shadows[op.accessed_memref], *op.operands[2:]]
+        old = summed_load(op, lane.sweep.memory.aliases)
+        if old is None and ATOMIC in op.attributes and isinstance(value.type, FloatType):
+            at = affine.expand_map(b, *op.access)
+            taken = memref.AtomicRMWOp("assign", zeros_like(b, value), position[0], at)
+            lane.add(value, b.value(taken))
+            return
         d = b.value(load.create(position, [value.type], op.attributes))
-        if (old := summed_load(op, lane.sweep.memory.aliases)) is None:
+        if old is None:
             b.insert(op.recreate([zeros_like(b, value), *position]))
             lane.add(value, d if holds_floats(value.type) else None)
             return

@@ -121,6 +121,8 @@ def _update_in_order(
     """Any update but a plain sum has a derivative that depends on the order of the threads."""
     if isinstance(op, memref.AtomicRMWOp) and op.kind == "addf" and op.is_unused:
         return False
+    if request.in_kernel or any(parent.dialect == "gpu" for parent in op.ancestors()):
+        raise op.error("can be differentiated in a kernel only as a sum whose result is not used")
     for loop in [parent for parent in op.ancestors() if isinstance(parent, ParallelLike)]:
         serialize(loop)
     r = Rewriter.before(op)

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import re
 from functools import cache, cached_property
+from typing import Any
 
+from pyopt.backend.cuda.limits import check_limits
 from pyopt.backend.llvm.machine import TargetMachine
 from pyopt.backend.llvm.types import (
     UnsupportedError,
@@ -35,6 +37,7 @@ from pyopt.target.selection import TargetError, captured_stderr
 
 # The driver compiles PTX for this chip to any later one.
 _DEFAULT_ARCH = "sm_75"
+_EARLY_CHIPS = ("sm_70", "sm_72", "sm_75", "sm_80", "sm_86", "sm_87", "sm_89")
 _DEVICE_LIBRARY = ("vprintf", "malloc", "free")
 _REGISTER_WIDTHS = (8, 16, 32, 64)
 
@@ -52,14 +55,16 @@ class _DeviceTarget(TargetMachine):
 @cache
 def _device_target(arch: str) -> TargetMachine:
     number = re.fullmatch(r"sm_(\d+)[af]?", arch)
-    if number and int(number[1]) >= 70:
-        # A stack that grows at run time needs a later PTX than the early chips imply.
-        features = "+ptx78" if int(number[1]) < 90 else ""
+    if number and (arch in _EARLY_CHIPS or int(number[1]) >= 90):
+        # Scopes on the stack need a later PTX than the early chips imply.
+        features = "+ptx78" if arch in _EARLY_CHIPS else ""
         with captured_stderr() as complaints:
             target = _DeviceTarget("nvptx64-nvidia-cuda", arch, features, opt_level=3)
         if not any(complaints):
             return target
-    raise TargetError(f"unknown GPU '{arch}': expected sm_70 or a later one, such as sm_90")
+    raise TargetError(
+        f"unknown GPU '{arch}': expected {', '.join(_EARLY_CHIPS)}, sm_90 or a later one"
+    )
 
 
 class _DeviceUnit(Unit):
@@ -129,19 +134,26 @@ def compile_to_ptx(modules: list[gpu.ModuleOp], options: CompileOptions) -> str:
             assert isinstance(kernel, gpu.FuncOp)
             with located_at(kernel):
                 _define_kernel(program, kernel, name)
+                check_limits(kernel)
         translate(program)
-    return str(target.machine.emit_assembly(target.optimized(unit.text())))
+    return assemble(target.optimized(unit.text()), target)
+
+
+def assemble(module: Any, target: TargetMachine) -> str:
+    return str(target.machine.emit_assembly(module))
 
 
 def _define_kernel(program: _DeviceProgram, kernel: gpu.FuncOp, name: str) -> None:
     t = Translator(program, kernel, name)
+    # To LLVM, noalias also says that no other thread writes the buffer during a barrier.
+    shares_memory = bool(kernel.find(gpu.BarrierOp))
     parameters: list[str] = []
     parts: list[Val] = []
     for position, type_ in enumerate(kernel.function_type.inputs):
         received = [t.register(parameter) for parameter in parameter_types(type_)]
         spelled = list(map(str, received))
         is_alone = kernel.argument_attributes(position).get("llvm.noalias") is not None
-        if is_alone and isinstance(type_, MemRefType):
+        if is_alone and not shares_memory and isinstance(type_, MemRefType):
             spelled[1] = f"ptr noalias {received[1].ref}"
         parameters += spelled
         pairs = zip(received, part_types(type_), strict=True)

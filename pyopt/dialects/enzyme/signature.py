@@ -63,6 +63,7 @@ class Request(NamedTuple):
     width: int = 1
     strong_zero: bool = False
     atomic_add: bool = False
+    in_kernel: bool = False  # whether the function is one thread of a GPU kernel
 
     def derivative_type(self, primal: FunctionType) -> FunctionType:
         """Raises ValueError if the activities do not suit the function."""

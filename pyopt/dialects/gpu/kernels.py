@@ -5,9 +5,15 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from pyopt.dialects import builtin
+from pyopt.dialects import builtin, memref
 from pyopt.dialects.gpu.asynchronous import AsyncOp
-from pyopt.dialects.gpu.attributes import PRIVATE, TOKEN, WORKGROUP, AddressSpaceAttr
+from pyopt.dialects.gpu.attributes import (
+    PRIVATE,
+    TOKEN,
+    WORKGROUP,
+    AddressSpaceAttr,
+    is_workgroup_memory,
+)
 from pyopt.ir import (
     ANY_ATTR,
     DICTIONARIES,
@@ -43,12 +49,14 @@ from pyopt.ir import (
     RecursiveEffects,
     Region,
     ReturnLike,
+    Rewriter,
     Symbol,
     SymbolRefAttr,
     Symbols,
     SymbolTable,
     SymbolUser,
     Terminator,
+    Type,
     TypeConstraint,
     Value,
     array_of,
@@ -87,6 +95,20 @@ class DeviceCode(Concurrent, AffineScope, AllocationScope):
     @property
     def private_buffers(self) -> list[BlockArgument]:
         return self.entry.arguments[self.first_attribution + (self.workgroup_count or 0) :]
+
+    def add_workgroup_buffer(self, type_: Type) -> Value:
+        count = self.workgroup_count or 0
+        self.workgroup_count = count + 1
+        return self.entry.add_argument(type_, self.loc, self.first_attribution + count)
+
+    def localize_workgroup_globals(self) -> None:
+        """Each block has its own, also while the host runs several launches at once."""
+        buffers: dict[str, Value] = {}
+        for op in self.find(memref.GetGlobalOp):
+            if is_workgroup_memory(op.result.type):
+                if op.global_name not in buffers:
+                    buffers[op.global_name] = self.add_workgroup_buffer(op.result.type)
+                Rewriter.before(op).replace(op, buffers[op.global_name])
 
     @property
     def is_concurrent(self) -> bool:

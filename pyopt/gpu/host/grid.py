@@ -6,9 +6,9 @@ from collections.abc import Callable, Sequence
 
 from pyopt.build.control import for_range
 from pyopt.build.scalars import Natural, Scalar
+from pyopt.build.threads import digits, warp_width
 from pyopt.dialects import arith, cf, func, gpu, memref, scf
 from pyopt.gpu.host.suspension import FINISHED, ThreadStates, make_resumable
-from pyopt.gpu.threads import digits, warp_width
 from pyopt.ir import I1, INDEX, Builder, FunctionType, Region, Rewriter, Value
 
 Positions = dict[type[gpu.AxisOp], Sequence[Value]]

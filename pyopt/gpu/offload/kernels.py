@@ -9,12 +9,12 @@ from typing import NamedTuple
 from pyopt.analysis.index import ZERO, Index, Variable, maximum
 from pyopt.build.control import for_range, if_else, if_then
 from pyopt.build.scalars import Natural
+from pyopt.build.threads import digits
 from pyopt.dialects import arith, gpu, memref
 from pyopt.dialects.arrays import size_of
 from pyopt.gpu.offload.planning import GridNest
 from pyopt.gpu.offload.residence import Residence, large_locals, symbol_for
 from pyopt.gpu.offload.sums import PartialSum, SharedSums
-from pyopt.gpu.threads import digits
 from pyopt.ir import I64, INDEX, Block, Builder, Mixed, Rewriter, Value, constant_int
 from pyopt.loops import emit
 from pyopt.loops.codegen.values import Values

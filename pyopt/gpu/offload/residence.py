@@ -8,10 +8,11 @@ from typing import TypeVar
 
 from pyopt.analysis.index import ZERO, Index, Variable, maximum
 from pyopt.analysis.memory.aliasing import underlying
-from pyopt.build.buffers import allocate
+from pyopt.build.buffers import allocate, copy_of
 from pyopt.build.scalars import Natural
 from pyopt.dialects import arith, gpu, memref
 from pyopt.dialects.arrays import sizes_of
+from pyopt.dialects.memref.layouts import has_identity_layout
 from pyopt.ir import (
     I8,
     INDEX,
@@ -43,7 +44,7 @@ class Residence:
         self.token = b.value(gpu.WaitOp(is_async=True))
         self._places: dict[Array, tuple[Array, Sequence[Index], Sequence[Index]]] = {}
         self._buffers: list[Value] = []
-        self._mirrors: dict[Array, Value] = {}
+        self._mirrors: dict[Array, tuple[Value, Value]] = {}  # on the device, and on the host
 
     def enqueue(self, b: Builder, op: AsyncT) -> AsyncT:
         """Inserts an op that waits for `token`."""
@@ -65,8 +66,8 @@ class Residence:
             self._buffers.append(buffer := self._allocate(b, sizes, array.element))
             self._places[array] = Array(array.name, array.element, array.shape, buffer), (), ()
             if array.source:
-                self._mirrors[array] = buffer
-                self.enqueue(b, gpu.MemcpyOp(buffer, array.source, self.token))
+                self._mirrors[array] = buffer, (packed := _packed(b, array.source))
+                self.enqueue(b, gpu.MemcpyOp(buffer, packed, self.token))
         for element, group in scalars.items():
             self._buffers.append(buffer := self._allocate(b, [len(group)], element))
             cells = Array("scalars", element, (Index.of(len(group)),), buffer)
@@ -89,13 +90,17 @@ class Residence:
         return value
 
     def move_out(self, b: Builder, written: Collection[Array]) -> None:
-        for array, buffer in self._mirrors.items():
+        for array, (buffer, packed) in self._mirrors.items():
             if array in written:
-                assert array.source is not None
-                self.enqueue(b, gpu.MemcpyOp(array.source, buffer, self.token))
+                self.enqueue(b, gpu.MemcpyOp(packed, buffer, self.token))
         for buffer in self._buffers:
             self.enqueue(b, gpu.DeallocOp(underlying(buffer), self.token))
         b.insert(gpu.WaitOp([self.token]))
+        for array, (_, packed) in self._mirrors.items():
+            if array.source is not None and packed is not array.source:
+                if array in written:
+                    b.insert(memref.CopyOp(packed, array.source))
+                b.insert(memref.DeallocOp(packed))
 
     @contextmanager
     def copies_for_threads(
@@ -119,6 +124,11 @@ class Residence:
             start, type_ = arith.index_value(b, 0), MemRefType(shape, INDEX)
             return b.value(memref.ViewOp(room, start, type_, dynamic))
         return self.enqueue(b, gpu.AllocOp(MemRefType(shape, element), dynamic, self.token)).memref
+
+
+def _packed(b: Builder, buffer: Value) -> Value:
+    """Contiguous, since the driver takes one call for each run of elements."""
+    return buffer if has_identity_layout(buffer.type_as(MemRefType)) else copy_of(b, buffer)
 
 
 def _sizes(b: Builder, array: Array) -> list[Mixed]:

@@ -1,9 +1,11 @@
-// A stand-in for libcuda that checks how it is called. It runs no kernel, but prints each launch.
+// A stand-in for libcuda that checks how it is called. It prints each launch, or if the PTX names
+// a library of its kernels, runs it through device_threads.c.
 //
 // Streams are as lazy as the API allows: work runs only when something waits for it, so a missing
 // dependency shows as wrong data. Device memory faults when the host touches it.
-// MOCK_CUDA_FAIL=NAME:CODE makes one function fail.
+// MOCK_CUDA_FAIL=NAME:CODE makes one function fail, and MOCK_CUDA_QUIET keeps it from printing.
 #define _GNU_SOURCE
+#include <dlfcn.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -40,11 +42,14 @@ enum {
   MAY_FAIL();   \
   REQUIRE(current == context)
 
-enum { MOST = 4096 };
+enum { MOST = 1 << 16 };
 typedef struct Stream Stream;
 typedef struct { Stream *stream; int count; } Event;
-typedef struct { enum { COPY, WAIT, FREE } kind; char *to, *from; size_t size; Event event; } Work;
-struct Stream { Work work[MOST]; int count, done, follows_default; };
+typedef struct { char *entry; void (*code)(void **); int threads_meet; } Function;
+typedef struct { Function *function; unsigned sizes[6]; void *parameters[512]; uint64_t values[512]; } Launch;
+typedef struct { enum { COPY, WAIT, FREE, RUN } kind; char *to, *from; size_t size; Event event; } Work;
+struct Stream { Work *work; int count, done, follows_default; };
+void run_grid(void (*)(void **), const unsigned *, void **, int);
 typedef struct { char *start; size_t size; int is_managed, is_live; } Buffer;
 
 static char contexts[2];
@@ -54,7 +59,8 @@ static __thread CUcontext current;
 static int is_initialized, buffer_count, live_buffers, live_events;
 static Buffer buffers[MOST];
 static Stream default_stream;
-static void *registered;
+static char *registered;
+static size_t registered_size;
 
 static int injected(const char *name) {
   const char *wanted = getenv("MOCK_CUDA_FAIL");
@@ -84,11 +90,23 @@ static void release(char *address) {
 
 static Stream *stream_of(CUstream handle) { return handle ? (Stream *)handle : &default_stream; }
 
+static void run(Launch *launch) {
+  for (int protection = PROT_READ | PROT_WRITE;; protection = PROT_NONE) {
+    for (Buffer *b = buffers; b < buffers + buffer_count; b++)
+      if (b->is_live) expose(b->start, 0, protection);
+    if (protection == PROT_NONE) break;
+    Function *f = launch->function;
+    run_grid(f->code, launch->sizes, launch->parameters, f->threads_meet);
+  }
+  free(launch);
+}
+
 static void drain(Stream *s, int count) {
   while (s->done < count) {
     Work *w = &s->work[s->done++];
     if (w->kind == WAIT) drain(w->event.stream, w->event.count);
     if (w->kind == FREE) release(w->to);
+    if (w->kind == RUN) run((Launch *)w->to);
     if (w->kind != COPY) continue;
     expose(w->to, w->size, PROT_READ | PROT_WRITE), expose(w->from, w->size, PROT_READ | PROT_WRITE);
     memcpy(w->to, w->from, w->size);
@@ -98,7 +116,7 @@ static void drain(Stream *s, int count) {
 
 static CUresult enqueue(CUstream handle, Work work) {
   Stream *s = stream_of(handle);
-  REQUIRE(s->count + 1 < MOST);
+  s->work = realloc(s->work, (s->count + 2) * sizeof work);
   if (s->follows_default)
     s->work[s->count++] = (Work){WAIT, .event = {&default_stream, default_stream.count}};
   s->work[s->count++] = work;
@@ -110,6 +128,7 @@ static CUresult allocate(CUdeviceptr *result, size_t size, int is_managed) {
   int protection = is_managed ? PROT_READ | PROT_WRITE : PROT_NONE;
   char *start = mmap(NULL, size, protection, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   buffers[buffer_count++] = (Buffer){start, size, is_managed, 1};
+  expose(start, size, PROT_READ | PROT_WRITE), memset(start, 0xFF, size), expose(start, size, protection);
   live_buffers++, *result = (CUdeviceptr)start;
   return 0;
 }
@@ -135,13 +154,18 @@ CUresult cuCtxGetCurrent(CUcontext *result) { return is_initialized ? (*result =
 CUresult cuDeviceGet(CUdevice *result, int ordinal) {
   MAY_FAIL();
   REQUIRE(is_initialized && ordinal == 0);
-  *result = 7;
+  *result = 0;
+  return 0;
+}
+
+CUresult cuDeviceGetName(char *name, int size, CUdevice device) {
+  snprintf(name, size, "a mock");
   return 0;
 }
 
 CUresult cuDevicePrimaryCtxRetain(CUcontext *result, CUdevice device) {
   MAY_FAIL();
-  REQUIRE(device == 7);
+  REQUIRE(device == 0);
   *result = context;
   return 0;
 }
@@ -154,7 +178,7 @@ CUresult cuCtxSetCurrent(CUcontext given) {
 
 CUresult cuCtxGetDevice(CUdevice *result) {
   ENTER();
-  *result = 7;
+  *result = 0;
   return 0;
 }
 
@@ -200,7 +224,7 @@ CUresult cuMemPoolCreate(CUmemoryPool *result, const CUmemPoolProps *properties)
   ENTER();
   CUmemPoolProps expected = {0};
   expected.allocType = CU_MEM_ALLOCATION_TYPE_PINNED;
-  expected.location.type = CU_MEM_LOCATION_TYPE_DEVICE, expected.location.id = 7;
+  expected.location.type = CU_MEM_LOCATION_TYPE_DEVICE, expected.location.id = 0;
   REQUIRE(sizeof expected == 88 && !memcmp(properties, &expected, sizeof expected));
   *result = pool;
   return 0;
@@ -245,19 +269,14 @@ CUresult cuMemFreeAsync(CUdeviceptr address, CUstream stream) {
 CUresult cuMemcpyAsync(CUdeviceptr to, CUdeviceptr from, size_t size, CUstream stream) {
   ENTER();
   REQUIRE(size > 0);
-  char *source = (char *)from;
-  if (!buffer_at(source)) { // the driver is done with pageable memory when the call returns
-    drain(stream_of(stream), stream_of(stream)->count);
-    source = memcpy(malloc(size), source, size);
-  }
-  return enqueue(stream, (Work){COPY, (char *)to, source, .size = size});
+  return enqueue(stream, (Work){COPY, (char *)to, (char *)from, .size = size});
 }
 
 CUresult cuMemHostRegister(void *start, size_t size, unsigned flags) {
   ENTER();
   REQUIRE(flags == CU_MEMHOSTREGISTER_DEVICEMAP && !registered);
-  registered = start;
-  printf("register %zu\n", size);
+  registered = start, registered_size = size;
+  if (!getenv("MOCK_CUDA_QUIET")) printf("register %zu\n", size);
   return 0;
 }
 
@@ -271,18 +290,24 @@ CUresult cuMemHostUnregister(void *start) {
 CUresult cuModuleLoadData(CUmodule *result, const void *image) {
   ENTER();
   REQUIRE(strstr(image, ".target sm_"));
-  printf("load\n");
+  if (!getenv("MOCK_CUDA_QUIET")) printf("load\n");
   *result = (CUmodule)strdup(image);
   return 0;
 }
 
-// A function is the text of its entry.
 CUresult cuModuleGetFunction(CUfunction *result, CUmodule module, const char *name) {
   ENTER();
-  char entry[256];
-  snprintf(entry, sizeof entry, ".entry %s(", name);
-  *result = (CUfunction)strstr((char *)module, entry);
-  REQUIRE(*result);
+  char text[4096];
+  Function *f = calloc(1, sizeof *f);
+  snprintf(text, sizeof text, ".entry %s(", name);
+  REQUIRE((f->entry = strstr((char *)module, text)));
+  if (sscanf((char *)module, "// runs %4000[^\n]", text) == 1) {
+    void *library = dlopen(text, RTLD_NOW);
+    if (!library) fputs(dlerror(), stderr), abort();
+    snprintf(text, sizeof text, "%s.run", name), f->code = dlsym(library, text);
+    snprintf(text, sizeof text, "%s.meets", name), f->threads_meet = *(int *)dlsym(library, text);
+  }
+  *result = (CUfunction)f;
   return 0;
 }
 
@@ -291,20 +316,29 @@ CUresult cuLaunchKernel(CUfunction function, unsigned gx, unsigned gy, unsigned 
                         void **parameters, void **extra) {
   ENTER();
   REQUIRE(gx && gy && gz && bx && by && bz && bx * by * bz <= 1024 && !extra);
-  printf("launch (%u %u %u) (%u %u %u) shared %u %s:", gx, gy, gz, bx, by, bz, shared,
-         stream ? "async" : "blocking");
-  const char *at = (const char *)function, *end = strchr(at, ')');
-  for (; (at = strstr(at + 1, ".param .")) && at < end; parameters++) {
+  Launch *launch = malloc(sizeof *launch);
+  *launch = (Launch){(Function *)function, {gx, gy, gz, bx, by, bz}};
+  int runs = launch->function->code != NULL, count = 0;
+  if (!runs)
+    printf("launch (%u %u %u) (%u %u %u) shared %u %s:", gx, gy, gz, bx, by, bz, shared,
+           stream ? "async" : "blocking");
+  const char *at = launch->function->entry, *end = strchr(at, ')');
+  for (; (at = strstr(at + 1, ".param .")) && at < end; count++) {
     char kind, next[16];
     int bits;
     REQUIRE(sscanf(at, ".param .%c%d %15s", &kind, &bits, next) == 3);
-    uint64_t value = 0;
-    memcpy(&value, *parameters, bits / 8);
-    Buffer *b = buffer_at((char *)value);
-    if (strcmp(next, ".ptr")) printf(" %#llx", (unsigned long long)value);
-    else if (b) printf(" device+%td", (char *)value - b->start);
+    uint64_t *value = launch->parameters[count] = launch->values + count;
+    memcpy(value, parameters[count], bits / 8);
+    char *address = (char *)*value;
+    Buffer *b = buffer_at(address);
+    int is_pointer = !strcmp(next, ".ptr");
+    REQUIRE(!runs || !is_pointer || b || (size_t)(address - registered) < registered_size);
+    if (runs) continue;
+    if (!is_pointer) printf(" %#llx", (unsigned long long)*value);
+    else if (b) printf(" device+%td", address - b->start);
     else printf(" host");
   }
-  printf("\n");
+  if (runs) return enqueue(stream, (Work){RUN, .to = (char *)launch});
+  printf("\n"), free(launch);
   return 0;
 }

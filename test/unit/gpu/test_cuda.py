@@ -3,11 +3,10 @@
 import os
 import subprocess
 import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
-from gpu_support import DRIVER, INPUTS, assemble, needs_ptxas
+from gpu_support import DRIVER, INPUTS, assemble, mock_driver, needs_ptxas, run_main
 from support import pyopt as command
 
 import pyopt
@@ -18,16 +17,12 @@ from pyopt.gpu.offload.passes import HOST_ONLY_OPS
 from pyopt.ir import FLOAT_LIKE, CompileError, all_op_classes
 from pyopt.passes import CompileOptions
 
-TOOLKIT_HEADERS = Path(os.environ.get("CUDA_HOME", "/usr/local/cuda"), "include")
 LAUNCHED = "launch (1 1 1) (1 1 1) shared 128 async: 0x1 0xfffe 0x3fc00000 device+0 device+12"
 
 
 @pytest.fixture(scope="module")
-def mock(tmp_path_factory):
-    library = tmp_path_factory.mktemp("driver") / "libcuda.so"
-    flags = ["-shared", "-fPIC", "-Wall", "-Werror", f"-I{TOOLKIT_HEADERS}"]
-    subprocess.run(["cc", *flags, INPUTS / "mock_cuda.c", "-o", library], check=True)
-    return library
+def mock():
+    return mock_driver()
 
 
 def run(name, *flags, **environment):
@@ -66,14 +61,47 @@ def test_work_follows_what_the_caller_left_on_the_default_stream(mock, tmp_path)
     assert subprocess.check_output(tmp_path / "a.out", text=True) == "42\n"
 
 
-def test_a_kernel_that_gets_host_memory_is_warned_of():
-    done = subprocess.run(
-        [sys.executable, "-m", "pyopt", INPUTS.parent / "outlining.mlir", "--emit=llvm"],
-        capture_output=True,
-        text=True,
-    )
-    assert done.returncode == 0
-    assert done.stderr.count("warning: the kernel uses host memory from 'memref.get_global'") == 1
+def test_a_fill_does_not_outlive_its_value():
+    cell = "memref<1xindex, strided<[1], offset: ?>>"
+    source = f"""func.func @main() {{
+      %c0 = arith.constant 0 : index
+      %device = gpu.alloc host_shared () : memref<3xindex>
+      %start = gpu.wait async
+      %filled = affine.for %i = 0 to 3 iter_args(%t = %start) -> !gpu.async.token {{
+        %cell = memref.subview %device[%i] [1] [1] : memref<3xindex> to {cell}
+        %next = gpu.memset async [%t] %cell, %i : {cell}, index
+        affine.yield %next : !gpu.async.token
+      }}
+      gpu.wait [%filled]
+      %all = vector.load %device[%c0] : memref<3xindex>, vector<3xindex>
+      vector.print %all : vector<3xindex>
+      gpu.dealloc %device : memref<3xindex>
+      return
+    }}"""
+    assert run_main(source, "cuda") == "( 0, 1, 2 )\n"
+
+
+@pytest.mark.parametrize(
+    ("signature", "body", "message"),
+    [
+        ("() workgroup(%s : memref<12289xf32, 3>)", "", "needs 49168 bytes of workgroup memory"),
+        (
+            f"({', '.join(f'%a{n}: memref<?x?x?xf32>' for n in range(57))})",
+            "",
+            "needs 4104 bytes of parameters",
+        ),
+        ("(%n: index)", "%a = memref.alloca(%n) : memref<?xf32>", "needs a static shape"),
+        ("()", "%a = memref.alloca() : memref<200000xf32>", "needs 800000 bytes of stack"),
+        ("()", "func.call @again() : () -> ()", "is recursive"),
+    ],
+)
+def test_what_a_device_cannot_hold_is_an_error(signature, body, message):
+    module = pyopt.parse(f"""gpu.module @m {{
+      func.func @again() {{ call @again() : () -> () return }}
+      gpu.func @k{signature} kernel {{ {body} gpu.return }}
+    }}""").op
+    with pytest.raises(CompileError, match=message):
+        backend.emit(module, "ptx", CompileOptions())
 
 
 @pytest.mark.parametrize(

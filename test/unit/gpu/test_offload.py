@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from benchmarks import gpu as benchmark
 from generators import nest_programs
-from gpu_support import assemble, needs_device, needs_ptxas
+from gpu_support import assemble, needs_ptxas, run_on_device
 from support import pyopt as command
 
 import pyopt
@@ -17,7 +17,6 @@ from pyopt.gpu.offload import planning
 from pyopt.passes import CompileOptions
 
 NESTS = Path(__file__).parents[2] / "gpu/offload.mlir"
-TARGETS = [",convert-gpu-to-host", pytest.param("", marks=needs_device)]
 
 
 def arguments(rng, m, n):
@@ -38,8 +37,15 @@ def arguments(rng, m, n):
     }
 
 
-@pytest.mark.parametrize("target", TARGETS, ids=["host", "cuda"])
-def test_each_mapping_agrees_with_the_cpu(target):
+def test_each_mapping_agrees_with_the_cpu():
+    compare_each_mapping(",convert-gpu-to-host")
+
+
+def test_each_mapping_agrees_as_cuda_code():
+    run_on_device(f"import runpy; runpy.run_path({__file__!r})['compare_each_mapping']('')")
+
+
+def compare_each_mapping(target):
     libraries = [
         pyopt.compile(NESTS, passes, opt_level=0, fast_math=True)
         for passes in ("", "offload-to-gpu" + target)
@@ -83,10 +89,9 @@ def test_the_benchmark_checks_its_gradients_on_the_host_target(capsys):
     assert capsys.readouterr().out.count("agrees with the CPU") == len(benchmark.SIZES)
 
 
-@needs_device
-def test_the_benchmark_checks_its_gradients_on_a_device(capsys):
-    benchmark.main(["--small"])
-    assert len(capsys.readouterr().out.splitlines()) == 1 + len(benchmark.SIZES)
+def test_the_benchmark_checks_its_gradients_as_cuda_code():
+    printed = run_on_device("from benchmarks import gpu; exit(gpu.main(['--check']))")
+    assert printed.count("agrees with the CPU") == len(benchmark.SIZES)
 
 
 @needs_ptxas

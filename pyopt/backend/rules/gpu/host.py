@@ -9,17 +9,18 @@ from pyopt.analysis.memory.aliasing import underlying
 from pyopt.backend.abi.unranked import Unranked
 from pyopt.backend.cuda.driver import Driver
 from pyopt.backend.cuda.ptx import parameter_types
-from pyopt.backend.llvm.code import Parts, Range
+from pyopt.backend.llvm.code import AS_IS, Parts, Range
+from pyopt.backend.llvm.constants import initializer
 from pyopt.backend.llvm.types import UnsupportedError, size_of, storage_type
-from pyopt.backend.llvm.values import NULL, Val, index, int32
+from pyopt.backend.llvm.values import NULL, TRUE, Val, index, int32
 from pyopt.backend.rules.memref.access import for_each_run
 from pyopt.backend.rules.memref.allocation import new_buffer, placed
 from pyopt.backend.runtime.checks import check_equal
 from pyopt.backend.runtime.faults import require
 from pyopt.backend.translation.translator import Translator, translates
-from pyopt.backend.translation.views import byte_count, store_element
-from pyopt.dialects import gpu, memref
-from pyopt.ir import Symbols, element_type, warn
+from pyopt.backend.translation.views import View, byte_count, store_element
+from pyopt.dialects import gpu
+from pyopt.ir import MemRefType, Symbols, constant_value, element_type
 
 _MEM_ATTACH_GLOBAL = int32(1)
 _HOST_REGISTER_DEVICEMAP = int32(2)
@@ -76,6 +77,32 @@ def _dealloc(t: Translator, op: gpu.DeallocOp) -> Parts:
     return _in_order(t, op, free)
 
 
+def _for_each_run(
+    t: Translator, target: View, source: View, copy: Callable[[Val, Val, Val], None]
+) -> None:
+    """A call of the driver is dear, so the strides decide at run time how long the runs are."""
+    if target.type.strided_layout is None or source.type.strided_layout is None:
+        for_each_run(t, target, source, copy)
+        return
+    run, is_joined, trips = index(1), TRUE, list[Val]()
+    for size, *strides in zip(
+        source.sizes[::-1], source.strides[::-1], target.strides[::-1], strict=True
+    ):
+        follows = t.binary("and", *(t.compare("eq", stride, run) for stride in strides))
+        is_joined = t.binary("and", is_joined, t.binary("or", follows, t.compare("eq", size, 1)))
+        trips.insert(0, t.select(is_joined, index(1), size))
+        run = t.select(is_joined, t.multiply(run, size), run)
+    size = t.multiply(run, index(size_of(source.type.element)))
+
+    def nest(at: list[Val]) -> None:
+        if len(at) < len(trips):
+            t.repeat(Range(index(0), trips[len(at)]), lambda i: nest([*at, i]), AS_IS)
+        else:
+            copy(target.address(t, at), source.address(t, at), size)
+
+    nest([])
+
+
 @translates(gpu.MemcpyOp)
 def _memcpy(t: Translator, op: gpu.MemcpyOp) -> Parts:
     target, source = t.view(op.dst), t.view(op.src)
@@ -86,7 +113,7 @@ def _memcpy(t: Translator, op: gpu.MemcpyOp) -> Parts:
             with t.when(t.compare("sgt", size, 0)):
                 driver.call("cuMemcpyAsync", to, from_, size, stream)
 
-        for_each_run(t, target, source, copy_run)
+        _for_each_run(t, target, source, copy_run)
 
     return _in_order(t, op, copy)
 
@@ -97,8 +124,13 @@ def _memset(t: Translator, op: gpu.MemsetOp) -> Parts:
     target, element = t.view(op.dst), op.value.type
     if element is not target.type.element:
         raise UnsupportedError("can only be compiled with a value of the element type")
-    pattern, first = t.stack_slot(storage_type(element)), index(size_of(element))
-    store_element(t, element, t.values[op.value], pattern)
+    first, known = index(size_of(element)), constant_value(op.value)
+    if known is None:
+        pattern = t.stack_slot(storage_type(element))
+        store_element(t, element, t.values[op.value], pattern)
+    else:
+        pattern, data = t.unit.local_symbol("pattern"), initializer(MemRefType((), element), known)
+        t.unit.definitions[pattern] = f"{pattern.ref} = private constant {data}"
 
     def fill_run(driver: Driver, stream: Val, start: Val, _: Val, size: Val) -> None:
         with t.when(t.compare("sgt", size, 0)):
@@ -112,7 +144,12 @@ def _memset(t: Translator, op: gpu.MemsetOp) -> Parts:
         t.jump(header, [t.add(filled, step)])
         t.start(done)
 
-    return _in_order(t, op, lambda *on: for_each_run(t, target, target, partial(fill_run, *on)))
+    def fill(driver: Driver, stream: Val) -> None:
+        _for_each_run(t, target, target, partial(fill_run, driver, stream))
+        if known is None and op.token:  # the driver may read the slot until its copies are done
+            driver.call("cuStreamSynchronize", stream)
+
+    return _in_order(t, op, fill)
 
 
 @translates(gpu.LaunchFuncOp)
@@ -122,7 +159,6 @@ def _launch(t: Translator, op: gpu.LaunchFuncOp) -> Parts:
         raise UnsupportedError(
             "can only be compiled for a 'gpu.func', and with no stream of its own"
         )
-    _warn_of_host_memory(op, kernel)
     slots = [
         t.spill([part if part.type == type_ else t.cast("zext", part, type_)])
         for value in op.kernel_operands
@@ -143,23 +179,6 @@ def _launch(t: Translator, op: gpu.LaunchFuncOp) -> Parts:
             driver.call("cuLaunchKernel", function, *shape, shared, stream, parameters, NULL)
 
     return _in_order(t, op, launch)
-
-
-def _warn_of_host_memory(op: gpu.LaunchFuncOp, kernel: gpu.FuncOp) -> None:
-    """No error, since some systems let a device reach all memory, and C code may register it."""
-    *_, program = op.ancestors()
-    for value, argument in zip(op.kernel_operands, kernel.arguments, strict=True):
-        origin = underlying(value).defining_op
-        if (
-            isinstance(origin, memref.AllocLikeOp | memref.GetGlobalOp)
-            and not all(isinstance(user, memref.DimOp) for user in argument.users)
-            and not program.find(gpu.HostRegisterOp)
-        ):
-            warn(
-                op.loc,
-                f"the kernel uses host memory from '{origin.name}' at {origin.loc}; "
-                "a device needs 'gpu.alloc' or 'gpu.host_register'",
-            )
 
 
 def _memory_of(t: Translator, op: gpu.HostRegisterOp | gpu.HostUnregisterOp) -> tuple[Val, Val]:

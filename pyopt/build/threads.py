@@ -26,6 +26,11 @@ def thread_number(b: Builder) -> Natural:
     return number
 
 
+def thread_count(b: Builder) -> Natural:
+    """That of the block."""
+    return Natural.product(b, [b.value(gpu.BlockDimOp(axis)) for axis in gpu.AXES])
+
+
 def warp_width(first_thread: Value, threads: Natural) -> Natural:
     """How many lanes the warp has that starts at `first_thread`; the last may have fewer."""
     return (threads - first_thread).minimum(gpu.WARP_SIZE)

@@ -1,0 +1,46 @@
+"""The derivatives of kernels agree with finite differences, on the host target and as CUDA code."""
+
+import numpy as np
+import pytest
+from gpu_support import INPUTS, run_on_device
+
+import pyopt
+
+SOURCE = (INPUTS / "derivatives.mlir").read_text()
+NAMES = ("steps", "neighbours", "collectives")
+MODES = {
+    "reverse": "argTys=enzyme_dup,enzyme_active retTys=enzyme_active mode=ReverseModeCombined",
+    "forward": "argTys=enzyme_dup,enzyme_dup retTys=enzyme_dupnoneed mode=ForwardMode",
+}
+
+
+def compare_with_differences(last_pass):
+    wraps = [f"enzyme-wrap{{infn={n} outfn={n}_{m} {MODES[m]}}}" for n in NAMES for m in MODES]
+    library = pyopt.compile(SOURCE, ",".join([*wraps, last_pass]), opt_level=1)
+    x, direction = np.random.default_rng(0).uniform(-1, 1, (2, 80))
+    for name in NAMES:
+        above, below = (library[name](x + h * direction, 1.5 + h) for h in (1e-6, -1e-6))
+        slope = pytest.approx((above - below) / 2e-6, rel=1e-6)
+        assert library[f"{name}_forward"](x, direction.copy(), 1.5, 1.0) == slope, name
+        of_factor = library[f"{name}_reverse"](x, gradient := np.zeros(80), 1.5, 1.0)
+        assert gradient @ direction + of_factor == slope, name
+
+
+def test_on_the_host_target():
+    compare_with_differences("convert-gpu-to-host")
+
+
+def test_as_cuda_code():
+    run_on_device(f"import runpy; runpy.run_path({__file__!r})['compare_with_differences']('cse')")
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "name", "message"),
+    [
+        ("atomic_rmw addf", "atomic_rmw maximumf", "neighbours", "in a kernel only as a sum"),
+        ("all_reduce maximumf", "all_reduce mul", "collectives", "a sum, a minimum or a maximum"),
+    ],
+)
+def test_what_has_no_derivative(old, new, name, message):
+    with pytest.raises(pyopt.CompileError, match=message):
+        pyopt.run_passes(SOURCE.replace(old, new), f"enzyme-wrap{{infn={name} {MODES['reverse']}}}")
