@@ -1,7 +1,7 @@
 """Generates the code that applies a one-qubit gate to a state vector, and checks it with NumPy.
 
-The state is two arrays, its real and its imaginary parts. The generator knows the gate and the
-target qubit, so it leaves out the terms that are zero and makes the stride a constant.
+The generator knows the gate and the target qubit, so it leaves out the terms that are zero and
+makes the stride a constant.
 """
 
 import numpy as np
@@ -23,28 +23,25 @@ def combination(weights, values):
 
 
 def gate_module(gate, target):
-    kernel = KernelBuilder("apply_gate")
-    real = kernel.array("real", "f64", [None], noalias=True)
-    imag = kernel.array("imag", "f64", [None], noalias=True)
+    kernel = KernelBuilder("apply_gate", fast_math=True)
+    state = kernel.array("state", "complex<f64>", [None])
     stride = 1 << target
     with (
-        kernel.loop("high", real.shape[0] // (2 * stride)) as high,
+        kernel.loop("high", state.shape[0] // (2 * stride)) as high,
         kernel.loop("low", stride) as low,
     ):
         pair = [2 * stride * high + low + bit * stride for bit in (0, 1)]
-        old = [part[index] for part in (real, imag) for index in pair]
+        old = [state[index] for index in pair]
         for index, row in zip(pair, gate, strict=True):
-            real[index] = combination([*row.real, *-row.imag], old)
-            imag[index] = combination([*row.imag, *row.real], old)
+            state[index] = combination(row, old)
     return kernel.finish()
 
 
 def check(module, gate, target):
     state = np.random.default_rng(target).normal(size=(1 << QUBITS, 2)) @ [1, 1j]
-    real, imag = state.real.copy(), state.imag.copy()
-    pyopt.compile(module).apply_gate(real, imag)
     expected = gate @ state.reshape(-1, 2, 1 << target)
-    np.testing.assert_allclose(real + 1j * imag, expected.ravel(), atol=1e-14)
+    pyopt.compile(module).apply_gate(state)
+    np.testing.assert_allclose(state, expected.ravel(), atol=1e-14)
 
 
 def main():

@@ -24,6 +24,7 @@ from pyopt.ir import (
     Rewriter,
     Type,
     Value,
+    bit_width,
     element_type,
     verify,
     with_element_type,
@@ -92,6 +93,15 @@ def _expand(op: Operation, r: Rewriter) -> None:
     if isinstance(op, arith.ExtFOp | arith.TruncFOp):
         cast = arith.cast_between(operands[0].type, types[0])
         results = [r.value(cast(operands[0], types[0])) if cast else operands[0]]
+    elif isinstance(
+        op, arith.FPToSIOp | arith.FPToUIOp
+    ):  # which saturate, as MLIR's emulation does
+        is_signed, width = isinstance(op, arith.FPToSIOp), bit_width(element_type(types[0]))
+        limit = math.ldexp(1, min(width - is_signed, _BIAS))
+        number = (
+            Scalar(r, operands[0]).maximum(-limit * is_signed).minimum(math.nextafter(limit, 0))
+        )
+        results = [number.cast(type(op), types[0]).value]
     elif isinstance(op, IsNormalOp):
         size, source = abs(Scalar(r, operands[0])), element_type(op.operand.type)
         assert isinstance(source, FloatType)

@@ -1,4 +1,4 @@
-"""Folds of the complex dialect."""
+"""Folds of the complex dialect. The sign of a zero decides the side of a cut, so it stays."""
 
 from __future__ import annotations
 
@@ -66,7 +66,8 @@ def drop_zero(op: cx.BinaryOp) -> FoldResult:
 @folds(cx.MulOp, cx.DivOp)
 def drop_one(op: cx.BinaryOp) -> FoldResult:
     parts = constant_parts(op.rhs)
-    return op.lhs if parts and list(map(exact_value, parts)) == [1, 0] else None
+    is_one = parts is not None and list(map(exact_value, parts)) == [1, 0]
+    return op.lhs if is_one and "nsz" in op.fastmath.flags else None
 
 
 @folds(cx.BitcastOp)

@@ -19,7 +19,15 @@ from pyopt.driver.job import Job
 from pyopt.driver.progress import showing_progress
 from pyopt.driver.python.compilation import defined_functions
 from pyopt.driver.terminal import show_diagnostic, show_table
-from pyopt.ir import F64, CompileError, FloatType, Operation, element_type, symbol_references
+from pyopt.ir import (
+    F64,
+    CompileError,
+    ComplexType,
+    FloatType,
+    Operation,
+    element_type,
+    symbol_references,
+)
 
 _COLUMNS = {
     "reverse": "Reverse vs differences",
@@ -77,7 +85,7 @@ def _findings(job: Job, module: ModuleOp, subject: Subject, inputs: InputMaker) 
 
     findings = run_isolated(compare, job.check_timeout).value
     if signed := inputs.with_random_signs(defined_functions(module)[subject.name]):
-        at.point = list(signed.values())
+        at.move_to(signed.values())
         with suppress(RunFailed):  # the function need not be defined there
             more = run_isolated(compare, job.check_timeout).value
             return list(map(_more_telling, findings, more))
@@ -131,5 +139,6 @@ def _reached_ops(name: str, functions: dict[str, FuncOp]) -> list[Operation]:
 def _epsilon(ops: Sequence[Operation]) -> float:
     """Of the least precise type that is computed with."""
     elements = {element_type(t) for op in ops for t in (*op.operand_types, *op.result_types)}
+    elements |= {type_.element for type_ in elements if isinstance(type_, ComplexType)}
     bits = (type_.format.fraction_bits for type_ in elements if isinstance(type_, FloatType))
     return 2.0 ** -min(bits, default=F64.format.fraction_bits)

@@ -61,7 +61,7 @@ class InputMaker:
         floats = [
             name
             for name, type_ in zip(arguments, function.function_type.inputs, strict=True)
-            if dtype_of(type_).kind == "f" and name not in self._given
+            if dtype_of(type_).kind in "fc" and name not in self._given
         ]
         for name in floats:
             # Each argument has a negative element, so a scalar always changes.
@@ -91,6 +91,8 @@ class InputMaker:
         """Integers are small enough to index any dynamic dimension."""
         if dtype.kind == "f":
             return rng.uniform(*_FLOAT_RANGE, shape).astype(dtype)
+        if dtype.kind == "c":
+            return np.asarray(rng.uniform(*_FLOAT_RANGE, (*shape, 2)) @ [1, 1j], dtype)
         bound = 2 if dtype.kind == "b" else min(max(self._size, 1), 127)
         return rng.integers(0, bound, shape).astype(dtype)
 

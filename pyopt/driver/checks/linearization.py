@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -31,7 +31,10 @@ class Subject(NamedTuple):
 
 
 class Linearization:
-    """The outputs are the varied memrefs as the function leaves them, then its varied results."""
+    """The outputs are the varied memrefs as the function leaves them, then its varied results.
+
+    All its arrays are real: the parts of a complex number lie along a last dimension.
+    """
 
     def __init__(
         self,
@@ -50,7 +53,8 @@ class Linearization:
         self._types = function.function_type.inputs
         self._result_types = function.function_type.results
         named = inputs.arguments(function)
-        self.names, self.point = list(named), list(named.values())
+        self.names = list(named)
+        self.move_to(named.values())
         self.memrefs = [i for i in subject.arguments if isinstance(self._types[i], MemRefType)]
         self.varied, self.modes = subject.arguments, modes
         self._timeout = job.check_timeout
@@ -61,6 +65,10 @@ class Linearization:
         library = Library(module, options)
         self._primal = library[subject.name]
         self._derivatives = {mode: library[name] for mode, name in names.items()}
+
+    def move_to(self, arguments: Iterable[Any]) -> None:
+        self._arguments = list(arguments)
+        self.point = list(map(_real, self._arguments))
 
     def _request(self, mode: enzyme.Mode) -> enzyme.Request:
         def activity(index: int) -> str:
@@ -79,12 +87,12 @@ class Linearization:
 
     def outputs(self, index: int = 0, shift: Array | None = None) -> list[Array]:
         """At the point, or with `shift` added to one argument."""
-        arguments = copied(self.point, self._types)
+        arguments = copied(self._arguments, self._types)
         if shift is not None:
-            arguments[index] = _typed(arguments[index] + shift, self._types[index])
+            arguments[index] = _typed(self.point[index] + shift, self._types[index])
         results = self._call(self._primal, arguments, {})
         values = [arguments[i] for i in self.memrefs] + [results[i] for i in self._subject.results]
-        return [np.asarray(value, np.float64) for value in values]
+        return [np.asarray(_real(value), np.float64) for value in values]
 
     def gradients(self, weights: Sequence[Array]) -> dict[int, Any]:
         """For each varied argument, the gradient of the outputs' weighted sum."""
@@ -92,10 +100,11 @@ class Linearization:
         shadows = {i: _typed(weight, self._types[i]) for i, weight in in_memory}
         returned = zip(self._subject.results, weights[len(shadows) :], strict=True)
         seeds = [_typed(weight, self._result_types[i]) for i, weight in returned]
-        arguments = [*copied(self.point, self._types), *seeds]
+        arguments = [*copied(self._arguments, self._types), *seeds]
         results = self._call(self._derivatives["reverse"], arguments, shadows)
         by_value = [i for i in self._subject.arguments if i not in shadows]
-        return shadows | dict(zip(by_value, results, strict=True))
+        found = shadows | dict(zip(by_value, results, strict=True))
+        return {index: _real(gradient) for index, gradient in found.items()}
 
     def tangents(self, index: int, direction: Array) -> list[Any]:
         """The outputs' derivatives along `direction` in one argument."""
@@ -103,8 +112,10 @@ class Linearization:
             i: _typed(direction if i == index else np.zeros_like(self.point[i]), self._types[i])
             for i in self._subject.arguments
         }
-        results = self._call(self._derivatives["forward"], copied(self.point, self._types), shadows)
-        return [shadows[i] for i in self.memrefs] + results
+        results = self._call(
+            self._derivatives["forward"], copied(self._arguments, self._types), shadows
+        )
+        return list(map(_real, [shadows[i] for i in self.memrefs] + results))
 
     def _call(
         self, function: Function, arguments: Sequence[Any], shadows: Mapping[int, Any]
@@ -120,5 +131,10 @@ class Linearization:
 
 
 def _typed(values: Any, type_: Type) -> Any:
-    array = np.asarray(values, dtype_of(type_))
-    return laid_out(array, type_) if isinstance(type_, ShapedType) else float(array)
+    dtype = dtype_of(type_)
+    array = np.asarray(np.asarray(values) @ [1, 1j] if dtype.kind == "c" else values, dtype)
+    return laid_out(array, type_) if isinstance(type_, ShapedType) else array.item()
+
+
+def _real(values: Any) -> Any:
+    return np.stack([values.real, values.imag], -1) if np.iscomplexobj(values) else values

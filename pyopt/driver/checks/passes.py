@@ -206,7 +206,7 @@ def _array_difference(before: Array, after: Array, is_exact: bool) -> str | None
     if before.shape != after.shape:
         return f" had the shape {before.shape}, and now has {after.shape}"
     same = before == after
-    if before.dtype.kind == "f":
+    if before.dtype.kind in "fc":
         tolerance = 0 if is_exact else float(np.finfo(before.dtype).eps) ** 0.5
         scale = np.max(np.abs(before), where=np.isfinite(before), initial=0)
         same = np.isclose(after, before, tolerance, tolerance * scale, equal_nan=True)

@@ -95,7 +95,7 @@ class KernelBuilder:
         variable.value = initial
         return variable
 
-    def constant(self, number: float, element: Element) -> Scalar:
+    def constant(self, number: complex, element: Element) -> Scalar:
         return Scalar(self._cursor, as_value(self._cursor, number, type_named(element)))
 
     @contextmanager

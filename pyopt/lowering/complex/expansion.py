@@ -51,6 +51,17 @@ def _power(z: Pair, w: Pair) -> Pair:
     return formulas.power(z, w)
 
 
+def _product_without_zeros(z: Pair, w: Pair) -> Pair:
+    """A real or an imaginary factor takes half the products, if a zero's sign does not matter."""
+    for number, factor in ((z, w), (w, z)):
+        match [constant_value(part.value) for part in factor]:
+            case [_, FloatAttr(value=0)]:
+                return Pair(number.re * factor.re, number.im * factor.re)
+            case [FloatAttr(value=0), _]:
+                return Pair(number.im * -factor.im, number.re * factor.im)
+    return formulas.multiply(z, w)
+
+
 def _integer_power(z: Pair, exponent: Scalar) -> Pair:
     if (known := constant_int(exponent.value)) is not None and abs(known) <= _MOST_SQUARED:
         return formulas.whole_power(z, known)
@@ -97,6 +108,8 @@ def convert_complex_to_standard(
     for op in root.walk():
         if isinstance(op, cx.BitcastOp):
             Rewriter.before(op).replace(op, _reinterpreted(Builder.before(op), op))
+        elif isinstance(op, cx.MulOp) and "nsz" in op.fastmath.flags:
+            _expand(op, _product_without_zeros)
         elif (formula := table.get(type(op))) is not None:
             _expand(op, formula)
     for op in reversed(root.walk()):
