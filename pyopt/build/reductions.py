@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from pyopt.build.scalars import Scalar
 from pyopt.dialects import affine, arith, scf
-from pyopt.ir import Block, Builder, ParallelLike, Region, Value
+from pyopt.ir import Block, Builder, ComplexType, ParallelLike, Region, Value
 from pyopt.ir.carried import append_operands
 
 
@@ -43,6 +44,10 @@ def combine(
 def add_sum(loop: ParallelLike, term: Value, flags: frozenset[str]) -> Value:
     """Adds a result that is the sum of `term` over the iterations."""
     end = loop.body.terminator
+    if isinstance(term.type, ComplexType):
+        number = Scalar(Builder.before(end), term)
+        real, imaginary = (add_sum(loop, part.value, flags) for part in (number.real, number.imag))
+        return Scalar(Builder.after(loop), real).with_imag(imaginary).value
     append_operands(end, [term])
     if isinstance(loop, affine.ParallelOp):
         loop.reductions = (*loop.reductions, "addf")

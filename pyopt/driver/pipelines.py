@@ -111,9 +111,9 @@ STAGES = (
     _RESTAMP,
     Stage(f"{_FOLD_VIEWS},affine-scalrep,eliminate-dead-stores", 2),
     Stage(f"promote-small-buffers,{_FOLD_VIEWS}", 3, applies=_has_small_buffers),
-    Stage(
-        "delinearize-memrefs,vectorize-items{only-profitable}", 3, applies=_uses("affine", "scf")
-    ),
+    Stage("delinearize-memrefs", 3, applies=_uses("affine", "scf")),
+    Stage(f"split-complex,{_SIMPLIFY}", 3, applies=_uses("complex")),
+    Stage("vectorize-items{only-profitable}", 3, applies=_uses("affine", "scf")),
     Stage(
         "schedule-loops", 3, applies=_uses("affine", "scf"), native_passes="schedule-loops{outline}"
     ),

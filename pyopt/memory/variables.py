@@ -5,10 +5,14 @@ from __future__ import annotations
 from collections.abc import Hashable, Mapping
 from functools import cache
 
-from pyopt.dialects import arith, scf
+from pyopt.dialects import arith, scf, ub
 from pyopt.ir import (
+    INTEGER_OR_INDEX,
     Block,
+    BranchLike,
     Builder,
+    ComplexType,
+    FloatType,
     LoopLike,
     Operation,
     StoreLike,
@@ -16,7 +20,6 @@ from pyopt.ir import (
     TypedAttr,
     Value,
     constant_value,
-    number_attr,
 )
 from pyopt.ir.carried import append_operands
 from pyopt.ir.declarations.structured import IfLike
@@ -25,10 +28,18 @@ State = dict[Hashable, Value]
 Slot = tuple[Operation, int]  # an operand
 
 
-def replace_by_values(accesses: Mapping[Operation, Hashable], block: Block) -> None:
-    """`accesses` tells the variable of each. Within `block`, their control flow is structured."""
+def replace_by_values(
+    accesses: Mapping[Operation, Hashable], block: Block, crosses_blocks: bool = False
+) -> None:
+    """`accesses` tells the variable of each. Within `block`, their control flow is structured.
+
+    With `crosses_blocks`, it is the first of its region, and accesses are in the others too.
+    """
     variables = _Variables(accesses, block)
-    variables.run(block, {})
+    if crosses_blocks:
+        variables.run_blocks(block)
+    else:
+        variables.run(block, {})
     variables.settle_constants()
     variables.starve_unused()
 
@@ -39,9 +50,22 @@ class _Variables:
         self._around = {owner for op in accesses for owner in op.ancestors()}
         self._fed_by: dict[Value, list[Slot]] = {}  # for each new argument and result
         self._constant = cache(lambda n: Builder(block, block.first).value(arith.ConstantOp(n)))
+        self._zero = cache(lambda type_: Builder(block, block.first).value(_unset(type_)))
 
-    def _zero(self, type_: Type) -> Value:
-        return self._constant(number_attr(type_, 0))
+    def run_blocks(self, entry: Block) -> None:
+        """Every later block takes every variable as an argument."""
+        assert entry.parent is not None
+        moved = {
+            op: op.operands[0] if isinstance(op, StoreLike) else op.result for op in self._accesses
+        }
+        types = {self._accesses[op]: value.type for op, value in moved.items()}
+        for block in entry.parent.blocks:
+            given = {} if block is entry else {v: block.add_argument(t) for v, t in types.items()}
+            state, end = self.run(block, dict(given)), block.terminator
+            passed = [self._value(state, *each) for each in types.items()]
+            if isinstance(end, BranchLike):
+                for edge in range(len(end.successors)):
+                    end.set_successor_operands(edge, [*end.successor_operands(edge), *passed])
 
     def run(self, block: Block, state: State) -> State:
         for op in block.ops:
@@ -63,6 +87,10 @@ class _Variables:
     def _thread_through(self, op: Operation, state: State) -> None:
         stores = (store for store in op.find(StoreLike) if store in self._accesses)
         written = {self._accesses[store]: store.stored_value.type for store in stores}
+        if not written:
+            for block in (block for region in op.regions for block in region.blocks):
+                self.run(block, state)
+            return
 
         def passed(user: Operation, current: State) -> list[Slot]:
             start = len(user.operands)
@@ -75,7 +103,7 @@ class _Variables:
             return list[Value](arguments), passed(block.terminator, inner)
 
         is_loop = isinstance(op, LoopLike | scf.WhileOp)
-        if isinstance(op, IfLike) and op.else_block is None and written:
+        if isinstance(op, IfLike) and op.else_block is None:
             op.else_region.add(Block()).insert(op.then_block.terminator.clone())
         inits = passed(op, state) if is_loop else []
         arguments, ends = zip(*(entered(b) for r in op.regions for b in r.blocks), strict=True)
@@ -131,3 +159,9 @@ class _Variables:
         for op, place in slots:
             if (op, place) not in needed:
                 op.set_operand(place, self._zero(op.operands[place].type))
+
+
+def _unset(type_: Type) -> Operation:
+    """What a variable holds before its first store."""
+    is_number = isinstance(type_, FloatType | ComplexType) or INTEGER_OR_INDEX.accepts(type_)
+    return arith.constant_op(type_, 0) if is_number else ub.PoisonOp(type_)

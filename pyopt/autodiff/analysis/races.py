@@ -16,6 +16,7 @@ from pyopt.ir import (
     READ,
     UNIT,
     WRITE,
+    ComplexType,
     FloatType,
     IndexedAccess,
     IntegerAttr,
@@ -43,7 +44,7 @@ def mark_races(context: Context) -> None:
     memory = PrimalMemory(function.body.entry, function.body.entry.ops, context.callees)
     for loop in loops:
         sums = [v for v in captured_values(loop) if v in activity and not is_memref(v)]
-        if not all(isinstance(value.type, FloatType) for value in sums):
+        if not all(isinstance(value.type, FloatType | ComplexType) for value in sums):
             loop.attributes[RACY] = UNIT
         elif races := _races(loop, memory, context):
             _avoid(loop, races, context)

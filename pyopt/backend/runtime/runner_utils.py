@@ -26,6 +26,8 @@ _ELEMENTS = {
     "BF16": "H",
     "F32": "f",
     "F64": "d",
+    "C32": "2f",
+    "C64": "2d",
 }
 _PUNCTUATION = {"Open": "( ", "Close": " )", "Comma": ", ", "Newline": "\n"}
 _MEMREF_FUNCTION = re.compile(
@@ -50,7 +52,9 @@ def _element(suffix: str, address: int) -> str:
     data = ctypes.string_at(address, struct.calcsize(_ELEMENTS[suffix]))
     if suffix == "I8":  # as C++ streams print a char
         return data.decode("latin-1")
-    (number,) = struct.unpack(_ELEMENTS[suffix], data)
+    number, *imaginary = struct.unpack(_ELEMENTS[suffix], data)
+    if imaginary:
+        return f"({_spell(number)},{_spell(*imaginary)})"
     return _spell(BF16.format.decode(number) if suffix == "BF16" else number)
 
 

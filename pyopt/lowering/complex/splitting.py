@@ -11,6 +11,7 @@ from pyopt.dialects import affine, arith, memref, scf
 from pyopt.dialects import complex as cx
 from pyopt.ir import (
     READ,
+    Block,
     Builder,
     ComplexType,
     IndexedAccess,
@@ -24,7 +25,7 @@ from pyopt.ir import (
     element_type,
     is_trivially_dead,
 )
-from pyopt.ir.carried import append_operands, carry, drop_carried, drop_yielded, without
+from pyopt.ir.carried import without
 from pyopt.ir.declarations.loops import is_sequential
 from pyopt.ir.declarations.structured import IfLike
 from pyopt.ir.nesting import ops_between
@@ -44,16 +45,19 @@ def split_complex(root: Operation, options: CompileOptions) -> None:
     for op in _stores_first(root.walk()):
         _split_access(op, views)
     for op in root.walk():
+        if isinstance(op, scf.WhileOp):
+            _split_passed([op, op.yield_op], [op.before_body])
+            _split_passed([op.condition_op], [op.after_body, op])
         if not any(cx.COMPLEX.accepts(result.type) for result in op.results):
             continue
         if isinstance(op, arith.SelectOp):
             _split_choice(op)
         elif isinstance(op, IfLike):
-            _split_yielded(op)
+            _split_passed(op.yields, [op])
         elif isinstance(op, scf.ParallelOp):
             _split_sums(op)
         elif isinstance(op, LoopLike) and is_sequential(op):
-            _split_carried(op)
+            _split_passed([op, op.body.terminator], [op.body, op])
     convert_complex_to_standard(root, options)
     _read_parts_early(root)
 
@@ -162,25 +166,27 @@ def _split_choice(op: arith.SelectOp) -> None:
     r.replace(op, cx.CreateOp(*(r.value(arith.SelectOp(op.condition, *pair)) for pair in choices)))
 
 
-def _split_yielded(op: IfLike) -> None:
-    positions = _complex_positions(op.results)
-    for at in positions:
-        for end in op.yields:
-            append_operands(end, _parts(Builder.before(end), end.operands[at]))
-        part = op.results[at].type_as(ComplexType).element
-        _replace_by_pair(Builder.after(op), op.results[at], [op.add_result(part) for _ in range(2)])
-    drop_yielded(op, positions)
-
-
-def _split_carried(loop: LoopLike) -> None:
-    positions, end = _complex_positions(loop.results), loop.body.terminator
-    for at in positions:
-        inits = _parts(Builder.before(loop), loop.carried_inits[at])
-        arguments, results = zip(*(carry(loop, init) for init in inits), strict=True)
-        _replace_by_pair(Builder.after_definition(arguments[0]), loop.iter_args[at], arguments)
-        _replace_by_pair(Builder.after(loop), loop.results[at], results)
-        append_operands(end, _parts(Builder.before(end), end.operands[at]))
-    drop_carried(loop, positions)
+def _split_passed(senders: Sequence[Operation], receivers: Sequence[Block | Operation]) -> None:
+    """The last operands of each sender become each receiver's last arguments, or its results."""
+    count = len(senders[0].schema.operands[-1].values(senders[0]))
+    positions = _complex_positions(senders[0].operands[len(senders[0].operands) - count :])
+    for sender in senders if positions else ():
+        group, b = sender.schema.operands[-1], Builder.before(sender)
+        parts = [part for at in positions for part in _parts(b, group.values(sender)[at])]
+        group.assign(sender, [*without(group.values(sender), positions), *parts])
+    for receiver in receivers if positions else ():
+        values = list[Value](
+            receiver.arguments if isinstance(receiver, Block) else receiver.results
+        )
+        add = receiver.add_argument if isinstance(receiver, Block) else receiver.add_result
+        numbers = [len(values) - count + at for at in positions]
+        for number in (values[at] for at in numbers):
+            parts = [add(number.type_as(ComplexType).element) for _ in range(2)]
+            _replace_by_pair(Builder.after_definition(number), number, parts)
+        if isinstance(receiver, Block):
+            receiver.erase_arguments(numbers)
+        else:
+            receiver.erase_results(numbers)
 
 
 def _split_sums(loop: scf.ParallelOp) -> None:
@@ -188,9 +194,9 @@ def _split_sums(loop: scf.ParallelOp) -> None:
     end = loop.reduce_op
     positions = [at for at in _complex_positions(loop.results) if loop.combiners[at] is cx.AddOp]
     for at in positions:
-        terms, b = _parts(Builder.before(end), end.operands[at]), Builder.after(loop)
-        sums = b.value(cx.CreateOp(*(add_sum(loop, term, frozenset()) for term in terms)))
-        loop.results[at].replace_uses_with(b.value(cx.AddOp(loop.init_vals[at], sums)))
+        sums = add_sum(loop, end.operands[at], frozenset())
+        total = Builder.after_definition(sums).value(cx.AddOp(loop.init_vals[at], sums))
+        loop.results[at].replace_uses_with(total)
     for at in positions:
         for nested in reversed(end.regions[at].entry.ops):
             nested.erase()

@@ -45,9 +45,12 @@ def elementwise(name, part):
     }}"""
 
 
-@pytest.mark.parametrize(("part", "dtype"), [("f32", np.complex64), ("f64", np.complex128)])
-def test_functions_agree_with_numpy(part, dtype):
-    library = pyopt.compile("\n".join(elementwise(name, part) for name in ORACLES), opt_level=0)
+@pytest.mark.parametrize(
+    ("part", "dtype", "is_fast"), [("f32", np.complex64, False), ("f64", np.complex128, True)]
+)
+def test_functions_agree_with_numpy(part, dtype, is_fast):
+    text = "\n".join(elementwise(name, part) for name in ORACLES)
+    library = pyopt.compile(text, opt_level=int(is_fast), fast_math=is_fast)
     info, random = np.finfo(dtype), np.random.default_rng(0)
     exponents = random.uniform(info.minexp, info.maxexp - 1, (400, 2, 1))
     exponents[:200] = random.uniform(-30, 5, (200, 2, 1))
