@@ -86,6 +86,8 @@ class Buffer:
 class LocalVariable:
     """A number that loops and branches may change, by assigning to `value`."""
 
+    __slots__ = ("_cell",)  # so that an assignment to a misspelt `value` raises
+
     def __init__(self, cell: Buffer) -> None:
         self._cell = cell
 

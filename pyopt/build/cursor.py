@@ -5,6 +5,7 @@ from __future__ import annotations
 import inspect
 from collections.abc import Iterator
 from contextlib import contextmanager
+from types import FrameType
 
 from pyopt.dialects import affine, arith
 from pyopt.ir import (
@@ -66,12 +67,18 @@ class Cursor(Builder):
                 raise ValueError("a value is used outside the loop, branch or kernel that made it")
 
 
-def author_location() -> Location:
-    """The line that called into pyopt, so that diagnostics point at the author's Python."""
+def author_frame() -> FrameType:
+    """That which called into pyopt."""
     frame = inspect.currentframe()
     assert frame is not None
     while frame.f_back and frame.f_globals.get("__name__", "").startswith(_INTERMEDIARIES):
         frame = frame.f_back
+    return frame
+
+
+def author_location() -> Location:
+    """So that diagnostics point at the author's Python."""
+    frame = author_frame()
     return Location(stated=FileLoc(frame.f_code.co_filename, frame.f_lineno, 1))
 
 

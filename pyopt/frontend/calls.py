@@ -11,6 +11,7 @@ from types import FunctionType, MethodType
 from pyopt.frontend.arrays.storage import NdArray
 from pyopt.frontend.functions import Findings, FunctionWriter
 from pyopt.frontend.interface import Specializable
+from pyopt.frontend.language.comprehensions import COMPREHENSION
 from pyopt.frontend.language.definitions import Definition
 from pyopt.frontend.language.protocols import is_static, present
 from pyopt.frontend.language.scopes import (
@@ -111,7 +112,7 @@ class FunctionTranslator(FunctionWriter):
     def _call_closure(self, closure: Closure, arguments: Thing, named: Thing) -> Thing:
         definition = closure.definition
         bound = self._bind(definition.name, closure.signature, arguments, named)
-        is_own = not is_library_code(closure.function) and definition.name != "comprehension"
+        is_own = not is_library_code(closure.function) and definition.name != COMPREHENSION
         self._inlined += is_own
         is_too_many = self._inlined > _MOST_INLINED and closure.parent is None
         if is_own and (definition in self._active or is_too_many):

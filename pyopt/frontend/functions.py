@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pyopt.dialects import func
+from pyopt.dialects.func import libm
 from pyopt.frontend.arrays.storage import NdArray
 from pyopt.frontend.interface import (
     LARGEST_STATIC_SIZE,
@@ -120,8 +121,7 @@ class FunctionWriter(Writer):
 
     def _declare(self, name: str, is_private: bool) -> func.FuncOp:
         name = name.strip("<>") if name.isascii() else "function"
-        # The backend calls libm and the C library by their own names.
-        name = f"py.{name}" if is_private else name
+        name = f"py.{name}" if is_private else f"py_{name}" if name in libm.SYMBOLS else name
         op = func.FuncOp(name, FunctionType((), ()), private=is_private)
         op.loc = self.b.loc
         self.symbols.add(self.module, op)

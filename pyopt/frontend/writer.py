@@ -64,6 +64,7 @@ class Memory:
     born: int = -1  # if negative, others may hold it too
     changed: int = -1
     mutated: int = -1  # by a statement of the program's
+    is_listed: bool = False  # whether a list holds a copy, where Python's would hold the array
 
 
 class Immutability(NamedTuple):
@@ -89,6 +90,7 @@ class Writer:
         self.loads: list[tuple[Any, list[Index]]] = []  # what that has read, and where
         # By their ids: the lists and dicts that may be changed, in the blocks that made them.
         self.changeable: dict[int, tuple[object, Block]] = {}
+        self.array_loops: list[Operation] = []
         self._clock = count()
 
     def call(self, function: Thing, /, *arguments: Thing, **named: Thing) -> Thing:
@@ -118,8 +120,11 @@ class Writer:
         self.changeable[id(container)] = container, self.b.block
         return container
 
+    def is_changeable(self, container: Thing) -> bool:
+        return self.changeable.get(id(container), (None, None))[1] is self.b.block
+
     def expect_changeable(self, container: Thing) -> None:
-        if self.changeable.get(id(container), (None, None))[1] is not self.b.block:
+        if not self.is_changeable(container):
             raise StaticNeededError(
                 self.b.loc,
                 f"a {type(container).__name__} can be changed only in the function, loop body or "
@@ -145,6 +150,12 @@ class Writer:
         self.immutable.append(
             Immutability(memories, min(time for time in times if time is not None), remedy)
         )
+
+    def expect_listed(self, memories: frozenset[Memory]) -> None:
+        for memory in memories:
+            memory.is_listed = True
+        message = "a list holds this array, which is also written; append a .copy() of it"
+        self.expect_unwritten(memories, self.error(message))
 
     def call_libm(self, symbol: str, *arguments: Value) -> Value:
         type_ = libm.type_of(symbol)

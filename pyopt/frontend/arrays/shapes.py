@@ -82,6 +82,10 @@ def broadcast_to(w: Writer, array: NdArray, shape: Sizes) -> NdArray:
     return array.with_dims(dims, shape)
 
 
+def first_rows(array: NdArray, count: Index) -> NdArray:
+    return array.with_dims(range(array.ndim), (count, *array.shape[1:]))
+
+
 def stand_in(w: Writer, array: NdArray, what: str, dtype: DType | None = None) -> NdArray:
     """A copy, where NumPy may give a view. No program that could tell them apart compiles."""
     copy = copied(w, array, dtype)

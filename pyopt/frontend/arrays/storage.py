@@ -194,6 +194,7 @@ def fold(
         for rest in unrolled:
             carried = step([*counters, *rest], carried)
     w.copies = copies
+    w.array_loops += nest.ops[:1]
     return nest.carry_on(carried)
 
 

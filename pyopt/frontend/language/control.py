@@ -173,6 +173,8 @@ class Control:
                     if end
                     else truth
                 )
+                if (widened := join.widen(forms, self._scope.variables, forms, True)) != forms:
+                    return op, widened
                 passed = join.pack(forms, self._scope.variables)
                 w.b.insert(scf.ConditionOp(condition, [counter, *passed]))
             counter = loop.after_body.arguments[0]

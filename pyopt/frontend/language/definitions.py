@@ -83,8 +83,9 @@ class Definition:
             if isinstance(node, ast.FunctionDef)
             else [ast.copy_location(ast.Return(node.body), node.body)]
         )
-        parameters = (n.arg for n in ast.iter_child_nodes(node.args) if isinstance(n, ast.arg))
-        self.locals = assigned_in(self.body).union(parameters)
+        listed = ast.iter_child_nodes(node.args)
+        self.parameters = frozenset(part.arg for part in listed if isinstance(part, ast.arg))
+        self.locals = assigned_in(self.body) | self.parameters
         self.free = read_in(*self.body) - self.locals
         # A nested function may read these at any time. A list is built on the spot.
         self.captured = self.locals & read_in(*self._lasting(self.body))

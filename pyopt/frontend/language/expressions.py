@@ -12,6 +12,7 @@ from pyopt.frontend.language import protocols
 from pyopt.frontend.language.comprehensions import Comprehension, generator_of
 from pyopt.frontend.language.control import Control, Truth, negated
 from pyopt.frontend.language.definitions import Names, definition_of
+from pyopt.frontend.language.lists import GrowingList
 from pyopt.frontend.language.protocols import boolean, listed, operate, present, truth_of
 from pyopt.frontend.language.scopes import UNBOUND, Closure, Conflict, Maybe, Scope
 from pyopt.frontend.language.sources import FunctionNode
@@ -143,6 +144,8 @@ class ExpressionVisitor:
         if isinstance(thing, Maybe) and thing.otherwise is UNBOUND:
             w.require(thing.is_present, UnboundLocalError, unbound)
             thing = thing.thing
+        if isinstance(thing, GrowingList):
+            return thing.as_list(w)
         if isinstance(thing, NdArray) and name in self.read_again:
             thing.data.store_if_costly(w)
         return thing

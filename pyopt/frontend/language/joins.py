@@ -54,6 +54,7 @@ class ArrayForm:
     is_plain: bool  # in its layout
     is_writable: bool
     is_list: bool
+    is_listed: bool
     is_shared: bool  # with another variable, or with the caller
     memories: frozenset[Memory]  # those from before the join that it may share
     is_new: bool = True  # on each path through the branch or the loop's body
@@ -148,7 +149,7 @@ class Join:
         arrays = (part for part in parts if isinstance(part, NdArray))
         self._holders = Counter(memory for array in arrays for memory in array.data.memories)
         self._is_entry = is_entry
-        if is_entry:
+        if is_entry and not forms:
             self._sums = {name for name in names if isinstance(state.get(name), STATIC_NUMBERS)}
         widened = {}
         for name in names:
@@ -219,6 +220,7 @@ class Join:
             has_plain_layout(array),
             array.is_writable,
             array.is_list,
+            any(memory.is_listed for memory in memories),
             is_shared,
             frozenset(m for m in memories if is_shared and m.born <= place.time),
             is_new or is_home or self._is_entry,
@@ -233,6 +235,7 @@ class Join:
             form.is_plain and own.is_plain,
             form.is_writable and own.is_writable,
             form.is_list,
+            form.is_listed or own.is_listed,
             form.is_shared or own.is_shared,
             form.memories | own.memories,
             form.is_new and own.is_new,
@@ -269,6 +272,11 @@ class Join:
         if form.is_shared:
             array.data.memories |= {*form.memories, self._memory}
             self._w.expect_unwritten(array.data.memories, self._key, self.place.time)
+        return self._dressed(form, array)
+
+    def _dressed(self, form: ArrayForm, array: NdArray) -> NdArray:
+        if form.is_listed:
+            self._w.expect_listed(array.data.memories)
         return replace(array, is_writable=form.is_writable, is_list=form.is_list)
 
     def _memref_type(self, form: ArrayForm) -> Type:
@@ -346,7 +354,12 @@ class Join:
             buffer = allocate(w.b, sizes, element_of(form.dtype))
         else:
             if array.dtype != form.dtype:
-                array = stand_in(w, array, "a variable that changes its dtype", form.dtype)
+                what = "a variable that changes its dtype"
+                array = (
+                    stand_in(w, array, what, form.dtype)
+                    if form.is_shared
+                    else copied(w, array, form.dtype)
+                )
             buffer = as_memref(w, array)
             # It may be written under its new name.
             array.data.note_change(w, is_mutation=False)
@@ -382,8 +395,7 @@ class Join:
                 return self._home(form)
             case ArrayForm():
                 memories = {*form.memories, self._memory} if form.is_shared else {Memory(w.now())}
-                array = of_memref(take(), form.dtype, memories, form.shape)
-                return replace(array, is_writable=form.is_writable, is_list=form.is_list)
+                return self._dressed(form, of_memref(take(), form.dtype, memories, form.shape))
             case ContainerForm():
                 return form.kind.assemble([self._unpack(f, values, name) for f in form.items])
             case MaybeForm():

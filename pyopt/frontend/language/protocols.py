@@ -244,6 +244,8 @@ def _static_key(w: Writer, key: Thing) -> Any:
 
 
 def get_item(w: Writer, holder: Thing, key: Thing) -> Thing:
+    if is_number(holder) and not number_type(holder).is_weak:
+        holder = as_array(w, holder)
     if isinstance(holder, NdArray):
         return subscripts.get_item(w, holder, _as_subscript(w, key))
     if isinstance(holder, Series | range) and is_integer(key):

@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from pyopt.analysis.index import Index
+from pyopt.frontend.arrays.storage import MOST_IN_REGISTERS
 from pyopt.frontend.interface import LARGEST_STATIC_SIZE
 from pyopt.frontend.language import protocols
 from pyopt.frontend.language.control import Truth, negated
@@ -22,6 +23,13 @@ from pyopt.frontend.language.definitions import (
     own_nodes,
 )
 from pyopt.frontend.language.expressions import ExpressionVisitor
+from pyopt.frontend.language.lists import (
+    GrowingList,
+    ListFiller,
+    append,
+    appended_in,
+    appended_name,
+)
 from pyopt.frontend.language.protocols import iterable, listed, truth_of, unpacked
 from pyopt.frontend.language.scopes import (
     BROKE,
@@ -120,6 +128,10 @@ class StatementVisitor(ExpressionVisitor):
     def _statement(self, node: ast.stmt) -> None:
         w, definition = self.w, self.scope.definition
         match node:
+            case ast.Expr(ast.Call(args=[item])) if isinstance(
+                self.scope.variables.get(name := appended_name(node) or ""), GrowingList
+            ):
+                append(w, self.scope, name, *self.operands(node, item))
             case ast.Expr(value):
                 self.evaluate(value)
             case ast.Assign(targets, value):
@@ -246,7 +258,7 @@ class StatementVisitor(ExpressionVisitor):
         items = iterable(w, *self.operands(node, node.iter))
         count = protocols.length_of(w, items).static
         if isinstance(items, Series) and not (count is not None and _pays_to_unroll(node, count)):
-            start, before = w.mark(), self.scope.variables
+            start, before = w.mark(), dict(self.scope.variables)
             try:
                 self._repeat(node, items)
                 return
@@ -300,12 +312,14 @@ class StatementVisitor(ExpressionVisitor):
             )
             return truth_of(w, test)
 
-        self.control(node).loop(
-            assigned_in(parts) & live | exits | tested,
-            lambda counter: self._iteration(node, (lambda: series.at(counter)) if series else None),
-            series,
-            goes_on if exits or series is None else None,
-        )
+        def body(counter: Index) -> None:
+            lists.begin_trip(counter)
+            self._iteration(node, (lambda: series.at(counter)) if series else None)
+
+        lists = ListFiller(w, scope, node, series)
+        assigned = assigned_in(parts) & live | exits | tested | lists.carried
+        test = goes_on if exits or series is None else None
+        lists.around(lambda: self.control(node).loop(assigned, body, series, test))
         del scope.variables[held]
         is_endless = isinstance(node, ast.While) and isinstance(node.test, ast.Constant)
         if is_endless and node.test.value and not breaks(node):  # type: ignore[union-attr]
@@ -331,6 +345,8 @@ class StatementVisitor(ExpressionVisitor):
 
 def _pays_to_unroll(node: ast.For, count: int) -> bool:
     """A few trips of an innermost loop, or of a nest of such, keep small arrays in registers."""
+    if count <= MOST_IN_REGISTERS and appended_in(node):
+        return True  # the list stays Python's, and may hold anything
     inner = [part for part in own_nodes(node.body) if isinstance(part, Loop)]
     return count <= 1 or (
         count <= LARGEST_STATIC_SIZE and len(inner) <= 2 and all(map(_is_short, inner))

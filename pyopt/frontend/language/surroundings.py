@@ -32,8 +32,8 @@ def package_of(thing: object) -> str:
 
 
 def is_library_code(function: FunctionType) -> bool:
-    """The functions of NumPy that pyopt has in Python."""
-    return (function.__module__ or "").startswith("pyopt.frontend.library")
+    """That which pyopt has in Python, for the translator to read."""
+    return (function.__module__ or "").startswith("pyopt.frontend.")
 
 
 class OutsideReader:

@@ -32,6 +32,7 @@ from pyopt.ir import (
     row_major_strides,
     verify,
 )
+from pyopt.loops.building.rebinding import refusing_carried_variables
 from pyopt.passes import CompileOptions, run_pipeline
 
 Layout = Literal["row-major", "column-major", "strided"]
@@ -113,7 +114,7 @@ class KernelBuilder:
         else:
             loop = ForNest(self._cursor, [(bounds[0], bounds[1], step)])
         loop.counter.name = name
-        with self._inside(loop.b):
+        with self._inside(loop.b), refusing_carried_variables(loop.ops[0]):
             yield Scalar(self._cursor, loop.counter)
 
     @contextmanager

@@ -100,8 +100,10 @@ class _Inserter:
         self._asserted: dict[tuple[Block, Cases], Operation] = {}
         self._ends: dict[Operation | Block, Operation] = {}  # the last test after each op
         self._own_assertions: dict[Operation | None, Operation] = {}  # the last one before each op
+        own = (op for op in function.find(cf.AssertOp) if cf.HOISTABLE not in op.attributes)
+        asserting = {holder for op in own for holder in (op, *op.ancestors())}
         for op in function.body.walk():
-            if isinstance(op.prev, cf.AssertOp) and cf.HOISTABLE not in op.prev.attributes:
+            if op.prev in asserting:
                 self._own_assertions[op] = op.prev
             elif op.prev in self._own_assertions:
                 self._own_assertions[op] = self._own_assertions[op.prev]

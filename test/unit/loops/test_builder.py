@@ -213,3 +213,32 @@ def test_mlir_accepts_what_is_built():
 def test_the_quantum_gate_example(capsys):
     runpy.run_path(Path(__file__).parents[3] / "examples/quantum_gate.py", run_name="__main__")
     assert capsys.readouterr().out.count("matches NumPy") == 4
+
+
+@pytest.mark.parametrize("is_scalar", [False, True])
+def test_a_python_variable_cannot_accumulate_in_a_loop(is_scalar):
+    kernel = KernelBuilder("prefix_sums")
+    x = kernel.array("x", "f64", [None])
+    total = x[0] if is_scalar else 0.0
+    with pytest.raises(ValueError, match="'total' is read and"), kernel.loop("i", x.shape[0]) as i:
+        total += x[i]
+        x[i] = total
+
+
+def test_a_python_variable_can_be_used_again_in_a_loop():
+    kernel = KernelBuilder("twice")
+    x = kernel.array("x", "f64", [None])
+    term = x[0]
+    x[1] = term
+    with kernel.loop("i", x.shape[0]) as i:
+        term = x[i]
+        term += term
+        x[i] = term
+    pyopt.compile(kernel.finish(), opt_level=0).twice(data := np.array([1.0, 2.0, 3.0]))
+    assert list(data) == [2, 2, 6]
+
+
+def test_a_misspelt_value_raises():
+    total = KernelBuilder("misspelt").variable("total", "f64", 0.0)
+    with pytest.raises(AttributeError, match="valeu"):
+        total.valeu = 1.0

@@ -1,0 +1,123 @@
+"""Subscripts, views and aliases. Each test is a program, which is run both ways."""
+
+import itertools
+
+import numpy as np
+from frontend_support import MATRIX, ORDER, POINT, SMALL, X, Y, on
+
+CUBE = np.arange(5 * 6 * 7.0).reshape(5, 6, 7)
+
+
+@on(*((X, a, b) for a, b in itertools.product((-9, -2, 0, 3, 9), repeat=2)))
+def test_slices_are_cut_to_the_array(x, a, b):
+    return x[a:b], x[a:b:2], x[a:b:-1], x[a::-3][1:]
+
+
+@on(*((MATRIX, k) for k in (-8, -7, -4, -3, 0, 2, 3, 6, 7)))
+def test_a_subscript_stays_within_its_view(a, k):
+    return a[k].sum(), a[1:4][k, 0]
+
+
+@on((POINT, 0), (POINT, 1))
+def test_a_wrong_subscript_raises_only_where_it_runs(point, k):
+    return point[5] if k else point[-3]
+
+
+@on((X, 6), (X, 7), (X, 0))
+def test_a_loop_that_runs_past_the_end(x, n):
+    part = x[1:]
+    return sum(part[i] - x[i - 1] for i in range(n)) * 1.0
+
+
+@on((MATRIX, X, 2), (MATRIX, X, 0), (MATRIX, X[:5].copy(), 2))
+def test_shapes_must_agree_only_in_a_loop_that_runs(a, x, n):
+    for i in range(n):
+        a[i] += x
+
+
+@on((X, MATRIX[:5].copy()), (POINT, SMALL[:2].copy()), opt_level=3)
+def test_sides_that_overlap(x, a):
+    x[1:] = x[:-1]
+    x[:-1] += x[1:]
+    x[::-1] = x
+    a += a.T
+    a[1] -= 2 * a[0]
+    a /= a[0]
+    a[:, 0] = a[1]
+
+
+@on((CUBE, ORDER[:5] % 5, MATRIX > 0))
+def test_arrays_as_subscripts(cube, order, mask):
+    return (
+        (cube[order], cube[:, order - 5], cube[order, :, order], cube[1, order, order]),
+        (cube[order[:, None], order], cube[..., [0, -1]], cube[0, :, order], cube[1:][order - 1]),
+        (cube[:, 0].T[mask], cube[mask[0]], cube[None, 2, ..., None]),
+    )
+
+
+@on((X, ORDER), (X, ORDER + 1), (X, ORDER + 2))
+def test_assigning_through_arrays(x, order):
+    x[order] = x
+    x[order] += 1
+    x[x > 1] *= 2
+    x[x < 1] = -1
+    np.add.at(x, order, x)
+
+
+@on((CUBE,), (SMALL[:, :, None] * np.ones(2),))
+def test_a_reshaped_array_is_a_view(cube):
+    cube.reshape(-1)[::3] = 0
+    cube[1].ravel()[1] = -1
+    cube.reshape(len(cube), -1).T[0] += 5
+    return cube.ravel()[2:8].reshape(2, 3), cube.copy().transpose(2, 0, 1).reshape(-1, 2)
+
+
+@on((X, 3), (POINT, 3), (X, 0), (POINT, 0))
+def test_a_rebound_variable_keeps_its_aliases(x, n):
+    u = x
+    for i in range(n):
+        u[0] += 1
+        old, u = u, u * 2 if i else u
+        old[1] -= 1
+    u[2] = 9
+    return u
+
+
+@on((X, Y, 3), (X, Y, 4), opt_level=3)
+def test_swapped_buffers(u, v, n):
+    for _ in range(n):
+        v[1:-1] = u[2:] + u[:-2]
+        u, v = v, u
+    return u
+
+
+@on((X,), (POINT,))
+def test_a_value_is_that_of_the_moment(x):
+    def spoil():
+        x[:] = 0
+        return 1
+
+    before, copy = x * 2, x.copy()
+    view = before[1:]
+    result = np.exp(x) + spoil()
+    before[1] = 5
+    return before, copy, view, result
+
+
+@on((X, 3))
+def test_an_array_may_change_its_size_and_dtype(x, n):
+    grown, counts = np.zeros(0), np.arange(len(x))
+    for _ in range(n):
+        grown, x, counts = np.append(grown, x), x[1:], counts / 2
+    return grown, x, counts
+
+
+@on((MATRIX, MATRIX[:, :1].copy(), MATRIX[0], np.array(2.0)), (MATRIX.T, X[None], X, np.array(2.0)))
+def test_broadcasting(a, column, row, zero_dimensional):
+    zero_dimensional += 1
+    return a * column + row, a[:1] - a, row[2:3] * a, a * zero_dimensional, zero_dimensional + 1
+
+
+@on((np.zeros((0, 5)),), (np.zeros((6, 0)),))
+def test_empty_arrays(a):
+    return a.sum(0), a.T @ a, a[::-1] * 2, a.max(1)

@@ -1,0 +1,125 @@
+"""What is not supported is an error at its line, which says what to write."""
+
+import importlib.util
+import inspect
+import random
+
+import numpy as np
+import pytest
+from frontend_support import MATRIX, X, jitted, translated
+
+from pyopt import CompileError
+
+
+def with_try(x):
+    try:  # 'try' is not supported; test for the condition
+        return x[9]
+    except IndexError:
+        return 0
+
+
+def with_global(x):
+    global X  # cannot rebind a global
+    X = x
+
+
+def with_two_types(x):
+    y = x if x[0] > 0 else None
+    if x[1] > 0:
+        y = 1.0
+    return y  # 'y' is a number on one path and an array of 1 dimensions on another
+
+
+def with_numpy_s_fft(x):
+    return np.fft.fft(x)  # numpy.fft.fft() is not supported
+
+
+def with_random(x):
+    return random.gauss(0, 1)  # is not supported; write it as a Python function
+
+
+def with_a_misspelt_method(x):
+    return x.summ()  # did you mean '.sum'?
+
+
+def with_a_misspelt_name(values):
+    return valeus  # noqa: F821  # did you mean 'values'?
+
+
+def with_a_float_subscript(x):
+    return x[len(x) / 2]  # expected an integer, not a float64
+
+
+def with_an_array_as_a_test(x):
+    return 1 if x > 0 else 0  # use any() or all()
+
+
+def with_an_unknown_option(x):
+    return np.sum(x, where=x > 0)  # unexpected keyword argument 'where'
+
+
+def with_a_list_that_a_loop_writes(x):
+    totals = [0.0, 0.0]
+    for value in x:
+        totals[0] += value  # use an array, such as np.zeros(n)
+
+
+def with_a_listed_array_that_changes(x):
+    history = []
+    for _ in x:
+        x += 1
+        history.append(x)  # append a .copy() of it
+
+
+def with_a_write_to_a_doubtful_view(x):
+    flat = np.outer(x, x)[::2].reshape(-1)  # call .copy() on it
+    flat[0] = 1
+
+
+def with_a_lossy_update(x):
+    counts = np.arange(3)
+    counts += x[0]  # cannot update an array of int64 with float64
+
+
+def with_a_set(x):
+    return len({1, 2})  # sets are not supported
+
+
+@pytest.mark.parametrize("name", [name for name in globals() if name.startswith("with_")])
+def test_the_error_is_at_the_line_with_the_comment(name):
+    lines, first = inspect.getsourcelines(globals()[name])
+    ((number, line),) = [pair for pair in enumerate(lines, first) if "  # " in pair[1]]
+    with pytest.raises(CompileError) as caught:
+        translated(globals()[name], X)
+    assert str(caught.value).startswith(f"{__file__}:{number}:")
+    assert line.rpartition("  # ")[2].strip() in str(caught.value)
+
+
+def test_an_error_in_a_helper_names_the_call():
+    with pytest.raises(CompileError, match=r"note: with_a_set\(\) is called here"):
+        translated(lambda x: with_a_set(x), X)
+
+
+def test_a_failure_in_numpy_s_function_is_at_the_caller_s_line():
+    line = inspect.currentframe().f_lineno + 2
+    with pytest.raises(np.linalg.LinAlgError, match=f"test_refusals.py:{line}:.*must be square"):
+        jitted(lambda a: np.linalg.det(a))(MATRIX)
+
+
+def test_a_size_of_one_that_is_not_known_does_not_broadcast():
+    with pytest.raises(ValueError, match="a size of 1 must be known when compiling"):
+        jitted(lambda x, n: x + np.ones(n))(X, 1)
+
+
+def test_a_file_that_has_changed_since_its_import_is_not_read(tmp_path):
+    (path := tmp_path / "edited.py").write_text("def f(x):\n    return x + 1\n")
+    spec = importlib.util.spec_from_file_location("edited", path)
+    spec.loader.exec_module(module := importlib.util.module_from_spec(spec))
+    path.write_text("def f(x):\n    return x - 1\n")
+    with pytest.raises(CompileError, match="has changed since Python read it"):
+        translated(module.f, 1.0)
+
+
+def test_a_function_without_a_file():
+    with pytest.raises(CompileError, match="cannot be found; define it in a file"):
+        translated(eval("lambda x: x"), 1.0)
