@@ -17,9 +17,9 @@ from pyopt.frontend.language.protocols import is_static, present
 from pyopt.frontend.language.scopes import (
     RUNNING,
     UNBOUND,
-    Applied,
     Builtin,
     Closure,
+    PartialCall,
     Scope,
     parts_of,
 )
@@ -47,7 +47,7 @@ class FunctionTranslator(FunctionWriter):
         if known := implementation_of(function):
             function = known
         match function:
-            case Applied():
+            case PartialCall():
                 named = function.named | named
                 return self.call(function.function, *function.arguments, *arguments, **named)
             case Builtin():
@@ -56,7 +56,7 @@ class FunctionTranslator(FunctionWriter):
                 return self._call_closure(function, arguments, named)
             case partial():
                 fixed = map(self.outside.as_thing, (function.args, function.keywords))
-                return self.call(Applied(function.func, *fixed), *arguments, **named)
+                return self.call(PartialCall(function.func, *fixed), *arguments, **named)
             case MethodType() if isinstance(function.__self__, Specializable):
                 if not is_static([arguments, named]):
                     raise self.error("the options of a derivative must be known when compiling")

@@ -37,7 +37,7 @@ from pyopt.frontend.signatures import (
     to_values,
     type_of_thing,
 )
-from pyopt.frontend.writer import Memory, Thing, UnreachableError, Writer
+from pyopt.frontend.writer import AliasClass, Thing, UnreachableError, Writer
 from pyopt.ir import (
     UNIT,
     DictAttr,
@@ -77,8 +77,8 @@ class _Frame:
     def __init__(self, op: func.FuncOp, may_overlap: bool) -> None:
         self.op = op
         self.captured: list[NdArray] = []
-        self.memories: dict[int, Memory] = {}  # of the parameters that are arrays
-        self.overlap = [Memory()] * may_overlap
+        self.memories: dict[int, AliasClass] = {}  # of the parameters that are arrays
+        self.overlap = [AliasClass()] * may_overlap
 
 
 class FunctionWriter(Writer):
@@ -137,8 +137,11 @@ class FunctionWriter(Writer):
             argument.name = name if name.isascii() and name.isidentifier() else None
             return argument
 
-        def memories() -> set[Memory]:
-            return {frame.memories.setdefault(len(entry.arguments) - 1, Memory()), *frame.overlap}
+        def memories() -> set[AliasClass]:
+            return {
+                frame.memories.setdefault(len(entry.arguments) - 1, AliasClass()),
+                *frame.overlap,
+            }
 
         return from_values(self, type_, take, memories)
 
@@ -306,15 +309,15 @@ class FunctionWriter(Writer):
         values = to_values(self, tuple(things), TupleType(tuple(types)))
         results = [leaf.ir for leaf in leaves(outcome.result)]
         supply = iter(self.b.insert(func.CallOp(name, values, results)).results)
-        shared = set[Memory]()
+        shared = set[AliasClass]()
         for number, leaf in enumerate(leaves_of(tuple(things))):
             if isinstance(leaf, NdArray):
                 shared |= leaf.data.memories if outcome.shares else set()
                 if number in outcome.written:
                     leaf.data.note_change(self)
 
-        def memories() -> set[Memory]:
-            own = {Memory(self.now()), *shared}
+        def memories() -> set[AliasClass]:
+            own = {AliasClass(self.now()), *shared}
             if shared:
                 message = "this call gives a copy of its argument, so neither may be written later"
                 self.expect_unwritten(frozenset(own), self.error(f"{message}; return a .copy()"))

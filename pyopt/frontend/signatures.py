@@ -26,7 +26,7 @@ from pyopt.frontend.numbers.types import (
     number_type,
     register_type,
 )
-from pyopt.frontend.writer import Dynamic, Memory, Thing, Writer
+from pyopt.frontend.writer import AliasClass, Dynamic, Thing, Writer
 from pyopt.ir import Value
 
 
@@ -86,7 +86,10 @@ def to_values(w: Writer, thing: Thing, type_: ValueType) -> list[Value]:
 
 
 def from_values(
-    w: Writer, type_: ValueType, take: Callable[[Any], Value], memories: Callable[[], set[Memory]]
+    w: Writer,
+    type_: ValueType,
+    take: Callable[[Any], Value],
+    memories: Callable[[], set[AliasClass]],
 ) -> Thing:
     """`take` gives the value of each leaf in turn, and `memories` those of each array."""
     match type_:

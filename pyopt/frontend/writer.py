@@ -49,7 +49,7 @@ class StaticNeededError(CompileError):
     """The loop around this must be unrolled."""
 
 
-class Place(NamedTuple):
+class Bookmark(NamedTuple):
     """A point to which the writer can return. `loop` is the innermost one of the program's."""
 
     marker: Operation
@@ -58,7 +58,7 @@ class Place(NamedTuple):
 
 
 @dataclass(eq=False)
-class Memory:
+class AliasClass:
     """Arrays that have none of these in common do not overlap. The numbers are times."""
 
     born: int = -1  # if negative, others may hold it too
@@ -70,7 +70,7 @@ class Memory:
 class Immutability(NamedTuple):
     """An array was copied where Python would share it, which is right unless either is written."""
 
-    memories: frozenset[Memory]
+    memories: frozenset[AliasClass]
     since: int
     remedy: Hashable  # a `CompileError`, or the key of a join that must share it after all
 
@@ -108,10 +108,10 @@ class Writer:
         finally:
             self.b = outside
 
-    def mark(self) -> Place:
-        return Place(self.b.insert(arith.constant_op(I1, 0)), self.loop, self.now())
+    def mark(self) -> Bookmark:
+        return Bookmark(self.b.insert(arith.constant_op(I1, 0)), self.loop, self.now())
 
-    def erase_since(self, place: Place) -> None:
+    def erase_since(self, place: Bookmark) -> None:
         while (op := place.marker.next) is not self.b.anchor and op is not None:
             op.erase()
 
@@ -132,7 +132,7 @@ class Writer:
             )
 
     @contextmanager
-    def back_at(self, place: Place) -> Iterator[None]:
+    def back_at(self, place: Bookmark) -> Iterator[None]:
         state = self.loop, self.copies, self.loads
         self.loop, self.copies, self.loads = place.loop, 1, []
         try:
@@ -143,7 +143,7 @@ class Writer:
             self.loop, self.copies, self.loads = state
 
     def expect_unwritten(
-        self, memories: frozenset[Memory], remedy: Hashable, since: int | None = None
+        self, memories: frozenset[AliasClass], remedy: Hashable, since: int | None = None
     ) -> None:
         """What stands earlier in a loop also runs later."""
         times = (self.loops_entered, since, self.now())
@@ -151,7 +151,7 @@ class Writer:
             Immutability(memories, min(time for time in times if time is not None), remedy)
         )
 
-    def expect_listed(self, memories: frozenset[Memory]) -> None:
+    def expect_listed(self, memories: frozenset[AliasClass]) -> None:
         for memory in memories:
             memory.is_listed = True
         message = "a list holds this array, which is also written; append a .copy() of it"

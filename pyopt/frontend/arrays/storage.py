@@ -19,7 +19,7 @@ from pyopt.build.indices import emit_mixed, emit_value
 from pyopt.dialects import memref
 from pyopt.frontend.interface import LARGEST_STATIC_SIZE, DType, NumberType, element_of
 from pyopt.frontend.numbers.types import DynamicNumber, as_type, convert
-from pyopt.frontend.writer import Dynamic, Memory, Place, Thing, Writer
+from pyopt.frontend.writer import AliasClass, Bookmark, Dynamic, Thing, Writer
 from pyopt.ir import Block, MemRefType, Value
 from pyopt.memory.views.algebra import Embedding, ViewDimension
 
@@ -49,8 +49,8 @@ def positions(shape: Position) -> list[tuple[Index, ...]]:
 @dataclass(eq=False)
 class Formula:
     at: ElementAt
-    place: Place
-    reads: frozenset[Memory]
+    place: Bookmark
+    reads: frozenset[AliasClass]
     cost: int
     elements: dict[tuple[Index, ...], Thing] | None = None  # all those of a small array
     evaluated: dict[tuple[Block, tuple[Index, ...]], Thing] = field(default_factory=dict)
@@ -65,7 +65,7 @@ class Formula:
 class ArrayData:
     dtype: DType
     shape: Sizes
-    memories: frozenset[Memory]
+    memories: frozenset[AliasClass]
     buffer: Value | None = None
     formula: Formula | None = None  # until there is a buffer
     is_contiguous: bool = True
@@ -217,7 +217,7 @@ def computed(
     """A new array. `at` may read the arrays among `operands`, and must not fail or prove."""
     shape, type_ = tuple(shape), NumberType(dtype)
     sources = dict.fromkeys(x.data for x in operands if isinstance(x, NdArray))
-    reads = frozenset[Memory]().union(
+    reads = frozenset[AliasClass]().union(
         *(data.memories for data in sources), *(d.formula.reads for d in sources if d.formula)
     )
 
@@ -229,7 +229,7 @@ def computed(
         formula = Formula(lambda at: elements[tuple(at)], w.mark(), frozenset(), 0, elements)
     else:
         formula = Formula(typed, w.mark(), reads, cost + sum(data.cost for data in sources))
-    data = ArrayData(dtype, shape, frozenset([Memory(w.now())]), formula=formula)
+    data = ArrayData(dtype, shape, frozenset([AliasClass(w.now())]), formula=formula)
     data.store_if_costly(w, _MOST_FUSED)
     return NdArray.of(data)
 
@@ -242,13 +242,13 @@ def copied(w: Writer, array: NdArray, dtype: DType | None = None) -> NdArray:
 def uninitialized(w: Writer, shape: Iterable[Index], dtype: DType) -> NdArray:
     shape = tuple(shape)
     buffer = allocate(w.b, shape, element_of(dtype))
-    return NdArray.of(ArrayData(dtype, shape, frozenset([Memory(w.now())]), buffer))
+    return NdArray.of(ArrayData(dtype, shape, frozenset([AliasClass(w.now())]), buffer))
 
 
 def of_memref(
     buffer: Value,
     dtype: DType,
-    memories: Iterable[Memory],
+    memories: Iterable[AliasClass],
     known: Sequence[Index | None] | None = None,
 ) -> NdArray:
     """`known` has those of its sizes that are equal to others."""

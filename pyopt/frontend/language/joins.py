@@ -41,7 +41,7 @@ from pyopt.frontend.numbers.types import (
     number_type,
     register_type,
 )
-from pyopt.frontend.writer import Dynamic, Memory, Thing, Writer
+from pyopt.frontend.writer import AliasClass, Dynamic, Thing, Writer
 from pyopt.ir import I1, Type, Value
 
 DEAD = object()  # what arrives on a path along which the variable is not read
@@ -56,7 +56,7 @@ class ArrayForm:
     is_list: bool
     is_listed: bool
     is_shared: bool  # with another variable, or with the caller
-    memories: frozenset[Memory]  # those from before the join that it may share
+    memories: frozenset[AliasClass]  # those from before the join that it may share
     is_new: bool = True  # on each path through the branch or the loop's body
     is_computed: bool = False  # on one of them, and not just passed on
 
@@ -128,8 +128,8 @@ class Join:
         self._w, self._scope_born, self._key, self._shares = w, scope_born, key, shares
         self.place = w.mark()
         self._outer = {id(part): part for thing in before.values() for part in parts_of(thing)}
-        self._memory = Memory(self.place.time)  # of all that is shared and made within
-        self._holders = Counter[Memory]()
+        self._memory = AliasClass(self.place.time)  # of all that is shared and made within
+        self._holders = Counter[AliasClass]()
         self._is_entry = False
         self._sums = set[str]()
         self._has_homes = False
@@ -394,7 +394,9 @@ class Join:
             case ArrayForm() if self._has_homes:
                 return self._home(form)
             case ArrayForm():
-                memories = {*form.memories, self._memory} if form.is_shared else {Memory(w.now())}
+                memories = (
+                    {*form.memories, self._memory} if form.is_shared else {AliasClass(w.now())}
+                )
                 return self._dressed(form, of_memref(take(), form.dtype, memories, form.shape))
             case ContainerForm():
                 return form.kind.assemble([self._unpack(f, values, name) for f in form.items])

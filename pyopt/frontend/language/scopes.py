@@ -92,7 +92,7 @@ class Generator(Dynamic):
 
 
 @dataclass(frozen=True, eq=False)
-class Applied(Dynamic):
+class PartialCall(Dynamic):
     """A function with some of its arguments, such as a method with its object."""
 
     function: Thing
@@ -125,7 +125,7 @@ def parts_of(thing: Thing) -> Iterator[Thing]:
             held: Sequence[Thing] = [thing.thing]
         case Series():
             held = thing.held
-        case Applied():
+        case PartialCall():
             held = [thing.function, thing.arguments, thing.named]
         case Closure():
             held = [parameter.default for parameter in thing.signature.parameters.values()]

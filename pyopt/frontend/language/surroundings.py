@@ -19,7 +19,7 @@ from pyopt.frontend.interface import (
     read_item,
 )
 from pyopt.frontend.language.definitions import definition_of
-from pyopt.frontend.language.scopes import Applied, Closure
+from pyopt.frontend.language.scopes import Closure, PartialCall
 from pyopt.frontend.language.sources import syntax_of
 from pyopt.frontend.writer import Thing
 
@@ -78,9 +78,11 @@ class OutsideReader:
                 return getattr(holder, name)
             if not isinstance(holder, type):
                 member = self._read(read_attribute, type(holder), name)
-                return member if isinstance(member, property) else Applied(member, (holder,))
+                return member if isinstance(member, property) else PartialCall(member, (holder,))
         if isinstance(member, classmethod):
-            return Applied(member.__func__, (holder if isinstance(holder, type) else type(holder),))
+            return PartialCall(
+                member.__func__, (holder if isinstance(holder, type) else type(holder),)
+            )
         return self.as_thing(self._read(read_attribute, holder, name))
 
     def as_thing(self, value: Any) -> Thing:

@@ -11,7 +11,7 @@ from pyopt.frontend.arrays.shapes import flattened
 from pyopt.frontend.arrays.storage import NdArray, copied
 from pyopt.frontend.interface import ABSENT
 from pyopt.frontend.language.protocols import listed, only_element
-from pyopt.frontend.language.scopes import Applied, Builtin
+from pyopt.frontend.language.scopes import Builtin, PartialCall
 from pyopt.frontend.language.surroundings import OutsideReader
 from pyopt.frontend.library.python import as_python
 from pyopt.frontend.library.registry import static
@@ -75,13 +75,13 @@ def attribute_of(w: Writer, outside: OutsideReader, holder: Thing, name: str) ->
         if name in _ATTRIBUTES:
             return w.call(_ATTRIBUTES[name], holder)
         if name in _METHODS:
-            return Applied(_METHODS[name], (holder,))
+            return PartialCall(_METHODS[name], (holder,))
         known = [*_ATTRIBUTES, *_METHODS]
     elif isinstance(holder, tuple | list | dict):
         if name in getattr(holder, "_fields", ()):
             return getattr(holder, name)
         if name in (*_CHANGING, *_READING) and hasattr(holder, name):
-            return Applied(Builtin(_container_method), (holder, name))
+            return PartialCall(Builtin(_container_method), (holder, name))
         known = list(getattr(holder, "_fields", ()))
     elif not isinstance(holder, Dynamic):
         if isinstance(found := outside.attribute(holder, name), property):

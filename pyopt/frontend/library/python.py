@@ -28,7 +28,7 @@ from pyopt.frontend.language.protocols import (
     operate,
     truth_of,
 )
-from pyopt.frontend.language.scopes import Applied, Builtin, Generator, Series
+from pyopt.frontend.language.scopes import Builtin, Generator, PartialCall, Series
 from pyopt.frontend.library.registry import implements, stands_for
 from pyopt.frontend.numbers import ufuncs
 from pyopt.frontend.numbers.arithmetic import UfuncLoop, apply_operator, apply_ufunc, as_float
@@ -272,8 +272,8 @@ def _dict(w: Writer, pairs: Thing = (), /, **named: Thing) -> Thing:
 
 
 @implements(functools.partial)
-def _partial(w: Writer, function: Thing, /, *arguments: Thing, **named: Thing) -> Applied:
-    return Applied(function, arguments, named)
+def _partial(w: Writer, function: Thing, /, *arguments: Thing, **named: Thing) -> PartialCall:
+    return PartialCall(function, arguments, named)
 
 
 @implements(isinstance)
@@ -331,7 +331,7 @@ def _searched(things: Any, wanted: bool) -> bool:
 def _reduce(w: Writer, function: Thing, things: Thing, *initial: Thing) -> Thing:
     if initial:
         return _fold(w, things, function, initial[0])
-    return w.call(_unless_none, _fold(w, things, Applied(_after_first, (function,)), None))
+    return w.call(_unless_none, _fold(w, things, PartialCall(_after_first, (function,)), None))
 
 
 def _after_first(function: Any, total: Any, thing: Any) -> Any:

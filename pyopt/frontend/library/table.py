@@ -11,7 +11,7 @@ from pyopt.frontend.arrays.elementwise import as_array, element_type, ufunc_of
 from pyopt.frontend.arrays.storage import NdArray
 from pyopt.frontend.arrays.subscripts import set_item
 from pyopt.frontend.language.protocols import assign_result
-from pyopt.frontend.language.scopes import Applied, Builtin
+from pyopt.frontend.language.scopes import Builtin, PartialCall
 from pyopt.frontend.library import (  # noqa: F401  (they fill the table)
     composites,
     creation,
@@ -65,7 +65,7 @@ def _method(ufunc: np.ufunc, name: str) -> Thing:
         case "at":
             return Builtin(lambda w, a, key, b: set_item(w, as_array(w, a), key, b, ufunc), name)
         case "outer" | "accumulate":
-            return Applied(getattr(composites, name), (ufunc,))
+            return PartialCall(getattr(composites, name), (ufunc,))
     return None
 
 
