@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from pyopt.dialects import func
+from pyopt.dialects import arith, func
 from pyopt.ir import ANY_TENSOR, CallLike, FunctionLike, Operation, Type, element_type
 from pyopt.ir.attributes.types import is_small_float
 from pyopt.ir.declarations.loops import is_plugin_loop
@@ -49,6 +49,11 @@ def _has_small_buffers(ops: Sequence[Operation], options: CompileOptions) -> boo
     from pyopt.memory.small_buffers import is_promotable
 
     return any(map(is_promotable, ops))
+
+
+def _may_have_zero_guards(ops: Sequence[Operation], options: CompileOptions) -> bool:
+    tests = (op for op in ops if isinstance(op, arith.CmpFOp))
+    return options.opt_level >= 2 and any(op.predicate == "uno" for op in tests)
 
 
 def _may_lose_sizes(ops: Sequence[Operation], options: CompileOptions) -> bool:
@@ -110,6 +115,7 @@ STAGES = (
     Stage("convert-linalg-to-affine-loops", 2, native=True, applies=_uses("linalg")),
     _RESTAMP,
     Stage(f"{_FOLD_VIEWS},affine-scalrep,eliminate-dead-stores", 2),
+    Stage("shorten-zero-guards,canonicalize", native=True, applies=_may_have_zero_guards),
     Stage(f"promote-small-buffers,{_FOLD_VIEWS}", 3, applies=_has_small_buffers),
     Stage("delinearize-memrefs", 3, applies=_uses("affine", "scf")),
     Stage(f"split-complex,{_SIMPLIFY}", 3, applies=_uses("complex")),

@@ -38,6 +38,7 @@ PASS_MODULES = {
     "canonicalize": "pyopt.passes.canonicalize",
     "cse": "pyopt.passes.cse",
     "inline": "pyopt.passes.inline",
+    "shorten-zero-guards": "pyopt.passes.zero_guards",
     "stamp-fast-math": "pyopt.passes.fast_math",
     "strip-debuginfo": "pyopt.passes.strip_debuginfo",
     "symbol-dce": "pyopt.passes.symbol_dce",
