@@ -278,7 +278,8 @@ def _assembly(scope: Referents, line: Tokens, results: Sequence[Type]) -> Operat
     operand_attrs = tuple(DictAttr.of({"elementtype": each} if each else {}) for each in types)
     return llvm.InlineAsmOp(
         inputs=map(scope.value_of, terms),
-        output=next(iter(results), None),
+        # mlir-translate counts `operand_attrs` from after a result, even where there is none.
+        output=next(iter(results), llvm.VoidType() if operand_attrs else None),
         asm_string=unquote(text),
         constraints=unquote(constraints),
         has_side_effects="sideeffect" in flags,

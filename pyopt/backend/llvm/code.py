@@ -151,8 +151,9 @@ class Code:
     ) -> Val:
         """`head` stands before the result type, and `tail` after the arguments."""
         text = f"call {head} {result} {callee.ref}({', '.join(map(str, arguments))}) {tail}"
+        result = result.partition(" (")[0]  # of a variadic callee's whole type
         if result != "void":
-            return self.value(result.partition(" (")[0], text)  # a variadic callee's whole type
+            return self.value(result, text)
         self.emit(text)
         return poison(result)
 

@@ -21,6 +21,7 @@ from pyopt.ir import (
     element_type,
     to_bytes,
 )
+from pyopt.target.selection import load_llvm, runs_here
 
 Dictionaries = Sequence[DictAttr] | None
 
@@ -139,6 +140,10 @@ def _remark(t: Translator, op: Operation) -> None:
 
 @translates(llvm.InlineAsmOp)
 def _assembly(t: Translator, op: llvm.InlineAsmOp) -> list[Val]:
+    if op.asm_string and not t.program.is_compiled_elsewhere:
+        if not runs_here(t.options):
+            raise UnsupportedError("can be assembled only for this machine")
+        load_llvm().initialize_native_asmparser()
     flags = ["sideeffect"] * op.has_side_effects + ["alignstack"] * op.is_align_stack
     flags += ["inteldialect"] * (op.asm_dialect == "intel")
     text, constraints = (spell_bytes(to_bytes(s)) for s in (op.asm_string, op.constraints))
