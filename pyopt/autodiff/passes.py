@@ -29,7 +29,7 @@ def _as_module(root: Operation) -> SymbolTable:
     return root
 
 
-def _without_llvm(module: SymbolTable, options: CompileOptions, *names: str) -> Sequence[str]:
+def without_llvm(module: SymbolTable, options: CompileOptions, *names: str) -> Sequence[str]:
     """The names of the functions that stand for these, and that hold ops with rules."""
     ops = module.walk()
     is_asked = names or any(op.dialect == "enzyme" for op in ops)
@@ -53,7 +53,7 @@ def differentiate(
     """Replace each enzyme.autodiff and enzyme.fwddiff by a call to a new derivative function."""
     lower_auxiliary_ops(root)
     for module in _as_module(root).find(SymbolTable):
-        _without_llvm(module, options)
+        without_llvm(module, options)
         library = ModuleLibrary(module, options)
         library.expand(module)
         for function in library.created if postpasses else ():
@@ -75,7 +75,7 @@ def wrap(
 ) -> None:
     """Differentiate a function that no op mentions."""
     lower_auxiliary_ops(root)
-    (source,) = _without_llvm(module := _as_module(root), options, infn)
+    (source,) = without_llvm(module := _as_module(root), options, infn)
     if source != infn and not outfn:
         raise CompileError(root.loc, f"enzyme-wrap: the llvm.func @{infn} needs an 'outfn'")
     library = ModuleLibrary(module, options)

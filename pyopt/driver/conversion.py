@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, NamedTuple
 
 from pyopt.dialects import builtin, func
 from pyopt.driver.pipelines import run_standard_pipeline
-from pyopt.ir import UNIT, CompileError, Operation, Rewriter, fold, is_trivially_dead
+from pyopt.ir import UNIT, CompileError, Operation, Rewriter, StringAttr, fold, is_trivially_dead
 from pyopt.passes import CompileOptions, register_pass, run_pipeline
 from pyopt.passes.catalog import CONVERSIONS
 from pyopt.passes.pipeline import PassInvocation, Pipeline, StepRunner, single_steps
@@ -24,10 +24,11 @@ _SUBSUMED = (
     *("convert-scf-to-cf", "lower-affine", "convert-linalg-to-loops"),
     *("expand-strided-metadata", "convert-vector-to-scf"),
 )
+_DEBUG_SCOPES = "ensure-debug-info-scope-on-llvm-func"
 _CLEANUPS = ("canonicalize", "cse", "reconcile-unrealized-casts", "llvm-request-c-wrappers")
 
 
-class Conversion(NamedTuple):
+class LLVMRequest(NamedTuple):
     """What the passes of one pipeline ask for."""
 
     arguments: dict[str, Any]
@@ -69,6 +70,8 @@ def _translate(module: Operation, options: CompileOptions) -> None:
     from pyopt.backend.llvm_dialect import convert_to_llvm_dialect
 
     convert_to_llvm_dialect(module, options)
+    if options.debug_info:
+        run_pipeline(module, _DEBUG_SCOPES, options)
 
 
 def _refuse_if_converted(root: Operation, request: str) -> None:
@@ -110,8 +113,10 @@ def run_converting(
         arguments |= leaf.arguments
     if "convert-scf-to-openmp" in names:
         arguments.setdefault("num_threads", 0)
+    if any(leaf.pass_.name == _DEBUG_SCOPES for leaf, _ in steps):
+        options = options._replace(debug_info=True)  # which keeps the line of each op
     run_pipeline(module, before + after * native, options, run)
-    conversion = Conversion(arguments, not names.isdisjoint(_CONVERT_FUNCTIONS))
+    conversion = LLVMRequest(arguments, not names.isdisjoint(_CONVERT_FUNCTIONS))
     options = conversion.run(module, options, run, to_dialect=not native)
     run_pipeline(module, [] if native else after, options, run)
     return options
@@ -120,7 +125,7 @@ def run_converting(
 @register_pass("convert-to-llvm")
 def convert_to_llvm(root: Operation, options: CompileOptions) -> None:
     """Convert the whole module to the llvm dialect."""
-    Conversion({}, takes_functions=True).run(root, options)
+    LLVMRequest({}, takes_functions=True).run(root, options)
 
 
 @register_pass("test-lower-to-llvm")
@@ -128,7 +133,7 @@ def lower_to_llvm(
     root: Operation, options: CompileOptions, *, reassociate_fp_reductions: Reassociation = False
 ) -> None:
     """As `--convert-to-llvm`."""
-    Conversion({"reassociate_fp_reductions": reassociate_fp_reductions}, True).run(root, options)
+    LLVMRequest({"reassociate_fp_reductions": reassociate_fp_reductions}, True).run(root, options)
 
 
 @register_pass("convert-func-to-llvm")
@@ -141,7 +146,7 @@ def convert_functions(
 ) -> None:
     """As `--convert-to-llvm`."""
     arguments = {"use_bare_ptr_memref_call_conv": use_bare_ptr_memref_call_conv}
-    Conversion(arguments, takes_functions=True).run(root, options)
+    LLVMRequest(arguments, takes_functions=True).run(root, options)
 
 
 @register_pass("finalize-memref-to-llvm")
@@ -153,7 +158,7 @@ def convert_memrefs(
     index_bitwidth: IndexWidth = "0",
 ) -> None:
     """As `--convert-to-llvm`."""
-    Conversion({}).run(root, options)
+    LLVMRequest({}).run(root, options)
 
 
 @register_pass("convert-vector-to-llvm")
@@ -168,7 +173,7 @@ def convert_vectors(
     enable_arm_neon: Permission = False,
 ) -> None:
     """As `--convert-to-llvm`."""
-    Conversion({"reassociate_fp_reductions": reassociate_fp_reductions}).run(root, options)
+    LLVMRequest({"reassociate_fp_reductions": reassociate_fp_reductions}).run(root, options)
 
 
 @register_pass("convert-scf-to-openmp")
@@ -179,7 +184,7 @@ def convert_parallel_loops(
     num_threads: Annotated[int, "0 for every core"] = 0,
 ) -> None:
     """As `--convert-to-llvm`, with `--threads`."""
-    Conversion({"num_threads": num_threads}).run(root, options)
+    LLVMRequest({"num_threads": num_threads}).run(root, options)
 
 
 @register_pass("convert-math-to-llvm")
@@ -187,7 +192,7 @@ def convert_math(
     root: Operation, options: CompileOptions, *, approximate_log1p: Permission = True
 ) -> None:
     """As `--convert-to-llvm`."""
-    Conversion({}).run(root, options)
+    LLVMRequest({}).run(root, options)
 
 
 @register_pass("convert-math-to-funcs")
@@ -199,7 +204,7 @@ def convert_powers(
     min_width_of_fpowi_exponent: Annotated[int, "every width is converted"] = 1,
 ) -> None:
     """As `--convert-to-llvm`."""
-    Conversion({}).run(root, options)
+    LLVMRequest({}).run(root, options)
 
 
 @register_pass("convert-arith-to-llvm")
@@ -210,7 +215,7 @@ def convert_scalars(
     root: Operation, options: CompileOptions, *, index_bitwidth: IndexWidth = "0"
 ) -> None:
     """As `--convert-to-llvm`."""
-    Conversion({}).run(root, options)
+    LLVMRequest({}).run(root, options)
 
 
 @register_pass("convert-complex-to-libm")
@@ -220,7 +225,7 @@ def convert_scalars(
 @register_pass("llvm-legalize-for-export")
 def convert_the_rest(root: Operation, options: CompileOptions) -> None:
     """As `--convert-to-llvm`."""
-    Conversion({}).run(root, options)
+    LLVMRequest({}).run(root, options)
 
 
 @register_pass("llvm-request-c-wrappers")
@@ -229,6 +234,17 @@ def request_c_wrappers(root: Operation, options: CompileOptions) -> None:
     _refuse_if_converted(root, "--llvm-request-c-wrappers")
     for function in root.find(func.FuncOp):
         function.attributes["llvm.emit_c_interface"] = UNIT
+
+
+@register_pass("set-llvm-module-datalayout")
+def set_data_layout(
+    root: Operation,
+    options: CompileOptions,
+    *,
+    data_layout: Annotated[str, "as LLVM spells it"] = "",
+) -> None:
+    """Give the module the attribute `llvm.data_layout`, for mlir-translate."""
+    root.attributes["llvm.data_layout"] = StringAttr(data_layout)
 
 
 @register_pass("reconcile-unrealized-casts")

@@ -85,7 +85,7 @@ def raise_arithmetic(root: Operation, options: CompileOptions) -> None:
 
 def _raised(rewriter: Rewriter, op: Operation) -> Operation | None:
     name = op.name.removeprefix("llvm.")
-    if isinstance(op, llvm.ConstantOp | llvm.ZeroOp):
+    if isinstance(op, llvm.ConstantOp | llvm.ZeroOp | llvm.UndefOp):
         value = _number(op)
         return None if value is None else arith.ConstantOp(value)
     if isinstance(op, llvm.HasFastMath) and name == "intr.fmuladd":
@@ -109,7 +109,7 @@ def _attributes(op: Operation, cls: type[Operation]) -> dict[str, Attribute]:
     return {key: value for key, value in attributes.items() if key in cls.schema.inherent}
 
 
-def _number(op: llvm.ConstantOp | llvm.ZeroOp) -> TypedAttr | None:
+def _number(op: llvm.ConstantOp | llvm.ZeroOp | llvm.UndefOp) -> TypedAttr | None:
     type_, value = op.result.type, op.attributes.get("value")
     match value, type_:
         case None, _ if not isinstance(element_type(type_), llvm.LLVMType):

@@ -145,6 +145,8 @@ PASS_MODULES = {
     **dict.fromkeys(CONVERSIONS, "pyopt.driver.conversion"),
     "llvm-request-c-wrappers": "pyopt.driver.conversion",
     "reconcile-unrealized-casts": "pyopt.driver.conversion",
+    "set-llvm-module-datalayout": "pyopt.driver.conversion",
+    "ensure-debug-info-scope-on-llvm-func": "pyopt.lowering.llvm_debug_scopes",
     "raise-llvm-arithmetic": "pyopt.lowering.llvm_arithmetic",
     # GPU
     "convert-gpu-to-host": "pyopt.gpu.host.lowering",

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Mapping
 
 from pyopt.backend.importing.constants import ConstantPool
 from pyopt.backend.importing.instructions import Referents, read_instruction
-from pyopt.backend.importing.tokens import FLAGS, Term, Tokens
+from pyopt.backend.importing.tokens import FLAGS, TextValue, Tokens
 from pyopt.dialects import cf, llvm
 from pyopt.ir import Block, Builder, Location, Operation, Value
 
@@ -30,7 +30,7 @@ class BodyReader:
         self._scope = Referents(self._value_of, rename, functions)
         self._values: dict[str, Value] = {}
         self._blocks: dict[str, Block] = {}
-        self._passed: dict[tuple[Block, Block], dict[int, Term]] = {}
+        self._passed: dict[tuple[Block, Block], dict[int, TextValue]] = {}
 
     def read(
         self, parameters: Iterable[str], lines: Iterable[str], places: Mapping[str, Location]
@@ -39,7 +39,7 @@ class BodyReader:
         body = self._function.body
         block = entry = body.add(Block(self._function.prototype.inputs))
         self._values.update(zip(parameters, entry.arguments, strict=True))
-        phis: list[tuple[Block, int, Term, str]] = []
+        phis: list[tuple[Block, int, TextValue, str]] = []
         ends: list[tuple[Block, Tokens, Location]] = []
         for number, text in enumerate(lines):
             if not text.startswith(" "):
@@ -75,7 +75,7 @@ class BodyReader:
         for op in self._prologue.ops:
             entry.insert(op.detach(), first)
 
-    def _value_of(self, term: Term) -> Value:
+    def _value_of(self, term: TextValue) -> Value:
         if term.kind != "%":
             return self._constant(term)
         if term.text not in self._values:  # of a block further down

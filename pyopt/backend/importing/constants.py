@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
-from pyopt.backend.importing.tokens import Term, name_of
+from pyopt.backend.importing.tokens import TextValue, name_of
 from pyopt.dialects import llvm
 from pyopt.dialects.llvm.arithmetic import nested_shape
 from pyopt.ir import (
@@ -31,7 +31,7 @@ _PLACEHOLDERS = {"undef": llvm.UndefOp, "poison": llvm.PoisonOp}
 _LONGEST_STRING = 1024  # beyond which bytes are more likely data, and shorter in hexadecimal
 
 
-def as_attribute(term: Term) -> Attribute | None:
+def as_attribute(term: TextValue) -> Attribute | None:
     """If it is a number, a string, or a vector or array of numbers."""
     type_ = term.type
     if term.kind == "number":
@@ -61,8 +61,8 @@ def _scalar(type_: Type, raw: int) -> IntegerAttr | FloatAttr:
 
 def element_address(
     element: Type,
-    operands: Sequence[Term],
-    value_of: Callable[[Term], Value],
+    operands: Sequence[TextValue],
+    value_of: Callable[[TextValue], Value],
     flags: Sequence[str] = (),
 ) -> Operation:
     base, *indices = operands
@@ -92,14 +92,14 @@ class ConstantPool:
     def __init__(self, builder: Builder, rename: Callable[[str], str]) -> None:
         self._builder = builder
         self._rename = rename
-        self._values: dict[Term, Value] = {}
+        self._values: dict[TextValue, Value] = {}
 
-    def __call__(self, term: Term) -> Value:
+    def __call__(self, term: TextValue) -> Value:
         if term not in self._values:
             self._values[term] = self._make(term)
         return self._values[term]
 
-    def _make(self, term: Term) -> Value:
+    def _make(self, term: TextValue) -> Value:
         type_, insert = term.type, self._builder.value
         if (value := as_attribute(term)) is not None:
             return insert(llvm.ConstantOp(value=value, result=type_))
@@ -115,15 +115,15 @@ class ConstantPool:
             return insert(OP_CLASSES[f"llvm.{term.kind}"].create(map(self, term.members), [type_]))
         return insert(_PLACEHOLDERS.get(term.kind, llvm.ZeroOp)(result=type_))
 
-    def _aggregate(self, term: Term) -> Value:
+    def _aggregate(self, term: TextValue) -> Value:
         type_, members = term.type, term.members
-        whole = self(Term(type_, "undef"))
+        whole = self(TextValue(type_, "undef"))
         if isinstance(type_, VectorType):
             members *= type_.num_elements // len(members)  # a splat has one
         for position, member in enumerate(map(self, members)):
             op: Operation
             if isinstance(type_, VectorType):
-                lane = self(Term(I32, "number", number=position))
+                lane = self(TextValue(I32, "number", number=position))
                 op = llvm.InsertElementOp.create([whole, member, lane], [type_])
             else:
                 op = llvm.InsertValueOp(

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 from pyopt.backend.importing.constants import as_attribute, element_address
-from pyopt.backend.importing.tokens import FLAGS, Term, Tokens, name_of
+from pyopt.backend.importing.tokens import FLAGS, TextValue, Tokens, name_of
 from pyopt.dialects import llvm
 from pyopt.dialects.llvm.attributes import CALLING_CONVENTION, ORDERING
 from pyopt.ir import (
@@ -34,7 +34,7 @@ _HINTS = ("llvm.assume", "llvm.experimental.noalias.scope.decl", "llvm.lifetime.
 class Referents(NamedTuple):
     """What an instruction may refer to."""
 
-    value_of: Callable[[Term], Value]
+    value_of: Callable[[TextValue], Value]
     rename: Callable[[str], str]
     functions: Mapping[str, llvm.FuncOp]  # by their names in the text
 
@@ -75,7 +75,7 @@ def _reads(opcodes: str) -> Callable[[Read], Read]:
     return register
 
 
-def _operands(line: Tokens) -> list[Term]:
+def _operands(line: Tokens) -> list[TextValue]:
     terms = [line.typed()]
     while line.peek() == "," and line.peek(1) != "align" and not line.peek(1).isdigit():
         line.take()
@@ -144,7 +144,9 @@ def _member(scope: Referents, line: Tokens, opcode: str, _: list[str]) -> Operat
 def _alloca(scope: Referents, line: Tokens, opcode: str, _: list[str]) -> Operation:
     type_ = line.type()
     line.expect(",")
-    count = scope.value_of(line.typed() if line.starts_type() else Term(I32, "number", number=1))
+    count = scope.value_of(
+        line.typed() if line.starts_type() else TextValue(I32, "number", number=1)
+    )
     return llvm.AllocaOp(count=count, elem_type=type_, alignment=line.alignment(), result=llvm.PTR)
 
 
@@ -219,8 +221,8 @@ def results_of(type_: Type) -> tuple[Type, ...]:
     return () if type_ is llvm.VoidType() else (type_,)
 
 
-def _arguments(line: Tokens) -> tuple[list[Term], Sequence[DictAttr] | None]:
-    def argument() -> tuple[Term, DictAttr]:
+def _arguments(line: Tokens) -> tuple[list[TextValue], Sequence[DictAttr] | None]:
+    def argument() -> tuple[TextValue, DictAttr]:
         type_, traits = line.type(), line.traits(line.ends_traits)
         return line.term(type_), traits
 
@@ -258,7 +260,7 @@ def _call(scope: Referents, line: Tokens, opcode: str, _: list[str]) -> Operatio
 
 
 def _own_intrinsic(
-    name: str, terms: Sequence[Term], inputs: Sequence[Value], results: Sequence[Type]
+    name: str, terms: Sequence[TextValue], inputs: Sequence[Value], results: Sequence[Type]
 ) -> Operation | None:
     """The op that the dialect has for it, if that can say all that the call does."""
     cls = OP_CLASSES.get(_TYPE_SUFFIXES.sub("", name).replace("llvm.", "llvm.intr.", 1))

@@ -9,7 +9,7 @@ from typing import Any
 from pyopt.backend.importing.bodies import BodyReader
 from pyopt.backend.importing.constants import ConstantPool, as_attribute
 from pyopt.backend.importing.instructions import convention_of, results_of, stated
-from pyopt.backend.importing.tokens import Term, Tokens, name_of
+from pyopt.backend.importing.tokens import TextValue, Tokens, name_of
 from pyopt.dialects import llvm
 from pyopt.dialects.llvm.attributes import LINKAGE, ZeroAttr
 from pyopt.ir import (
@@ -102,7 +102,7 @@ class ModuleReader:
         fields |= _fields(line)
         kind, type_ = line.take(), line.type()
         symbol: llvm.LinkedSymbol
-        value: Term | None
+        value: TextValue | None
         if kind == "alias":
             line.expect(",")
             symbol = llvm.AliasOp(alias_type=type_, **fields)
@@ -121,7 +121,7 @@ class ModuleReader:
             builder.insert(llvm.ReturnOp(value=ConstantPool(builder, self._rename)(value)))
         return symbol
 
-    def _hooks(self, name: str, table: Term) -> Operation:
+    def _hooks(self, name: str, table: TextValue) -> Operation:
         rows = [row.members for row in table.members]
         op = _HOOKS[name](
             functions=[self._rename(name_of(row[1].text)) for row in rows],

@@ -46,14 +46,14 @@ FLAGS = {
 }
 
 
-class Term(NamedTuple):
+class TextValue(NamedTuple):
     """An operand. `kind` is its sigil, `number`, `bytes`, `members`, a word or an opcode."""
 
     type: Type
     kind: str
     text: str = ""
     number: int = 0  # or a float's bits
-    members: tuple[Term, ...] = ()
+    members: tuple[TextValue, ...] = ()
     element: Type | None = None  # that a `getelementptr` steps over
 
 
@@ -163,10 +163,10 @@ class Tokens:
         token = self.peek()
         return not token[0].isalpha() or token[-1] == '"' or token in _VALUE_WORDS
 
-    def typed(self) -> Term:
+    def typed(self) -> TextValue:
         return self.term(self.type())
 
-    def term(self, type_: Type) -> Term:
+    def term(self, type_: Type) -> TextValue:
         if self.peek() in _CLOSERS:
             is_packed = (
                 self.peek(1) == "{" and isinstance(type_, llvm.StructType) and type_.is_packed
@@ -174,23 +174,23 @@ class Tokens:
             self._at += is_packed
             members = self.bracketed(self.typed)
             self._at += is_packed
-            return Term(type_, "members", members=tuple(members))
+            return TextValue(type_, "members", members=tuple(members))
         token = self.take()
         if token[0] in "%@":
-            return Term(type_, token[0], token)
+            return TextValue(type_, token[0], token)
         if token in _PLAIN_VALUES:
-            return Term(type_, token)
+            return TextValue(type_, token)
         if token[-1] == '"':
-            return Term(type_, "bytes", unquote(token[1:]))
+            return TextValue(type_, "bytes", unquote(token[1:]))
         if token == "splat":
-            return Term(type_, "members", members=tuple(self.bracketed(self.typed)))
+            return TextValue(type_, "members", members=tuple(self.bracketed(self.typed)))
         if token in _EXPRESSIONS:
             return self._expression(type_, token)
         if isinstance(type_, FloatType):
-            return Term(type_, "number", number=_bits(type_, token))
-        return Term(type_, "number", number=int({"true": "1", "false": "0"}.get(token, token)))
+            return TextValue(type_, "number", number=_bits(type_, token))
+        return TextValue(type_, "number", number=int({"true": "1", "false": "0"}.get(token, token)))
 
-    def _expression(self, type_: Type, opcode: str) -> Term:
+    def _expression(self, type_: Type, opcode: str) -> TextValue:
         self.words(FLAGS)
         self.expect("(")
         element = self.type() if opcode == "getelementptr" else None
@@ -201,7 +201,7 @@ class Tokens:
             else:
                 self.accept(",")
                 operands.append(self.typed())
-        return Term(type_, opcode, members=tuple(operands), element=element)
+        return TextValue(type_, opcode, members=tuple(operands), element=element)
 
 
 def _bits(type_: FloatType, token: str) -> int:

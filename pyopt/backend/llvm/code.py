@@ -115,6 +115,20 @@ class Code:
         type_ = value.shaped(element)
         return value if type_ == value.type else self.value(type_, f"{opcode} {value} to {type_}")
 
+    def bitcast(self, value: Val, type_: str) -> Val:
+        """The same bits as another type, with any number of lanes."""
+        result = Val(type_, "")
+        old, new = value.lanes, result.lanes
+        is_regrouped = old and new and old != new
+        if not is_regrouped or value.width.bit_count() == result.width.bit_count() == 1:
+            return (
+                value if value.type == type_ else self.value(type_, f"bitcast {value} to {type_}")
+            )
+        # LLVM aborts on a cast between lanes of odd widths, or gives wrong bits.
+        slot = self.stack_slot(value.type)
+        self.emit(f"store volatile {value}, {slot}, align 1")
+        return self.value(type_, f"load volatile {type_}, {slot}, align 1")
+
     def resize(self, value: Val, element: str, signed: bool = True) -> Val:
         extend = "sext" if signed else "zext"
         return self.cast("trunc" if value.width > int(element[1:]) else extend, value, element)

@@ -39,7 +39,7 @@ class Val(NamedTuple):
     def width(self) -> int:
         """The bits of one integer or float element."""
         element = self.element
-        return {"float": 32, "double": 64}.get(element) or int(element[1:])
+        return {"half": 16, "float": 32, "double": 64}.get(element) or int(element[1:])
 
     @property
     def number(self) -> int | None:

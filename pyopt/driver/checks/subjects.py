@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple, cast
 
+from pyopt.autodiff.passes import without_llvm
 from pyopt.dialects import enzyme
 from pyopt.dialects.builtin import ModuleOp
 from pyopt.dialects.func import FuncOp
@@ -24,6 +25,7 @@ class CheckCase(NamedTuple):
 
 def cases_of(job: Job, module: ModuleOp) -> Iterator[CheckCase]:
     """What the module or `--enzyme-wrap` differentiates; if nothing, every public function."""
+    without_llvm(module, job.options)
     functions = defined_functions(module)
     subjects = [
         _subject(functions[op.fn], op.activity, op.ret_activity, op.strong_zero)
@@ -40,7 +42,8 @@ def cases_of(job: Job, module: ModuleOp) -> Iterator[CheckCase]:
             run_pipeline(before, job.pipeline[:place], job.options)
             step.run(before.clone(), job.options)  # which reports options that do not fit
             given = cast("dict[str, Sequence[str]]", step.arguments)
-            if function := defined_functions(before).get(str(given["infn"])):
+            (name,) = without_llvm(before, job.options, str(given["infn"]))
+            if function := defined_functions(before).get(name):
                 subject = _subject(function, given.get("arg_types"), given.get("ret_types"))
                 yield CheckCase(subject, before, _without_wraps(job.pipeline[place:]))
 

@@ -66,6 +66,8 @@ class CTypes:
                 return self.struct("pyopt_unranked_memref", ["int64_t rank", "void *descriptor"])
             case FunctionType():
                 return self._define("pyopt_function", "typedef void (*pyopt_function)(void);")
+            case _ if type_.is_scalar:  # !llvm.ptr
+                return "void *"
             case FloatType():
                 return _FLOATS[type_.name]
             case ComplexType() if type_ in _COMPLEX:

@@ -31,18 +31,14 @@ def passed_type(type_: Type) -> str:
     return field_types("mlir", type_)[0] if is_half(element_type(type_)) else register_type(type_)
 
 
-def _as(t: Translator, value: Val, type_: str) -> Val:
-    return value if value.type == type_ else t.value(type_, f"bitcast {value} to {type_}")
-
-
 def sent(t: Translator, value: Value, is_computed_with: bool = False) -> Val:
     if is_computed_with and element_type(value.type) is BF16:
         raise UnsupportedError("has no native form for bf16")
-    return _as(t, t[value], passed_type(value.type))
+    return t.bitcast(t[value], passed_type(value.type))
 
 
 def received(t: Translator, value: Value, arrived: Val) -> Val:
-    return _as(t, arrived, register_type(value.type))
+    return t.bitcast(arrived, register_type(value.type))
 
 
 def result_type(results: Sequence[Type]) -> str:

@@ -46,10 +46,13 @@ def _compare_pointers(t: Translator, op: llvm.CompareInstruction) -> Val:
     return t.compare(op.predicate, t[op.lhs], t[op.rhs])
 
 
-@translates(
-    *(OP_CLASSES[f"llvm.{n}"] for n in ("bitcast", "ptrtoint", "inttoptr", "addrspacecast"))
-)
-def _reinterpret(t: Translator, op: llvm.CastInstruction) -> Val:
+@translates(OP_CLASSES["llvm.bitcast"])
+def _bitcast(t: Translator, op: llvm.CastInstruction) -> Val:
+    return t.bitcast(t[op.source], register_type(op.result.type))
+
+
+@translates(*(OP_CLASSES[f"llvm.{name}"] for name in ("ptrtoint", "inttoptr", "addrspacecast")))
+def _cast_pointer(t: Translator, op: llvm.CastInstruction) -> Val:
     return _result(t, op, f"{op.opcode} {t[op.source]} to {register_type(op.result.type)}")
 
 

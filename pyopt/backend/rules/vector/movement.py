@@ -70,7 +70,7 @@ def _linear(shape: Sequence[int], position: Sequence[int]) -> int:
 @translates(vector.BitCastOp)
 def _bitcast(t: Translator, op: vector.BitCastOp) -> Parts:
     row_type = part_types(op.result.type)[0]
-    return [t.value(row_type, f"bitcast {row} to {row_type}") for row in t.values[op.source]]
+    return [t.bitcast(row, row_type) for row in t.values[op.source]]
 
 
 @translates(vector.ShuffleOp)
