@@ -30,7 +30,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--seed", type=int, default=0)
     add("--check", action="store_true", help="only check results, at the small size")
     add("--json", type=Path, metavar="FILE", help="also write all results here")
-    add("--publish", action="store_true", help="update docs/benchmarks.md and its chart")
+    add("--publish", action="store_true", help="update docs/benchmarks.md and the README")
     add(
         "--also",
         nargs="+",

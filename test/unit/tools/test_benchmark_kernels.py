@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from benchmarks.suite.callers import InPlace
 from benchmarks.suite.problems import Kernel, kernel_names
-from benchmarks.suite.tables import markdown
+from benchmarks.suite.tables import headline, markdown
 
 import pyopt
 
@@ -44,7 +44,11 @@ def test_the_table_shows_losses_and_leaves_wrong_peers_out_of_the_score():
         "won": {"pyopt": timed(1), "jax": timed(8), "enzyme": {"status": "wrong"}},
         "lost": {"pyopt": timed(4), "jax": timed(4), "enzyme": timed(2)},
     }
-    table = markdown({"cpu": "", "versions": {}, "threads": 1, "gradient": rows, "forward": {}})
+    run = {"cpu": "", "versions": {}, "threads": 1, "gradient": rows, "forward": {}}
+    table = markdown(run)
+    assert "2.00x the best peer on each (geometric means). pyopt loses on `lost` (0.50x)." in (
+        headline(run)
+    )
     assert "| won | 1.00 | 8.00x | wrong | **8.00x** | 1 / 8 | 1.0 |" in table
     assert "| lost | 4.00 | 1.00x | 0.50x | **0.50x** | 4 / 2 | 1.0 |" in table
     assert "| geometric mean |  | 2.83x | 0.50x | **2.00x** |" in table

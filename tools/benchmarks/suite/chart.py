@@ -8,12 +8,12 @@ import matplotlib
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator
 
-from .tables import PEERS, Run, mean_speedup, speedup
+from .tables import ENZYMES, PEERS, Run, mean_speedup, speedup
 
 # A label, a color, and the contenders of which the fastest counts.
 _SERIES = [
     ("over JAX", "#2f6fba", ["jax"]),
-    ("over Enzyme", "#e08a1e", ["enzyme", "mlir", "polly"]),
+    ("over Enzyme", "#e08a1e", ENZYMES),
 ]
 _BAR_HEIGHT = 0.38
 _STYLE = {"svg.fonttype": "none", "svg.hashsalt": "pyopt", "font.size": 10}

@@ -6,17 +6,19 @@ import json
 import re
 import subprocess
 import sys
+import textwrap
+from pathlib import Path
 
 from .chart import draw
 from .commands import BENCHMARKS
-from .tables import Run, markdown
+from .tables import Run, headline, markdown
 
 _DOCS = BENCHMARKS.parents[1] / "docs"
 _RECORD = _DOCS / "benchmarks.json"
 
 
 def publish(run: Run) -> None:
-    """Records `run` in the place of any with as many threads, and redoes the tables and chart."""
+    """Records `run` in the place of any with as many threads, and redoes all that shows it."""
     recorded = json.loads(_RECORD.read_text()) if _RECORD.exists() else []
     by_threads = {each["threads"]: each for each in [*recorded, run]}
     runs = [by_threads[threads] for threads in sorted(by_threads)]
@@ -24,6 +26,7 @@ def publish(run: Run) -> None:
     draw(runs[0], _DOCS / "gradients.svg")
     picture = "![The speedup of each gradient over JAX and over Enzyme](gradients.svg)"
     _fill("kernels", "\n\n".join([picture, *map(markdown, runs)]))
+    _fill("headline", textwrap.fill(headline(runs[0]), 100), _DOCS.parent / "README.md")
 
 
 def publish_script(name: str, *flags: str) -> None:
@@ -34,8 +37,7 @@ def publish_script(name: str, *flags: str) -> None:
     _fill(name, text if text.startswith("|") else f"```text\n{text}\n```")
 
 
-def _fill(section: str, text: str) -> None:
-    page = _DOCS / "benchmarks.md"
+def _fill(section: str, text: str, page: Path = _DOCS / "benchmarks.md") -> None:
     start, end = f"<!-- {section} -->\n", f"<!-- end of {section} -->"
     filled = re.sub(f"(?s){start}.*?{end}", lambda _: f"{start}\n{text}\n\n{end}", page.read_text())
     page.write_text(filled)

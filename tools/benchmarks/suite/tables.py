@@ -9,6 +9,7 @@ from typing import Any
 from .contest import CONTENDERS, Result
 
 PEERS = [name for name in CONTENDERS if name != "pyopt"]
+ENZYMES = ["enzyme", "mlir", "polly"]
 
 Row = dict[str, Result]  # by contender
 Run = dict[str, Any]  # its settings, and under "gradient" and "forward" a row for each kernel
@@ -27,10 +28,40 @@ def mean_speedup(rows: Iterable[Row], peers: Collection[str]) -> float | None:
 
 def markdown(run: Run) -> str:
     versions = "".join(f", {name} {version}" for name, version in run["versions"].items())
-    cores = "one core" if run["threads"] == 1 else f"{run['threads']} cores"
-    parts = [f"### On {cores}", f"{run['cpu']}{versions}."]
+    parts = [f"### On {_cores(run)}", f"{run['cpu']}{versions}."]
     parts += (_table(kind, run[kind]) for kind in ("gradient", "forward") if run[kind])
     return "\n\n".join(parts)
+
+
+def headline(run: Run) -> str:
+    """The figures over all kernels, with every loss by name."""
+    gradients, forward = run["gradient"], run["forward"]
+    over_jax, over_enzyme, over_best, forward_over_best = (
+        _cell(mean_speedup(rows.values(), peers), "{:.2f}x")
+        for rows, peers in (
+            (gradients, ["jax"]),
+            (gradients, ENZYMES),
+            (gradients, PEERS),
+            (forward, PEERS),
+        )
+    )
+    return (
+        f"On {_cores(run)}, the gradients of {len(gradients)} kernels written as plain loops run at"
+        f" **{over_jax} the speed of JAX's** and **{over_enzyme} that of Enzyme's**, and at"
+        f" {over_best} the best peer on each (geometric means). {_losses(gradients)}"
+        f" {len(forward)} forward kernels run at {forward_over_best} the best of JAX, OpenBLAS and"
+        f" clang. {_losses(forward)}"
+    )
+
+
+def _losses(rows: dict[str, Row]) -> str:
+    ratios = sorted((speedup(row, PEERS) or 0, name) for name, row in rows.items())
+    lost = [f"`{name}` ({_cell(x or None, '{:.2f}x')})" for x, name in ratios if x < 1]
+    return f"pyopt loses on {', '.join(lost)}." if lost else "pyopt loses on none."
+
+
+def _cores(run: Run) -> str:
+    return "one core" if run["threads"] == 1 else f"{run['threads']} cores"
 
 
 def _table(kind: str, rows: dict[str, Row]) -> str:
