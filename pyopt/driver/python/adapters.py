@@ -15,7 +15,7 @@ from pyopt.driver.python.templates import entry_of
 from pyopt.driver.python.values import plain
 from pyopt.driver.python.wrappers import Wrapper
 from pyopt.frontend.interface import Translation
-from pyopt.ir import MemRefType, Symbols, Type, Value
+from pyopt.ir import MemRefType, StringAttr, Symbols, Type, Value
 from pyopt.passes.options import CompileOptions
 
 
@@ -90,7 +90,8 @@ def require_apart(
             x, y = (arguments[position] for position in pair)
             is_shared = Scalar(b, share_memory(b, extent_of(b, x), extent_of(b, y), helpers))
             message = f"arguments '{x.name}' and '{y.name}' overlap, and one is written"
-            b.insert(cf.AssertOp((~is_shared).value, message))
+            test = b.insert(cf.AssertOp((~is_shared).value, message))
+            test.attributes[cf.RAISES] = StringAttr("ValueError")
 
 
 def _fresh_results(function: func.FuncOp) -> list[int]:

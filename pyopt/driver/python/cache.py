@@ -12,7 +12,7 @@ import pickle
 import sys
 import tempfile
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from importlib.util import find_spec
@@ -36,35 +36,25 @@ def key_of(module: Operation, options: CompileOptions) -> bytes:
     """The locations count too, since the code has them in its messages."""
     text = print_op(module, PrintOptions(generic=True))
     places = [str(op.loc) for op in module.walk()]
-    plugins = {type(op).__module__.partition(".")[0] for op in module.walk()}
-    compiler = [_fingerprint(name) for name in sorted({"pyopt", *plugins})]
-    facts = text, places, options, target_of(options), compiler, _libraries()
+    facts = text, places, options, target_of(options), _compiler()
     return hashlib.sha256(ascii(facts).encode()).digest()
 
 
-@cache
-def _fingerprint(package: str) -> list[tuple[str, int, int]]:
-    origin = Path(sys.modules[package].__file__ or "")
-    files = _sources(str(origin.parent)) if origin.name == "__init__.py" else [str(origin)]
-    return [_stamp(path) for path in sorted(files)]
-
-
-def _sources(directory: str) -> Iterator[str]:
-    for parent, folders, files in os.walk(directory):
-        folders[:] = [folder for folder in folders if folder != "__pycache__"]
-        yield from (os.path.join(parent, file) for file in files)
-
-
-def _stamp(path: str) -> tuple[str, int, int]:
-    status = os.stat(path)
-    return path, status.st_size, status.st_mtime_ns
+def is_cacheable(module: Operation) -> bool:
+    """Nothing tells when the code of a plug-in has changed."""
+    return all(type(op).__module__.startswith("pyopt.") for op in module.walk())
 
 
 @cache
-def _libraries() -> list[object]:
-    """Without importing them."""
+def _compiler() -> list[object]:
+    """What changes with any file of pyopt, or with a release of the libraries that make code."""
     specs = map(find_spec, ("llvmlite", "islpy"))
-    return [sys.version, *(_stamp(spec.origin) for spec in specs if spec and spec.origin)]
+    paths = [spec.origin for spec in specs if spec and spec.origin]
+    for parent, folders, files in os.walk(Path(__file__).parents[2]):
+        folders[:] = [folder for folder in folders if folder != "__pycache__"]
+        paths += (os.path.join(parent, file) for file in files)
+    statuses = {path: os.stat(path) for path in sorted(paths)}
+    return [sys.version, *((path, s.st_size, s.st_mtime_ns) for path, s in statuses.items())]
 
 
 def recall(key: bytes, make: Callable[[], T]) -> T:

@@ -60,5 +60,6 @@ def load(translation: Translation, options: CompileOptions, is_cached: bool) -> 
         lower(module, options)
         return compile_entries(module, options, [translation.entry])
 
-    compiled = cache.recall(cache.key_of(module, options), compile_) if is_cached else compile_()
-    return compiled.loaded(shared)
+    if is_cached and cache.is_cacheable(module):
+        return cache.recall(cache.key_of(module, options), compile_).loaded(shared)
+    return compile_().loaded(shared)

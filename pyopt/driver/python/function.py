@@ -13,7 +13,7 @@ import numpy as np
 from pyopt.driver.python.compilation import load
 from pyopt.driver.python.errors import BoundsError
 from pyopt.driver.python.parameters import Choice, blaming
-from pyopt.driver.python.templates import Template, leaf_values
+from pyopt.driver.python.templates import Template, flattened
 from pyopt.driver.python.variants import Variant
 from pyopt.frontend.interface import ArrayType, CallType, NumberType, Translation, leaves
 
@@ -35,7 +35,7 @@ class Function:
     """
 
     def __init__(self, template: Template, variants: Mapping[CallType, Variant] = {}) -> None:
-        self.name = template.name
+        self.name = self.__name__ = template.name
         self._template = template
         self._variants = dict(variants)
         self._compiling = threading.RLock()
@@ -59,16 +59,13 @@ class Function:
             raise
 
     def _dispatch(self, values: Sequence[Any]) -> Any:
-        for attempt in self._attempts:
-            if (result := attempt(*values)) is not NotImplemented:
+        for known, variant in self._variants.items():
+            flat = None if known.may_overlap else flattened(known.arguments, values)
+            if flat is not None and (result := variant.attempt(*flat)) is not NotImplemented:
                 return result
         call = self._call_type(values)
-        flat = [
-            leaf for pair in zip(call.arguments, values, strict=True) for leaf in leaf_values(*pair)
-        ]
-        variant = self._variant(call)
-        if (result := variant.attempt(*flat)) is not NotImplemented:
-            return result
+        flat, variant = flattened(call.arguments, values), self._variant(call)
+        assert flat is not None
         normal = variant.normalized(flat)
         if (overlap := variant.overlap(normal)) is not None:
             if not self._template.allows_overlap:
@@ -143,8 +140,9 @@ class Function:
         from pyopt.driver.python.derivatives import DerivedTemplate
 
         if (key := repr((kind, wrt, checkpoint))) not in self._derivatives:
-            template = DerivedTemplate(self._template, kind, wrt, checkpoint)
-            self._derivatives.setdefault(key, Function(template))
+            derivative = _Derivative(DerivedTemplate(self._template, kind, wrt, checkpoint))
+            derivative.recipe = self, kind, wrt, checkpoint
+            self._derivatives.setdefault(key, derivative)
         return self._derivatives[key]
 
     def lower(self, /, *arguments: Any, **named: Any) -> Lowered:
@@ -164,13 +162,21 @@ class Function:
         from pyopt.driver.python.adapters import adapted
         from pyopt.driver.python.derivatives import map_leaves
 
-        translation = self._template.translate(call)
+        # A derivative writes no argument, so its caller sees no harm where they overlap.
+        translation = self._template.translate(call._replace(may_overlap=True))
         if self._template.is_exact:
             return translation
         result = map_leaves(translation.result, _as_in_jitted_code)
         inputs = [leaf.ir for leaf in leaves(*call.arguments)]
         results = [leaf.ir for leaf in leaves(result)]
         return adapted(replace(translation, result=result), inputs, results)
+
+
+class _Derivative(Function):
+    recipe: tuple[Function, Kind, Choice, int]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Function._derived, self.recipe
 
 
 def _as_in_jitted_code(leaf: NumberType | ArrayType) -> NumberType | ArrayType:

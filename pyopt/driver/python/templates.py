@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import inspect
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from keyword import iskeyword
 from typing import Any
@@ -71,8 +71,12 @@ def type_of_argument(value: Any) -> ValueType:
         raise TypeError(f"a {type(value).__name__} has rules of its own; pass np.asarray() of it")
     if isinstance(value, tuple | list):
         return TupleType(tuple(map(type_of_argument, value)), type(value))
-    if isinstance(value, dict) and all(isinstance(key, str) for key in value):
+    if type(value) is dict and all(isinstance(key, str) for key in value):
         return TupleType(tuple(map(type_of_argument, value.values())), dict, tuple(value))
+    if isinstance(value, dict):
+        raise TypeError(
+            f"expected a plain dict with strings as keys, not this {type(value).__name__}"
+        )
     return type_of(as_array(value) if hasattr(value, "__dlpack_device__") else value)
 
 
@@ -94,13 +98,29 @@ def entry_of(translation: Translation) -> FuncOp:
     return entry
 
 
-def leaf_values(type_: ValueType, value: Any) -> Iterator[Any]:
-    if isinstance(type_, TupleType):
-        items = value.values() if isinstance(value, dict) else value
-        for item_type, item in zip(type_.items, items, strict=True):
-            yield from leaf_values(item_type, item)
-    elif not isinstance(type_, StaticType):
-        yield value
+def flattened(types: Sequence[ValueType], values: Collection[Any]) -> list[Any] | None:
+    """The leaves of `values`, unless what holds them is not as `types` say."""
+    if len(types) != len(values):
+        return None
+    flat = []
+    for type_, value in zip(types, values, strict=True):
+        if isinstance(type_, TupleType):
+            container, is_dict = type(value), type_.container is dict
+            if container is not type_.container:
+                return None
+            parts = flattened(type_.items, value.values() if is_dict else value)
+            if parts is None or (is_dict and tuple(value) != type_.keys):
+                return None
+            flat += parts
+        elif not isinstance(type_, StaticType):
+            flat.append(value)
+        elif value is not type_.value and not _is_equal_static(value, type_):
+            return None
+    return flat
+
+
+def _is_equal_static(value: Any, type_: StaticType) -> bool:
+    return type(value) is type(type_.value) and bool(value == type_.value)
 
 
 def leaf_names(names: Sequence[str], call: CallType, translation: Translation) -> list[str]:

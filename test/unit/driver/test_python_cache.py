@@ -48,7 +48,7 @@ def test_whatever_changes_the_code_changes_the_key(folder, monkeypatch):
     check(3, opt_level=1, cache=False)
     monkeypatch.setitem(globals(), "FACTOR", 2.0000000000000004)
     check(4)
-    monkeypatch.setattr(cache, "_libraries", lambda: ["another LLVM"])
+    monkeypatch.setattr(cache, "_compiler", lambda: ["another LLVM"])
     check(5)
 
 

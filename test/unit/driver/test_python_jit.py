@@ -119,6 +119,15 @@ def test_a_change_of_what_it_reads_is_seen(monkeypatch):
     check(3, 12)
 
 
+def test_a_reloaded_function_is_not_stale():
+    function = quick(lambda x, k=2.0: k * x)
+    assert function(1.0) == function.grad()(1.0) == 2
+    function.python_function.__defaults__ = (3.0,)
+    assert function(1.0) == function.grad()(1.0) == 3
+    function.python_function.__code__ = (lambda x, k: k * k * x).__code__
+    assert function(1.0) == function.grad()(1.0) == 9
+
+
 class Line(NamedTuple):
     slope: float
     offsets: np.ndarray
@@ -159,6 +168,29 @@ def test_a_derivative_inside_a_function_that_is_differentiated():
     assert after_a_step(0.1, x) == pytest.approx(np.sum(x - 0.4 * x**3))
     by_rate, by_x = after_a_step.grad([0, 1])(0.1, x)
     assert_allclose([by_rate, *by_x], [-4 * np.sum(x**3), *(1 - 1.2 * x**2)])
+
+
+@quick
+def overwrite(a, b):
+    a[0] = 2 * b[1]
+    return a[0] * b[0]
+
+
+def test_a_derivative_refuses_overlap_with_what_is_written_wherever_it_is_called():
+    by_b, x = overwrite.grad("b"), np.arange(1.0, 7)
+    for function in (by_b, quick(lambda a, b: by_b(a, b))):
+        assert list(function(x.copy(), x)) == [4, 2, 0, 0, 0, 0]
+        with pytest.raises(ValueError, match="'a' and 'b' overlap"):
+            function(x, x)
+
+
+def test_what_is_compiled_in_tells_variants_apart():
+    function = quick(
+        lambda parts, how: parts["a"] - parts["b"] if how == "less" else how(parts["a"])
+    )
+    assert function({"a": 4.0, "b": 1.0}, "less") == 3
+    assert function({"b": 4.0, "a": 1.0}, "less") == -3
+    assert [function({"a": 4.0, "b": 1.0}, how) for how in (math.sqrt, abs)] == [2, 4]
 
 
 COUNTER = """
@@ -241,4 +273,5 @@ def test_an_object_and_a_header_for_c(tmp_path):
 def test_it_is_pickled_by_name(monkeypatch):
     monkeypatch.setitem(sys.modules, __name__, type(sys)(__name__))
     sys.modules[__name__].shifted = shifted
-    assert pickle.loads(pickle.dumps(shifted)) is shifted
+    for function in (shifted, shifted.hvp()):
+        assert pickle.loads(pickle.dumps(function)) is function
