@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import NamedTuple, Protocol
 
 from pyopt.autodiff.analysis.activity import Activity
@@ -58,6 +59,18 @@ class AugmentedCall(NamedTuple):
     attributes: Mapping[str, Attribute]
     arguments: Sequence[Value]
     results: Sequence[Value]
+
+    @contextmanager
+    def as_it_was(self) -> Iterator[None]:
+        """For an analysis of the primal code."""
+        call = self.call
+        arguments, attributes, results = call.arguments, call.attributes, call.results
+        call.arguments, call.attributes = self.arguments, dict(self.attributes)
+        call.results = results[: len(self.results)]
+        try:
+            yield
+        finally:
+            call.arguments, call.attributes, call.results = arguments, attributes, results
 
     def take_back(self) -> None:
         call = self.call

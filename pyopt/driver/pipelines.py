@@ -70,6 +70,12 @@ def _may_plan_memory(ops: Sequence[Operation], options: CompileOptions) -> bool:
     return sum(op.name == "memref.dealloc" for op in ops) > 1
 
 
+def _may_have_guards(ops: Sequence[Operation], options: CompileOptions) -> bool:
+    return options.fast_math and any(
+        isinstance(op, arith.CmpFOp) and op.predicate == "uno" for op in ops
+    )
+
+
 class Stage(NamedTuple):
     """Passes that run from an optimization level up, if the program has anything for them."""
 
@@ -99,6 +105,7 @@ STAGES = (
     ),
     Stage("inline{only-profitable},symbol-dce", 1),
     Stage("assert-in-bounds", native=True, applies=lambda _, options: options.asserts_in_bounds),
+    Stage("shorten-guards", native=True, applies=_may_have_guards),
     Stage(_SIMPLIFY, 1),
     Stage("lower-plugin-loops", 2, native=True, applies=_has_plugin_loops),
     # Tensors

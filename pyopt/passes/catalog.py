@@ -132,6 +132,7 @@ PASS_MODULES = {
     "lower-affine-atomic-rmw": "pyopt.autodiff.batching",
     "drop-inactive-marks": "pyopt.passes.inactivity",
     "drop-checkpoint-requests": "pyopt.passes.pins",
+    "shorten-guards": "pyopt.autodiff.cleanup.guards",
     "remove-unnecessary-enzyme-ops": "pyopt.autodiff.cleanup.enzyme_passes",
     "enzyme-simplify-math": "pyopt.autodiff.cleanup.enzyme_passes",
     "convert-enzyme-to-memref": "pyopt.autodiff.cleanup.enzyme_passes",

@@ -8,7 +8,7 @@ from itertools import permutations
 from math import prod
 
 from pyopt.analysis.index import Index, index_of, is_natural, sizes_of
-from pyopt.analysis.memory.aliasing import is_memref, underlying, viewed_value
+from pyopt.analysis.memory.aliasing import Origin, is_memref, origin_of, underlying, viewed_value
 from pyopt.analysis.memory.spans import spans_meet
 from pyopt.autodiff.analysis.activity import Activity
 from pyopt.autodiff.analysis.callees import Callees
@@ -180,8 +180,13 @@ def _is_integer(node: Node) -> bool:
 
 
 def _may_be_integer_view(view: Value) -> bool:
-    """Indices that go to a call beside a table of bytes are in its class, but in no bytes."""
-    return _is_integer(view) and (element_type(view.type) is not INDEX or bool(_carved_by(view)))
+    """A buffer that goes to a call beside a table of bytes is in its class, but in no bytes.
+
+    If an argument is a view of bytes, the caller is refused.
+    """
+    if (carver := _carved_by(view)) is not None:
+        return _is_integer(view) and ON_STACK not in carver.attributes
+    return _is_integer(view) and (is_bytes(view) or origin_of(underlying(view)) is Origin.UNKNOWN)
 
 
 def _is_byte_buffer(node: Node) -> bool:

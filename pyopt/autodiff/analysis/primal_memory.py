@@ -17,6 +17,7 @@ from pyopt.dialects.enzyme.checkpointing import CHECKPOINTING
 from pyopt.ir import (
     ALLOCATE,
     READ,
+    WRITE,
     Block,
     LoadLike,
     LoopLike,
@@ -44,10 +45,15 @@ class PrimalMemory:
         self.aliases = Aliases()
         self.accesses: list[MemoryEffect] = []
         self.elided: dict[Operation, None] = {}
+        self._callees = callees
+        # As they stand now, since each may come to call a derivative.
+        self._calls: dict[Operation, tuple[func.FuncOp, Sequence[Value | None]]] = {}
         self._of: dict[Operation, list[MemoryEffect]] = {}
         for order, op in enumerate(nested for top in ops for nested in top.walk()):
             if is_output(op) or is_hint(op):
                 continue
+            if isinstance(op, func.CallOp):
+                self._calls[op] = callees.callee(op), op.operands
             for kind, value in callees.effects(op) if isinstance(op, func.CallOp) else op.effects():
                 if kind is not ALLOCATE:
                     self.accesses.append(access := MemoryEffect(op, kind, value, order))
@@ -152,7 +158,29 @@ class PrimalMemory:
         touching = [a for a in self.under(loop) if self.may_alias(a.memref, buffer)]
         stores = [access for access in touching if isinstance(access.op, StoreLike)]
         rivals = Rivals(stores, Footprints(loop.body), self.aliases)
-        return not all(rivals.cover(access) for access in touching if access.kind is READ)
+        fills = [access for access in touching if access.kind is WRITE and self._fills(access)]
+        return not all(
+            any(_is_filled_by(read, fill) for fill in fills) or rivals.cover(read)
+            for read in touching
+            if read.kind is READ
+        )
+
+    def _fills(self, write: MemoryEffect) -> bool:
+        """Whether it is a call that stores to all of a buffer, and reads none of it before."""
+        if write.op not in self._calls:
+            return False
+        callee, operands = self._calls[write.op]
+        if operands.count(write.memref) != 1 or len(callee.body.blocks) != 1:
+            return False
+        entry, argument = callee.body.entry, callee.arguments[operands.index(write.memref)]
+        inner = PrimalMemory(entry, entry.ops, self._callees)
+        own = [
+            a for a in inner.accesses if not a.memref or argument in inner.aliases.roots(a.memref)
+        ]
+        stores = (access for access in own if isinstance(access.op, StoreLike))
+        whole = MemoryEffect(entry.terminator, READ, argument, len(callee.walk()))
+        reads = (access for access in (*own, whole) if access.kind is READ)
+        return all(map(Rivals(stores, inner._footprints, inner.aliases).cover, reads))
 
     def _is_scratch(self, loop: LoopLike, buffer: Value) -> bool:
         """Whether no value in `buffer` passes into or out of an iteration."""
@@ -206,6 +234,14 @@ class PrimalMemory:
                 continue
             if not any(reads.following(access, self._start_of_nest(access))):
                 self.elided[op] = None
+
+
+def _is_filled_by(read: MemoryEffect, fill: MemoryEffect) -> bool:
+    """Whether that call is sure to have stored to all of the buffer by then."""
+    if read.op is fill.op:
+        return read.memref is fill.memref
+    is_same = read.memref is not None and underlying(read.memref) is fill.memref
+    return is_same and fill.order < read.order and fill.op.block.ancestor_of(read.op) is not None
 
 
 def summed_load(store: Operation, aliases: Aliases) -> LoadLike | None:

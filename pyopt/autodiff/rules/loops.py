@@ -20,7 +20,8 @@ from pyopt.ir import READ, Block, Builder, LoopLike
 from pyopt.ir.carried import append_operands, carry
 from pyopt.ir.declarations.loops import is_counted
 
-_MOST_INPUTS_WITH_SLOPES = 3
+# With more, forward mode costs more than the tape that it saves.
+_MOST_INPUTS_WITH_SLOPES = 2
 
 
 def sequential_loop(cls: type[LoopLike]) -> None:

@@ -22,7 +22,7 @@ from pyopt.lowering.loops_to_scf import loop_to_scf
 from pyopt.lowering.parallel_to_for import parallel_to_for
 
 # More than for a loop that counts, since the other way is a tape that has to grow.
-_MOST_INPUTS_WITH_SLOPES = 8
+_MOST_INPUTS_WITH_SLOPES = 4
 
 branch(scf.IfOp, scf.IndexSwitchOp, scf.ExecuteRegionOp)
 sequential_loop(scf.ForOp)

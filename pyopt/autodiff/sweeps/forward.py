@@ -44,6 +44,7 @@ class ForwardSweep:
         self.context = context
         self.shadows_only = context.request.mode == "reverse"
         self.lanes = [TangentLane(self, number) for number in range(context.request.width)]
+        self.seeded: set[Operation | None] = set()  # those whose results have their tangents
         self.b = Builder(context.function.body.entry)
 
     def wants(self, value: Value) -> bool:
@@ -56,7 +57,8 @@ class ForwardSweep:
                 continue
             if self.shadows_only and not any(map(self._moves_shadows, op.walk())):
                 continue
-            self.visit(op)
+            if op not in self.seeded:
+                self.visit(op)
 
     def visit(self, op: Operation) -> None:
         if (rule := tangent_rules.get(op)) is None:

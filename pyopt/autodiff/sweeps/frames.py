@@ -34,7 +34,14 @@ from pyopt.ir import (
 from pyopt.ir.nesting import captured_values, path_to
 
 # Lest they multiply along a chain of calls, as they would without end in a recursion.
-MOST_KEPT_BY_CALLER = 24
+_MOST_KEPT_BY_CALLER = 24
+
+
+def is_better_in_frames(needed: Sequence[Value]) -> bool:
+    """If they are many; or if their buffers have fixed sizes, and a call may do little else."""
+    buffers = list(filter(None, (value.defined_by(memref.AllocOp) for value in needed)))
+    has_small_buffers = bool(buffers) and not any(op.operands for op in buffers)
+    return has_small_buffers or len(needed) > _MOST_KEPT_BY_CALLER
 
 
 def needed_by(reverse: func.FuncOp) -> list[Value]:

@@ -16,8 +16,8 @@ from pyopt.autodiff.shadows import fill_with_zeros, is_table
 from pyopt.autodiff.sweeps import lanes
 from pyopt.autodiff.sweeps.forward import ForwardSweep
 from pyopt.autodiff.sweeps.frames import (
-    MOST_KEPT_BY_CALLER,
     Frames,
+    is_better_in_frames,
     needed_by,
     receive,
     repeated_with_frame,
@@ -139,7 +139,7 @@ class Derivative:
         end.set_operands([lane.take_or_zero(value) for value in active for lane in sweep.lanes])
         for op in self._epilogue.block.ops:
             op.move_before(end)
-        if is_recursive or len(needed_by(reverse)) > MOST_KEPT_BY_CALLER:
+        if is_recursive or is_better_in_frames(needed_by(reverse)):
             stack = context.given_stack()
             repeated = repeated_with_frame(self._request, lasting)
             again = receive(reverse, [self._entry.arguments[n] for n in repeated])

@@ -2,16 +2,30 @@
 
 from __future__ import annotations
 
+from collections.abc import Hashable, Sequence
 from copy import copy
 
 from pyopt.autodiff.context import Context, Slopes
 from pyopt.autodiff.sweeps.forward import ForwardSweep, tangent_rules
-from pyopt.autodiff.sweeps.reverse import ReverseSweep
+from pyopt.autodiff.sweeps.reverse import AdjointLane, ReverseSweep
 from pyopt.autodiff.terms import Emitter, Term
+from pyopt.build.control import if_then
 from pyopt.dialects import arith
 from pyopt.dialects.enzyme.checkpointing import CHECKPOINTING
-from pyopt.ir import Builder, CallLike, FloatType, Operation, ParallelLike, Terminator, Value
-from pyopt.ir.nesting import captured_values, defined_values
+from pyopt.ir import (
+    Builder,
+    CallLike,
+    FloatType,
+    LoadLike,
+    Operation,
+    ParallelLike,
+    Terminator,
+    Value,
+)
+from pyopt.ir.nesting import defined_values
+
+# One number from outside a loop: a value, or all the loads of one element.
+Input = Sequence[Value]
 
 
 def reverse_by_slopes(loop: Operation, sweep: ReverseSweep, most_inputs: int) -> bool:
@@ -19,44 +33,65 @@ def reverse_by_slopes(loop: Operation, sweep: ReverseSweep, most_inputs: int) ->
     context = sweep.context
     results: list[Value] = [result for result in loop.results if result in context.activity]
     if not any(result in context.slopes for result in results):
-        used = dict.fromkeys((*loop.operands, *captured_values(loop)))
-        inputs = [value for value in used if value in context.activity]
-        if not 0 < len(inputs) <= most_inputs or not _is_scalar(loop, inputs, context):
+        inputs = _inputs(loop, context)
+        if not results or not 0 < len(inputs) <= most_inputs:
+            return False
+        if not _is_scalar(loop, inputs, context):
             return False
         context.slopes |= _carry_slopes(loop, inputs, results, context)
     emitter = Emitter(sweep.b, sweep.b, sweep.flags, context.request.strong_zero)
     for lane in sweep.lanes:
         for result in results:
-            adjoint = lane.take(result)
-            for source, slope in context.slopes[result].items() if adjoint else ():
-                assert adjoint is not None
-                d = Term(emitter, adjoint, is_linear=True)
-                lane.add(source, (d * Term(emitter, slope)).guarded(d, True).value)
+            if (adjoint := lane.take(result)) is not None:
+                for source, slope in context.slopes[result].items():
+                    _credit(loop, lane, source, Term(emitter, adjoint, is_linear=True), slope)
     return True
 
 
-def _is_scalar(loop: Operation, inputs: list[Value], context: Context) -> bool:
+def _credit(loop: Operation, lane: AdjointLane, source: Value, d: Term, slope: Value) -> None:
+    factor = Term(d.emitter, slope)
+    lane.add(source, (d * factor).guarded(d, may_be_infinite=True).value)
+    if (load := source.defining_op) is not None and loop.contains(load):
+        has_run = (factor != 0).value  # or else its subscripts may be out of bounds
+        with lane.sweep.inside(if_then(lane.b, has_run).block):
+            lane.sweep.reverse_op(load)
+
+
+def _inputs(loop: Operation, context: Context) -> list[Input]:
+    found: dict[Hashable, list[Value]] = {}
+    for op in filter(context.activity.is_active, loop.walk()):
+        if isinstance(op, LoadLike) and not any(map(loop.defines_inside, op.operands)):
+            found.setdefault((op.access[0], op.operands), []).append(op.result)
+            continue
+        ends = (block.terminator for region in op.regions for block in region.blocks)
+        for value in (value for user in (op, *ends) for value in user.operands):
+            if value in context.activity and not loop.defines_inside(value):
+                found[value] = [value]
+    return list(found.values())
+
+
+def _is_scalar(loop: Operation, inputs: Sequence[Input], context: Context) -> bool:
     """Whether all that is active in it are floats of one type, with rules for forward mode."""
-    activity, type_ = context.activity, inputs[0].type
-    values = (*inputs, *(value for op in loop.walk() for value in defined_values(op)))
-    active = (op for op in loop.walk() if not isinstance(op, Terminator) and activity.is_active(op))
+    activity, ops, type_ = context.activity, loop.walk(), inputs[0][0].type
+    values = (*(same[0] for same in inputs), *(value for op in ops for value in defined_values(op)))
+    active = (op for op in ops if not isinstance(op, Terminator) and activity.is_active(op))
     return (
         isinstance(type_, FloatType)
         and all(value.type is type_ for value in values if value in activity)
-        and not any(CHECKPOINTING in op.attributes for op in loop.walk())
-        and all(
-            tangent_rules.get(op) and not isinstance(op, CallLike | ParallelLike) for op in active
-        )
+        and not any(CHECKPOINTING in op.attributes for op in ops)
+        and all(tangent_rules.get(o) and not isinstance(o, CallLike | ParallelLike) for o in active)
     )
 
 
 def _carry_slopes(
-    loop: Operation, inputs: list[Value], results: list[Value], context: Context
+    loop: Operation, inputs: Sequence[Input], results: Sequence[Value], context: Context
 ) -> Slopes:
-    one = arith.constant(Builder.before(loop), inputs[0].type, 1)
+    one = arith.constant(Builder.before(loop), results[0].type, 1)
     forward = copy(context)
     forward.request = context.request._replace(mode="forward", width=len(inputs))
-    forward.tangents = [{value: one} for value in inputs]
-    ForwardSweep(forward).visit(loop)
+    forward.tangents = [dict.fromkeys(same, one) for same in inputs]
+    sweep = ForwardSweep(forward)
+    sweep.seeded.update(value.defining_op for same in inputs for value in same)
+    sweep.visit(loop)
     lanes = list(zip(inputs, forward.tangents, strict=True))
-    return {result: {source: lane[result] for source, lane in lanes} for result in results}
+    return {result: {same[0]: lane[result] for same, lane in lanes} for result in results}

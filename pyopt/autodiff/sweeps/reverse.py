@@ -19,7 +19,7 @@ from pyopt.autodiff.tape.stacks import Stack
 from pyopt.autodiff.terms import Emitter, add
 from pyopt.build.buffers import copy_of
 from pyopt.build.values import zeros_like
-from pyopt.dialects import arith, memref
+from pyopt.dialects import arith, memref, scf
 from pyopt.ir import (
     I1,
     Block,
@@ -90,7 +90,7 @@ class ReverseSweep:
         self.emitter: Emitter | None = None
         self.mirrors: dict[Block, Mirror] = {}
         self.root = context.function.body.entry if is_split else b.block
-        self._frees = [op for op in ops if isinstance(op, memref.DeallocOp) and not is_split]
+        self._frees = [op for op in ops if _only_frees(op) and not is_split]
         self._ops = [op for op in ops if op not in self._frees]
         self.memory = PrimalMemory(self.root, self._ops, context.callees, outlives=is_split)
         self.memory.lasting = context.lasting
@@ -218,6 +218,16 @@ class ReverseSweep:
 
     def captured_slots(self, op: Operation) -> list[tuple[AdjointLane, Value]]:
         return self.slots(captured_values(op))
+
+
+def _only_frees(op: Operation) -> bool:
+    """Perhaps under a condition, as where a loop hands on buffers that it may own."""
+    inner = (
+        [o for o in op.walk()[1:] if not isinstance(o, Terminator)]
+        if isinstance(op, scf.IfOp)
+        else [op]
+    )
+    return not op.results and all(isinstance(free, memref.DeallocOp) for free in inner)
 
 
 # A rule gets the op and the sweep. Most are written for one lane and go through `adjoint_rule`.

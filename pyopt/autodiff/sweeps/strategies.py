@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from contextlib import ExitStack
+
 from pyopt.autodiff.analysis.iterations import carry_adjoints, is_plain, sum_adjoints
 from pyopt.autodiff.checkpoints.replay import replay_each_iteration
 from pyopt.autodiff.checkpoints.state import CannotReplay, loop_state
@@ -84,7 +86,10 @@ def replay(loop: LoopLike, sweep: ReverseSweep, plan: TapePlan) -> Redo | None:
     if plan.tape_cost <= (work := costs.work(loop)):
         return None
     try:
-        state = loop_state(loop, sweep.memory, sweep.context.callees)
+        with ExitStack() as calls:
+            for augmented in filter(None, map(sweep.context.augmented.get, loop.walk())):
+                calls.enter_context(augmented.as_it_was())
+            state = loop_state(loop, sweep.memory, sweep.context.callees)
     except CannotReplay:
         return None
     sizes = [nominal_bytes(buffer.type_as(MemRefType)) for buffer in state.changing]

@@ -2,9 +2,19 @@
 
 import numpy as np
 import pytest
-from autodiff_support import B, assert_gradient_is_right, compiled, differentiate, gradient, request
+from autodiff_support import (
+    B,
+    assert_gradient_is_right,
+    compiled,
+    differentiate,
+    gradient,
+    request,
+    slope,
+)
 
+from pyopt import Library
 from pyopt.dialects import func, memref, scf
+from pyopt.passes import CompileOptions
 
 HELPERS = f"""
 func.func private @wave(%x: f64) -> f64 attributes {{no_inline}} {{
@@ -20,6 +30,14 @@ func.func private @norm(%m: {B}, %count: index) -> f64 attributes {{no_inline}} 
     affine.yield %more : f64
   }}
   return %r : f64
+}}
+func.func private @fill(%out: memref<3xf64>, %x: f64) attributes {{no_inline}} {{
+  %last = affine.for %k = 0 to 3 iter_args(%y = %x) -> f64 {{
+    %next = math.sin %y : f64
+    affine.store %next, %out[%k] : memref<3xf64>
+    affine.yield %next : f64
+  }}
+  return
 }}
 func.func private @descend(%x: f64, %depth: index) -> f64 {{
   %c0 = arith.constant 0 : index
@@ -83,6 +101,10 @@ BODIES = {
         %y = func.call @branch_out(%x, %depth) : (f64, index) -> f64""",
     "scalar while": NEWTON.replace("TARGET", "%target = arith.addf %x, %x : f64"),
     "while with a load": NEWTON.replace("TARGET", f"%target = memref.load %m[%i] : {B}"),
+    "while with a call": NEWTON.replace("TARGET", "%target = func.call @wave(%x) : (f64) -> f64"),
+    "scratch for a call": """
+        func.call @fill(%scratch, %x) : (memref<3xf64>, f64) -> ()
+        %y = affine.load %scratch[2] : memref<3xf64>""",
     "alloca": """
         %cell = memref.alloca() : memref<2xf64>
         %at = affine.apply affine_map<(i) -> (i mod 2)>(%i)
@@ -95,6 +117,7 @@ POINTS = np.linspace(0.3, 1.1, 70)
 
 def items(body, outcome="arith.addf %total, %zero"):
     return HELPERS + gradient(f"""
+    %scratch = memref.alloca() : memref<3xf64>
     %total = affine.for %i = 0 to %n iter_args(%sum = %zero) -> f64 {{
       %x = affine.load %m[%i] : {B}
       {body}
@@ -122,10 +145,32 @@ def test_items_whose_adjoint_depends_on_their_sum(name):
     assert_gradient_is_right(items(BODIES[name], "arith.mulf %total, %total"), POINTS)
 
 
-def test_a_scalar_recurrence_carries_its_slopes_and_needs_no_memory():
-    derivative = derivatives(items(BODIES["scalar while"]))[0]["diffef"]
+@pytest.mark.parametrize("name", ["scalar while", "while with a load"])
+def test_a_scalar_recurrence_carries_its_slopes_and_needs_no_memory(name):
+    derivative = derivatives(items(BODIES[name]))[0]["diffef"]
     assert len(derivative.find(scf.WhileOp)) == 1
     assert not derivative.find(memref.AllocLikeOp)
+
+
+def test_a_call_that_fills_part_of_a_buffer_hands_the_rest_to_the_next_item():
+    body = """
+    %y = affine.load %scratch[2] : memref<3xf64>
+    func.call @fill(%scratch, %x) : (memref<3xf64>, f64) -> ()
+    %first = affine.load %scratch[0] : memref<3xf64>
+    affine.store %first, %scratch[2] : memref<3xf64>"""
+    read, *rest = body.strip().splitlines()
+    start = "affine.store %zero, %scratch[2] : memref<3xf64> %total = "
+    for lines, filled in (([read, *rest], 3), ([rest[0], read, *rest[1:]], 2)):
+        text = items(" ".join(lines)).replace("0 to 3", f"0 to {filled}")
+        assert_gradient_is_right(text.replace("%total = ", start), POINTS)
+
+
+def test_a_load_that_a_recurrence_never_reaches_may_be_out_of_bounds():
+    far = "%far = affine.apply affine_map<(i) -> (i + 99999999999)>(%i)"
+    text = items(NEWTON.replace("TARGET", f"{far} %target = memref.load %m[%far] : {B}"))
+    library, shadow = Library(differentiate(text)[0], CompileOptions(0)), np.ones(3)
+    library.gradient(np.zeros(3), shadow)
+    assert list(shadow) == [1, 1, 1]
 
 
 @pytest.mark.parametrize("name", ["call", "call with a buffer"])
@@ -173,6 +218,23 @@ func.func @gradient(%t: {T}, %seed: f64) -> {T} {{
   %d = {request("autodiff", "f", "%t, %seed", f"{T}, f64", T, "active", "activenoneed")}
   return %d : {T}
 }}"""
+
+
+def test_second_derivatives_of_a_recursion_with_tapes():
+    kinds = {"r": "autodiff", "f": "fwddiff"}
+    text = (
+        HELPERS
+        + """
+    func.func @f(%x: f64) -> f64 {
+      %c3 = arith.constant 3 : index
+      %r = call @branch_out(%x, %c3) : (f64, index) -> f64
+      return %r : f64
+    }"""
+    )
+    text += slope("d", "f") + "".join(slope(f"d{name}", "d", op) for name, op in kinds.items())
+    library = compiled(text)
+    expected = (library.d(0.7 + 1e-6) - library.d(0.7 - 1e-6)) / 2e-6
+    assert [library.dr(0.7), library.df(0.7)] == pytest.approx([expected] * 2, rel=1e-5)
 
 
 def test_a_recursion_neither_keeps_nor_gives_a_whole_tensor():
