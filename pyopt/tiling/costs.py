@@ -91,10 +91,10 @@ class Chain(NamedTuple):
     sizes: Sequence[int]
 
 
-def profitable_chain(root: Operation, cache: int) -> Chain | None:
+def profitable_chain(root: Operation, cache: int, least_bytes: int) -> Chain | None:
     """The producers that can share a loop with `root` without being computed twice.
 
-    None unless that keeps an intermediate tensor, too large for `cache` bytes, from ever existing.
+    None unless that keeps intermediate tensors of over `least_bytes` from ever existing.
     """
     if not root.results or is_contraction(root) or not has_no_effect(root):
         return None
@@ -117,7 +117,7 @@ def profitable_chain(root: Operation, cache: int) -> Chain | None:
         if value.defining_op in reads
         if not (isinstance(op, DestinationStyle) and number in op.destination_indices)
     }
-    if _bytes(intermediates.items()) <= cache:
+    if _bytes(intermediates.items()) <= least_bytes:
         return None
     tiles = {value: tile for op in reads for value, tile in reads[op] if tile != whole(value)}
     count = max(cache // 4 // _bytes(tiles.items()), 1)

@@ -20,6 +20,7 @@ from pyopt.tiling.producers import Report, fuse_producers
 from pyopt.tiling.tile import check_tileable, tile
 
 ROOT_MARK = "tile_root"
+_CACHES_FOR_A_CHAIN = 8  # smaller intermediates come from the last level about as fast
 
 
 def _reporter(options: CompileOptions, verb: str) -> Report:
@@ -106,9 +107,12 @@ def _write_to_new_tensors(op: Operation) -> None:
                 op.set_operand(number, cast_to(b, empty, output.type))
 
 
-def _fuse_profitable_chains(root: Operation, options: CompileOptions, cache: int) -> None:
+def _fuse_profitable_chains(
+    root: Operation, options: CompileOptions, cache: int, least_bytes: int
+) -> None:
     for op in reversed(root.walk()):
-        if op.parent is not None and is_tileable(op) and (chain := profitable_chain(op, cache)):
+        is_candidate = op.parent is not None and is_tileable(op)
+        if is_candidate and (chain := profitable_chain(op, cache, least_bytes)):
             _write_to_new_tensors(op)
             sizes = _tileable_sizes(op, chain.sizes, _reporter(options, "tiled"))
             report = _reporter(options, "fused")
@@ -136,7 +140,7 @@ def tile_and_fuse(
         return cache_size or target_of(options).level2_bytes
 
     if only_profitable:
-        _fuse_profitable_chains(root, options, cache())
+        _fuse_profitable_chains(root, options, cache(), cache_size or _CACHES_FOR_A_CHAIN * cache())
         return
     ops = root.walk()
     marked = [op for op in ops if op.attributes.pop(ROOT_MARK, None) is not None]

@@ -16,7 +16,6 @@ from pyopt.kernels.workers import map_in_threads
 T = TypeVar("T")
 
 _CHARACTERS_FOR_A_THREAD = 5000  # of IR, which LLVM takes some milliseconds to compile
-_SHARE_OF_COLD_CODE = 0.1  # what it costs, beside as much code that is optimized
 
 
 class ObjectFile(NamedTuple):
@@ -54,14 +53,10 @@ def assembly(unit: Unit) -> str:
 
 def _compile_each(unit: Unit, finish: Callable[[TargetMachine, Any], T]) -> list[T]:
     def compile_(module: PartialModule) -> T:
-        target = unit.target.unoptimized if module.is_cold else unit.target
-        return finish(target, target.optimized(module.text))
+        return finish(*unit.target.compiled(module.text, module.effort))
 
     modules = partition(unit)
-    weights = [
-        len(text) / _CHARACTERS_FOR_A_THREAD * (_SHARE_OF_COLD_CODE if is_cold else 1)
-        for text, is_cold in modules
-    ]
+    weights = [len(text) / _CHARACTERS_FOR_A_THREAD * effort.value for text, effort in modules]
     return map_in_threads(compile_, modules, weights)
 
 

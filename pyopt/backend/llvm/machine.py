@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import threading
+from enum import Enum
 from functools import cache, cached_property
 from typing import Any
 
@@ -19,6 +20,14 @@ define float @probe(half %x) {
   %wide = fpext half %x to float
   ret float %wide
 }"""
+
+
+class Effort(Enum):
+    """How hard LLVM works on a function. The value is about the time that this takes."""
+
+    COLD = 0.1  # it runs too briefly to be optimized
+    SCHEDULED = 0.6  # its loops are as they should be, and it only needs tidying
+    FULL = 1.0
 
 
 class TargetMachine:
@@ -92,6 +101,18 @@ class TargetMachine:
             passes = builder.getModulePassManager()
             _unlocked("RunNewModulePassManager")(passes, module, builder)
         return module
+
+    def compiled(self, text: str, effort: Effort) -> tuple[TargetMachine, Any]:
+        """The module after the passes for that effort, and the machine to write its code."""
+        if effort is not Effort.SCHEDULED:
+            target = self.unoptimized if effort is Effort.COLD else self
+            return target, target.optimized(text)
+        module, passes = self.parsed(text), llvm.create_new_module_pass_manager()
+        passes.add_simplify_cfg_pass()
+        passes.add_instruction_combine_pass()
+        builder = llvm.create_pass_builder(self.machine, llvm.create_pipeline_tuning_options(2))
+        _unlocked("RunNewModulePassManager")(passes, module, builder)
+        return self, module
 
     def object_image(self, module: Any) -> bytes:
         with ffi.OutputString() as error:

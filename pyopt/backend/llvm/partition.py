@@ -10,6 +10,7 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from pyopt.backend.llvm.machine import Effort
 from pyopt.backend.llvm.unit import Unit, global_ref
 from pyopt.backend.llvm.values import Val
 
@@ -23,13 +24,13 @@ _LONGEST_COPIED_CONSTANT = 4096  # characters
 
 class PartialModule(NamedTuple):
     text: str
-    is_cold: bool
+    effort: Effort
 
 
 def partition(unit: Unit) -> list[PartialModule]:
     """One module for each function of `unit.apart`, after one for all the rest."""
     graph = _Graph(unit)
-    contents = [graph.reach([root], is_cold) for root, is_cold in unit.apart.items()]
+    contents = [graph.reach([root], effort is Effort.COLD) for root, effort in unit.apart.items()]
     shared = {symbol for content in contents for symbol in content.declared} | set(unit.apart)
     roots = [
         symbol
@@ -37,9 +38,9 @@ def partition(unit: Unit) -> list[PartialModule]:
         if symbol not in unit.apart and (symbol in shared or not _LOCAL.match(text))
     ]
     rest = graph.reach(roots, is_cold=False, takes_all=True)
-    modules = [PartialModule(graph.text(rest, roots), is_cold=False)]
-    for (root, is_cold), content in zip(unit.apart.items(), contents, strict=True):
-        modules.append(PartialModule(graph.text(content, [root]), is_cold))
+    modules = [PartialModule(graph.text(rest, roots), Effort.FULL)]
+    for (root, effort), content in zip(unit.apart.items(), contents, strict=True):
+        modules.append(PartialModule(graph.text(content, [root]), effort))
     return modules
 
 

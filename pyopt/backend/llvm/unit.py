@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable
 
-from pyopt.backend.llvm.machine import TargetMachine
+from pyopt.backend.llvm.machine import Effort, TargetMachine
 from pyopt.backend.llvm.values import Val, spell_bytes
 from pyopt.ir import Operation, to_bytes
 from pyopt.passes.options import CompileOptions
@@ -29,7 +29,7 @@ class Unit:
         self.named_metadata: dict[str, list[str]] = {}
         self.retained: list[Val] = []  # kept even while nothing refers to them
         self.device_images: dict[Operation, Val] = {}  # the PTX of each gpu.module
-        self.apart: dict[Val, bool] = {}  # functions to compile alone, and whether each is cold
+        self.apart: dict[Val, Effort] = {}  # functions to compile alone
         self.unique: set[Val] = set()  # local functions of which those must not get copies
         self._hooks: dict[str, list[str]] = {}
         self._struct_names: dict[str, str] = {}

@@ -6,13 +6,16 @@ LLVM's loop analyses and its register allocator take more than linear time in a 
 from __future__ import annotations
 
 from pyopt.backend.llvm.code import Parts
+from pyopt.backend.llvm.machine import Effort
 from pyopt.backend.llvm.values import Val, struct_of
 from pyopt.backend.translation.captures import Captures
 from pyopt.backend.translation.lifetimes import may_escape
 from pyopt.backend.translation.translator import Translator
-from pyopt.dialects import func, memref, scf
-from pyopt.ir import CallLike, LoopLike, MemRefType, Operation, UnrankedMemRefType
+from pyopt.dialects import arith, func, memref, scf
+from pyopt.ir import CallLike, LoopLike, MemRefType, Operation, ParallelLike, UnrankedMemRefType
+from pyopt.ir.nesting import nested_ops
 
+_SHORT = 256  # trips, for which vectors hardly matter
 _MOST_LOOPS = 24  # in one LLVM function
 _FEWEST_LOOPS = 3  # of a nest that is worth a call
 _MANY_KERNELS = 16
@@ -25,9 +28,27 @@ def plan_splits(t: Translator, function: func.FuncOp, address: Val) -> None:
     split = _large_nests(function)
     if (looping := _loops_of_cold_code(t, function)) is not None:
         split.update(looping)
-    if looping is not None or function.is_kernel:
-        t.unit.apart[address] = looping is not None
+        t.unit.apart[address] = Effort.COLD
+    elif function.is_kernel:
+        t.unit.apart[address] = Effort.SCHEDULED if _is_finished(function) else Effort.FULL
     t.special_rules = dict.fromkeys(split, _call_split_off)
+
+
+def _is_finished(kernel: func.FuncOp) -> bool:
+    """Whether it is vector code on static shapes, with nothing costly to take out of its loops."""
+    for op in kernel.walk()[1:]:
+        if op.dialect == "math" or isinstance(op, CallLike | ParallelLike | arith.DivFOp):
+            return False
+        if isinstance(op, LoopLike) and not _is_finished_loop(op):
+            return False
+    return all(t.is_static for t in kernel.function_type.inputs if isinstance(t, MemRefType))
+
+
+def _is_finished_loop(loop: LoopLike) -> bool:
+    inside = nested_ops(loop)
+    if any(isinstance(op, LoopLike) or op.dialect == "vector" for op in inside):
+        return True
+    return not loop.enclosing(LoopLike) and (loop.constant_trip_count or _SHORT + 1) <= _SHORT
 
 
 def _loops_of_cold_code(t: Translator, function: func.FuncOp) -> list[Operation] | None:
@@ -92,5 +113,5 @@ def _call_split_off(t: Translator, nest: Operation) -> Parts:
     symbol = t.unit.shared(symbol)
     # Apart, it could inline nothing, and would have to take even the arguments that it ignores.
     if not nest.find(CallLike) and not nest.enclosing(LoopLike) and not nest.enclosing(scf.WhileOp):
-        t.unit.apart[symbol] = False
+        t.unit.apart[symbol] = Effort.FULL
     return t.unpack(t.call(struct_of(types), symbol, *captures.registers), types)

@@ -26,14 +26,14 @@ class _Group(NamedTuple):
 
     def from_runs(self) -> list[Expr]:
         if self.is_square:
-            return _transposed(self.runs)
+            return _transposed(_side_by_side(self.runs, len(self.members)))
         count, lanes = len(self.runs), self.runs[0].lanes
         places = [[count * lane + field for lane in range(lanes)] for field in range(count)]
         return [_picked(self.runs, row) for row in places]
 
     def to_runs(self, values: Sequence[Expr]) -> list[Expr]:
         if self.is_square:
-            return _transposed(values)
+            return _one_by_one(_transposed(values))
         count, lanes = len(self.runs), self.runs[0].lanes
         places = [place % count * lanes + place // count for place in range(count * lanes)]
         return [_picked(values, places[run * lanes :][:lanes]) for run in range(count)]
@@ -112,13 +112,24 @@ def _groups(accesses: Sequence[Access]) -> Iterator[_Group]:
         lane = lane_of(start.variables)
         assert lane is not None
         is_square = lane not in start.operands[-1].variables
-        count = lane.lanes if is_square else start.stride(lane) or 0
-        if not (count.bit_count() == 1 if is_square else 1 < count <= MOST_FIELDS):
-            continue
-        for first in sorted(row):
-            if all(first + step in row for step in range(count)):
-                members = [row.pop(first + step) for step in range(count)]
-                yield _Group(members, _runs(members[0], lane, count, is_square), is_square)
+        if is_square and lane.lanes.bit_count() == 1:
+            for count in square_widths(lane.lanes):
+                yield from _cut(row, lane, count, is_square)
+        elif not is_square and 1 < (count := start.stride(lane) or 0) <= MOST_FIELDS:
+            yield from _cut(row, lane, count, is_square)
+
+
+def square_widths(lanes: int) -> list[int]:
+    """The numbers of columns that are transposed together: a square, or half of a large one."""
+    return [lanes, lanes // 2] if lanes >= 8 else [lanes]
+
+
+def _cut(row: dict[int, Access], lane: Variable, count: int, is_square: bool) -> Iterator[_Group]:
+    """Takes out of `row` each run of `count` neighbours."""
+    for first in sorted(row):
+        if all(first + step in row for step in range(count)):
+            members = [row.pop(first + step) for step in range(count)]
+            yield _Group(members, _runs(members[0], lane, count, is_square), is_square)
 
 
 def _runs(first: Access, lane: Variable, count: int, is_square: bool) -> list[Access]:
@@ -126,7 +137,8 @@ def _runs(first: Access, lane: Variable, count: int, is_square: bool) -> list[Ac
         return Rewrite({lane: Index.of(number)}).access(first)
 
     if is_square:
-        return [_along(of_lane(number), Index.of(lane)) for number in range(count)]
+        across = lane if count == lane.lanes else replace(lane, lanes=count)
+        return [_along(of_lane(number), Index.of(across)) for number in range(lane.lanes)]
     return [_along(of_lane(0), Index.of(lane) + run * lane.lanes) for run in range(count)]
 
 
@@ -134,12 +146,26 @@ def _along(access: Access, distance: Index) -> Access:
     return access.array[(*access.operands[:-1], (access.indices[-1] or ZERO) + distance)]
 
 
+def _side_by_side(rows: Sequence[Expr], count: int) -> Sequence[Expr]:
+    """As `count` vectors: the lower of two squares goes beside the upper."""
+    both = tuple(range(len(rows)))
+    pairs = zip(rows, rows[count:], strict=False)
+    return [Shuffle(upper, lower, both) for upper, lower in pairs] or rows
+
+
+def _one_by_one(vectors: Sequence[Expr]) -> list[Expr]:
+    """The rows of one square, or of two that lie side by side."""
+    count, lanes = len(vectors), vectors[0].lanes
+    halves = [tuple(range(start, start + count)) for start in range(0, lanes, count)]
+    return list(vectors) if count == lanes else [Shuffle(v, v, h) for h in halves for v in vectors]
+
+
 def _transposed(rows: Sequence[Expr]) -> list[Expr]:
-    """Swaps the corners of the square, then those of each quarter, and so on."""
-    result, size = list(rows), len(rows)
+    """Swaps the corners of each square, then those of each quarter, and so on."""
+    result, size, lanes = list(rows), len(rows), rows[0].lanes
     half = size // 2
     while half:
-        low = tuple(size + lane - half if lane & half else lane for lane in range(size))
+        low = tuple(lanes + lane - half if lane & half else lane for lane in range(lanes))
         high = tuple(pick + half for pick in low)
         for row in (row for row in range(size) if not row & half):
             pair = result[row], result[row + half]

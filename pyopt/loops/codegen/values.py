@@ -75,7 +75,8 @@ class Values(IndexEmitter[Value]):
         return self.once((value, "lane", lane), lambda: vector.ExtractOp(value, [lane]))
 
     def shuffled(self, first: Value, second: Value, picks: tuple[int, ...]) -> Value:
-        lhs, rhs = (self.widened(value, len(picks)) for value in (first, second))
+        lanes = max(lanes_of(first), lanes_of(second))
+        lhs, rhs = (self.widened(v, lanes if lanes > 1 else len(picks)) for v in (first, second))
         return self.once((lhs, rhs, picks), lambda: vector.ShuffleOp(lhs, rhs, picks))
 
     def apply(self, operator: Operator, *operands: Value) -> Value:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from pyopt.analysis.index import Index, IndexReader
 from pyopt.analysis.memory.aliasing import Aliases
 from pyopt.analysis.memory.flows import Flows
-from pyopt.dialects import cf, memref, scf
+from pyopt.dialects import cf, func, memref, scf
 from pyopt.ir import LoadLike, LoopLike, Operation, StoreLike, Value
 from pyopt.ir.declarations.loops import PINNED
 from pyopt.ir.nesting import nested_ops
@@ -27,6 +27,7 @@ _MANY_STATEMENTS = 24
 _LONG_BODY = 150  # in additions
 _FEWEST_TRIPS_FOR_VECTORS = 9  # of an innermost loop
 _FEWEST_ITEMS = 4
+_BRIEF = 4000  # in additions
 _MOST_OPS = 6000
 
 
@@ -73,6 +74,8 @@ class Chooser:
     def _plan(self, loop: LoopLike) -> LanePlan | None:
         trips = math.inf if loop.constant_trip_count is None else loop.constant_trip_count
         if constant_step(loop) is None or trips < _FEWEST_ITEMS or len(loop.walk()) > _MOST_OPS:
+            return None
+        if self.only_profitable and _is_brief(loop):
             return None
         short = self._must_be_short(loop)
         if short is None and self.only_profitable:
@@ -122,6 +125,13 @@ class Chooser:
             for op, used in reads.items()
         )
         return not is_shared or (len(around) > 1 and items_of(around[-1], self._aliases) is None)
+
+
+def _is_brief(loop: LoopLike) -> bool:
+    """Whether it runs once, and for less time than is worth the code of lanes."""
+    function, trips = loop.parent_op, loop.constant_trip_count
+    runs_once = isinstance(function, func.FuncOp) and function.is_public and not _loops_in(loop)
+    return runs_once and trips is not None and trips * sum(map(cost_of, loop.walk())) < _BRIEF
 
 
 def _loops_in(op: Operation) -> list[Operation]:
@@ -177,4 +187,5 @@ def _is_shared_by_items(store: StoreLike, loop: LoopLike) -> bool:
     if not used or any(counter in used for counter in loop.induction_vars):
         return False
     is_local = store.accessed_memref.defined_by(memref.AllocLikeOp) is not None
-    return is_local or any(value.defining_op and loop.defines_inside(value) for value in used)
+    is_scratch = is_local and len(loop.find(StoreLike)) > 1  # a lone store makes a total
+    return is_scratch or any(value.defining_op and loop.defines_inside(value) for value in used)

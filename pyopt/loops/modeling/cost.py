@@ -16,6 +16,9 @@ from pyopt.target.machines import Target
 
 # Unrolling costs compile time. Each instruction must save this share of the unscheduled time.
 _PRICE_OF_CODE = 6e-6
+# A short pass over arrays of known size is one of a network's many. There it must also save this
+# share of the pass, or else these cycles.
+_PRICE_IN_A_PASS, _CYCLES_FOR_AN_INSTRUCTION = 4e-3, 400
 _NEGLIGIBLE_SHARE = 1e-3
 _SHARE_OF_WAITING = 0.35  # computing and fetching hide only the rest of each other
 
@@ -75,4 +78,8 @@ class CostModel:
                 fetched.update(found.values())
             cycles = overlapped(cycles, overlapped(*waiting.values()), share=_SHARE_OF_WAITING)
         added = group.size * (prod([level.unroll for level in levels]) - 1)
-        return cycles + added * _PRICE_OF_CODE * self._unscheduled
+        price = added * _PRICE_OF_CODE * self._unscheduled
+        if group.is_one_pass and all(level.is_exact for level in levels):
+            added += body.moves_by_lane()
+            price += added * min(_PRICE_IN_A_PASS * cycles, _CYCLES_FOR_AN_INSTRUCTION)
+        return cycles + price

@@ -88,6 +88,12 @@ class StatementGroup(NamedTuple):
     def is_leaf(self) -> bool:
         return not self.loops[-1].inner_loops
 
+    @property
+    def is_one_pass(self) -> bool:
+        """Whether each iteration has an element of some array to itself."""
+        count = len(self.loops)
+        return any(len(t.varies_with) == count <= len(t.dimensions) for t in self.touches)
+
 
 def groups_of(node: Node, outer: Path) -> Iterator[StatementGroup]:
     """One for each loop in `node` that has statements of its own."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Sequence
 from math import log2, prod
 
-from pyopt.loops.codegen.regrouping import MOST_FIELDS
+from pyopt.loops.codegen.regrouping import MOST_FIELDS, square_widths
 from pyopt.loops.ir import Access
 from pyopt.loops.modeling.groups import Indices, Sliding, StatementGroup, Touch
 from pyopt.loops.modeling.levels import Level
@@ -53,6 +53,14 @@ class Body:
             cycles += stalls * self.all_copies * _STALL_CYCLES
         entries = prod([level.iterations for level in self.levels[:-1]])
         return entries * (self.inner.iterations * cycles + self._entry_cycles())
+
+    def moves_by_lane(self) -> float:
+        """The instructions in the body that gather or scatter."""
+        if (vector := self.vector) is None:
+            return 0
+        moving = (t for t in self.touches if vector.index in t.varies_with - t.private_to)
+        counts = ((self._moves(t, vector)[0], self._copies(t.varies_with)) for t in moving)
+        return sum(pieces * copies for pieces, copies in counts if pieces >= vector.lanes)
 
     def _entry_cycles(self) -> float:
         """To set up the innermost loop and to leave it, its remainder and its sums included."""
@@ -153,8 +161,8 @@ class Body:
             alike = (t for t in self.touches if t.is_write == touch.is_write)
             if sum(other.stream == touch.stream for other in alike) >= stride:
                 return _UNALIGNED, _SHUFFLE_OPERATIONS * (stride - 1)
-        if stride is None and any(
-            level.unroll % lanes == 0 and access.stride(level.index) == 1 for level in self.unrolled
-        ):
-            return _UNALIGNED, log2(lanes)
+        along_rows = [level for level in self.unrolled if access.stride(level.index) == 1]
+        for width in square_widths(lanes) if stride is None else ():
+            if any(level.unroll % width == 0 for level in along_rows):
+                return _UNALIGNED * lanes / width, log2(lanes)
         return 1.25 * lanes, 1.25 * lanes - 1

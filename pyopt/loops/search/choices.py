@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from math import inf, prod
 from typing import NamedTuple
 
 from pyopt.loops.analysis.legality import check_execution
@@ -14,6 +15,7 @@ from pyopt.loops.transforms.tiling import tile_name
 from pyopt.target.machines import Target
 
 _SQUARE_TILE = 64
+_MOST_DEPTHS_UNCUT = 2.5  # a sum that is known to be so short takes one tile
 
 
 class Arrangement(NamedTuple):
@@ -84,10 +86,13 @@ class Realizer(NamedTuple):
         summed, name = [loop.index.name for loop in inside], vector.index.name
         plan = self._reordered(start, [*fixed, name, *summed, *reusing])
         deep: list[str] = []
-        if len(inside) == 1:
-            plan, deep = self._tile(plan, summed[0], depth)
+        terms = prod(loop.most_trips for loop in inside)
+        if terms <= _MOST_DEPTHS_UNCUT * depth or (len(inside) > 1 and terms < inf):
+            depth = max(int(terms), 1)
+        elif len(inside) == 1:
+            plan, deep = self._tile(plan, summed[0], _even_tile(inside[0], depth, self.lanes))
         width = max(target.level2_bytes * 5 // 8 // (depth * read.array.element_bytes) // panel, 1)
-        plan, wide = self._tile(plan, name, width * panel)
+        plan, wide = self._tile(plan, name, _even_tile(vector, width * panel, panel))
         plan, panels = self._tile(plan, name, panel)
         plan = self._reordered(plan, [*fixed, *deep, *wide, *reusing, *panels, name, *summed])
         for array in dict.fromkeys(access.array for access in choice.packed):
@@ -122,3 +127,9 @@ class Realizer(NamedTuple):
         if vector or jam:
             check_execution(plan.node, plan.outer)
         return plan
+
+
+def _even_tile(loop: Loop, size: int, unit: int) -> int:
+    """A multiple of `unit` near `size` that leaves no partial tile, if there is one."""
+    smaller = range(size - size % unit, size // 2 - 1, -unit) if loop.most_trips < inf else ()
+    return next((each for each in smaller if each and loop.most_trips % each == 0), size)

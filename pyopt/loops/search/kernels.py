@@ -6,7 +6,7 @@ import heapq
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import cache
-from itertools import islice
+from itertools import islice, takewhile
 from math import prod
 
 from pyopt.loops.analysis.dependences import dependences
@@ -24,6 +24,7 @@ _MOST_INSTRUCTIONS = 1000  # in an unrolled body
 _MOST_ATTEMPTS = 4
 _UNITS_TO_BUILD = 100  # of the budget, to build and check the best plans
 _LEAST_REUSE = 12  # reads of each element that pay for packing it
+_LEAST_TERMS_TO_SCATTER = 24
 _PENALTY_FOR_SCATTERING = 1.3  # its cost is large wherever the sums turn out to be short
 
 
@@ -41,8 +42,16 @@ class KernelSearch:
         self.blocks = [(b, model.levels(b.loops)) for b in groups_of(loop, outer)]
         self.main, levels = max(self.blocks, key=lambda pair: model.of_block(*pair))
         self.trips = {level.index: level.trip for level in levels}
+        self.is_static = all(level.is_exact for level in levels)
         self.statement = max(self.main.statements, key=lambda s: len(s.reads))
         self.leaves = [inner for inner in self.band[-1].inner_loops if not inner.inner_loops]
+        self._is_contraction = (
+            self.is_static
+            and len(loop.statements) == 1
+            and not self.leaves
+            and not self.main.is_one_pass
+            and any(chain.is_reduction for chain in self.main.recurrences)
+        )
         self._fed = {d.sink.access for d in dependences(loop, constraints_of(outer))}
         self.lanes = self._lanes()
         self._can_mask = cache(can_mask)
@@ -69,7 +78,7 @@ class KernelSearch:
             legal = [
                 a
                 for a in legal
-                if (a.vector if self.leaves else self._is_dense(a, self._packable(a)))
+                if (a.vector if self.leaves else self._is_dense(a, self._moved_outside(a)))
             ]
         for choice in islice(self._ranked(legal), _MOST_ATTEMPTS):
             start = Plan(self.loop, self.outer)
@@ -88,6 +97,24 @@ class KernelSearch:
         return bool(arrangement.vector) and all(
             self._can_mask(o, packed) for o in arrangement.vector
         )
+
+    def _moved_outside(self, arrangement: Arrangement) -> tuple[Access, ...]:
+        """The accesses whose order in memory hardly matters, as the innermost loops have none."""
+        scattered = [self.statement.target] if self._may_scatter(arrangement) else []
+        return (*self._packable(arrangement), *scattered)
+
+    def _may_scatter(self, arrangement: Arrangement) -> bool:
+        """Whether the lanes are whole vectors of sums, long enough to be stored one by one."""
+        order, vector, jam = arrangement
+        if not self._is_contraction or len(vector) != 1 or self.trips[vector[0].index] % self.lanes:
+            return False
+        kept = self.statement.target.variables
+        summed = takewhile(lambda loop: loop.index not in kept, reversed(order))
+        terms = prod(self.trips[loop.index] for loop in summed)
+        # Rows that are far apart evict one another, so a short sum had better fill a part of each.
+        is_along_rows = jam is not None and self.statement.target.stride(jam.index) == 1
+        least = _LEAST_TERMS_TO_SCATTER * (1 if is_along_rows else 8)
+        return vector[0].index in kept and terms >= least
 
     def _ranked(self, arrangements: Iterable[Arrangement]) -> Iterator[Choice]:
         """The best choice for each, fastest first. The caches, slow to model, only ever add."""
@@ -136,10 +163,14 @@ class KernelSearch:
             for jam in (None, *(loop for loop in sharing if loop not in vector)):
                 lockstep = [loop for loop in (jam, *vector) if loop in band]
                 rest = [loop for loop in band if loop not in lockstep]
-                yield Arrangement(band, vector, jam)
-                yield Arrangement((*rest, *lockstep), vector, jam)
                 free = [loop for loop in rest if loop.index in varies]
                 summed = [loop for loop in rest if loop.index not in varies]
+                is_deep = self._is_contraction and len(band) > 3 and bool(summed)
+                if not is_deep:  # which has orders enough that keep its sums in registers
+                    yield Arrangement(band, vector, jam)
+                    yield Arrangement((*rest, *lockstep), vector, jam)
+                elif jam and vector:
+                    yield Arrangement((jam, *free, *vector, *summed), vector, jam)
                 if summed and not self.leaves:
                     yield Arrangement((*free, *lockstep, *summed), vector, jam)
                     if len(summed) > 2:
@@ -218,7 +249,12 @@ class KernelSearch:
             and None not in read.indices
             and read.array not in self.loop.all_locals
             and read not in self._fed
-            and all(sum(v.kind == "index" for v in i.variables) <= 1 for i in read.indices if i)
+            and (self._is_contraction or not _has_window(read))
             and prod(self.trips[o.index] for o in self.band if o.index not in read.variables)
             >= _LEAST_REUSE
         )
+
+
+def _has_window(read: Access) -> bool:
+    """Its copy would be larger than the array, by a factor that only known sizes tell."""
+    return any(sum(v.kind == "index" for v in i.variables) > 1 for i in read.indices if i)

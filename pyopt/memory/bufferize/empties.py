@@ -39,9 +39,9 @@ def eliminate_empty_tensors(root: Operation) -> None:
 
 
 def repeat_shared_fills(root: Operation) -> None:
-    """Gives each op that updates a filled tensor a fill of its own, which spares a copy."""
+    """Gives each op that updates a filled tensor a fill just before it, which spares a copy."""
     for fill in root.find(linalg.FillOp):
-        if not fill.output.defined_by(tensor.EmptyOp) or fill.result.has_one_use:
+        if not fill.output.defined_by(tensor.EmptyOp):
             continue
         for user, index in fill.result.uses():
             if isinstance(user, DestinationStyle) and use_of(user, index) is Use.UPDATE:
