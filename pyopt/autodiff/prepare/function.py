@@ -15,6 +15,7 @@ from pyopt.autodiff.expansions import expands
 from pyopt.autodiff.marks import is_inactive
 from pyopt.autodiff.prepare.calls import flatten
 from pyopt.autodiff.prepare.halves import is_half, widen_halves
+from pyopt.autodiff.prepare.invariants import hoist_costly_invariants
 from pyopt.autodiff.prepare.kinks import mark_running_extrema, sign_magnitudes
 from pyopt.autodiff.prepare.loops import normalize_counters
 from pyopt.autodiff.prepare.overwrites import expose_overwrites
@@ -62,6 +63,8 @@ def prepare(
     if request.mode == "reverse":
         library.borrowers.lend_tensors(function)
         run_pipeline(function, "delinearize-memrefs", options)
+        if options.opt_level > 1:
+            hoist_costly_invariants(function)
     if request.mode == "reverse" and options.threads != 1:
         _expose_shared_reads(function)
     while True:
