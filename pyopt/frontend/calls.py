@@ -13,7 +13,7 @@ from pyopt.frontend.functions import Findings, FunctionWriter
 from pyopt.frontend.interface import Specializable
 from pyopt.frontend.language.comprehensions import COMPREHENSION
 from pyopt.frontend.language.definitions import Definition
-from pyopt.frontend.language.protocols import is_static, present
+from pyopt.frontend.language.protocols import is_static, present, store_in
 from pyopt.frontend.language.scopes import (
     RUNNING,
     UNBOUND,
@@ -45,6 +45,8 @@ class FunctionTranslator(FunctionWriter):
 
     def call(self, function: Thing, /, *arguments: Thing, **named: Thing) -> Thing:
         if known := implementation_of(function):
+            if (out := named.pop("out", None)) is not None:
+                return store_in(self, out, self.call(function, *arguments, **named))
             function = known
         match function:
             case PartialCall():
@@ -98,7 +100,7 @@ class FunctionTranslator(FunctionWriter):
         try:
             bound = signature.bind(*arguments, **named)
         except TypeError as error:
-            raise self.error(f"cannot call {name}() like this: {error}") from None
+            raise self.error(f"cannot call {name.lstrip('_')}() like this: {error}") from None
         bound.apply_defaults()
         return bound.arguments
 

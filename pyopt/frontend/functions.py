@@ -192,7 +192,7 @@ class FunctionWriter(Writer):
             op.arg_attrs = tuple(
                 promise if n in frame.memories else DictAttr.of({}) for n in numbers
             )
-        written = frozenset(n for n, memory in frame.memories.items() if memory.mutated >= 0)
+        written = frozenset(n for n, memory in frame.memories.items() if memory.is_mutated())
         return Outcome(result_type, written, shares)
 
     @contextmanager

@@ -51,7 +51,7 @@ def _kind(container: Any, items: Sequence[ValueType] = ()) -> TupleType:
 def type_of_thing(w: Writer, thing: Thing) -> ValueType:
     if is_number(thing):
         return number_type(thing)
-    if isinstance(thing, NdArray) and not thing.is_list:
+    if isinstance(thing, NdArray) and not thing.list_depth:
         return ArrayType(thing.dtype, tuple(n.static for n in thing.shape), has_plain_layout(thing))
     if (items := items_of(thing)) is not None:
         return _kind(thing, [type_of_thing(w, item) for item in items])
@@ -65,9 +65,10 @@ def as_result(w: Writer, thing: Thing) -> Thing:
     """With contiguous arrays. Deallocation copies those that are not the function's to give."""
 
     def settled(leaf: Thing) -> Thing:
-        if (leaf := present(w, leaf)) is not None and items_of(leaf) is not None:
+        message = "the function returns None here, and a value elsewhere; return one type"
+        if (leaf := present(w, leaf, message)) is not None and items_of(leaf) is not None:
             return map_leaves(leaf, settled)
-        is_view = isinstance(leaf, NdArray) and not leaf.is_list and not has_plain_layout(leaf)
+        is_view = isinstance(leaf, NdArray) and not leaf.list_depth and not has_plain_layout(leaf)
         return copied(w, leaf) if is_view else leaf
 
     return map_leaves(thing, settled)

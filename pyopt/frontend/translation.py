@@ -26,7 +26,7 @@ def translate(function: Callable[..., Any], call: CallType) -> Translation:
         broken = [
             remedy
             for memories, since, remedy in translator.immutable
-            if any(memory.mutated > since for memory in memories)
+            if any(memory.is_mutated(since) for memory in memories)
         ]
         joins = [remedy for remedy in broken if not isinstance(remedy, CompileError)]
         findings.sharing_joins.update(joins)

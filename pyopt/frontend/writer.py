@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Container, Hashable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import count
+from math import inf
 from typing import Any, NamedTuple, NoReturn, TypeAlias
 
 from pyopt.analysis.index import Index, maximum, minimum
@@ -63,8 +64,11 @@ class AliasClass:
 
     born: int = -1  # if negative, others may hold it too
     changed: int = -1
-    mutated: int = -1  # by a statement of the program's
+    mutations: list[int] = field(default_factory=list)  # by statements of the program's
     is_listed: bool = False  # whether a list holds a copy, where Python's would hold the array
+
+    def is_mutated(self, after: int = -1, before: float = inf) -> bool:
+        return any(after < time < before for time in self.mutations)
 
 
 class Immutability(NamedTuple):
@@ -86,10 +90,11 @@ class Writer:
         self.loop: object = None
         self.loops_entered: int | None = None  # when the outermost of them was
         self.immutable: list[Immutability] = []
+        self.as_of: float = inf  # the time of the bookmark that it has gone back to
         self.copies = 1  # how often the array loop that is being written repeats its body
         self.loads: list[tuple[Any, list[Index]]] = []  # what that has read, and where
         # By their ids: the lists and dicts that may be changed, in the blocks that made them.
-        self.changeable: dict[int, tuple[object, Block]] = {}
+        self.changeable: dict[int, tuple[object, Block, int]] = {}
         self.array_loops: list[Operation] = []
         self._clock = count()
 
@@ -117,30 +122,35 @@ class Writer:
 
     def own(self, container: Thing) -> Thing:
         """Of a new list or dict."""
-        self.changeable[id(container)] = container, self.b.block
+        self.changeable[id(container)] = container, self.b.block, self.now()
         return container
 
+    def is_made_since(self, container: Thing, time: int) -> bool:
+        return id(container) in self.changeable and self.changeable[id(container)][2] > time
+
     def is_changeable(self, container: Thing) -> bool:
-        return self.changeable.get(id(container), (None, None))[1] is self.b.block
+        return (
+            id(container) in self.changeable and self.changeable[id(container)][1] is self.b.block
+        )
 
     def expect_changeable(self, container: Thing) -> None:
         if not self.is_changeable(container):
             raise StaticNeededError(
                 self.b.loc,
-                f"a {type(container).__name__} can be changed only in the function, loop body or "
-                "branch that made it; use an array, such as np.zeros(n)",
+                f"this {type(container).__name__} cannot be changed here, since it may have "
+                "another name or come from outside; make a new one, or use an array",
             )
 
     @contextmanager
     def back_at(self, place: Bookmark) -> Iterator[None]:
-        state = self.loop, self.copies, self.loads
-        self.loop, self.copies, self.loads = place.loop, 1, []
+        state = self.loop, self.copies, self.loads, self.as_of
+        self.loop, self.copies, self.loads, self.as_of = place.loop, 1, [], place.time
         try:
             with self.at(place.marker.block, place.marker):
                 self.b.loc = place.marker.loc
                 yield
         finally:
-            self.loop, self.copies, self.loads = state
+            self.loop, self.copies, self.loads, self.as_of = state
 
     def expect_unwritten(
         self, memories: frozenset[AliasClass], remedy: Hashable, since: int | None = None

@@ -33,6 +33,7 @@ PROLOGUE = [
     "n, m = A.shape",
     "t, h, q = 0.5, 2, np.array([0.1, s, -0.3])",
     "u, v, r, B = np.zeros(n), x * 0.5, np.ones(m), A + 0.25",
+    "sums, kept = [0.0, s, 0.5], dict(number=0, vector=y)",
 ]
 ARRAYS = ("vector", "matrix", "row", "point")
 
@@ -75,6 +76,8 @@ FORMS = {
         "{matrix}[{place}, {place} % m]",
         "{point}[{int} % 3]",
         "{point}[1]",
+        "sums[{int} % 3]",
+        "kept['number']",
         "np.sum({vector}[{slice}])",
         "{matrix}[{slice}, {slice}].sum()",
         "{vector}.mean()",
@@ -123,6 +126,7 @@ FORMS = {
         "np.array([e * {float} for e in {vector}])",
         "(np.arange(n) / 5)",
         "{vector}.copy()",
+        "kept['vector']",
     ],
     "matrix": [
         "({vector}[:, None] * {row})",
@@ -158,6 +162,10 @@ STATEMENTS = [
     "{&vector}[order] = np.sin({vector})",
     "{&vector}[{vector} < -0.123] = 0.25",
     "np.add.at({&vector}, order, 0.1 * np.sin({vector}))",
+    "sums[{int} % 3] += math.sin({float})",
+    "kept['number'] = math.sin({float})",
+    "kept['vector'] = {&vector}",
+    "kept['vector'] *= 0.9",
     "u, v = v, u",
     "p, q = q, np.sin(p + q)",
     "s, t = t, s",

@@ -8,7 +8,13 @@ from dataclasses import replace
 import numpy as np
 
 from pyopt.analysis.index import ZERO, Index
-from pyopt.frontend.arrays.shapes import broadcast_shape, broadcast_to, same_size, shape_of
+from pyopt.frontend.arrays.shapes import (
+    broadcast_shape,
+    broadcast_to,
+    in_order_of,
+    same_size,
+    shape_of,
+)
 from pyopt.frontend.arrays.storage import (
     COSTLY,
     NdArray,
@@ -30,8 +36,8 @@ from pyopt.memory.views.algebra import ViewDimension
 def as_array(w: Writer, thing: Thing, dtype: DType | None = None) -> NdArray:
     """As `np.asarray`."""
     if isinstance(thing, NdArray):
-        if thing.is_list or (dtype is not None and dtype != thing.dtype):
-            return copied(w, thing, dtype)
+        if thing.list_depth or (dtype is not None and dtype != thing.dtype):
+            return in_order_of(copied(w, thing, dtype), [thing])
         return thing
     if is_number(thing):
         return computed(w, (), dtype or number_type(thing).dtype, lambda _: thing)
@@ -64,6 +70,10 @@ def row_of(array: NdArray, row: Index) -> NdArray:
     return array.viewed([row, *[ZERO] * len(axes)], axes, array.shape[1:])
 
 
+def item_of(w: Writer, array: NdArray, row: Index) -> Thing:
+    return unwrapped(w, replace(row_of(array, row), list_depth=max(array.list_depth - 1, 0)))
+
+
 def operand(w: Writer, thing: Thing) -> Thing:
     """A number, or an array that has dimensions."""
     return thing if is_number(thing) else unwrapped(w, as_array(w, thing))
@@ -89,7 +99,7 @@ def mapped(
     def at(position: Position) -> Thing:
         return function(*(x.element(w, position) if isinstance(x, NdArray) else x for x in views))
 
-    return computed(w, shape, dtype, at, views, cost)
+    return in_order_of(computed(w, shape, dtype, at, views, cost), operands)
 
 
 def ufunc_of(w: Writer, ufunc: np.ufunc, *things: Thing) -> Thing:
@@ -126,7 +136,7 @@ def assign(w: Writer, target: NdArray, thing: Thing) -> None:
 
 def fill(w: Writer, target: NdArray, source: Thing) -> None:
     """Stores a number, or an array of the same shape, which may overlap the target."""
-    target.data.stored(w)
+    target.data.materialize(w)
     if not isinstance(source, NdArray):
         for_each(w, target.shape, lambda at: target.store(w, at, source))
         return
@@ -147,7 +157,7 @@ def fill(w: Writer, target: NdArray, source: Thing) -> None:
     if any(conflicts):
         w.erase_since(start)
         source = copied(w, source)
-        source.data.stored(w)
+        source.data.materialize(w)
         for_each(w, target.shape, copy)
 
 

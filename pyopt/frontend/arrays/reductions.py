@@ -73,10 +73,10 @@ def _reduced(
     if order == sorted(order) and not (outer and is_small(outer)):
         result = computed(w, outer, dtype, total, operands)
         if outer:
-            result.data.stored(w)
+            result.data.materialize(w)
         return result
     result = filled(w, outer, initial, dtype)
-    result.data.stored(w)
+    result.data.materialize(w)
 
     def update(position: Position) -> None:
         at = [position[dim] for dim in kept]

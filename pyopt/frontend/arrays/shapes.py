@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -11,7 +11,9 @@ from pyopt.analysis.index import ONE, ZERO, Index, product
 from pyopt.build.indices import emit_all
 from pyopt.dialects import memref
 from pyopt.frontend.arrays.storage import (
+    IndirectData,
     NdArray,
+    Position,
     Sizes,
     computed,
     copied,
@@ -95,10 +97,53 @@ def stand_in(w: Writer, array: NdArray, what: str, dtype: DType | None = None) -
     return copy
 
 
+def view_or_copy(
+    w: Writer, array: NdArray, what: str, rearrange: Callable[[NdArray], NdArray]
+) -> NdArray:
+    """For where NumPy decides by the strides. It is a copy, and may be read until that shows."""
+    copy, made, memories = rearrange(copied(w, array)), w.mark(), array.data.memories
+    error = w.error(
+        f"{what} may be a view or a copy, which a write would show; copy the array first"
+    )
+
+    def read(position: Position) -> Thing:
+        if w.loop is not made.loop:
+            w.expect_unwritten(memories, error, made.time)
+        if any(memory.is_mutated(made.time, w.as_of) for memory in memories):
+            raise error
+        return copy.element(w, position)
+
+    def write(position: Position, number: Thing) -> None:
+        raise error
+
+    data = IndirectData(copy.data, copy.shape, copy.dtype, read, write)
+    data.memories |= memories
+    return NdArray.of(data)
+
+
+def is_reordered(w: Writer, array: NdArray) -> bool:
+    """Whether it is known that NumPy cannot flatten it without a copy."""
+    axes = zip(array.embedding.axes, array.shape, strict=True)
+    dims = [dim for (dim, _), size in axes if dim is not None and w.is_natural(size - 2)]
+    return array.data.is_contiguous and dims != sorted(dims)
+
+
+def in_order_of(result: NdArray, models: Iterable[Thing]) -> NdArray:
+    """NumPy lays a new array out as those that it is made from, unless one is row-major."""
+
+    def is_row_major(array: NdArray) -> bool:
+        dims = [dim for dim, _ in array.embedding.axes if dim is not None]
+        return array.data.is_contiguous and dims == sorted(dims)
+
+    matrices = [x for x in models if isinstance(x, NdArray) and len(x.data.shape) > 1]
+    result.data.is_contiguous = result.ndim < 2 or not matrices or any(map(is_row_major, matrices))
+    return result
+
+
 def as_memref(w: Writer, array: NdArray) -> Value:
     dims = [axis.source_dim for axis in array.embedding.axes]
-    if None in dims or len(set(dims)) < len(dims):
-        return stand_in(w, array, "a view with new dimensions").data.stored(w)
+    if None in dims or len(set(dims)) < len(dims) or isinstance(array.data, IndirectData):
+        return stand_in(w, array, "this view").data.stored(w)
     buffer = array.data.stored(w)
     if array.is_whole:
         return buffer
@@ -146,11 +191,13 @@ def reshaped(w: Writer, array: NdArray, shape: Sizes) -> NdArray:
     elif len(kept) == 1 and is_small(sizes):
         steps = [ViewDimension(0, product(sizes[dim + 1 :])) for dim in range(len(sizes))]
         result = source.viewed([ZERO], steps, sizes)
-    elif len(kept) == 1 or is_contiguous(source):
+    elif is_contiguous(source) or (len(kept) == 1 and source.data.buffer):
         result = _regrouped(w, source, sizes)
+    elif len(sizes) == 1 and is_reordered(w, source):
+        result = _regrouped(w, copied(w, source), sizes)
     else:
-        copy = stand_in(w, source, "the new shape of an array with gaps or of another order")
-        result = _regrouped(w, copy, sizes)
+        what = "a new shape of an array that is not contiguous"
+        result = view_or_copy(w, source, what, lambda copy: _regrouped(w, copy, sizes))
     dims = iter(range(len(sizes)))
     return result.with_dims([None if size == 1 else next(dims) for size in shape], shape)
 

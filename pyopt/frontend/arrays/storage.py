@@ -97,25 +97,54 @@ class ArrayData:
         w.b.insert(memref.StoreOp(convert(w, number, self.dtype), self.stored(w), indices))
 
     def stored(self, w: Writer) -> Value:
-        if self.buffer is None:
-            formula, self.formula = self.formula, None
-            assert formula is not None
+        self.materialize(w)
+        assert self.buffer is not None
+        return self.buffer
+
+    def materialize(self, w: Writer) -> None:
+        if formula := self.formula:
+            self.formula = None
             with w.back_at(formula.place):
                 self.buffer = allocate(w.b, self.shape, element_of(self.dtype))
                 self.buffer.name = self.name
                 for_each(w, self.shape, lambda at: self.store(w, at, formula.at(at)))
-        return self.buffer
 
     def store_if_costly(self, w: Writer, most: int = _MOST_REPEATED) -> None:
         """For elements that are read more than once."""
         if self.cost > most:
-            self.stored(w)
+            self.materialize(w)
 
     def note_change(self, w: Writer, is_mutation: bool = True) -> None:
         """Comes after the stores, whose values may be formulas on the old contents."""
         for memory in self.memories:
             memory.changed = w.now()
-            memory.mutated = memory.changed if is_mutation else memory.mutated
+            memory.mutations += [memory.changed] * is_mutation
+
+
+class IndirectData(ArrayData):
+    """A view that no strides describe, such as a diagonal. It never gets a buffer."""
+
+    def __init__(
+        self,
+        source: ArrayData,
+        shape: Iterable[Index],
+        dtype: DType,
+        read: ElementAt,
+        write: Callable[[Position, Thing], None],
+    ) -> None:
+        super().__init__(
+            dtype, tuple(shape), source.memories, is_contiguous=False, is_allocation=False
+        )
+        self._source, self._read, self._write = source, read, write
+
+    def element(self, w: Writer, position: Position) -> Thing:
+        return self._read(position)
+
+    def store(self, w: Writer, position: Position, number: Thing) -> None:
+        self._write(position, number)
+
+    def materialize(self, w: Writer) -> None:
+        self._source.materialize(w)
 
 
 @dataclass(frozen=True, eq=False)
@@ -124,11 +153,12 @@ class NdArray(Dynamic):
     embedding: Embedding
     shape: Sizes
     is_writable: bool = True
-    is_list: bool = False  # a Python list whose length is known only when the function runs
+    # How many of its dimensions stand for Python's lists, of lengths that may not be known.
+    list_depth: int = 0
 
     @property
     def description(self) -> str:  # type: ignore[override]
-        return "a list" if self.is_list else f"an array of {self.ndim} dimensions"
+        return "a list" if self.list_depth else f"an array of {self.ndim} dimensions"
 
     @staticmethod
     def of(data: ArrayData) -> NdArray:
@@ -161,7 +191,7 @@ class NdArray(Dynamic):
             for dim, step in axes
         ]
         embedding = Embedding(self.embedding.position(start), composed)
-        return replace(self, embedding=embedding, shape=tuple(shape), is_list=False)
+        return replace(self, embedding=embedding, shape=tuple(shape), list_depth=0)
 
     def with_dims(self, dims: Sequence[int | None], shape: Iterable[Index] = ()) -> NdArray:
         """Its dimensions in this order. None is a new one, along which elements repeat."""

@@ -14,6 +14,7 @@ from pyopt.frontend.arrays.elementwise import as_array, assign, expect_writable,
 from pyopt.frontend.arrays.shapes import broadcast_shape, broadcast_to, filled
 from pyopt.frontend.arrays.storage import (
     COSTLY,
+    IndirectData,
     NdArray,
     Position,
     Sizes,
@@ -27,6 +28,7 @@ from pyopt.ir import INDEX
 from pyopt.memory.views.algebra import ViewDimension
 
 _OUTSIDE = "a subscript is out of range"
+_NO_STEP = "the step must not be zero"
 
 
 def wrapped(w: Writer, index: Index, size: Index) -> Index:
@@ -53,7 +55,7 @@ def trip_count(w: Writer, span: Index, step: Index) -> Index:
         return span.ceildiv(step)
     if w.is_natural(-step - 1):
         return (-span).ceildiv(-step)
-    w.require_natural(maximum(step, -step) - 1, ValueError, "the step must not be zero")
+    w.require_natural(maximum(step, -step) - 1, ValueError, _NO_STEP)
     return Index.of((-(-Scalar(w.b, w.value_of(span)) // w.value_of(step))).value)
 
 
@@ -61,21 +63,27 @@ def _sliced(w: Writer, key: slice, size: Index) -> tuple[Index, Index, Index]:
     """The first position, the step and the length."""
     step = ONE if key.step is None else as_index(w, key.step)
     if w.is_natural(step):
-        w.require_natural(step - 1, ValueError, "the step must not be zero")
-    elif not w.is_natural(-step):
-        raise w.error("the sign of a slice's step must be known when compiling; use abs()")
-    is_forward = w.is_natural(step - 1)
+        w.require_natural(step - 1, ValueError, _NO_STEP)
 
     def bound(given: Thing, default: Index) -> Index:
         return default if given is None else wrapped(w, as_index(w, given), size)
 
     # Each end is cut at one side only: past the other, the length is 0 and nothing is read.
-    if is_forward:
-        first = w.as_size(bound(key.start, ZERO))
-        end = w.least(bound(key.stop, size), size)
-    else:
+    def forward() -> tuple[Index, Index]:
+        return w.as_size(bound(key.start, ZERO)), w.least(bound(key.stop, size), size)
+
+    def backward() -> tuple[Index, Index]:
         first = w.least(bound(key.start, size - 1), size - 1)
-        end = w.as_size(bound(key.stop, Index(-1)) + 1) - 1
+        return first, w.as_size(bound(key.stop, Index(-1)) + 1) - 1
+
+    if w.is_natural(step - 1) or w.is_natural(-step):
+        first, end = forward() if w.is_natural(step - 1) else backward()
+    else:
+        is_forward = Scalar(w.b, w.value_of(step)) > 0
+        first, end = (
+            Index.of(is_forward.select(*(Scalar(w.b, w.value_of(end)) for end in ends)).value)
+            for ends in zip(forward(), backward(), strict=True)
+        )
     return first, step, w.as_size(trip_count(w, end - first, step))
 
 
@@ -83,7 +91,7 @@ def _is_tested_by_access(array: NdArray, dim: int) -> bool:
     """Whether a position outside this dimension is also outside the buffer."""
     source_dim, step = axis = array.embedding.axes[dim]
     sharing = [other for other in array.embedding.axes if other.source_dim == source_dim]
-    if source_dim is None or step != 1 or sharing != [axis]:
+    if source_dim is None or step != 1 or sharing != [axis] or isinstance(array.data, IndirectData):
         return False
     size = array.data.shape[source_dim]
     return array.embedding.origin[source_dim] == 0 and array.shape[dim] == size
@@ -100,7 +108,7 @@ def _checked(w: Writer, array: NdArray, dim: int, index: Index, is_access: bool)
         if _is_tested_by_access(array, dim):
             return index
     elif is_in_loop and index.terms and _is_tested_by_access(array, dim):
-        array.data.stored(w)
+        array.data.materialize(w)
         return index
     require_within(w, index, size)
     return index
@@ -188,7 +196,7 @@ class _Picker:
                 least, most = (w.call(f, pick, initial=n) for f, n in ((np.min, 0), (np.max, -1)))
                 w.require_natural(as_index(w, least) + size, IndexError, _OUTSIDE)
                 w.require_natural(size - as_index(w, most) - 1, IndexError, _OUTSIDE)
-        self.view.data.stored(w)
+        self.view.data.materialize(w)
 
     def __call__(self, position: Position) -> list[Index]:
         w, end = self._w, self._place + len(self._picked)
@@ -206,8 +214,10 @@ def get_item(w: Writer, array: NdArray, key: Thing) -> Thing:
     selection = _select(w, array, key)
     if not selection.picks:
         keys: Sequence[Thing] = key if isinstance(key, tuple) else (key,)
-        if array.is_list and isinstance(key, slice):
-            return replace(copied(w, selection.view), is_list=True)
+        if array.list_depth:
+            view = copied(w, selection.view) if isinstance(key, slice) else selection.view
+            depth = array.list_depth - is_number(key)
+            return unwrapped(w, replace(view, list_depth=depth, is_writable=array.is_writable))
         is_view = any(item is Ellipsis for item in keys)
         return selection.view if is_view else unwrapped(w, selection.view)
     picker = _Picker(w, selection)
@@ -227,7 +237,7 @@ def set_item(w: Writer, array: NdArray, key: Thing, thing: Thing, combine: Thing
                 w.require_natural(margin, IndexError, "the mask has not the shape of the array")
         assign(w, array, w.call(np.where, key, filled(w, (), source, array.dtype), array))
         return
-    array.data.stored(w)
+    array.data.materialize(w)
     selection = _select(w, array, key)
     if not selection.picks:
         view = selection.view
@@ -252,9 +262,11 @@ def set_item(w: Writer, array: NdArray, key: Thing, thing: Thing, combine: Thing
 
 def _apart_from(w: Writer, target: NdArray, source: NdArray) -> NdArray:
     """With the same elements, which stay as they are while `target` is written."""
+    if isinstance(source.data, IndirectData):
+        source.data.materialize(w)
     formula = source.data.formula
     reads = source.data.memories | (formula.reads if formula else frozenset())
     if reads.isdisjoint(target.data.memories):
         return source
-    (copy := copied(w, source)).data.stored(w)
+    (copy := copied(w, source)).data.materialize(w)
     return copy

@@ -14,7 +14,7 @@ from pyopt.frontend.language.control import Control, Truth, negated
 from pyopt.frontend.language.definitions import Names, definition_of
 from pyopt.frontend.language.lists import GrowingList
 from pyopt.frontend.language.protocols import boolean, listed, operate, present, truth_of
-from pyopt.frontend.language.scopes import UNBOUND, Closure, Conflict, Maybe, Scope
+from pyopt.frontend.language.scopes import UNBOUND, Closure, Conflict, Maybe, Scope, is_iterator
 from pyopt.frontend.language.sources import FunctionNode
 from pyopt.frontend.language.surroundings import OutsideReader, is_library_code
 from pyopt.frontend.library.attributes import attribute_of
@@ -46,6 +46,7 @@ class ExpressionVisitor:
     def __init__(self, w: Writer, outside: OutsideReader, scope: Scope, stack: Hashable) -> None:
         self.w, self.outside, self.scope, self.stack = w, outside, scope, stack
         self.read_again: Names = frozenset()  # after the statement at hand
+        self._iterators: dict[int, tuple[ast.Name, Thing]] = {}  # where each was first used
         self._is_library = is_library_code(scope.function)
 
     def locate(self, node: ast.expr | ast.stmt) -> None:
@@ -72,7 +73,9 @@ class ExpressionVisitor:
             case ast.Constant(constant):
                 return constant
             case ast.Name(name):
-                return self._variable(name)
+                if is_iterator(thing := self._variable(name)):
+                    self._expect_one_use(node, thing)
+                return thing
             case ast.NamedExpr(ast.Name(name), value):
                 return self.bind(name, self.evaluate(value))
             case ast.Tuple(items):
@@ -149,6 +152,11 @@ class ExpressionVisitor:
         if isinstance(thing, NdArray) and name in self.read_again:
             thing.data.store_if_costly(w)
         return thing
+
+    def _expect_one_use(self, node: ast.Name, iterator: Thing) -> None:
+        first = self._iterators.setdefault(id(iterator), (node, iterator))[0]
+        if (first is not node or node.id in self.read_again) and not self._is_library:
+            raise self.w.error(f"'{node.id}' is an iterator, which can be used once; list() it")
 
     def bind(self, name: str, thing: Thing) -> Thing:
         if name.isascii() and name[0].isalpha():

@@ -53,7 +53,7 @@ class ArrayForm:
     shape: tuple[Index | None, ...]
     is_plain: bool  # in its layout
     is_writable: bool
-    is_list: bool
+    list_depth: int
     is_listed: bool
     is_shared: bool  # with another variable, or with the caller
     memories: frozenset[AliasClass]  # those from before the join that it may share
@@ -65,6 +65,7 @@ class ArrayForm:
 class ContainerForm:
     kind: TupleType  # without items
     items: tuple[Form, ...]
+    is_own: bool = True  # made in this function, and held by one variable
 
 
 @dataclass(frozen=True)
@@ -130,6 +131,7 @@ class Join:
         self._outer = {id(part): part for thing in before.values() for part in parts_of(thing)}
         self._memory = AliasClass(self.place.time)  # of all that is shared and made within
         self._holders = Counter[AliasClass]()
+        self._counts = Counter[int]()
         self._is_entry = False
         self._sums = set[str]()
         self._has_homes = False
@@ -145,7 +147,8 @@ class Join:
         is_entry: bool = False,
     ) -> dict[str, Form]:
         """The writer stands at the end of the path. `is_entry` if that leads into a loop."""
-        parts = (part for thing in state.values() for part in parts_of(thing))
+        parts = list(parts_of(state))
+        self._counts = Counter(map(id, parts))
         arrays = (part for part in parts if isinstance(part, NdArray))
         self._holders = Counter(memory for array in arrays for memory in array.data.memories)
         self._is_entry = is_entry
@@ -198,12 +201,16 @@ class Join:
         if is_number(thing) and isinstance(form, NumberType | None):
             return common_type(number_type(thing), form or number_type(thing))
         if isinstance(thing, NdArray) and isinstance(form, ArrayForm | None):
-            if form is None or (len(form.shape), form.is_list) == (thing.ndim, thing.is_list):
+            if form is None or (len(form.shape), form.list_depth) == (thing.ndim, thing.list_depth):
                 return self._merge_array(form, thing)
         elif (items := items_of(thing)) is not None and isinstance(form, ContainerForm | None):
             form = form or ContainerForm(_kind(thing), (None,) * len(items))
             if form.kind == _kind(thing) and len(form.items) == len(items):
-                return ContainerForm(form.kind, tuple(map(self._widen, form.items, items)))
+                is_own = (
+                    self._w.is_made_since(thing, self._scope_born) and self._counts[id(thing)] == 1
+                )
+                forms = tuple(map(self._widen, form.items, items))
+                return ContainerForm(form.kind, forms, form.is_own and is_own)
         if form is None:
             return Conflict(f"is {describe(thing)} that differs from one path to another")
         return Conflict(f"is {_describe(form)} on one path and {describe(thing)} on another")
@@ -219,7 +226,7 @@ class Join:
             tuple(known),
             has_plain_layout(array),
             array.is_writable,
-            array.is_list,
+            array.list_depth,
             any(memory.is_listed for memory in memories),
             is_shared,
             frozenset(m for m in memories if is_shared and m.born <= place.time),
@@ -234,7 +241,7 @@ class Join:
             tuple(old if old and self._w.are_equal(old, new) else None for old, new in sizes),
             form.is_plain and own.is_plain,
             form.is_writable and own.is_writable,
-            form.is_list,
+            form.list_depth,
             form.is_listed or own.is_listed,
             form.is_shared or own.is_shared,
             form.memories | own.memories,
@@ -277,7 +284,7 @@ class Join:
     def _dressed(self, form: ArrayForm, array: NdArray) -> NdArray:
         if form.is_listed:
             self._w.expect_listed(array.data.memories)
-        return replace(array, is_writable=form.is_writable, is_list=form.is_list)
+        return replace(array, is_writable=form.is_writable, list_depth=form.list_depth)
 
     def _memref_type(self, form: ArrayForm) -> Type:
         return ArrayType(
@@ -320,7 +327,8 @@ class Join:
             case ArrayForm():
                 return self._pack_array(form, thing, moves)
             case ContainerForm():
-                w.changeable.pop(id(thing), None)
+                if not form.is_own:
+                    w.changeable.pop(id(thing), None)
                 items = items_of(thing) or [DEAD] * len(form.items)
                 pairs = zip(form.items, items, strict=True)
                 return [value for pair in pairs for value in self._pack(*pair, moves)]
@@ -399,7 +407,8 @@ class Join:
                 )
                 return self._dressed(form, of_memref(take(), form.dtype, memories, form.shape))
             case ContainerForm():
-                return form.kind.assemble([self._unpack(f, values, name) for f in form.items])
+                container = form.kind.assemble([self._unpack(f, values, name) for f in form.items])
+                return w.own(container) if form.is_own else container
             case MaybeForm():
                 is_present, present = next(values), self._unpack(form.present, values, name)
                 if present is None or isinstance(present, Conflict):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -27,17 +27,30 @@ class GrowingList(NamedTuple):
     rows: NdArray
     length: Thing
     has_room: bool  # for all that the loop can append
+    depth: int
 
     def as_list(self, w: Writer) -> NdArray:
         items = first_rows(self.rows, w.as_size(as_index(w, self.length)))
-        return replace(items, is_list=True, is_writable=False)
+        return replace(items, list_depth=self.depth, is_writable=items.ndim == 1)
+
+
+class _ItemType(NamedTuple):
+    dtype: DType = BOOL
+    shape: Sizes = ()
+    depth: int = 1  # of the list that holds it
+
+
+def _depth(thing: Thing) -> int:
+    if isinstance(thing, tuple | list):
+        return 1 + max(map(_depth, thing), default=0)
+    return thing.list_depth if isinstance(thing, NdArray) else 0
 
 
 class _ItemTypeError(Exception):
     """The rows must be made anew, for items of this type."""
 
-    def __init__(self, variable: tuple[Scope, str], dtype: DType, shape: Sizes) -> None:
-        self.variable, self.dtype, self.shape = variable, dtype, shape
+    def __init__(self, variable: tuple[Scope, str], wanted: _ItemType) -> None:
+        self.variable, self.wanted = variable, wanted
 
 
 def appended_name(node: ast.AST) -> str | None:
@@ -51,6 +64,26 @@ def appended_in(loop: Loop) -> list[str]:
     return list(filter(None, map(appended_name, own_nodes(loop.body))))
 
 
+def stored_in(loop: Loop) -> Iterator[tuple[str, ast.expr]]:
+    """The variables whose items it assigns to, each with the subscript."""
+    for node in own_nodes(loop.body):
+        match node:
+            case ast.Subscript(ast.Name(name), key, ast.Store()):
+                yield name, key
+
+
+def owns(w: Writer, scope: Scope, name: str) -> bool:
+    """Whether a variable has a list or dict that nothing else has, so a copy can replace it."""
+    items = scope.variables.get(name)
+    if isinstance(items, NdArray):
+        is_made_here = items.list_depth > 0 and all(
+            m.born > scope.born for m in items.data.memories
+        )
+    else:
+        is_made_here = w.is_made_since(items, scope.born)
+    return is_made_here and scope.holds_alone(items)
+
+
 def _with_room(rows: Any, length: int) -> Any:
     if length == len(rows):
         longer = np.empty((2 * length + 16, *rows.shape[1:]), rows.dtype)
@@ -60,32 +93,43 @@ def _with_room(rows: Any, length: int) -> Any:
 
 
 def append(w: Writer, scope: Scope, name: str, item: Thing) -> None:
-    rows, length, has_room = scope.variables.pop(name)
+    rows, length, has_room, depth = scope.variables.pop(name)
     if not (is_number(item) or isinstance(item, NdArray | tuple | list)):
         raise StaticNeededError(w.b.loc, _UNLIKE)
     for array in (part for part in parts_of(item) if isinstance(part, NdArray)):
         w.expect_listed(array.data.memories)
     source = operand(w, item)
     dtype, shape = np.promote_types(rows.dtype, element_type(source).dtype), shape_of(source)
-    if (dtype, len(shape)) != (rows.dtype, rows.ndim - 1):
-        raise _ItemTypeError((scope, name), dtype, shape)
+    if (dtype, len(shape), _depth([item])) != (rows.dtype, rows.ndim - 1, depth):
+        raise _ItemTypeError((scope, name), _ItemType(dtype, shape, _depth([item])))
     for sizes in zip(shape, rows.shape[1:], strict=True):
         same_size(w, *sizes, _UNLIKE)
     rows = rows if has_room else w.call(_with_room, rows, length)
     fill(w, row_of(rows, place := as_index(w, length)), source)
     rows.data.note_change(w, is_mutation=False)
-    scope.variables[name] = GrowingList(rows, from_index(w, place + 1), has_room)
+    scope.variables[name] = GrowingList(rows, from_index(w, place + 1), has_room, depth)
 
 
 class ListFiller:
-    """The lists that one loop appends to, and that nothing but their variables holds."""
+    """The lists that one loop appends to or writes, and that nothing but their variables holds."""
 
     def __init__(self, w: Writer, scope: Scope, loop: Loop, series: Series | None) -> None:
         self._w, self._scope, self._series = w, scope, series
         self._appends = appended_in(loop)
-        self._items = {name: scope.variables[name] for name in self._appends if self._owns(name)}
-        self._types: dict[str, tuple[DType, Sizes]] = {}
+        self._items = {
+            name: scope.variables[name] for name in self._appends if owns(w, scope, name)
+        }
+        self._types: dict[str, _ItemType] = {}
         nodes = list(own_nodes(loop.body))
+        containers = set()
+        for name, key in stored_in(loop):
+            if isinstance(items := scope.variables.get(name), list | dict) and owns(w, scope, name):
+                containers.add(name)
+                is_varying = isinstance(items, list) and not isinstance(
+                    key, ast.Constant | ast.UnaryOp
+                )
+                if is_varying and items and all(map(is_number, items)):
+                    scope.variables[name] = replace(operand(w, items), list_depth=1)
         inner = [name for node in nodes if isinstance(node, Loop) for name in appended_in(node)]
         self._bounded = {name for name in self._items if series and name not in inner}
         # These grow by one item on each trip, so their lengths need not be carried.
@@ -94,15 +138,7 @@ class ListFiller:
         self._steady = [n for n in self._bounded if n in always and self._appends.count(n) == 1]
         self._lengths: dict[str, Index] = {}
         self.carried = set(self._appends).intersection(scope.variables).difference(self._steady)
-
-    def _owns(self, name: str) -> bool:
-        items, scope = self._scope.variables.get(name), self._scope
-        if sum(part is items for part in parts_of(scope.variables)) != 1:
-            return False
-        is_local = name not in scope.definition.parameters
-        if isinstance(items, NdArray):
-            return items.is_list and is_local
-        return isinstance(items, list) and is_local and self._w.is_changeable(items)
+        self.carried |= containers
 
     def around(self, write_loop: Callable[[], None]) -> None:
         w, scope, before = self._w, self._scope, self._scope.variables
@@ -116,11 +152,12 @@ class ListFiller:
                 owner, name = error.variable
                 if owner is not scope or name not in self._items:
                     raise
-                is_known = all(is_known_in(w.b.block, size) for size in error.shape)
-                first = self._types.setdefault(name, (error.dtype, error.shape))
-                if not is_known or len(first[1]) != len(error.shape):
+                _, shape, depth = error.wanted
+                is_known = all(is_known_in(w.b.block, size) for size in shape)
+                first = self._types.setdefault(name, error.wanted)
+                if not is_known or (len(first.shape), first.depth) != (len(shape), depth):
                     raise StaticNeededError(w.b.loc, _UNLIKE) from None
-                self._types[name] = error.dtype, error.shape
+                self._types[name] = error.wanted
                 w.erase_since(start)
         if self._series:
             self.begin_trip(self._series.first + self._trips)
@@ -135,8 +172,9 @@ class ListFiller:
     def _opened(self, name: str) -> GrowingList:
         w, items = self._w, self._items[name]
         old = operand(w, items) if isinstance(items, NdArray) or items else None
-        own = (old.dtype, old.shape[1:]) if old else (BOOL, ())
-        dtype, shape = self._types.setdefault(name, own) if old else self._types.get(name, own)
+        if old:
+            self._types.setdefault(name, _ItemType(old.dtype, old.shape[1:], _depth(items)))
+        dtype, shape, depth = self._types.get(name, _ItemType())
         self._lengths[name] = length = old.shape[0] if old else ZERO
         more = self._trips * self._appends.count(name) if name in self._bounded else ZERO
         rows = uninitialized(w, (length + more, *shape), dtype)
@@ -144,7 +182,7 @@ class ListFiller:
             for array in (part for part in parts_of(items) if isinstance(part, NdArray)):
                 w.expect_listed(array.data.memories if array is not items else frozenset())
             fill(w, first_rows(rows, length), old)
-        return GrowingList(rows, from_index(w, length), name in self._bounded)
+        return GrowingList(rows, from_index(w, length), name in self._bounded, depth)
 
     def begin_trip(self, counter: Index) -> None:
         variables = self._scope.variables

@@ -5,13 +5,15 @@ from __future__ import annotations
 import ast
 import operator
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from pyopt.analysis.index import ZERO, Index, product
 from pyopt.frontend.arrays import subscripts
-from pyopt.frontend.arrays.elementwise import as_array, assign, row_of, ufunc_of, unwrapped
+from pyopt.frontend.arrays.elementwise import as_array, assign, item_of, ufunc_of
+from pyopt.frontend.arrays.shapes import filled
 from pyopt.frontend.arrays.storage import NdArray
 from pyopt.frontend.interface import NumberType
 from pyopt.frontend.language.control import Truth
@@ -23,6 +25,7 @@ from pyopt.frontend.numbers.types import (
     DynamicNumber,
     as_index,
     as_type,
+    common_type,
     describe,
     from_index,
     is_integer,
@@ -73,22 +76,22 @@ def is_static(thing: Thing) -> bool:
 
 
 def is_sequence(thing: Thing) -> bool:
-    return isinstance(thing, tuple | list) or (isinstance(thing, NdArray) and thing.is_list)
+    return isinstance(thing, tuple | list) or (isinstance(thing, NdArray) and thing.list_depth > 0)
 
 
-def present(w: Writer, thing: Thing) -> Thing:
+def present(w: Writer, thing: Thing, message: str = "a value is None") -> Thing:
     """For a use that None would not survive."""
     if isinstance(thing, Conflict):
         raise w.error(f"this value {thing.reason}")
     if isinstance(thing, Maybe):
-        w.require(thing.is_present, TypeError, "a value is None")
+        w.require(thing.is_present, TypeError, message)
         return thing.thing
     return thing
 
 
 def operate(w: Writer, kind: type[ast.AST], *operands: Thing) -> Thing:
     function, ufunc = OPERATORS[kind]
-    has_array = any(isinstance(x, NdArray) and not x.is_list for x in operands)
+    has_array = any(isinstance(x, NdArray) and not x.list_depth for x in operands)
     if not has_array and any(map(is_sequence, operands)):
         return _on_sequences(w, kind, *operands)
     if is_static(operands):
@@ -131,6 +134,11 @@ def _on_sequences(w: Writer, kind: type[ast.AST], *operands: Thing) -> Thing:
         except TypeError as error:
             raise w.error(f"{error}; convert the list or tuple with np.array()") from None
         return w.own(result) if isinstance(result, list) else result
+    counts = [x for x in operands if is_integer(x)]
+    match sequences:
+        case [list([item])] if kind is ast.Mult and counts and is_number(item):
+            size = w.as_size(as_index(w, counts[0]))
+            return replace(filled(w, [size], item, number_type(item).dtype), list_depth=1)
     raise StaticNeededError(
         w.b.loc, "this is not supported on a list or tuple; use an array, such as np.zeros(n)"
     )
@@ -140,21 +148,24 @@ def operate_in_place(w: Writer, kind: type[ast.AST], target: Thing, other: Thing
     if isinstance(target, list):
         w.expect_changeable(target)
         target[:] = operate(w, kind, target, w.call(list, other) if kind is ast.Add else other)
-    elif isinstance(target, NdArray) and not target.is_list:
-        assign_result(w, target, operate(w, kind, target, other))
+    elif isinstance(target, NdArray) and not target.list_depth:
+        store_in(w, target, operate(w, kind, target, other))
     else:
         return operate(w, kind, target, other)
     return target
 
 
-def assign_result(w: Writer, target: NdArray, result: Thing) -> None:
-    """As a ufunc writes to its `out`."""
+def store_in(w: Writer, target: Thing, result: Thing) -> Thing:
+    """As NumPy's functions write to their `out`."""
+    if not isinstance(target, NdArray) or target.list_depth:
+        raise w.error(f"'out' must be an array, not {describe(target)}")
     dtype = result.dtype if isinstance(result, NdArray) else number_type(result).dtype
     if not np.can_cast(dtype, target.dtype, "same_kind"):
         raise w.error(f"cannot update an array of {target.dtype} with {dtype}; use astype()")
     if isinstance(result, NdArray) and result.ndim > target.ndim:
         w.fail(ValueError, "the result has more dimensions than the array that is to take it")
     assign(w, target, result)
+    return target
 
 
 def only_element(w: Writer, array: NdArray, message: str) -> Thing:
@@ -202,7 +213,9 @@ def counting(w: Writer, start: Index, stop: Index, step: Index) -> Series:
 
 def iterable(w: Writer, thing: Thing) -> Sequence[Thing] | Series:
     match thing:
-        case tuple() | list() | dict() | str():
+        case tuple() | list():
+            return thing
+        case dict() | str():
             return list(thing)
         case range():
             return counting(w, Index(thing.start), Index(thing.stop), Index(thing.step))
@@ -211,7 +224,7 @@ def iterable(w: Writer, thing: Thing) -> Sequence[Thing] | Series:
         case Generator():
             return iterable(w, thing.as_list())
         case NdArray() if thing.ndim:
-            return Series(thing.shape[0], lambda n: unwrapped(w, row_of(thing, n)), [thing])
+            return Series(thing.shape[0], lambda n: item_of(w, thing, n), [thing])
     raise w.error(f"cannot iterate over {describe(thing)}")
 
 
@@ -233,7 +246,7 @@ def listed(w: Writer, thing: Thing) -> Sequence[Thing]:
 def unpacked(w: Writer, thing: Thing, count: int) -> Sequence[Thing]:
     items = iterable(w, thing)
     w.require_equal(length_of(w, items), Index(count), f"expected {count} values to unpack")
-    return [items.item(Index(n)) for n in range(count)] if isinstance(items, Series) else items
+    return [items.item(Index(n)) for n in range(count)] if isinstance(items, Series) else items[:]
 
 
 def _static_key(w: Writer, key: Thing) -> Any:
@@ -247,6 +260,8 @@ def get_item(w: Writer, holder: Thing, key: Thing) -> Thing:
     if is_number(holder) and not number_type(holder).is_weak:
         holder = as_array(w, holder)
     if isinstance(holder, NdArray):
+        if holder.list_depth and not (is_number(key) or isinstance(key, slice)):
+            raise w.error("a list takes an integer or a slice; convert it with np.array()")
         return subscripts.get_item(w, holder, _as_subscript(w, key))
     if isinstance(holder, Series | range) and is_integer(key):
         series, size = iterable(w, holder), length_of(w, holder)
@@ -273,8 +288,10 @@ def _as_subscript(w: Writer, key: Thing) -> Thing:
 
 
 def set_item(w: Writer, holder: Thing, key: Thing, thing: Thing) -> None:
-    if isinstance(holder, NdArray) and not holder.is_list:
+    if isinstance(holder, NdArray) and not holder.list_depth:
         subscripts.set_item(w, holder, _as_subscript(w, key), present(w, thing))
+    elif isinstance(holder, NdArray):
+        _set_listed_number(w, holder, key, present(w, thing))
     elif isinstance(holder, list | dict):
         w.expect_changeable(holder)
         try:
@@ -283,6 +300,15 @@ def set_item(w: Writer, holder: Thing, key: Thing, thing: Thing) -> None:
             w.fail(IndexError, str(error))
     else:
         raise w.error(f"cannot assign to an item of {describe(holder)}; use an array")
+
+
+def _set_listed_number(w: Writer, items: NdArray, key: Thing, number: Thing) -> None:
+    if not (items.is_writable and items.ndim == 1 and is_integer(key) and is_number(number)):
+        raise StaticNeededError(w.b.loc, "this list cannot be changed so; use an array")
+    if common_type(NumberType(items.dtype), number_type(number)).dtype != items.dtype:
+        advice = "start it with numbers of the type that it is to hold, such as 0.0"
+        raise StaticNeededError(w.b.loc, f"this list holds {items.dtype}; {advice}")
+    subscripts.set_item(w, items, key, number)
 
 
 def update_item(

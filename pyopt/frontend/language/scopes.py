@@ -30,6 +30,10 @@ class Scope:
     born: int
     variables: State = field(default_factory=dict)
 
+    def holds_alone(self, thing: Thing) -> bool:
+        """Whether just one of its variables has it."""
+        return sum(part is thing for part in parts_of(self.variables)) == 1
+
     def owner_of(self, name: str) -> Scope | None:
         if name in self.definition.locals:
             return self
@@ -108,6 +112,10 @@ class Builtin:
 
     function: Callable[..., Thing]
     name: str = ""
+
+
+def is_iterator(thing: Thing) -> bool:
+    return isinstance(thing, Generator) or (isinstance(thing, Series) and not thing.is_range)
 
 
 def items_of(thing: Thing) -> Sequence[Thing] | None:

@@ -58,9 +58,11 @@ def _compiles_to(node: FunctionNode, code: CodeType) -> bool:
     """It tells the lambdas of one line apart, too."""
     if any(name.startswith("@py") for name in code.co_varnames):
         return True  # pytest has rewritten its assertions
-    tree = ast.parse(f"def around({', '.join(code.co_freevars)}): pass")
+    is_global = isinstance(node, ast.FunctionDef) and node.name not in code.co_freevars
+    first = f"global {code.co_name}" if is_global else "pass"
+    tree = ast.parse(f"def around({', '.join(code.co_freevars)}): {first}")
     statement = node if isinstance(node, ast.stmt) else ast.copy_location(ast.Return(node), node)
-    tree.body[0].body = [statement]  # type: ignore[attr-defined]
+    tree.body[0].body.append(statement)  # type: ignore[attr-defined]
     try:
         with warnings.catch_warnings(action="ignore"):
             around = compile(tree, "", "exec", dont_inherit=True).co_consts[0]

@@ -29,6 +29,7 @@ from pyopt.frontend.language.lists import (
     append,
     appended_in,
     appended_name,
+    owns,
 )
 from pyopt.frontend.language.protocols import iterable, listed, truth_of, unpacked
 from pyopt.frontend.language.scopes import (
@@ -39,6 +40,7 @@ from pyopt.frontend.language.scopes import (
     STOPPED,
     UNBOUND,
     Series,
+    parts_of,
 )
 from pyopt.frontend.writer import StaticNeededError, Thing, UnreachableError
 
@@ -218,6 +220,7 @@ class StatementVisitor(ExpressionVisitor):
             case ast.Name(name):
                 self.bind(name, thing)
             case ast.Subscript(holder, key):
+                self._take_over(holder)
                 container, subscript = self.operands(target, holder, key)
                 protocols.set_item(w, container, subscript, thing)
             case ast.Tuple(parts) | ast.List(parts):
@@ -229,6 +232,15 @@ class StatementVisitor(ExpressionVisitor):
             case _:
                 self.locate(target)
                 raise w.error("cannot assign to an attribute; return the value, or use an array")
+
+    def _take_over(self, holder: ast.expr) -> None:
+        """A list or dict from an outer block is changed in a copy, which the joins pass on."""
+        w, variables = self.w, self.scope.variables
+        if isinstance(holder, ast.Name) and isinstance(
+            old := variables.get(holder.id), list | dict
+        ):
+            is_outer = not w.is_changeable(old) and owns(w, self.scope, holder.id)
+            variables[holder.id] = w.own(old.copy()) if is_outer else old
 
     def _split(self, parts: Sequence[ast.expr], thing: Thing) -> Sequence[Thing]:
         w, thing = self.w, protocols.present(self.w, thing)
@@ -247,6 +259,7 @@ class StatementVisitor(ExpressionVisitor):
             if isinstance(target, ast.Name) or not getattr(new, "shape", None):
                 self._assign(target, new)
             return
+        self._take_over(target.value)
         holder, key = self.operands(target, target.value, target.slice)
         old = protocols.present(w, protocols.get_item(w, holder, key))
         protocols.update_item(w, kind, holder, key, old, *self.operands(node, node.value))
@@ -257,7 +270,9 @@ class StatementVisitor(ExpressionVisitor):
         w = self.w
         items = iterable(w, *self.operands(node, node.iter))
         count = protocols.length_of(w, items).static
-        if isinstance(items, Series) and not (count is not None and _pays_to_unroll(node, count)):
+        is_listed = any(isinstance(part, tuple | list) for part in parts_of(items))
+        is_unrolled = count is not None and (is_listed or _pays_to_unroll(node, count))
+        if isinstance(items, Series) and not is_unrolled:
             start, before = w.mark(), dict(self.scope.variables)
             try:
                 self._repeat(node, items)
@@ -290,6 +305,8 @@ class StatementVisitor(ExpressionVisitor):
                 return items.item(Index(number)) if isinstance(items, Series) else items[number]
 
             self._unless(BROKE, node, lambda: self._iteration(node, item))
+            if not isinstance(items, Series) and len(items) != count:
+                raise self.w.error("a list changes its length in a loop over it; loop over a copy")
         del self.scope.variables[held]
         self._finish(node)
 

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
-from pyopt.frontend.arrays.elementwise import as_array, assign, element_type
+from pyopt.frontend.arrays.elementwise import as_array, assign, element_type, operand
 from pyopt.frontend.arrays.shapes import flattened
-from pyopt.frontend.arrays.storage import NdArray, copied
+from pyopt.frontend.arrays.storage import NdArray, copied, is_small
 from pyopt.frontend.interface import ABSENT
 from pyopt.frontend.language.protocols import listed, only_element
 from pyopt.frontend.language.scopes import Builtin, PartialCall
@@ -25,12 +26,21 @@ def _spread(function: Thing) -> Callable[..., Thing]:
     return lambda w, a, *items: w.call(function, a, *(items if len(items) < 2 else [items]))
 
 
+def _to_list(w: Writer, a: Thing) -> Thing:
+    if is_number(a) or not a.ndim:
+        return as_python(w, operand(w, a))
+    if is_small(a.shape):
+        return w.own([_to_list(w, item) for item in listed(w, a)])
+    return replace(copied(w, a), list_depth=a.ndim, is_writable=a.ndim == 1)
+
+
 _ATTRIBUTES: dict[str, Thing] = {
     "shape": np.shape,
     "ndim": np.ndim,
     "size": np.size,
     "real": np.real,
     "imag": np.imag,
+    "flat": np.ravel,
     "T": np.transpose,
     "mT": Builtin(lambda w, a: w.call(np.swapaxes, a, -1, -2)),
     "dtype": Builtin(lambda w, a: element_type(a).dtype),
@@ -46,6 +56,7 @@ _OTHERS: dict[str, Callable[..., Thing]] = {
     "item": lambda w, a: as_python(w, only_element(w, as_array(w, a), "expected one element")),
     "reshape": _spread(np.reshape),
     "sort": lambda w, a, axis=-1: assign(w, a, w.call(np.sort, a, axis)),
+    "tolist": _to_list,
     "transpose": _spread(np.transpose),
 }
 _METHODS |= {name: Builtin(method, name) for name, method in _OTHERS.items()}
@@ -71,12 +82,14 @@ def _container_method(w: Writer, holder: Thing, name: str, *arguments: Thing) ->
 
 def attribute_of(w: Writer, outside: OutsideReader, holder: Thing, name: str) -> Thing:
     known: list[str] = []
-    if is_number(holder) or (isinstance(holder, NdArray) and not holder.is_list):
+    if is_number(holder) or (isinstance(holder, NdArray) and not holder.list_depth):
         if name in _ATTRIBUTES:
             return w.call(_ATTRIBUTES[name], holder)
         if name in _METHODS:
             return PartialCall(_METHODS[name], (holder,))
         known = [*_ATTRIBUTES, *_METHODS]
+    elif isinstance(holder, NdArray) and name == "copy":
+        return PartialCall(list, (holder,))
     elif isinstance(holder, tuple | list | dict):
         if name in getattr(holder, "_fields", ()):
             return getattr(holder, name)

@@ -23,8 +23,8 @@ def along(a: Any, axis: int, key: Any) -> Any:
 
 
 @stands_for(np.mean)
-def _mean(a: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
-    return np.sum(as_inexact(a), axis, keepdims=keepdims) / np.size(a, axis)
+def _mean(a: Any, axis: Any = None, dtype: Any = None, *, keepdims: bool = False) -> Any:
+    return np.sum(as_inexact(a), axis, dtype, keepdims=keepdims) / np.size(a, axis)
 
 
 @stands_for(np.var)
@@ -50,6 +50,14 @@ def _average(a: Any, axis: Any = None, weights: Any = None) -> Any:
     if weights.ndim < a.ndim:
         return np.tensordot(a, weights, (axis, 0)) / np.sum(weights)
     return np.sum(a * weights, axis) / np.sum(weights, axis)
+
+
+@stands_for(np.cov)
+def _cov(m: Any, *, rowvar: bool = True, ddof: int = 1) -> Any:
+    rows = np.atleast_2d(m) if rowvar or np.ndim(m) == 1 else np.transpose(m)
+    centered = rows - np.mean(rows, 1, keepdims=True)
+    matrix = centered @ centered.T.conj() / np.float64(rows.shape[1] - ddof)
+    return matrix.reshape(()) if np.ndim(m) == 1 else matrix
 
 
 @stands_for(np.ptp)
@@ -111,6 +119,12 @@ def _round(a: Any, decimals: int = 0) -> Any:
         return np.positive(a)
     scale = 10.0 ** abs(decimals)
     return np.rint(a * scale) / scale if decimals >= 0 else np.rint(a / scale) * scale
+
+
+@stands_for(np.nan_to_num)
+def _nan_to_num(x: Any, *, nan: float = 0.0) -> Any:
+    largest = np.finfo(np.asarray(x).dtype).max
+    return np.where(np.isnan(x), nan, np.clip(x, -largest, largest))[()]
 
 
 @stands_for(np.angle)
@@ -184,6 +198,19 @@ def _diff(a: Any, n: int = 1, axis: int = -1) -> Any:
         later, earlier = along(a, axis, slice(1, None)), along(a, axis, slice(-1))
         a = later != earlier if a.dtype.kind == "b" else later - earlier
     return a
+
+
+@stands_for(np.gradient)
+def _gradient(f: Any, spacing: float = 1.0, /, *, axis: Any = None) -> Any:
+    if axis is None and np.ndim(f) > 1:
+        return tuple([_gradient(f, spacing, axis=each) for each in range(np.ndim(f))])
+    rows, step = np.moveaxis(as_inexact(f), axis or 0, 0), float(spacing)
+    if len(rows) < 2:
+        raise ValueError("a gradient needs two elements along its axis")
+    slopes = np.empty(rows.shape, rows.dtype)
+    slopes[1:-1] = (rows[2:] - rows[:-2]) / (2 * step)
+    slopes[0], slopes[-1] = (rows[1] - rows[0]) / step, (rows[-1] - rows[-2]) / step
+    return np.moveaxis(slopes, 0, axis or 0)
 
 
 @stands_for(np.trapezoid)
@@ -282,6 +309,21 @@ def _triu(m: Any, k: int = 0) -> Any:
     return np.where(_offsets(*m.shape[-2:]) >= k, m, np.zeros((), m.dtype))
 
 
+@stands_for(np.tril_indices)
+def _tril_indices(n: int, k: int = 0, m: Any = None) -> Any:
+    return np.nonzero(_offsets(n, n if m is None else m) <= k)
+
+
+@stands_for(np.triu_indices)
+def _triu_indices(n: int, k: int = 0, m: Any = None) -> Any:
+    return np.nonzero(_offsets(n, n if m is None else m) >= k)
+
+
+@stands_for(np.diag_indices)
+def _diag_indices(n: int, ndim: int = 2) -> Any:
+    return (np.arange(n),) * ndim
+
+
 @stands_for(np.diag)
 def _diag(v: Any, k: int = 0) -> Any:
     v = np.asarray(v)
@@ -360,18 +402,18 @@ def _atleast_2d(a: Any) -> Any:
 
 @stands_for(np.hstack)
 def _hstack(tup: Any) -> Any:
-    parts = [np.atleast_1d(part) for part in tuple(tup)]
+    parts = [np.atleast_1d(part) for part in tup]
     return np.concatenate(parts, min(parts[0].ndim - 1, 1))
 
 
 @stands_for(np.vstack)
 def _vstack(tup: Any) -> Any:
-    return np.concatenate([np.atleast_2d(part) for part in tuple(tup)])
+    return np.concatenate([np.atleast_2d(part) for part in tup])
 
 
 @stands_for(np.column_stack)
 def _column_stack(tup: Any) -> Any:
-    return np.concatenate([x if np.ndim(x) > 1 else np.atleast_2d(x).T for x in tuple(tup)], 1)
+    return np.concatenate([x if np.ndim(x) > 1 else np.atleast_2d(x).T for x in tup], 1)
 
 
 @stands_for(np.append)

@@ -17,7 +17,14 @@ from pyopt.frontend.arrays.elementwise import (
     operand,
     unwrapped,
 )
-from pyopt.frontend.arrays.shapes import broadcast_to, filled, flattened, same_size
+from pyopt.frontend.arrays.shapes import (
+    broadcast_to,
+    filled,
+    flattened,
+    in_order_of,
+    reshaped,
+    same_size,
+)
 from pyopt.frontend.arrays.storage import (
     NdArray,
     Position,
@@ -78,7 +85,8 @@ def _full_like(
     model = as_array(w, a)
     shape = [from_index(w, size) for size in model.shape] if shape is None else shape
     dtype = dtype_from(w, dtype, model.dtype)
-    return _empty(w, shape, dtype) if fill_value is None else _full(w, shape, fill_value, dtype)
+    new = _empty(w, shape, dtype) if fill_value is None else _full(w, shape, fill_value, dtype)
+    return in_order_of(new, [model])
 
 
 def _like(number: int | None) -> Callable[..., NdArray]:
@@ -98,7 +106,8 @@ def _asarray(w: Writer, a: Thing, dtype: Thing = None) -> NdArray:
 @implements(np.array, np.copy)
 def _array(w: Writer, a: Thing, dtype: Thing = None, *, copy: Thing = True) -> NdArray:
     array = _asarray(w, a, dtype)
-    return copied(w, array) if array is a and static(w, copy, "'copy'") else array
+    is_copied = array is a and static(w, copy, "'copy'")
+    return in_order_of(copied(w, array), [array]) if is_copied else array
 
 
 @implements(np.astype)
@@ -142,6 +151,11 @@ def _arange(
 
 @implements(np.concatenate)
 def concatenate(w: Writer, arrays: Thing, axis: Thing = 0) -> NdArray:
+    if isinstance(arrays, NdArray) and arrays.ndim > 1 and axis is not None:
+        axis = axis_from(w, axis, arrays.ndim - 1)
+        rows = copied(w, w.call(np.moveaxis, as_array(w, arrays), 0, axis))
+        joined = rows.shape[axis] * rows.shape[axis + 1]
+        return reshaped(w, rows, (*rows.shape[:axis], joined, *rows.shape[axis + 2 :]))
     parts = [as_array(w, part) for part in listed(w, arrays)]
     if axis is None:
         parts, axis = [flattened(w, part) for part in parts], 0

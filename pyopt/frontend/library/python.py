@@ -5,15 +5,16 @@ from __future__ import annotations
 import ast
 import cmath
 import functools
+import itertools
 import math
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from pyopt.analysis.index import ZERO, Index
+from pyopt.analysis.index import ZERO, Index, product
 from pyopt.build.scalars import Scalar
 from pyopt.frontend.arrays.elementwise import ufunc_of
 from pyopt.frontend.arrays.storage import NdArray, copied
@@ -29,7 +30,7 @@ from pyopt.frontend.language.protocols import (
     truth_of,
 )
 from pyopt.frontend.language.scopes import Builtin, Generator, PartialCall, Series
-from pyopt.frontend.library.registry import implements, stands_for
+from pyopt.frontend.library.registry import implements, stands_for, static
 from pyopt.frontend.numbers import ufuncs
 from pyopt.frontend.numbers.arithmetic import UfuncLoop, apply_operator, apply_ufunc, as_float
 from pyopt.frontend.numbers.types import (
@@ -85,7 +86,11 @@ def _int(w: Writer, x: Thing = 0) -> Thing:
             return int(x)
         except (OverflowError, ValueError) as error:
             w.fail(type(error), str(error))
-    return as_type(w, as_float(w, x) if x.type.dtype.kind == "c" else x, PYTHON_INT)
+    if x.type.dtype.kind in "fc":
+        real = Scalar(w.b, as_float(w, x).value)
+        w.require((real == real).value, ValueError, "cannot convert a NaN to an integer")
+        w.require((abs(real) < 2.0**63).value, OverflowError, "the integer needs over 64 bits")
+    return as_type(w, x, PYTHON_INT)
 
 
 @implements(bool)
@@ -200,10 +205,8 @@ def _slice(w: Writer, first: Thing, *others: Thing) -> slice:
 @implements(enumerate)
 def _enumerate(w: Writer, things: Thing, start: Thing = 0) -> Thing:
     items, first = iterable(w, things), as_index(w, start)
-    if not isinstance(items, Series):
-        return [(from_index(w, first + number), item) for number, item in enumerate(items)]
     return Series(
-        items.end - items.first, lambda n: (from_index(w, first + n), items.item(n)), [items]
+        _span(items), lambda n: (from_index(w, first + n), _item(w, items, n)), held=[items]
     )
 
 
@@ -211,28 +214,49 @@ def _enumerate(w: Writer, things: Thing, start: Thing = 0) -> Thing:
 def _zip(w: Writer, *things: Thing, strict: bool = False) -> Thing:
     sources = [iterable(w, thing) for thing in things]
     lengths = [length_of(w, source) for source in sources]
-    known = [
-        length for s, length in zip(sources, lengths, strict=True) if not isinstance(s, Series)
-    ]
     for length in lengths[1:] if strict else ():
         w.require_equal(lengths[0], length, "the arguments of zip() differ in length")
     count = functools.reduce(w.least, lengths or [ZERO])
 
-    def at(n: Index) -> Thing:
-        key = from_index(w, n)
-        return tuple(
-            s.item(n) if isinstance(s, Series) else protocols.get_item(w, s, key) for s in sources
-        )
-
-    series = Series(count, at, sources)
-    return list(listed(w, series)) if known and count.static is not None else series
+    return Series(count, lambda n: tuple(_item(w, source, n) for source in sources), sources)
 
 
 @implements(reversed)
 def _reversed(w: Writer, things: Thing) -> Thing:
-    if not isinstance(items := iterable(w, things), Series):
-        return items[::-1]
-    return Series(items.end - items.first, lambda n: items.at(items.end - 1 - n), [items])
+    span = _span(items := iterable(w, things))
+    return Series(span, lambda n: _item(w, items, span - 1 - n), held=[items])
+
+
+@implements(itertools.product)
+def _product(w: Writer, *things: Thing, repeat: int = 1) -> Thing:
+    sources = [iterable(w, thing) for thing in things] * static(w, repeat, "'repeat'")
+    if any(isinstance(s, Series) and not s.is_range for s in sources):
+        raise w.error("product() takes only ranges and tuples here; nest the loops")
+    lengths = [length_of(w, source) for source in sources]
+
+    def at(n: Index) -> Thing:
+        digits = (n // product(lengths[d + 1 :]) % size for d, size in enumerate(lengths))
+        return tuple(map(functools.partial(_item, w), sources, digits))
+
+    return Series(product(lengths), at, sources)
+
+
+implements(np.ndindex)(
+    lambda w, *shape: _product(
+        w, *(_range(w, n) for n in (shape[0] if isinstance(shape[0], tuple) else shape))
+    )
+)
+
+
+def _span(items: Sequence[Thing] | Series) -> Index:
+    """Their number, or less if that is 0."""
+    return items.end - items.first if isinstance(items, Series) else Index(len(items))
+
+
+def _item(w: Writer, items: Sequence[Thing] | Series, ordinal: Index) -> Thing:
+    if isinstance(items, Series):
+        return items.item(ordinal)
+    return protocols.get_item(w, items, from_index(w, ordinal))
 
 
 @implements(map)
@@ -256,8 +280,8 @@ def _list(w: Writer, things: Thing = ()) -> Thing:
     try:
         return w.own(list(listed(w, things)))
     except StaticNeededError:
-        if isinstance(things, NdArray):
-            return replace(copied(w, things), is_list=True)
+        if isinstance(things, NdArray) and things.ndim == 1:
+            return replace(copied(w, things), list_depth=1)
         return w.call(_collected, things)
 
 
@@ -279,7 +303,7 @@ def _partial(w: Writer, function: Thing, /, *arguments: Thing, **named: Thing) -
 @implements(isinstance)
 def _isinstance(w: Writer, thing: Thing, classes: Thing) -> bool:
     if isinstance(thing, NdArray):
-        return issubclass(list if thing.is_list else np.ndarray, classes)
+        return issubclass(list if thing.list_depth else np.ndarray, classes)
     if isinstance(thing, Dynamic) and not isinstance(thing, DynamicNumber):
         raise w.error(f"cannot test the class of {describe(thing)}")
     return isinstance(
@@ -344,6 +368,15 @@ def _unless_none(total: Any) -> Any:
     return total
 
 
+def _best_by(things: Any, key: Any, beats: Any) -> Any:
+    best = record = None
+    for thing in things:
+        score = key(thing)
+        if record is None or beats(score, record):
+            best, record = thing, score
+    return _unless_none(best)
+
+
 def _extremum(ufunc: np.ufunc) -> Callable[..., Thing]:
     def better(w: Writer, best: Thing, other: Thing) -> Thing:
         """Python keeps the first unless the other beats it, which a NaN never does."""
@@ -357,8 +390,10 @@ def _extremum(ufunc: np.ufunc) -> Callable[..., Thing]:
             other = DynamicNumber((x == x).select(x, worst).value, type_)
         return apply_operator(w, ufunc, best, other)
 
-    def call(w: Writer, first: Thing, *others: Thing) -> Thing:
+    def call(w: Writer, first: Thing, *others: Thing, key: Thing = None) -> Thing:
         things, step = (first, *others) if others else first, Builtin(better)
+        if key is not None:
+            return w.call(_best_by, things, key, np.greater if ufunc is np.maximum else np.less)
         if isinstance(things, tuple | list) and things:
             return functools.reduce(functools.partial(better, w), things)
         if isinstance(things, NdArray):

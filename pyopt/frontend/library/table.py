@@ -8,9 +8,8 @@ from collections.abc import Callable, Hashable
 import numpy as np
 
 from pyopt.frontend.arrays.elementwise import as_array, element_type, ufunc_of
-from pyopt.frontend.arrays.storage import NdArray
 from pyopt.frontend.arrays.subscripts import set_item
-from pyopt.frontend.language.protocols import assign_result
+from pyopt.frontend.language.protocols import store_in
 from pyopt.frontend.language.scopes import Builtin, PartialCall
 from pyopt.frontend.library import (  # noqa: F401  (they fill the table)
     composites,
@@ -45,15 +44,11 @@ def _result_type(w: Writer, *things: Thing) -> Thing:
 
 
 def _ufunc(ufunc: np.ufunc) -> Callable[..., Thing]:
-    def call(w: Writer, *operands: Thing, out: Thing = None) -> Thing:
-        if len(operands) == ufunc.nin + 1:
-            operands, out = operands[:-1], operands[-1]
-        if len(operands) != ufunc.nin or not isinstance(out, NdArray | None):
-            raise w.error(f"{ufunc.__name__}() takes {ufunc.nin} arguments, and an array as 'out'")
-        result = ufunc_of(w, ufunc, *operands)
-        if out is not None:
-            assign_result(w, out, result)
-        return result if out is None else out
+    def call(w: Writer, *operands: Thing) -> Thing:
+        if len(operands) not in (ufunc.nin, ufunc.nin + 1):
+            raise w.error(f"{ufunc.__name__}() takes {ufunc.nin} arguments, not {len(operands)}")
+        result = ufunc_of(w, ufunc, *operands[: ufunc.nin])
+        return store_in(w, operands[-1], result) if len(operands) > ufunc.nin else result
 
     return call
 

@@ -9,14 +9,16 @@ import numpy as np
 
 from pyopt.analysis.index import ONE, product
 from pyopt.build.scalars import Scalar
-from pyopt.frontend.arrays.elementwise import as_array, element_type, mapped, operand
+from pyopt.frontend.arrays.elementwise import as_array, element_type, operand
 from pyopt.frontend.arrays.shapes import (
     broadcast_to,
+    flattened,
     is_contiguous,
+    is_reordered,
     reshaped,
-    stand_in,
+    view_or_copy,
 )
-from pyopt.frontend.arrays.storage import NdArray, computed, copied
+from pyopt.frontend.arrays.storage import IndirectData, NdArray, Position, copied
 from pyopt.frontend.arrays.subscripts import get_item
 from pyopt.frontend.interface import NumberType
 from pyopt.frontend.library.registry import (
@@ -65,7 +67,9 @@ def _reshape(w: Writer, a: Thing, shape: Thing) -> NdArray:
 
 @implements(np.ravel)
 def _ravel(w: Writer, a: Thing) -> NdArray:
-    return _reshape(w, _contiguous(w, a), -1)
+    if is_contiguous(array := as_array(w, a)) or (array.ndim > 1 and is_reordered(w, array)):
+        return _reshape(w, array, -1)
+    return view_or_copy(w, array, "the flat form of this array", lambda copy: flattened(w, copy))
 
 
 @implements(np.ascontiguousarray)
@@ -73,9 +77,9 @@ def _contiguous(w: Writer, a: Thing) -> NdArray:
     array = as_array(w, a)
     if is_contiguous(array):
         return array if array.ndim else array.with_dims([None])
-    if any(size.terms for size in array.shape) or not array.data.is_contiguous:
-        return stand_in(w, array, "the contiguous form of this array")
-    return copied(w, array)
+    if is_reordered(w, array):
+        return copied(w, array)
+    return view_or_copy(w, array, "the contiguous form of this array", lambda copy: copy)
 
 
 @implements(np.transpose, np.permute_dims)
@@ -145,13 +149,12 @@ def _diagonal(w: Writer, a: Thing, offset: Thing = 0) -> NdArray:
         raise w.error("only a matrix has a diagonal here; take those of a stack in a loop")
     row, column = w.as_size(-shift), w.as_size(shift)
     size = w.as_size(w.least(array.shape[0] - row, array.shape[1] - column))
-    result = computed(
-        w, [size], array.dtype, lambda at: array.element(w, [row + at[0], column + at[0]]), [array]
-    )
-    result.data.memories |= array.data.memories
-    error = w.error("a diagonal is a copy here, so its matrix may not change; call .copy() on it")
-    w.expect_unwritten(array.data.memories, error)
-    return replace(result, is_writable=False)
+
+    def read(at: Position) -> Thing:
+        return array.element(w, [row + at[0], column + at[0]])
+
+    data = IndirectData(array.data, [size], array.dtype, read, lambda *_: None)
+    return replace(NdArray.of(data), is_writable=False)
 
 
 def _part(name: str) -> Callable[..., Thing]:
@@ -168,8 +171,17 @@ def _part(name: str) -> Callable[..., Thing]:
             value = getattr(Scalar(w.b, convert(w, z, type_.dtype)), name).value
             return DynamicNumber(value, NumberType(dtype, type_.is_weak))
 
-        result = mapped(w, of, dtype, source, cost=0)
-        return replace(result, is_writable=False) if isinstance(result, NdArray) else result
+        def write(at: Position, number: Thing) -> None:
+            z = Scalar(w.b, convert(w, source.element(w, at), type_.dtype))
+            parts = {"real": z.real, "imag": z.imag, name: Scalar(w.b, convert(w, number, dtype))}
+            source.store(w, at, DynamicNumber(parts["real"].with_imag(parts["imag"]).value, type_))
+
+        if is_number(source):
+            return of(source)
+        data = IndirectData(
+            source.data, source.shape, dtype, lambda at: of(source.element(w, at)), write
+        )
+        return replace(NdArray.of(data), is_writable=source.is_writable and type_.dtype != dtype)
 
     return part
 

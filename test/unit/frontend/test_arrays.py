@@ -72,6 +72,15 @@ def test_a_reshaped_array_is_a_view(cube):
     return cube.ravel()[2:8].reshape(2, 3), cube.copy().transpose(2, 0, 1).reshape(-1, 2)
 
 
+@on((MATRIX + 1j, 2), (MATRIX + 1j, -2))
+def test_views_without_strides(z, step):
+    real, diagonal = z.real, np.diagonal(z, 1)
+    for _ in range(abs(step)):
+        z += np.trace(z) + z[1:, 1:].ravel()[5] + np.sum(z.T.ravel()[:9])
+    z.imag[::step] = real[::step]
+    return real, diagonal
+
+
 @on((X, 3), (POINT, 3), (X, 0), (POINT, 0))
 def test_a_rebound_variable_keeps_its_aliases(x, n):
     u = x

@@ -53,6 +53,7 @@ def test_searches_and_sorts(x, y, order):
         (np.argsort(order, kind="stable"), np.median(x), np.searchsorted(ascending, x + 1)),
         (np.interp(x + 1, ascending, x), np.bincount(abs(order), y), np.where(x[:, None] > y - 1)),
         (np.repeat(x, abs(order)), np.take(x, order), np.count_nonzero(order)),
+        (np.tril_indices(len(x), 1), np.triu_indices(3), np.vstack([x * k for k in order])),
     )
 
 
@@ -64,6 +65,7 @@ def test_formulas(x, y):
         (np.isclose(x, x + 1e-9), np.subtract.outer(x, y), np.multiply(x, 2, out=y)),
         (scipy.special.logsumexp(x), scipy.special.softmax(x), scipy.special.gammaln(y)),
         (scipy.special.expit(x), scipy.special.multigammaln(3.5, 3), np.finfo(x.dtype).eps),
+        (np.gradient(np.outer(x, y), 2), np.cov(np.stack([x, y])), np.nan_to_num(np.log(x))),
     )
 
 

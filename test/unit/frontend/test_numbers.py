@@ -17,7 +17,7 @@ def test_python_s_integers(a, b):
     return a // b, a % b, divmod(a, b), a / b, a**2, 2 ** abs(b), a**-1.0 if a else 0.0, ~a, a >> 1
 
 
-@on((7.5, 2.0), (-7.5, 2.0), (7.5, -2.0), (1.0, 0.1))
+@on((7.5, 2.0), (-7.5, 2.0), (7.5, -2.0), (1.0, 0.1), (np.nan, 1.0), (np.inf, 1.0))
 def test_python_s_floats(a, b):
     return a // b, a % b, int(a), round(a), math.floor(a), math.ceil(a), min(a, b), max(a, b, 0.5)
 

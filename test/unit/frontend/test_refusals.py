@@ -59,9 +59,10 @@ def with_an_unknown_option(x):
 
 
 def with_a_list_that_a_loop_writes(x):
-    totals = [0.0, 0.0]
+    totals = other = [0.0, 0.0]
     for value in x:
-        totals[0] += value  # use an array, such as np.zeros(n)
+        totals[0] += value  # make a new one, or use an array
+    return other
 
 
 def with_a_listed_array_that_changes(x):
@@ -72,8 +73,19 @@ def with_a_listed_array_that_changes(x):
 
 
 def with_a_write_to_a_doubtful_view(x):
-    flat = np.outer(x, x)[::2].reshape(-1)  # call .copy() on it
+    flat = np.outer(x, x)[::2].reshape(-1)  # copy the array first
     flat[0] = 1
+
+
+def with_a_read_of_a_doubtful_view(x):
+    flat = x[::2].ravel()  # copy the array first
+    x[0] = 1
+    return flat[0]
+
+
+def with_an_iterator_that_is_used_twice(x):
+    squares = (value**2 for value in x)
+    return max(squares) / sum(squares)  # 'squares' is an iterator, which can be used once
 
 
 def with_a_lossy_update(x):

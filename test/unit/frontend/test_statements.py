@@ -1,6 +1,7 @@
 """Control flow, variables and calls. Each test is a program, which is run both ways."""
 
 import functools
+import itertools
 import math
 import operator
 from dataclasses import dataclass
@@ -132,6 +133,34 @@ def test_lists_that_loops_fill(x, n):
         for i in range(3):
             pairs.append((i, len(pairs) / 2))
     return np.array(states), np.array(evens) * 1.0, np.array(pairs), len(evens)
+
+
+@on((X, 4))
+def test_lists_and_dicts_that_loops_write(x, n):
+    counts, bins, layers = [0] * n, [0.0] * 3, [x.copy(), x[:5] * 2]
+    state = {"sum": 0, "last": -1}
+    for i, value in enumerate(x):
+        counts[i % n] += i
+        bins[i % 3] = value
+        if value > 0:
+            state["sum"] += value
+            state["last"] = i
+        for level in range(len(layers)):
+            layers[level] = layers[level] * value
+    sums = [1, 2, 3]
+    for i, value in enumerate(sums):
+        sums[min(i + 1, 2)] += value
+    return np.array(counts), np.array(bins), state, layers, sums
+
+
+@on((MATRIX,))
+def test_loops_over_products(a):
+    total = 0.0
+    for i, j, sign in itertools.product(range(1, len(a)), range(5), (1, -1)):
+        total = total / 2 + sign * a[i, j]
+    for i, j in np.ndindex(a.shape):
+        total += a.flat[i + j]
+    return total, max(range(len(a)), key=lambda i: a[i, 0])
 
 
 @on((X,))
