@@ -113,7 +113,10 @@ def run_converting(
         arguments |= leaf.arguments
     if "convert-scf-to-openmp" in names:
         arguments.setdefault("num_threads", 0)
-    if any(leaf.pass_.name == _DEBUG_SCOPES for leaf, _ in steps):
+    everything = {leaf.pass_.name for leaf, _ in steps}
+    if "llvm-request-c-wrappers" in everything:  # nested, it would find no function to object to
+        _refuse_if_converted(module, "--llvm-request-c-wrappers")
+    if _DEBUG_SCOPES in everything:
         options = options._replace(debug_info=True)  # which keeps the line of each op
     run_pipeline(module, before + after * native, options, run)
     conversion = LLVMRequest(arguments, not names.isdisjoint(_CONVERT_FUNCTIONS))

@@ -24,8 +24,9 @@ from pyopt.ir import (
     Type,
     Value,
     VectorType,
-    to_bytes,
+    unquote,
 )
+from pyopt.ir.attributes.packed import PackedElements
 
 _PLACEHOLDERS = {"undef": llvm.UndefOp, "poison": llvm.PoisonOp}
 _LONGEST_STRING = 1024  # beyond which bytes are more likely data, and shorter in hexadecimal
@@ -37,10 +38,12 @@ def as_attribute(term: TextValue) -> Attribute | None:
     if term.kind == "number":
         return _scalar(type_, term.number)
     if term.kind == "bytes" and len(term.text) <= _LONGEST_STRING:
-        return StringAttr(term.text)
+        return StringAttr(unquote(term.text))
     if term.kind == "bytes":
-        data = memoryview(to_bytes(term.text)).cast("b")
-        return DenseElementsAttr(TensorType((len(data),), I8), tuple(data))
+        # Python's own escapes are decoded many times faster.
+        escaped = term.text[1:-1].replace("\\\\", "\\5C").replace("\\", "\\x")
+        data = escaped.encode().decode("unicode_escape").encode("latin-1")
+        return DenseElementsAttr(TensorType((len(data),), I8), PackedElements(data, "b"))
     shape, element = nested_shape(type_)
     if (
         term.kind != "members"

@@ -181,7 +181,7 @@ class Tokens:
         if token in _PLAIN_VALUES:
             return TextValue(type_, token)
         if token[-1] == '"':
-            return TextValue(type_, "bytes", unquote(token[1:]))
+            return TextValue(type_, "bytes", token[1:])
         if token == "splat":
             return TextValue(type_, "members", members=tuple(self.bracketed(self.typed)))
         if token in _EXPRESSIONS:

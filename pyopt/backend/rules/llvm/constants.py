@@ -12,8 +12,10 @@ from pyopt.backend.translation.program import Program
 from pyopt.dialects import llvm
 from pyopt.dialects.llvm.arithmetic import nested_shape
 from pyopt.ir import (
+    I8,
     ArrayAttr,
     Attribute,
+    DenseElementsAttr,
     DialectAttr,
     Operation,
     Region,
@@ -38,6 +40,14 @@ def literal(type_: Type, value: Attribute | None) -> Val:
         return Val(register_type(type_), "c" + spell_bytes(to_bytes(value.value)))
     if isinstance(value, ArrayAttr):
         return _joined(type_, list(map(literal, _member_types(type_), value.elements)))
+    is_bytes = isinstance(type_, llvm.ArrayType) and type_.element is I8
+    if (
+        is_bytes
+        and isinstance(value, DenseElementsAttr)
+        and value.type.element is I8
+        and not value.is_splat
+    ):
+        return Val(register_type(type_), "c" + spell_bytes(value.to_bytes()))
     raw, (shape, element) = raw_elements(value), nested_shape(type_)
     if shape and not any(raw):
         return zero(register_type(type_))

@@ -150,7 +150,7 @@ def _check_unit(program: Program, module: Operation) -> None:
     target = program.unit.target
     match module.attributes.get("llvm.target_triple"):
         case StringAttr(triple) if triple and architecture_of(triple) != target.architecture:
-            message = f"the module was made for '{triple}'; compile it with --target={triple}"
+            message = f"the module was made for '{triple}', not for '{target.triple}'; see --target"
             raise CompileError(module.loc, message)
     if module.attributes.get("llvm.module_asm", ArrayAttr(())) is not ArrayAttr(()):
         raise CompileError(module.loc, "'llvm.module_asm' cannot be compiled to native code")
