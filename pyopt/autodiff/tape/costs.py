@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from math import prod
 
 from pyopt.analysis.index import axes_of
@@ -12,6 +13,7 @@ from pyopt.ir import (
     IntegerType,
     Operation,
     ShapedType,
+    StoreLike,
     TensorType,
     Type,
 )
@@ -23,6 +25,8 @@ from pyopt.target.costs import cost_of, element_bytes
 _NOMINAL_EXTENT = 100
 # A tape that is larger than every argument is unlikely to stay in the cache.
 _PENALTY_FOR_LARGE_TAPE = 4
+# One that has a dimension more than all that the program holds or writes may not fit in memory.
+_PENALTY_FOR_OUTSIZE_TAPE = 256
 
 
 def size_in_bytes(type_: Type) -> int:
@@ -40,13 +44,23 @@ def _nominal_count(type_: ShapedType) -> int:
 
 
 class Costs:
-    """For the code in one execution of `root`."""
+    """For the code in one execution of `root`, which makes new versions by `stores`."""
 
-    def __init__(self, root: Block, function: func.FuncOp) -> None:
+    def __init__(
+        self, root: Block, function: func.FuncOp, stores: Iterable[StoreLike] = ()
+    ) -> None:
         self._root = root
         self._runs: dict[Block, int] = {}
         arrays = [t for t in function.function_type.inputs if isinstance(t, ShapedType)]
         self._cache = max([_NOMINAL_EXTENT * 8, *map(nominal_bytes, arrays)])
+        self._outsize = max([self._cache, *map(self._written, stores)]) * _NOMINAL_EXTENT // 8
+
+    def _written(self, store: StoreLike) -> int:
+        """In bytes. The innermost loops that go on updating one element count for nothing."""
+        path = path_to(store.block, self._root)
+        while path and not any(map(path[-1].defines_inside, store.operands[1:])):
+            path.pop()
+        return prod(map(_nominal_trips, path)) * size_in_bytes(store.stored_value.type)
 
     def runs(self, block: Block) -> int:
         """How often `block` runs."""
@@ -57,6 +71,8 @@ class Costs:
     def tape(self, block: Block, size: int) -> int:
         """Of writing `size` bytes each time `block` runs, and reading them back."""
         total = self.runs(block) * size
+        if total > self._outsize:
+            return total * _PENALTY_FOR_OUTSIZE_TAPE
         return total * _PENALTY_FOR_LARGE_TAPE if total > self._cache else total
 
     def work(self, op: Operation) -> int:

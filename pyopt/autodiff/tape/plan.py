@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from itertools import starmap
 
 from pyopt.analysis.index import Index, apply_map
-from pyopt.autodiff.analysis.primal_memory import PrimalMemory, earlier_load
+from pyopt.autodiff.analysis.primal_memory import PrimalMemory, earlier_load, summed_load
 from pyopt.autodiff.tape.costs import Costs, nominal_bytes, op_cost, size_in_bytes
 from pyopt.autodiff.tape.cut import Network
 from pyopt.autodiff.tape.mirrors import Mirror, next_to_be_reversed
@@ -54,15 +54,20 @@ class TapePlan:
         self._mirrors = mirrors
         self._memory = memory
         self._versions = Versions(memory, mirrors)
-        self.costs = Costs(memory.root, function)
+        stores = (op for block in mirrors for op in block.ops if isinstance(op, StoreLike))
+        new = (store for store in stores if summed_load(store, memory.aliases) is None)
+        self.costs = Costs(memory.root, function, new)
         self._recipes: dict[Node, Recipe | None] = {}
         self._is_taped: dict[Node, bool] = {}
         self._snapshots: dict[Snapshot, tuple[Tape, list[Value]]] = {}
         self._has_frames = False
         self._in_frames: dict[Value, Value] = {}
-        self._pending = deque(op for top in ops for op in top.walk())
+        self._ops, self._pending = ops, deque[Operation]()
         self._unfreed: deque[tuple[Node, Tape]] = deque()
-        self._choose(value for op in self._pending for value in op.operands)
+        used = (value for top in ops for op in top.walk() for value in op.operands)
+        needed = list(filter(self._is_open, used))
+        self._prefer_rewinding(self._with_inputs(needed))
+        self._choose(needed)
 
     @property
     def tape_cost(self) -> float:
@@ -84,7 +89,6 @@ class TapePlan:
         """By a minimum cut in which each value is two nodes: "is needed" and "is recomputed"."""
         if not (needed := list(filter(self._is_open, wanted))):
             return
-        self._prefer_rewinding(self._with_inputs(needed))
         network, nodes = Network(), self._with_inputs(needed)
         for node in needed:
             network.connect("source", ("needed", node), math.inf)
@@ -163,6 +167,11 @@ class TapePlan:
         With `has_frames`, the values of branches outside all loops are left for a frame to keep.
         """
         self._has_frames = has_frames
+        for node in self._is_taped:  # first, as each value is made before its first use
+            if isinstance(node, Snapshot):
+                for store in reversed(node.undone):
+                    self._undo(store, node)
+        self._pending += (op for top in self._ops for op in top.walk())
         while self._pending or self._unfreed:
             if self._pending:
                 self._resolve(self._pending.popleft())
@@ -247,16 +256,14 @@ class TapePlan:
             nest = for_each(b, sizes)
             element = load(nest.b, snapshot.buffer, *nest.counters)
             self._snapshots[snapshot] = self._record(snapshot, element), nest.counters
-            for store in reversed(snapshot.undone):
-                self._undo(store, *self._snapshots[snapshot])
         return self._snapshots[snapshot]
 
-    def _undo(self, store: Store, copy: Tape, counters: Sequence[Value]) -> None:
-        anchor = next_to_be_reversed(store, self._mirrors)
-        previous, old = anchor.prev, earlier_load(store, self._memory.aliases)
+    def _undo(self, store: Store, snapshot: Snapshot) -> None:
+        copy, counters = self._snapshot(snapshot)
+        old = earlier_load(store, self._memory.aliases)
         old = old or Builder.before(store).insert(_load_like(store))
-        copy.write(Builder.before(anchor), old.result, _position(store, counters))
-        self._pending += ops_between(anchor.block, previous, anchor)
+        b = Builder.before(next_to_be_reversed(store, self._mirrors))
+        copy.write(b, old.result, _position(store, counters))
 
 
 def _position(op: IndexedAccess, counters: Sequence[Value]) -> dict[Value, Index]:

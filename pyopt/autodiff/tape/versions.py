@@ -7,12 +7,13 @@ from functools import cache
 from itertools import takewhile
 from typing import NamedTuple
 
+from pyopt.analysis.index import apply_map
 from pyopt.analysis.memory.aliasing import Origin, origin_of, underlying
 from pyopt.analysis.memory.footprints import Footprints, MemoryEffect
 from pyopt.autodiff.analysis.primal_memory import PrimalMemory
 from pyopt.autodiff.tape.mirrors import Mirror
 from pyopt.dialects import affine, memref
-from pyopt.ir import Block, Operation, ParallelLike, Value
+from pyopt.ir import Block, LoopLike, MemRefType, Operation, ParallelLike, Value
 from pyopt.ir.declarations.loops import is_counted
 from pyopt.ir.declarations.structured import SelectsRegion
 from pyopt.ir.nesting import path_to
@@ -55,6 +56,8 @@ class Versions:
         for loop in self._loops_around(op):
             (access,) = self._memory.under(op)
             sides = [side for side in sides if not self._may_differ(access, loop, side)]
+            if self._is_moving_window(op, loop):
+                continue
             if not self._writes(loop, buffer):
                 found.insert(0, Snapshot(buffer, self._memory.unchanged_since(loop, buffer)))
             else:
@@ -82,6 +85,18 @@ class Versions:
             around = takewhile(is_counted, around)
         loops = (o for o in around if not isinstance(o, SelectsRegion | memref.AllocaScopeOp))
         return [o for o in loops if not o.defines_inside(buffer) and not _may_race(o, buffer)]
+
+    def _is_moving_window(self, op: Load | Store, loop: Operation) -> bool:
+        """As `x[t + k]` is in the loop over `k`: a small part of a buffer of any size."""
+        outer = [
+            o for o in path_to(loop.block, self._memory.root) if not o.defines_inside(op.memref)
+        ]
+        counters = {v for o in outer if isinstance(o, LoopLike) for v in o.induction_vars}
+        shape = op.memref.type_as(MemRefType).shape
+        return any(
+            size is None and not counters.isdisjoint(at.values)
+            for size, at in zip(shape, apply_map(*op.access), strict=True)
+        )
 
     def _may_differ(self, access: MemoryEffect, loop: Operation, is_after: bool) -> bool:
         """Whether a write may come between `access` and that end of `loop`."""

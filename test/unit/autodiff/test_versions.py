@@ -53,6 +53,35 @@ def test_the_tape_is_no_larger_than_what_is_written(name):
     assert_gradient_is_right(text, np.linspace(-0.4, 0.5, 9))
 
 
+def test_what_is_dear_to_compute_is_still_not_taped_for_each_pair():
+    rows = substitution(upper="%n").replace(
+        "%y = arith.mulf %x, %own : f64",
+        "%p = math.powf %x, %own : f64 %q = math.erf %p : f64 %y = math.atan %q : f64",
+    )
+    text = gradient(rows + SQUARES)
+    assert all(remark.count("dim(%m, 0)") <= 1 for remark in differentiate(text, remarks=True)[1])
+    assert_gradient_is_right(text, np.linspace(2.5, 3, 9))
+
+
+def test_a_window_that_moves_does_not_copy_the_buffer_each_time():
+    text = gradient(f"""
+    affine.for %t = 0 to affine_map<()[n] -> (n - 80)>()[%n] {{
+      %s = affine.for %k = 0 to 80 iter_args(%sum = %zero) -> f64 {{
+        %x = affine.load %m[%t + %k] : {B}
+        %y = affine.load %m[%t - %k + 79] : {B}
+        %more = math.fma %x, %y, %sum : f64
+        affine.yield %more : f64
+      }}
+      affine.for %k = 0 to 80 {{
+        %x = affine.load %m[%t + %k] : {B}
+        %y = math.fma %x, %s, %x : f64
+        affine.store %y, %m[%t + %k] : {B}
+      }}
+    }} {SQUARES}""")
+    assert all(remark.count("dim(%m, 0)") <= 1 for remark in differentiate(text, remarks=True)[1])
+    assert_gradient_is_right(text, np.linspace(-0.02, 0.03, 85))
+
+
 def random_nest(rng, counters=(), values=("%x",)):
     """Loads, stores, loops and branches in any order, all on %m."""
     lines, values = [], list(values)
