@@ -24,6 +24,7 @@ from pyopt.ir import (
     ArrayAttr,
     Attr,
     Attribute,
+    ComplexType,
     DenseElementsAttr,
     DenseResourceAttr,
     Flag,
@@ -66,6 +67,8 @@ def is_constant_of(value: Attribute, type_: Type) -> bool:
         case DenseElementsAttr() | SparseElementsAttr() | DenseResourceAttr(), _:
             shape, scalar = nested_shape(type_)
             given = value.type.element
+            if isinstance(given, ComplexType):
+                given = StructType((given.element, given.element))
             is_like = given is scalar or (
                 isinstance(given, IndexType | IntegerType) and isinstance(scalar, IntegerType)
             )

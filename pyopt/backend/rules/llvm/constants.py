@@ -51,10 +51,18 @@ def literal(type_: Type, value: Attribute | None) -> Val:
     raw, (shape, element) = raw_elements(value), nested_shape(type_)
     if shape and not any(raw):
         return zero(register_type(type_))
-    check_size(math.prod(shape) * size_of(element))
-    scalar = register_type(element)
-    numbers = [Val(scalar, spell_raw(element, scalar, number)) for number in raw]
+    check_size(math.prod(shape) * _BYTES_OF_A_MEMBER)
+    numbers = [_number(element, number) for number in raw]
     return _nested(type_, numbers * (math.prod(shape) // len(numbers)))
+
+
+def _number(type_: Type, raw: int) -> Val:
+    if isinstance(type_, llvm.StructType) and type_.fields:  # a complex one
+        part = type_.fields[0]
+        imaginary, real = divmod(raw, 1 << 8 * size_of(part))
+        return _joined(type_, [_number(part, real), _number(part, imaginary)])
+    scalar = register_type(type_)
+    return Val(scalar, spell_raw(type_, scalar, raw))
 
 
 def _nested(type_: Type, numbers: list[Val]) -> Val:
