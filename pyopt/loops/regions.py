@@ -133,7 +133,8 @@ def _may_be_read(op: Operation) -> bool:
     if not (is_counted(op) or isinstance(op, _HARMLESS)) or isinstance(op, Terminator):
         return False
     nested = op.walk()
-    return len(nested) < _MOST_OPS and not any(map(scf.has_fallback, nested))
+    is_done = (scf.has_fallback(inner) or inner.dialect == "vector" for inner in nested)
+    return len(nested) < _MOST_OPS and not any(is_done)
 
 
 def _runs(block: Block) -> list[list[Operation]]:

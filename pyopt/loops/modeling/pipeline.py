@@ -17,6 +17,7 @@ _BRANCH_CYCLES = 0.25
 _ENTRY_CYCLES = 8
 _LANE_SUM_OPERATIONS = 8
 _SHUFFLE_OPERATIONS = 1.5  # one that crosses the halves of a vector may take two
+_EXTRACTION = 2  # operations that move an integer from a lane to a register
 _UNALIGNED = 1.4  # memory operations for a vector, since some straddle two cache lines
 _CHAINS_IN_FLIGHT = 2.5  # long ones of successive iterations, which the core runs side by side
 _SHARE_OF_IDLE_UNITS = 0.15  # of the work beside the bottleneck, this much is not hidden by it
@@ -165,4 +166,6 @@ class Body:
         for width in square_widths(lanes) if stride is None else ():
             if any(level.unroll % width == 0 for level in along_rows):
                 return _UNALIGNED * lanes / width, log2(lanes)
-        return 1.25 * lanes, 1.25 * lanes - 1
+        # A subscript that is computed in a vector has to be taken out of it again.
+        computed = (s for s in access.operands if s.reads and vector.index in s.variables)
+        return 1.25 * lanes, (1.25 + _EXTRACTION * sum(1 for _ in computed)) * lanes - 1

@@ -131,6 +131,8 @@ class Planner:
         is_one_block = not band_of(loop)[-1].inner_loops
         if len(loop.statements) == 1 or (is_one_block and not self._is_at_odds(loop, outer)):
             return
+        if _holds_whole_contractions(loop):
+            return
         try:
             plan = start.then(about, "distribute", loop.index)
             expanded = self._expanded(plan, loop)
@@ -209,6 +211,21 @@ class Planner:
 
 def _is_parallel(loop: Loop, outer: Path) -> bool:
     return all(dependence.is_reduction for dependence in carried_by(loop, outer))
+
+
+def _holds_whole_contractions(loop: Loop) -> bool:
+    """Whether its deepest statements reuse each operand already, within three loops of their own.
+
+    Distribution could then add nothing but the time to search them all again.
+    """
+    paths = {statement: loops_of(path)[len(band_of(loop)) :] for statement, path in walk(loop)}
+    depth = max(map(len, paths.values()))
+    return depth >= 3 and all(
+        any(inner.index not in access.variables for inner in loops[-3:])
+        for statement, loops in paths.items()
+        if len(loops) == depth
+        for access in (statement.target, *statement.reads)
+    )
 
 
 def _is_triangular(loop: Loop) -> bool:
