@@ -1,20 +1,58 @@
-"""The buffer-loop-hoisting pass."""
+"""Moves allocations out of loops, and from the heap to the stack."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable
+from math import inf
+from typing import Annotated
 
 from pyopt.analysis.memory.aliasing import Aliases
 from pyopt.dialects import memref
-from pyopt.ir import FREE, ConstantLike, Effect, Operation, Value
+from pyopt.ir import (
+    FREE,
+    ConstantLike,
+    Effect,
+    FunctionLike,
+    MemRefType,
+    Operation,
+    Rewriter,
+    Value,
+)
 from pyopt.ir.declarations.loops import is_sequential
 from pyopt.passes import CompileOptions, register_pass
+from pyopt.target.costs import element_bytes
 
 
 @register_pass("buffer-loop-hoisting")
 def buffer_loop_hoisting(root: Operation, options: CompileOptions) -> None:
     """Allocate a buffer before a sequential loop, if each trip has it to itself."""
     hoist_allocations(root.find(memref.AllocOp))
+
+
+@register_pass("promote-buffers-to-stack")
+def promote_to_stack(
+    root: Operation,
+    options: CompileOptions,
+    *,
+    max_alloc_size_in_bytes: Annotated[int, "of one buffer"] = 1024,
+) -> None:
+    """Allocate on the stack each small buffer of a function's first block that stays inside it."""
+    aliases = Aliases()
+    for op in root.find(memref.AllocOp):
+        type_, function = op.result.type_as(MemRefType), op.parent_op
+        size = type_.num_elements * element_bytes(type_.element) if type_.is_static else inf
+        if not isinstance(function, FunctionLike) or op.block is not function.body.entry:
+            continue
+        if size > max_alloc_size_in_bytes or type_.layout or aliases.escapes(op.result):
+            continue
+        views = aliases.views(op.result)
+        frees = [
+            user for view in views for user in view.users if Effect(FREE, view) in user.effects()
+        ]
+        if all(isinstance(free, memref.DeallocOp) and free.memref is op.result for free in frees):
+            for free in frees:
+                free.erase()
+            Rewriter.before(op).replace(op, memref.AllocaOp(type_, alignment=op.alignment))
 
 
 def hoist_allocations(allocations: Iterable[memref.AllocOp]) -> None:

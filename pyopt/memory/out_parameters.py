@@ -1,10 +1,11 @@
-"""The buffer-results-to-out-params pass."""
+"""The passes that take memrefs out of the results of functions."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from typing import Annotated
 
+from pyopt.analysis.memory.aliasing import is_memref
 from pyopt.dialects import func, memref
 from pyopt.dialects.arrays import cast_to
 from pyopt.ir import (
@@ -33,10 +34,7 @@ def results_to_parameters(
     modify_public_functions: Annotated[bool, "change their signatures too"] = False,
 ) -> None:
     """Make each memref that a private function returns a last parameter, which it fills."""
-    symbols, users = Symbols(), dict[Operation | None, list[Operation]]()
-    for op in root.walk():
-        for reference in symbol_references(op):
-            users.setdefault(symbols.lookup(op, reference), []).append(op)
+    users = _users_of_symbols(root)
     marks = DictAttr.of({"bufferize.result": UNIT} if add_result_attr else {})
     for function in root.find(func.FuncOp):
         results = function.function_type.results
@@ -50,6 +48,57 @@ def results_to_parameters(
             _take_buffers(function, moved, marks, hoist_static_allocs)
 
 
+@register_pass("drop-equivalent-buffer-results")
+def drop_equivalent_results(root: Operation, options: CompileOptions) -> None:
+    """Drop each memref result of a private function that is one of its arguments."""
+    users = _users_of_symbols(root)
+    for function in root.find(func.FuncOp):
+        exits, calls = _exits(function), users.get(function, ())
+        if (
+            function.is_public
+            or len(exits) != 1
+            or not all(isinstance(c, func.CallOp) for c in calls)
+        ):
+            continue
+        returned = enumerate(exits[0].operands)
+        same = {
+            at: function.arguments.index(v)
+            for at, v in returned
+            if is_memref(v) and v in function.arguments
+        }
+        for call in calls:
+            for at, argument in same.items():
+                call.results[at].replace_uses_with(call.operands[argument])
+            _drop_from_call(call, list(same))
+        _drop_results(function, list(same))
+
+
+def _users_of_symbols(root: Operation) -> dict[Operation | None, list[Operation]]:
+    symbols, users = Symbols(), dict[Operation | None, list[Operation]]()
+    for op in root.walk():
+        for reference in symbol_references(op):
+            users.setdefault(symbols.lookup(op, reference), []).append(op)
+    return users
+
+
+def _exits(function: func.FuncOp) -> list[Operation]:
+    return [b.terminator for b in function.body.blocks if isinstance(b.terminator, func.ReturnOp)]
+
+
+def _drop_from_call(call: Operation, dropped: Sequence[int]) -> None:
+    call.erase_results(dropped)
+    for key in ("arg_attrs", "res_attrs") if dropped else ():
+        call.attributes.pop(key, None)
+
+
+def _drop_results(function: func.FuncOp, dropped: Sequence[int]) -> None:
+    for end in _exits(function):
+        end.set_operands(without(end.operands, dropped))
+    results = tuple(without(function.function_type.results, dropped))
+    function.res_attrs = tuple(without(function.res_attrs or (), dropped)) or None
+    function.function_type = FunctionType(function.body.entry.argument_types, results)
+
+
 def _pass_buffers(call: Operation, moved: Sequence[int]) -> None:
     if not isinstance(call, func.CallOp):
         raise call.error("refers to a function whose memref results are to become parameters")
@@ -61,8 +110,7 @@ def _pass_buffers(call: Operation, moved: Sequence[int]) -> None:
         buffer = cast_to(b, b.value(memref.AllocOp(own)), result.type)
         call.set_operands([*call.operands, buffer])
         result.replace_uses_with(buffer)
-    call.erase_results(moved)
-    call.arg_attrs = call.res_attrs = None
+    _drop_from_call(call, moved)
 
 
 def _can_cast(source: Type, target: Type) -> bool:
@@ -74,7 +122,7 @@ def _take_buffers(
 ) -> None:
     signature, entry = function.function_type, function.body.entry
     parameters = [entry.add_argument(signature.results[at]) for at in moved]
-    exits = [b.terminator for b in function.body.blocks if isinstance(b.terminator, func.ReturnOp)]
+    exits = _exits(function)
     for end in exits:
         for at, parameter in zip(moved, parameters, strict=True):
             allocation = end.operands[at].defined_by(memref.AllocOp)
@@ -83,11 +131,7 @@ def _take_buffers(
                 Rewriter.before(allocation).replace(allocation, parameter)
             else:
                 Builder.before(end).insert(memref.CopyOp(end.operands[at], parameter))
-        end.set_operands(without(end.operands, moved))
     if function.arg_attrs or marks.entries:
         old = map(function.argument_attributes, range(len(signature.inputs)))
         function.arg_attrs = (*old, *[marks] * len(moved))
-    function.res_attrs = tuple(without(function.res_attrs or (), moved)) or None
-    function.function_type = FunctionType(
-        entry.argument_types, tuple(without(signature.results, moved))
-    )
+    _drop_results(function, moved)

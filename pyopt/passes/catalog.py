@@ -13,6 +13,7 @@ SYNONYMS = {
     "affine-fold-memref-alias-ops": "fold-memref-alias-ops",
     "affine-loop-invariant-code-motion": "loop-invariant-code-motion",
     "generate-runtime-verification": "assert-in-bounds",
+    "sroa": "promote-small-buffers",
     "test-transform-dialect-erase-schedule": "drop-transform-scripts",
     **dict.fromkeys(
         (
@@ -28,6 +29,8 @@ ALREADY_DONE = {
     "buffer-deallocation-simplification": "deallocation writes only the tests that it needs",
     "bufferization-lower-deallocations": "deallocation writes memref.dealloc itself",
     "optimize-allocation-liveness": "deallocation frees each buffer after its last use",
+    "buffer-hoisting": "deallocation follows a buffer out of the branch that allocates it",
+    "math-uplift-to-fma": "native code fuses a product and a sum that have the flag `contract`",
     "math-expand-ops": "every op of the math dialect is compiled as it stands",
     "linalg-fold-unit-extent-dims": "a loop of one trip goes when linalg becomes loops",
 }
@@ -52,6 +55,9 @@ PASS_MODULES = {
     "lower-affine": "pyopt.lowering.affine_to_scf",
     "lower-plugin-loops": "pyopt.lowering.loops_to_scf",
     "scf-forall-to-for": "pyopt.lowering.parallel_to_for",
+    "affine-loop-normalize": "pyopt.lowering.loop_ranges",
+    "scf-for-loop-peeling": "pyopt.lowering.loop_ranges",
+    "scf-parallel-loop-tiling": "pyopt.lowering.loop_ranges",
     # Lowering of linalg
     "convert-elementwise-to-linalg": "pyopt.lowering.linalg_generalize",
     "convert-linalg-to-affine-loops": "pyopt.lowering.linalg_to_loops",
@@ -102,6 +108,8 @@ PASS_MODULES = {
     "one-shot-bufferize": "pyopt.memory.bufferize.passes",
     "ownership-based-buffer-deallocation": "pyopt.memory.deallocate.passes",
     "buffer-results-to-out-params": "pyopt.memory.out_parameters",
+    "drop-equivalent-buffer-results": "pyopt.memory.out_parameters",
+    "promote-buffers-to-stack": "pyopt.memory.hoisting",
     # Tiling and fusion
     "drop-transform-scripts": "pyopt.passes.drop_scripts",
     "transform-interpreter": "pyopt.tiling.scripts.passes",

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from pyopt.analysis.index import Index, IndexReader, Variable, evaluate_map, size_of, sizes_of
 from pyopt.analysis.index.limits import upper_limit
 from pyopt.build.indices import emit_all
+from pyopt.build.values import typed_sizes
 from pyopt.dialects import arith, linalg, tensor
 from pyopt.dialects.arrays import cast_to, sizes_for
 from pyopt.dialects.linalg.primitives import inverse_permutation
@@ -40,8 +41,8 @@ def pad_operands(
     for loop, multiple in multiples.items():
         if not 0 <= loop < len(trips) or multiple < 1:
             raise Refusal(f"it cannot pad loop {loop} to a multiple of {multiple}")
-        if (most := _static_limit(trips[loop])) is None:
-            raise Refusal(f"loop {loop} has no static limit; tile it first")
+        if (most := _static_limit(trips[loop])) is None or most < 1:
+            raise Refusal(f"loop {loop} has no static limit above 0; tile it first")
         trips[loop] = Index(-(-most // multiple) * multiple)
     probe = [Index.of(Variable("padded") if loop in multiples else 0) for loop in range(len(trips))]
     wanted: dict[int, list[Index]] = {}
@@ -111,7 +112,7 @@ def _consecutive(groups: Sequence[Sequence[int]]) -> list[list[int]]:
 
 def lower_pack(op: linalg.PackOp, r: Rewriter) -> list[Operation]:
     """Replaces it by a padding, an expansion and a transpose, which it gives."""
-    groups, packed = _split_dims(op), sizes_of(op.dest)
+    groups, packed = _split_dims(op), list(map(Index.of, typed_sizes(op.dest, r)))
     order = [dim for group in groups for dim in group]
     whole = [packed[outer] * (packed[inner[0]] if inner else 1) for outer, *inner in groups]
     value = op.padding_value or arith.constant(r, element_of(op.source), 0)
@@ -125,9 +126,9 @@ def lower_pack(op: linalg.PackOp, r: Rewriter) -> list[Operation]:
 
 def lower_unpack(op: linalg.UnPackOp, r: Rewriter) -> list[Operation]:
     """Replaces it by an empty tensor, a transpose, a collapse and a slice, which it gives."""
-    groups, packed = _split_dims(op), sizes_of(op.source)
+    groups, packed = _split_dims(op), typed_sizes(op.source, r)
     order = [dim for group in groups for dim in group]
-    empty = r.insert(tensor.EmptyOp(emit_all(r, (packed[d] for d in order)), element_of(op.source)))
+    empty = r.insert(tensor.EmptyOp([packed[dim] for dim in order], element_of(op.source)))
     transpose = r.insert(linalg.TransposeOp(op.source, empty.result, order))
     whole = r.insert(tensor.CollapseShapeOp(transpose.result, _consecutive(groups)))
     corner = _corner(r, whole.result, op.dest)

@@ -126,7 +126,7 @@ class RealValuedOp(HasFastMath, Pure):
             raise self.error("failed to verify that complex element type matches result type")
 
 
-class Comparison(Commutative, Pure):
+class EqualityTest(Commutative, Pure):
     lhs = Operand(COMPLEX)
     rhs = Operand(COMPLEX)
     result = Result(I1)
@@ -155,11 +155,11 @@ class AngleOp(RealValuedOp, name="complex.angle"):
     """The angle from the positive real axis, from -pi to pi."""
 
 
-class EqualOp(Comparison, name="complex.eq"):
+class EqualOp(EqualityTest, name="complex.eq"):
     """Whether both parts are equal."""
 
 
-class NotEqualOp(Comparison, name="complex.neq"):
+class NotEqualOp(EqualityTest, name="complex.neq"):
     """Whether either part differs, or is NaN."""
 
 

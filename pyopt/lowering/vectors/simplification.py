@@ -58,7 +58,8 @@ def transfer_in_order(op: vector.TransferOp, r: Rewriter) -> bool:
     """The vector moves in the order of the base, and is rearranged in registers."""
     whole, dims = op.vector_type, sorted(dim for dim in op.base_dims if dim is not None)
     order = list(map(op.base_dims.index, dims))
-    if not dims or order == list(range(whole.rank)) or len(op.base_dims) < whole.rank:
+    is_plain = len(op.base_dims) == whole.rank and not whole.scalable_dims
+    if not dims or order == list(range(whole.rank)) or not is_plain:
         return False
     map_, fits = AffineMap.projection(len(op.indices), dims), [op.in_bounds[dim] for dim in order]
     if isinstance(op, vector.TransferWriteOp):

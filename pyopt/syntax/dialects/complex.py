@@ -36,7 +36,7 @@ op_format(
     flags=FLAGS,
     result=_part_of("operand"),
 )
-op_format("COMPLEX_PAIR_OP", cx.Comparison, " $lhs, $rhs$attrs : type($lhs)")
+op_format("COMPLEX_PAIR_OP", cx.EqualityTest, " $lhs, $rhs$attrs : type($lhs)")
 op_format(
     "COMPLEX_POWI_OP", cx.PowiOp, " $lhs, $rhs$flags$attrs : type($result), type($rhs)", flags=FLAGS
 )
