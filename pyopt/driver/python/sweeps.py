@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from pyopt.analysis.memory.aliasing import underlying
+from pyopt.analysis.memory.aliasing import nested_effects, underlying
 from pyopt.build.values import placeholder
 from pyopt.dialects import arith, enzyme, func
 from pyopt.dialects.builtin import ModuleOp
@@ -21,9 +21,11 @@ from pyopt.driver.python.values import plain
 from pyopt.driver.python.wrappers import NOALIAS, Wrapper
 from pyopt.ir import (
     I64,
+    READ,
     UNIT,
     Builder,
     IntegerAttr,
+    LoopLike,
     MemRefType,
     Operation,
     ShapedType,
@@ -178,7 +180,18 @@ def ask_for_checkpoints(function: func.FuncOp, checkpoint: int) -> None:
     if checkpoint is not True:
         request |= {BINOMIAL: UNIT, CHECKPOINTS: IntegerAttr(I64, checkpoint)}
     for loop in _outermost_loops(function, {function}):
-        loop.attributes |= request
+        if not _only_sums(loop):
+            loop.attributes |= request
+
+
+def _only_sums(loop: Operation) -> bool:
+    """Its reverse then needs nothing that one iteration hands to the next."""
+    if not isinstance(loop, LoopLike) or any(kind is not READ for kind, _ in nested_effects(loop)):
+        return False
+    users = [list(value.users) for value in loop.iter_args]
+    return all(
+        len(own) == 1 and (isinstance(own[0], arith.AddFOp) or _only_sums(own[0])) for own in users
+    )
 
 
 def _outermost_loops(around: Operation, seen: set[Operation]) -> Iterator[Operation]:

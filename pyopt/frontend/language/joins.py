@@ -258,8 +258,11 @@ class Join:
         """
         large = [form for form in array_forms(forms) if not self._is_in_registers(form)]
         self._homes = {}
-        self._has_homes = any(form.is_computed for form in large) and all(
-            form.is_new and None not in form.shape and self._may_copy(form) for form in large
+        # To copy one that is only passed on, as in `old, u = u, step(u)`, costs no more than that.
+        costs = [form.shape for form in large if form.is_new and form.is_computed]
+        self._has_homes = bool(costs) and all(
+            (form.is_new or form.shape in costs) and None not in form.shape and self._may_copy(form)
+            for form in large
         )
 
     def _may_copy(self, form: ArrayForm) -> bool:

@@ -239,9 +239,18 @@ def relax(state, steps):
     return state[-1]
 
 
-def test_checkpoints_change_no_gradient():
-    compiled, x = quick(relax), RNG.uniform(1, 2, 6)
-    assert_allclose(compiled.grad(checkpoint=3)(x, 9), compiled.grad()(x, 9))
+def leapfrog(start, steps):
+    previous, u = start.copy(), start.copy()
+    for _ in range(steps):
+        previous, u = u, 2 * u - previous - 0.1 * np.sin(u)
+    return np.sum(u * previous)
+
+
+@pytest.mark.parametrize("function", [relax, leapfrog])
+def test_checkpoints_change_no_gradient(function):
+    compiled, x = quick(function), RNG.uniform(1, 2, 6)
+    value, gradient = compiled.value_and_grad(checkpoint=3)(x, 9)
+    assert_allclose([value, *gradient], [function(x.copy(), 9), *compiled.grad()(x, 9)])
 
 
 def test_what_it_shows_has_the_names_and_lines_of_python():
