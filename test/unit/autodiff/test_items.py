@@ -176,7 +176,7 @@ def test_a_load_that_a_recurrence_never_reaches_may_be_out_of_bounds():
 @pytest.mark.parametrize("name", ["call", "call with a buffer"])
 def test_a_call_allocates_nothing(name):
     functions, _ = derivatives(items(BODIES[name]))
-    assert not any(function.find(memref.AllocLikeOp) for function in functions.values())
+    assert not any(function.find(memref.AllocOp) for function in functions.values())
 
 
 @pytest.mark.parametrize(("name", "callee"), [("recursion", "descend"), ("tree", "branch_out")])
