@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from itertools import takewhile
+
 from pyopt.analysis.index import Index, axes_of
 from pyopt.autodiff.analysis.activity import Activity
 from pyopt.autodiff.analysis.callees import Callees
@@ -61,9 +63,11 @@ def prepare_checkpoints(function: func.FuncOp, activity: Activity, callees: Call
             _forget_request(loop)
             continue
         loop.attributes[CHECKPOINTING] = UNIT
-        entry = function.body.entry
-        ops = [op for op in entry.ops if not isinstance(op, memref.DeallocOp)]
-        state = state_to_keep(loop, PrimalMemory(entry, ops, callees), callees)
+        # An arm may hold its own reverse, and free buffers after that. If not, the rule refuses.
+        around = takewhile(lambda op: op is not function, loop.ancestors())
+        root = loop.block if all(isinstance(op, scf.IfOp) for op in around) else function.body.entry
+        ops = [op for op in root.ops if not isinstance(op, memref.DeallocOp)]
+        state = state_to_keep(loop, PrimalMemory(root, ops, callees), callees)
         for parent in list(loop.ancestors()) if state.written or state.stale else ():
             if isinstance(parent, ParallelLike):
                 serialize(parent)
