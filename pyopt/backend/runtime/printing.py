@@ -8,7 +8,7 @@ from pyopt.backend.llvm.code import Code, Parts, Range
 from pyopt.backend.llvm.conversions import widen
 from pyopt.backend.llvm.types import row_length
 from pyopt.backend.llvm.values import NULL, Val, index
-from pyopt.ir import FloatType, IntegerType, Type, VectorType
+from pyopt.ir import ComplexType, FloatType, IntegerType, Type, VectorType
 
 _DIGITS_PER_WORD = 18
 
@@ -28,7 +28,12 @@ def print_text(code: Code, text: str) -> None:
 
 
 def print_value(code: Code, type_: Type, parts: Parts) -> None:
-    if not isinstance(type_, VectorType):
+    if isinstance(type_, ComplexType):
+        for before, part in zip("(,", parts, strict=True):
+            print_text(code, before)
+            _print_number(code, type_.element, part)
+        print_text(code, ")")
+    elif not isinstance(type_, VectorType):
         _print_number(code, type_, parts[0])
     elif type_.rank > 1:
         rows, inner = len(parts) // type_.shape[0], VectorType(type_.shape[1:], type_.element)

@@ -6,14 +6,25 @@ transposed, or the fields of interleaved records.
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 from pyopt.analysis.index import ZERO, Index, Variable
 from pyopt.loops.codegen.values import lane_of
-from pyopt.loops.ir import Access, Array, Expr, Guard, Node, Rewrite, Statement, scope
-from pyopt.loops.ir.expressions import Shuffle
+from pyopt.loops.ir import (
+    Access,
+    Apply,
+    Array,
+    Expr,
+    Guard,
+    Node,
+    Rewrite,
+    Statement,
+    scope,
+    subexpressions,
+)
+from pyopt.loops.ir.expressions import ReduceLanes, Shuffle
 from pyopt.loops.ir.nest import Parent
 
 MOST_FIELDS = 4  # of a record
@@ -23,19 +34,21 @@ class _Group(NamedTuple):
     members: Sequence[Access]  # each one element further along the row than the last
     runs: Sequence[Access]
     is_square: bool
+    records: Sequence[int] = ()  # the one that each lane holds, if they are not in order
 
     def from_runs(self) -> list[Expr]:
         if self.is_square:
             return _transposed(_side_by_side(self.runs, len(self.members)))
-        count, lanes = len(self.runs), self.runs[0].lanes
-        places = [[count * lane + field for lane in range(lanes)] for field in range(count)]
+        count, records = len(self.runs), self.records or range(self.runs[0].lanes)
+        places = [[count * record + field for record in records] for field in range(count)]
         return [_picked(self.runs, row) for row in places]
 
     def to_runs(self, values: Sequence[Expr]) -> list[Expr]:
         if self.is_square:
             return _one_by_one(_transposed(values))
         count, lanes = len(self.runs), self.runs[0].lanes
-        places = [place % count * lanes + place // count for place in range(count * lanes)]
+        lane = (self.records or range(lanes)).index
+        places = [place % count * lanes + lane(place // count) for place in range(count * lanes)]
         return [_picked(values, places[run * lanes :][:lanes]) for run in range(count)]
 
 
@@ -51,7 +64,7 @@ def regroup(node: Parent) -> Parent:
         else:
             body += (_regrouped(scope(run)), regroup(child))
             run = []
-    return node.with_body([*body, _regrouped(scope(run))])
+    return node.with_body([*body, _regrouped(scope(run), () if body else node.locals)])
 
 
 def _is_mask(guard: Guard) -> bool:
@@ -59,19 +72,24 @@ def _is_mask(guard: Guard) -> bool:
     return is_by_lane or (guard.predicate is not None and guard.predicate.lanes > 1)
 
 
-def _regrouped(run: Guard) -> Guard:
-    """The members of a group live in registers throughout a run of statements."""
+def _regrouped(run: Guard, private: Collection[Array] = ()) -> Guard:
+    """The members of a group live in registers throughout a run, which alone sees `private`."""
     accesses = dict.fromkeys(a for s in run.statements for a in (*s.reads, s.target))
     targets = {statement.target for statement in run.statements}
     reads = {read for statement in run.statements for read in statement.reads}
-    for group in _groups([access for access in accesses if access.lanes > 1]):
+
+    def may_hold(group: _Group) -> bool:
+        array = group.members[0].array
+        others = (a for a in accesses if a.array is array and a not in group.members)
+        return array not in run.written or (
+            targets.issuperset(group.members) and all(_is_beside(a, group) for a in others)
+        )
+
+    groups = list(filter(may_hold, _groups([access for access in accesses if access.lanes > 1])))
+    records = _cheapest_order(groups) if _ignores_lane_order(run, groups, private) else ()
+    for group in (group._replace(records=records) for group in groups):
         array, like = group.members[0].array, run.statements[0]
         is_written = array in run.written
-        others = (a for a in accesses if a.array is array and a not in group.members)
-        if is_written and not (
-            targets.issuperset(group.members) and all(_is_beside(a, group) for a in others)
-        ):
-            continue
         held = [Array(array.name, m.type, lanes=m.lanes)[()] for m in group.members]
         loads = zip(held, group.from_runs(), strict=True)
         stores = zip(group.runs, group.to_runs(held), strict=True)
@@ -84,6 +102,35 @@ def _regrouped(run: Guard) -> Guard:
         )
         run = scope([*first, inside, *last], [register.array for register in held])
     return run
+
+
+def _ignores_lane_order(run: Guard, groups: Sequence[_Group], private: Collection[Array]) -> bool:
+    """Whether its vectors only go from pairs of one type to such pairs, lane by lane."""
+    members = {member for group in groups for member in group.members}
+    are_pairs = all(len(group.members) == 2 and not group.is_square for group in groups)
+    if not are_pairs or len({(member.type, member.lanes) for member in members}) != 1:
+        return False
+    roots = [expr for statement in run.statements for expr in (statement.target, statement.value)]
+    inner = (
+        e for expr in subexpressions(roots) if not isinstance(expr, Access) for e in expr.operands
+    )
+    return all(
+        expr.lanes == 1
+        or isinstance(expr, Apply)
+        or expr in members
+        or (isinstance(expr, Access) and not expr.operands and expr.array in private)
+        for expr in (*roots, *inner)
+    ) and not any(isinstance(expr, ReduceLanes) for expr in subexpressions(roots))
+
+
+def _cheapest_order(pairs: Sequence[_Group]) -> list[int]:
+    """That in which no shuffle moves an element out of its 16 bytes, which costs far less."""
+    first = pairs[0].members[0]
+    half, together = first.lanes // 2, max(8 // first.array.element_bytes, 1)
+    if first.lanes % (2 * together):
+        return []
+    starts = (start + side for start in range(0, half, together) for side in (0, half))
+    return [record for start in starts for record in range(start, start + together)]
 
 
 def _is_beside(access: Access, group: _Group) -> bool:
