@@ -141,7 +141,7 @@ def _is_beside(access: Access, group: _Group) -> bool:
     for dim, offset in enumerate(access.offset_from(first) or ()):
         index, is_last = first.indices[dim], dim == len(first.indices) - 1
         slope = index.coefficient(lane) if index else None
-        width = len(group.members) if is_last else 1
+        width = len(group.members) if is_last and offset > 0 else 1
         if slope is not None and abs(offset) >= abs(slope) * (lane.lanes - 1) + width:
             return True
     return False

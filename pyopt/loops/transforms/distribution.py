@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterator, Sequence
 from itertools import product
+from math import gcd
 from typing import Literal, NamedTuple
 
-from pyopt.analysis.index import Index, Variable
+from pyopt.analysis.index import ZERO, Index, Variable
 from pyopt.loops.analysis.dependences import dependences
 from pyopt.loops.analysis.ranges import ScheduleError, extent_of, origin_of
 from pyopt.loops.ir import (
@@ -132,7 +133,11 @@ def _shape_of(statement: Statement, path: Path) -> _Shape:
 def are_staggered(first: Access, second: Access) -> bool:
     """Whether vectors at the two would overlap in part, which stalls a load after a store."""
     offset = first.offset_from(second)
-    return bool(offset and not any(offset[:-1]) and 0 < abs(offset[-1]) < _NEAR)
+    if not offset or any(offset[:-1]) or not 0 < abs(offset[-1]) < _NEAR:
+        return False
+    column = first.indices[-1] or ZERO
+    fields = gcd(*column.terms.values()) or 1  # those of one record are moved together
+    return column.constant // fields != (column.constant - offset[-1]) // fields
 
 
 _Agreement = Callable[[_Shape, _Shape], bool]  # whether two statements may share a loop

@@ -172,6 +172,22 @@ def test_interleaved_records(fields, skipped):
     assert_same_results(build, schedule, lambda n: [n] * 3, [1, 16, 107])
 
 
+@pytest.mark.parametrize("is_numbered", [False, True])
+def test_pairs_change_lanes_only_if_nothing_can_tell(is_numbered):
+    def build():
+        kernel = KernelBuilder("kernel")
+        a, b, c = (kernel.array(name, "i32", [None], noalias=True) for name in "abc")
+        with kernel.loop("i", a.shape[0] // 2) as i:
+            product = a[2 * i] * b[2 * i + 1]
+            c[2 * i] = product - (b[i] if is_numbered else b[2 * i])
+            c[2 * i + 1] = product + a[2 * i + 1]
+        return kernel.finish()
+
+    schedule = "vectorize(i, 8); unroll(i, 2)"
+    assert ("[0, 2, 4, 6, 8, 10, 12, 14]" in scheduled_text(build, schedule)) == is_numbered
+    assert_same_results(build, schedule, lambda n: [n] * 3, [107])
+
+
 def passes_over(shift):
     kernel = KernelBuilder("kernel")
     a, b, total = (kernel.array(name, "i32", [None], noalias=True) for name in "abt")
