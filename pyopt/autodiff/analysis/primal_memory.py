@@ -124,6 +124,9 @@ class PrimalMemory:
     def _is_lasting(self, buffer: Value) -> bool:
         return all(root in self.lasting for root in self.aliases.roots(buffer))
 
+    def is_never_written(self, buffer: Value) -> bool:
+        return not self.accesses or self._last_write(self.accesses[-1].order + 1, buffer) < 0
+
     def writes_in(self, op: Operation, buffer: Value) -> list[MemoryEffect]:
         """The accesses in `op` that may change or free `buffer`."""
         span = self._span(op)

@@ -88,6 +88,7 @@ class ReverseSweep:
         self.lanes = [AdjointLane(self, number) for number in range(context.request.width)]
         self.flags = context.flags(context.function)
         self.emitter: Emitter | None = None
+        self.postponed: set[Operation] = set()  # primal ops that wait for a fused loop
         self.mirrors: dict[Block, Mirror] = {}
         self.root = context.function.body.entry if is_split else b.block
         self._frees = [op for op in ops if _only_frees(op) and not is_split]

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 from contextlib import ExitStack
 
+from pyopt.analysis.memory.aliasing import nested_effects
 from pyopt.autodiff.analysis.iterations import carry_adjoints, is_plain, sum_adjoints
+from pyopt.autodiff.analysis.primal_memory import PrimalMemory
 from pyopt.autodiff.checkpoints.replay import replay_each_iteration
 from pyopt.autodiff.checkpoints.state import CannotReplay, loop_state
 from pyopt.autodiff.shadows import is_table
 from pyopt.autodiff.sweeps.reverse import Redo, ReverseSweep
 from pyopt.autodiff.tape import TapePlan
-from pyopt.autodiff.tape.costs import nominal_bytes, size_in_bytes
+from pyopt.autodiff.tape.costs import Costs, nominal_bytes, size_in_bytes
 from pyopt.build.values import is_tensor
 from pyopt.dialects.enzyme.checkpointing import CHECKPOINTING
 from pyopt.ir import READ, LoopLike, MemRefType, Operation, ParallelLike, Value, remark
@@ -31,6 +33,8 @@ def fuse(loop: LoopLike, sweep: ReverseSweep, plan: TapePlan) -> Redo | None:
     gains_little = plan.cost < plan.costs.work(loop) * _LEAST_GAIN_OF_FUSION
     if gains_little and not is_bulky and (is_plain(loop) or not plan.cost):
         return None
+    if not plan.tape_cost and _continues_larger_loop(loop, plan.costs):
+        return None
     trial = mirror.block.parent_op
     assert trial is not None
     if (followers := _followers(loop, sweep, trial)) is None:
@@ -44,7 +48,7 @@ def fuse(loop: LoopLike, sweep: ReverseSweep, plan: TapePlan) -> Redo | None:
         else:
             carry_adjoints(sweep, loop, loop, lambda: sweep.nested(body, is_replay=False))
         for op in followers:
-            sweep.b.insert(op.detach())
+            sweep.postponed.add(sweep.b.insert(op.detach()))
         if sweep.context.library.options.remarks:
             remark(loop.loc, "each iteration is reversed right after it runs, and needs no tape")
 
@@ -68,14 +72,28 @@ def _followers(loop: Operation, sweep: ReverseSweep, trial: Operation) -> list[O
         uses = (value for nested in op.walk() for value in nested.operands)
         return not values.isdisjoint(uses) or any(sweep.memory.interfere(op, o) for o in moved)
 
-    for op in ops_between(loop.block, loop, sweep.turn):
-        if depends(op):
-            # By then a replay may have rolled memory back.
-            if op.regions or any(access.kind is READ for access in sweep.memory.under(op)):
-                return None
-            moved.append(op)
-            values.update(op.results)
-    return None if any(map(depends, ops_between(loop.block, sweep.turn, trial.next))) else moved[1:]
+    primal = {*ops_between(loop.block, loop, sweep.turn), *sweep.postponed}
+    for op in filter(depends, ops_between(loop.block, loop, trial.next)):
+        if op not in primal or not _can_wait(op, sweep.memory):
+            return None
+        moved.append(op)
+        values.update(op.results)
+    return moved[1:]
+
+
+def _can_wait(op: Operation, memory: PrimalMemory) -> bool:
+    """By then a replay may have rolled memory back, and its reverse has read its tapes."""
+    read = (access.memref for access in memory.under(op) if access.kind is READ)
+    has_tapes = bool(op.regions) and any(kind is not READ for kind, _ in nested_effects(op))
+    return not has_tapes and all(buffer and memory.is_never_written(buffer) for buffer in read)
+
+
+def _continues_larger_loop(loop: LoopLike, costs: Costs) -> bool:
+    """Whether it adds to the sum of one, which could not be fused if this were."""
+    earlier = (init.defined_by(LoopLike) for init in loop.carried_inits)
+    return any(
+        op and op.block is loop.block and costs.work(op) > costs.work(loop) for op in earlier
+    )
 
 
 def replay(loop: LoopLike, sweep: ReverseSweep, plan: TapePlan) -> Redo | None:

@@ -152,6 +152,28 @@ def test_a_scalar_recurrence_carries_its_slopes_and_needs_no_memory(name):
     assert not derivative.find(memref.AllocLikeOp)
 
 
+PENALTY = f"""
+%half = arith.constant 0.5 : f64
+%penalty = affine.for %k = 0 to %n iter_args(%sum = START) -> f64 {{
+  %w = affine.load %m[%k] : {B}
+  %gap = arith.subf %w, %half : f64
+  %square = arith.mulf %gap, %gap : f64
+  %more = arith.addf %sum, %square : f64
+  affine.yield %more : f64
+}}"""
+
+
+@pytest.mark.parametrize(("start", "other"), [("%zero", "%total"), ("%total", "%zero")])
+def test_a_penalty_after_the_items_does_not_bring_their_tape_back(start, other):
+    text = items(BODIES["call"], f"arith.addf %penalty, {other}")
+    text = text.replace(
+        "%r = arith.addf %p", PENALTY.replace("START", start) + "%r = arith.addf %p"
+    )
+    remarks = derivatives(text)[1]
+    assert not [remark for remark in remarks if "taped" in remark or "again" in remark]
+    assert_gradient_is_right(text, POINTS)
+
+
 def test_a_call_that_fills_part_of_a_buffer_hands_the_rest_to_the_next_item():
     body = """
     %y = affine.load %scratch[2] : memref<3xf64>
