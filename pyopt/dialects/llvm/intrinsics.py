@@ -219,6 +219,12 @@ class ScopeDeclarationOp(Remark, name="llvm.intr.experimental.noalias.scope.decl
     scope = Attr(ANY_ATTR)
 
 
+class LabelOp(Remark, name="llvm.intr.dbg.label"):
+    """Marks the place of a label of the source."""
+
+    label = Attr(ANY_ATTR)
+
+
 class VariableRemark(Remark):
     value = Operand(VALUE)
     variable = Attr(ANY_ATTR, "varInfo")

@@ -138,6 +138,7 @@ op_format(
 )
 op_format("BARE_OP", _intrinsics("trap debugtrap"), "$attrs")
 op_format("LLVM_METADATA_OP", llvm.ScopeDeclarationOp, " $scope")
+op_format("LLVM_METADATA_OP", llvm.LabelOp, " $label")
 op_format(
     "LLVM_VARIABLE_OP",
     llvm.VariableRemark,
