@@ -16,6 +16,7 @@ from pyopt.passes.options import CompileOptions
 _ALLOCATORS = ("malloc", "calloc", "aligned_alloc", "free")
 _SERVICES = ("fail", "parallel", "reserve", "roomy")
 _STACK_MARGIN = 2**18  # bytes, for the frames between two checks and for the C library
+_LARGEST_KEPT = 2**25 - 2**16  # bytes; glibc learns from no larger block
 _libc = ctypes.CDLL(None)
 
 
@@ -50,6 +51,7 @@ class _Runtime:
         self._code = code = builder.add_current_process().link(self._engine, "recovery")
         self._find_floor = ctypes.CFUNCTYPE(ctypes.c_size_t)(_stack_floor)
         ctypes.CFUNCTYPE(None, ctypes.c_void_p)(code["pyopt.start"])(self._find_floor)
+        _keep_freed_pages()
         self.call: int = code["pyopt.call"]
         self.symbols: dict[str, int] = {f"pyopt.{n}": code[f"pyopt.{n}"] for n in _SERVICES}
         self.allocators: dict[str, int] = {n: code[f"pyopt.{n}"] for n in _ALLOCATORS}
@@ -75,6 +77,16 @@ def _may_keep_buffers(symbol: Symbol) -> bool:
         isinstance(type_, ANY_MEMREF) and symbol.argument_attributes(i).get("llvm.readonly") is None
         for i, type_ in enumerate(symbol.function_type.inputs)
     )
+
+
+def _keep_freed_pages() -> None:
+    """glibc unmaps a freed block, unless it has once freed a larger one.
+
+    Each call would then fault the pages of its tapes and results in again, which takes longer than
+    to fill them.
+    """
+    block = _word_from("malloc", ctypes.c_void_p(_LARGEST_KEPT))
+    _word_from("free", ctypes.c_void_p(block))
 
 
 def _stack_floor() -> int:

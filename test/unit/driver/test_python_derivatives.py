@@ -1,5 +1,6 @@
 """Each kind of derivative of a compiled function, against its formula."""
 
+import resource
 import sys
 
 import numpy as np
@@ -176,6 +177,18 @@ def test_what_has_no_derivative_says_why(library):
         library.iterate.grad(checkpoint=1)
     with pytest.raises(TypeError, match="cannot tell whether result #0"):
         library.either.jvp()(np.ones(2), True, np.ones(2))
+
+
+def test_later_calls_find_their_pages_mapped(library):
+    heap_in_use()  # only glibc is known to keep them
+    x = np.ones(2**17)
+
+    def faults_of_a_call():
+        before = resource.getrusage(resource.RUSAGE_THREAD).ru_minflt
+        library.waves.vjp()(x, 2.0, len(x), x)
+        return resource.getrusage(resource.RUSAGE_THREAD).ru_minflt - before
+
+    assert min(faults_of_a_call() for _ in range(4)) < 20
 
 
 def test_calls_leak_neither_memory_nor_references(library):
