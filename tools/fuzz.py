@@ -62,8 +62,8 @@ PASSES = """
     normalize-memrefs convert-elementwise-to-linalg linalg-generalize-named-ops fuse-consumers
     linalg-fuse-elementwise-ops tile-and-fuse{tile-sizes=2,3} convert-linalg-to-loops
     affine-loop-tile{tile-size=3} affine-loop-unroll affine-loop-unroll-jam affine-loop-fusion
-    promote-small-buffers vectorize-items affine-parallelize schedule-loops
-    offload-to-gpu,convert-gpu-to-host"""
+    convert-scratch-copies-to-loops promote-small-buffers vectorize-items affine-parallelize
+    schedule-loops offload-to-gpu,convert-gpu-to-host"""
 # It has no --arith-expand, whose `maximumf` takes -0 and +0 for equal.
 UPSTREAM_LOWERING = """
     --convert-elementwise-to-linalg --empty-tensor-to-alloc-tensor

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from pyopt.dialects import arith, func
-from pyopt.ir import ANY_TENSOR, CallLike, FunctionLike, Operation, Type, element_type
+from pyopt.ir import ANY_TENSOR, CallLike, FunctionLike, LoopLike, Operation, Type, element_type
 from pyopt.ir.attributes.types import is_small_float
 from pyopt.ir.declarations.loops import is_plugin_loop
 from pyopt.ir.nesting import nested_ops
@@ -43,6 +43,10 @@ def _has_tensors(ops: Sequence[Operation], options: CompileOptions) -> bool:
 
 def _has_small_floats(ops: Sequence[Operation], options: CompileOptions) -> bool:
     return any(is_small_float(element_type(type_)) for type_ in _types_in(ops))
+
+
+def _copies_in_loops(ops: Sequence[Operation], options: CompileOptions) -> bool:
+    return any(op.name == "memref.copy" and op.enclosing(LoopLike) for op in ops)
 
 
 def _has_small_buffers(ops: Sequence[Operation], options: CompileOptions) -> bool:
@@ -120,10 +124,11 @@ STAGES = (
     # Loops
     Stage("linalg-collapse-loops", 3, applies=_uses("linalg")),
     Stage("convert-linalg-to-affine-loops", 2, native=True, applies=_uses("linalg")),
+    Stage(f"{_FOLD_VIEWS},convert-scratch-copies-to-loops", 3, applies=_copies_in_loops),
     _RESTAMP,
     Stage(f"{_FOLD_VIEWS},affine-scalrep,eliminate-dead-stores", 2),
     Stage("shorten-zero-guards,canonicalize", native=True, applies=_may_have_zero_guards),
-    Stage(f"promote-small-buffers,{_FOLD_VIEWS}", 3, applies=_has_small_buffers),
+    Stage(f"promote-small-buffers,{_SIMPLIFY},affine-scalrep", 3, applies=_has_small_buffers),
     Stage("delinearize-memrefs", 3, applies=_uses("affine", "scf")),
     Stage(f"split-complex,{_SIMPLIFY}", 3, applies=_uses("complex")),
     Stage("vectorize-items{only-profitable}", 3, applies=_uses("affine", "scf")),

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
-from itertools import product, takewhile
+from itertools import takewhile
 
 from pyopt.analysis.index import IndexReader
 from pyopt.analysis.index.limits import upper_limit
 from pyopt.dialects import affine, arith, memref, scf
 from pyopt.ir import (
     Block,
-    Builder,
     FloatType,
     IndexedAccess,
     IntegerType,
@@ -37,9 +36,6 @@ _ACCESSES = (memref.LoadOp, memref.StoreOp, affine.LoadOp, affine.StoreOp)
 @register_pass("promote-small-buffers")
 def promote_small_buffers(root: Operation, options: CompileOptions) -> None:
     """Keep the elements of small local buffers in values, and unroll the loops over them."""
-    for op in list(filter(is_promotable, root.walk())):
-        for copy in [user for user in op.result.users if isinstance(user, memref.CopyOp)]:
-            _spell_out(copy, op.result.type_as(MemRefType))
     while loops := _loops_to_unroll(root):
         for loop in loops:
             _unroll(loop)
@@ -75,12 +71,7 @@ def is_promotable(op: Operation) -> bool:
     for user in op.result.users:
         owners = list(user.ancestors())
         between = takewhile(lambda owner: owner is not op.parent_op, owners)
-        is_copy = isinstance(user, memref.CopyOp) and all(
-            isinstance(t, MemRefType) for t in user.operand_types
-        )
-        if not (
-            is_copy or isinstance(user, (*_ACCESSES, memref.DeallocOp))
-        ) or not op.block.ancestor_of(user):
+        if not isinstance(user, (*_ACCESSES, memref.DeallocOp)) or not op.block.ancestor_of(user):
             return False
         if not all(isinstance(owner, _STRUCTURED) for owner in between):
             return False
@@ -89,14 +80,6 @@ def is_promotable(op: Operation) -> bool:
         isinstance(o, LoopLike | scf.WhileOp) and _unrolled_size(o) is None for o in around
     )
     return is_hot and not any(PINNED in owner.attributes for owner in around)
-
-
-def _spell_out(copy: memref.CopyOp, type_: MemRefType) -> None:
-    b = Builder.before(copy)
-    for position in product(*map(range, type_.static_shape)):
-        indices = [arith.index_value(b, at) for at in position]
-        b.insert(memref.StoreOp(b.value(memref.LoadOp(copy.source, indices)), copy.target, indices))
-    copy.erase()
 
 
 def _unrolled_size(op: Operation) -> int | None:

@@ -97,6 +97,7 @@ PASS_MODULES = {
     # Stores
     "eliminate-dead-stores": "pyopt.memory.dead_stores",
     "mem2reg": "pyopt.memory.promotion",
+    "convert-scratch-copies-to-loops": "pyopt.memory.scratch_copies",
     "promote-small-buffers": "pyopt.memory.small_buffers",
     # Bufferization
     "buffer-deallocation-pipeline": "pyopt.memory.deallocate.passes",

@@ -27,6 +27,7 @@ from pyopt.ir import (
     symbol_references,
     verify,
 )
+from pyopt.ir.declarations.loops import PINNED
 from pyopt.ir.nesting import nesting_below
 from pyopt.passes.options import CompileOptions
 from pyopt.passes.pipeline import Nested, Pipeline, parse_pipeline, run_pipeline
@@ -88,9 +89,20 @@ class _Inliner:
             largest = self._largest_callee(function)
             # From the last call, so that splitting a block at each one moves few ops.
             for call, callee in reversed(list(self._calls(function))):
-                if self._should_inline(call, callee, largest):
-                    inline_call(call, callee)
+                if self._should_inline(call, callee, largest) and not inline_call(call, callee):
+                    self._inline_without_affine(call, callee, options)
             run_pipeline(function, pipeline, options)
+
+    def _inline_without_affine(
+        self, call: func.CallOp, callee: func.FuncOp, options: CompileOptions
+    ) -> None:
+        """A call would keep a loop from vectors, and the passes read scf as well as affine."""
+        has_schedule = any(PINNED in op.attributes for op in callee.walk())
+        if self._only_profitable and call.enclosing(LoopLike) and not has_schedule:
+            plain = Builder.before(callee).clone(callee)
+            run_pipeline(plain, "lower-affine", options)
+            inline_call(call, plain)
+            plain.erase()
 
     def _largest_callee(self, caller: func.FuncOp) -> float:
         return math.inf if self._threshold < 0 else len(caller.walk()) * self._threshold / 100

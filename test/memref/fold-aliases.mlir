@@ -17,9 +17,10 @@ func.func @row_of_counter(%m: memref<8x8xf32>, %x: f32) {
   return
 }
 
-// An offset that is no affine value stays in the view.
+// An offset that is no affine value stays in the view, or else the access becomes a plain one.
 // CHECK-LABEL: @row_from_memory
-// CHECK: affine.store %arg2, %subview[%arg3]
+// ALL: affine.store %arg2, %subview[%arg3]
+// LINEAR: memref.store %arg2, %arg0[
 func.func @row_from_memory(%m: memref<8x8xf32>, %rows: memref<4xindex>, %x: f32) {
   affine.for %j = 0 to 4 {
     %i = affine.load %rows[%j] : memref<4xindex>

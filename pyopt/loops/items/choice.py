@@ -21,7 +21,7 @@ from pyopt.loops.items.sums import sum_between
 from pyopt.target.costs import cost_of
 from pyopt.target.machines import Target
 
-_LEAST_GAIN = 1.4
+_LEAST_GAIN = 1.3
 _INNER_BONUS = 1.2  # an inner loop's items tend to be neighbours, and more alike
 _MANY_STATEMENTS = 24
 _LONG_BODY = 150  # in additions

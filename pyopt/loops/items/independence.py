@@ -50,15 +50,13 @@ class Items(NamedTuple):
 
     loop: LoopLike
     accesses: dict[Value, list[IndexedAccess]]  # by buffer, but for those that grow
+    unchanged: set[Value]  # those of them that it only reads
     totals: list[Sum]  # the carried values
     updates: dict[Operation, Sum]  # the loads and stores of the arrays in `summed`
     summed: dict[Value, Operator]  # the arrays to whose elements any item may add
     scratch: dict[Value, Scratch]
     growing: dict[Value, Growing]
     doubts: Doubts  # it all holds only if these are unfounded
-
-    def is_written(self, buffer: Value) -> bool:
-        return any(isinstance(op, StoreLike) for op in self.accesses[buffer])
 
 
 def all_fit_lanes(loop: Operation) -> bool:
@@ -108,11 +106,14 @@ def items_of(loop: LoopLike, aliases: Aliases) -> Items | None:
     for op in loop.find(IndexedAccess):
         if op.accessed_memref not in growing:
             accesses.setdefault(op.accessed_memref, []).append(op)
-    items = Items(loop, accesses, list(filter(None, totals)), {}, {}, {}, growing, Doubts([], []))
+    unchanged = accesses.keys() - {store.accessed_memref for store in loop.find(StoreLike)}
+    items = Items(
+        loop, accesses, unchanged, list(filter(None, totals)), {}, {}, {}, growing, Doubts([], [])
+    )
     reader = IndexReader()
     for buffer, ops in accesses.items():
         is_inner = loop.defines_inside(buffer)
-        if not is_inner and (not items.is_written(buffer) or own_dimension(loop, ops, reader)):
+        if not is_inner and (buffer in unchanged or own_dimension(loop, ops, reader)):
             continue
         if scratch := as_scratch(buffer, loop):
             items.scratch[buffer] = scratch
@@ -126,7 +127,7 @@ def items_of(loop: LoopLike, aliases: Aliases) -> Items | None:
         arrays = {b: outside.array(b, loop) for b in accesses if b not in items.scratch}
     except UnreadableError:
         return None
-    written = [array for buffer, array in arrays.items() if items.is_written(buffer)]
+    written = [array for buffer, array in arrays.items() if buffer not in unchanged]
     return items._replace(doubts=doubts_among(arrays.values(), written, aliases))
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Hashable, Iterable
 from math import prod
 
 from pyopt.analysis.index import Index, Leaf, axes_of, maximum, minimum, most_trips
@@ -33,10 +33,11 @@ _REGISTERS = (
     2  # for each value: one fills the waits of the other, and they share loops and constants
 )
 _WAITING = 1.7  # how much longer the slowest lane takes than the average one
+_MOVE = 1.25  # for one lane's element; loads have units of their own, shuffles do not
 _LEAST_PASSES = 3  # over a slice, that pay for copying it
 _MOST_UNROLLED_TRIPS, _MOST_UNROLLED_OPS = 4, 200
 _MOST_WASTED_WORK = 40  # in an arm that no lane takes; a branch is mispredicted for as much
-_MOST_PRIVATE_ELEMENTS = 1 << 22  # in all lanes together
+_MOST_PRIVATE_ELEMENTS = 1 << 21  # in all lanes together
 _LARGEST_SLICE = 256
 
 
@@ -150,7 +151,7 @@ class LanePlan:
         shape = [self._extent(buffer, other) for other in range(type_.rank) if other != dim]
         elements = self._guessed_elements(shape)
         passes = sum(self.frequencies[op] for op in ops if self.spread(op) == "scattered")
-        least = _LEAST_PASSES * (1 + self.items.is_written(buffer)) * max(elements, 1)
+        least = _LEAST_PASSES * (1 if buffer in self.items.unchanged else 2) * max(elements, 1)
         axis = reader.axes(loop)[0]
         counters = (axis.first, axis.at(axis.trips - 1))
         ends = [subscript.substitute({axis.counter: counter}) for counter in counters]
@@ -183,13 +184,21 @@ class LanePlan:
 
     def saving(self) -> tuple[float, float]:
         """The work for one item: as it is, and in lanes."""
-        wide = sum(
-            count * self._waiting(op) * self._cost(op) for op, count in self.frequencies.items()
-        )
+        costs: dict[Hashable, float] = {}
+        for op, count in self.frequencies.items():
+            key = self._repeatable_load(op) or op
+            costs[key] = max(costs.get(key, 0), count * self._waiting(op) * self._cost(op))
+        wide = sum(costs.values())
         for buffer in self.slices:
             elements = self._guessed_elements(self.shapes[buffer])
-            wide += elements * 2 * self.lanes * (1 + self.items.is_written(buffer))
+            wide += elements * 2 * self.lanes * (1 if buffer in self.items.unchanged else 2)
         return self.frequencies.work(self.frequencies), wide / self.lanes
+
+    def _repeatable_load(self, op: Operation) -> Hashable:
+        """What all loads of one unchanging element have in common."""
+        if not isinstance(op, IndexedAccess) or op.accessed_memref not in self.items.unchanged:
+            return None
+        return op.accessed_memref, *self.divergence.reader.apply(*op.access)
 
     def _waiting(self, op: Operation) -> float:
         """How much more often a vector of items runs `op` than one item does."""
@@ -204,7 +213,7 @@ class LanePlan:
                 return 0
             if spread == "scattered":  # each lane moves its element, and perhaps its subscript
                 is_masked = not self.divergence.divergent.isdisjoint(op.ancestors())
-                moves = 2 + (is_masked or not self.divergence.is_regular(op))
+                moves = _MOVE * (1 + (is_masked or not self.divergence.is_regular(op)) / 2)
                 return self.lanes * (moves + (op in self.items.updates))
             return registers + 3 * (spread == "same" and op in self.items.updates)
         if self.divergence.varying.isdisjoint(op.results) or isinstance(op, memref.AllocLikeOp):

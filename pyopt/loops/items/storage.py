@@ -23,7 +23,7 @@ class LaneStorage:
         self._plan, self._lane = plan, Index.of(lane)
         self.replaced: dict[Value, Value] = {}  # shared buffers for which others stand in
         self._own = {buffer: self._allocate(values, buffer) for buffer in plan.shapes}
-        written = filter(plan.items.is_written, plan.slices)
+        written = (buffer for buffer in plan.slices if buffer not in plan.items.unchanged)
         self._before = {buffer: self._allocate(values, buffer) for buffer in written}
         for buffer, scratch in plan.items.scratch.items():
             if scratch.filling:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import reduce
+from functools import partial, reduce
 
 from pyopt.analysis.index import Index, Leaf, Size, Variable, evaluate_map, maximum, minimum
 from pyopt.analysis.index.operations import affine_result
@@ -145,7 +145,9 @@ class _Widener:
         if not isinstance(op, StoreLike):
             if update:
                 return [values.identity(update.operator)]
-            return [self._storage.load(values, place, op.result.type)]
+            load = partial(self._storage.load, values, place, op.result.type)
+            is_constant = op.accessed_memref in self._items.unchanged
+            return [values.once((place.buffer, *place.subscripts), load) if is_constant else load()]
         if update:
             place.update(values, update.operator, self._of(op.stored_value))
         else:

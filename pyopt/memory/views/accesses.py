@@ -90,14 +90,14 @@ def retarget(
 
 def redirect(
     op: AccessOp, b: Builder, target: Value, position: Sequence[Index], lanes: Lanes
-) -> None:
+) -> AccessOp:
     """As `retarget`, but an op that cannot hold the new position gives way to a plainer one."""
     # These demand a memref of at least the vector's rank, even if that is just one element.
     is_needless_vector_op = (
         isinstance(op, vector.LoadOp | vector.StoreOp) and op.vector_type is op.base_type.element
     )
     if not is_needless_vector_op and retarget(op, b, target, position, lanes):
-        return
+        return op
     indices = [composed_value(b, index) for index in position]
     if isinstance(op, affine.AffineAccess):
         new = plain_access(op, target, indices)
@@ -106,6 +106,8 @@ def redirect(
     else:
         new = memref.LoadOp(target, indices)
     Rewriter.before(op).replace(op, new)
+    assert isinstance(new, AccessOp)
+    return new
 
 
 def _is_valid_access(op: Operation, map_: AffineMap, operands: Sequence[Value]) -> bool:

@@ -38,25 +38,30 @@ def fold_memref_alias_ops(
             seen = set()  # unreachable code may hold a cycle
             while (view := accesses.memref_of(op).defining_op) and view not in seen:
                 seen.add(view)
-                _fold_view(op, view, editor.before(op), only_linear)
+                op = _fold_view(op, view, editor.before(op), only_linear) or op
     editor.sweep()
 
 
-def _fold_view(op: AccessOp, view: Operation, b: Builder, only_linear: bool) -> None:
+def _fold_view(op: AccessOp, view: Operation, b: Builder, only_linear: bool) -> AccessOp | None:
+    """Gives the op that takes the place of `op`, if there is one."""
     if isinstance(view, memref.CollapseShapeOp):
         position = None if accesses.lanes_of(op) else _split_position(op, view, b, only_linear)
         if position is not None:
             accesses.retarget(op, b, view.src, position, ())
-        return
+        return None
     if isinstance(view, memref.CastOp) and better_typed_source(view.result) is None:
-        return
+        return None
     if (embedding := embedding_of(view)) is None:
-        return
+        return None
     if only_linear and any(step.terms for _, step in embedding.axes):
-        return
+        return None
     if (lanes := _lanes_in_source(op, view, embedding)) is not None:
         position = embedding.position(accesses.position_of(op))
+        if only_linear and isinstance(op, affine.LoadOp | affine.StoreOp):
+            # An affine access to a row that the data choose hides more than a plain one does.
+            return accesses.redirect(op, b, view.operands[0], position, lanes)
         accesses.retarget(op, b, view.operands[0], position, lanes)
+    return None
 
 
 def _lanes_in_source(op: AccessOp, view: Operation, embedding: Embedding) -> Lanes | None:

@@ -198,7 +198,7 @@ ROTATED = function("""
 
 def test_small_buffers_become_values():
     module = parse_module(ROTATED)
-    run_pipeline(module, "promote-small-buffers", CompileOptions())
+    run_pipeline(module, "convert-scratch-copies-to-loops,promote-small-buffers", CompileOptions())
     promoted = print_op(module)
     assert "memref<3xf64>" not in promoted
     x, expected = two_arrays(np.random.default_rng(0), 20)
@@ -254,3 +254,31 @@ def test_gradients_with_tapes(loss, monkeypatch):
     fast = pyopt.jit(loss, fast_math=True, cache=False).grad()(*arguments)
     assert taken
     np.testing.assert_allclose(fast, plain, rtol=1e-10)
+
+
+ROW = "memref<?xf64, strided<[1], offset: ?>>"
+# The helper's affine ops would be invalid in the loop, and its row is chosen by the data.
+WITH_HELPER = f"""func.func private @bend(%row: {ROW}, %at: index, %a: f64) -> f64 {{
+    %r = affine.for %k = 0 to 3 iter_args(%s = %a) -> f64 {{
+      %e = affine.load %row[symbol(%at) + %k] : {ROW}
+      %p = math.atan2 %s, %e : f64
+      affine.yield %p : f64
+    }}
+    return %r : f64
+  }}""" + function(
+    f"""scf.for %i = %c0 to %n step %c1 {{ {ROOT}
+      %whole = arith.fptosi %root : f64 to i64
+      %j = arith.index_cast %whole : i64 to index
+      %row = memref.subview %table[%j, 0] [1, %n] [1, 1] : memref<?x?xf64> to {ROW}
+      %r = func.call @bend(%row, %j, %a) : ({ROW}, index, f64) -> f64
+      memref.store %r, %y[%i] : memref<?xf64>
+    }}""",
+    ", %table: memref<?x?xf64>",
+)
+
+
+def test_helpers_and_views_of_rows_dissolve():
+    def arguments(rng, count):
+        return rng.uniform(1, 20, count), np.zeros(count), rng.normal(size=(5, count))
+
+    assert_same_results(WITH_HELPER, arguments, (9, 37), fast_math=True)
