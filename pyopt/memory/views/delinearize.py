@@ -166,6 +166,8 @@ def _views_of(buffer: Value, ops: Sequence[ElementAccess], reader: NestReader) -
             subscripts = {ops[number]: split.subscripts for number, split in splits.items()}
             # Numbers as strides were affine all along, so they are worth no alias and little code.
             known = layout.strides[0].static
+            if known == 2 and not any(varies(each[-1]) for each in subscripts.values()):
+                continue  # pairs, such as complex numbers, are shuffled apart only if they are flat
             if not known or (len(splits) == len(ops) and (not tests or known > _LONGEST_RECORD)):
                 views.append(_View(buffer, layout, box, subscripts, tests))
     return views
