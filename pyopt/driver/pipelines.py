@@ -10,7 +10,6 @@ from pyopt.ir import ANY_TENSOR, CallLike, FunctionLike, LoopLike, Operation, Ty
 from pyopt.ir.attributes.types import is_small_float
 from pyopt.ir.declarations.loops import is_plugin_loop
 from pyopt.ir.nesting import nested_ops
-from pyopt.kernels import CLEANUP
 from pyopt.passes import CompileOptions, run_pipeline
 from pyopt.passes.pipeline import PassInvocation, StepRunner, may_steer_derivatives
 
@@ -118,7 +117,8 @@ STAGES = (
     Stage("linalg-fold-data-movement,cse", 2, applies=_has_tensors),
     Stage(f"linalg-fuse-elementwise-ops{{only-profitable}},{_SIMPLIFY}", 2, applies=_has_tensors),
     Stage("tile-and-fuse{only-profitable}", 3, applies=_has_tensors),
-    Stage(f"linalg-fuse-siblings,{_SIMPLIFY}", 3, applies=_has_tensors),
+    Stage(_SIMPLIFY, 3, applies=lambda *given: _has_tensors(*given) and _uses("scf")(*given)),
+    Stage("linalg-fuse-siblings,cse", 3, applies=_has_tensors),
     Stage("lower-tensors", 2, native=True, applies=_has_tensors),
     Stage("convert-bufferization-to-memref", 2, native=True, applies=_uses("bufferization")),
     # Loops
@@ -136,7 +136,7 @@ STAGES = (
         "schedule-loops", 3, applies=_uses("affine", "scf"), native_passes="schedule-loops{outline}"
     ),
     Stage("convert-complex-to-standard", 2, native=True, applies=_uses("complex")),
-    Stage(CLEANUP, 2, skips_kernels=True),
+    Stage(f"loop-invariant-code-motion,{_SIMPLIFY}", 2, skips_kernels=True),
     Stage("plan-memory", native=True, applies=_may_plan_memory),
     # What the backend does not translate
     Stage("lower-vector-ops", native=True, applies=_uses("vector")),

@@ -13,10 +13,11 @@ from pyopt.ir import (
     handling_diagnostics,
 )
 from pyopt.ir.structure import Flat, flatten
-from pyopt.kernels import CLEANUP
 from pyopt.kernels.outlining import Kernel, Site, function_of
 from pyopt.loops.scheduler import schedule_run
 from pyopt.passes import CompileOptions, run_pipeline
+
+_CLEANUP_FOR_LLVM = "loop-invariant-code-motion,cse"  # it folds faster than canonicalize does
 
 
 class Scheduled(NamedTuple):
@@ -58,7 +59,7 @@ def schedule(site: Site, is_called: bool, options: CompileOptions) -> Scheduled:
     except CompileError as error:
         return Scheduled(None, [*diagnostics, error.diagnostic])
     if is_called:
-        run_pipeline(function, CLEANUP, options)
+        run_pipeline(function, _CLEANUP_FOR_LLVM, options)
         code, _ = flatten(body.ops[:-1], body.terminator.operands, function.arguments)
         return Scheduled(code, diagnostics)
     if all(op.parent is body for op in ops) and len(function.walk()) == len(places) + 2:

@@ -104,12 +104,18 @@ def around_contractions(ops: Sequence[Operation]) -> list[list[Operation]]:
     """Cuts a run so that each contraction of known size stands alone.
 
     It gains nothing from its neighbours, and is most of the work to compile. Alone, it is the same
-    kernel wherever it stands, and so is the fill before it.
+    kernel wherever it stands, and so is the nest before it that sets its output.
     """
     loops = [op for op in ops if op.regions]
     alone = set(filter(_is_contraction, loops)) if len(loops) > 1 else set()
-    alone |= {fill for fill, after in pairwise(loops) if after in alone and not fill.find(LoadLike)}
+    pairs = [pair for pair in pairwise(loops) if pair[1] in alone]
+    alone |= {start for start, after in pairs if _is_start_of(start, after)}
     return [list(run) for _, run in groupby(ops, lambda op: op in alone and op)]
+
+
+def _is_start_of(start: Operation, contraction: Operation) -> bool:
+    written = [{s.accessed_memref for s in op.find(StoreLike)} for op in (start, contraction)]
+    return not start.find(LoadLike) or written[0] == written[1]
 
 
 def _is_contraction(op: Operation) -> bool:

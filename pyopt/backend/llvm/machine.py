@@ -27,6 +27,7 @@ class Effort(Enum):
 
     COLD = 0.1  # it runs too briefly to be optimized
     SCHEDULED = 0.6  # its loops are as they should be, and it only needs tidying
+    VECTORIZED = 0.8  # likewise, but it has functions to inline or work to hoist
     FULL = 1.0
 
 
@@ -104,9 +105,12 @@ class TargetMachine:
 
     def compiled(self, text: str, effort: Effort) -> tuple[TargetMachine, Any]:
         """The module after the passes for that effort, and the machine to write its code."""
-        if effort is not Effort.SCHEDULED:
-            target = self.unoptimized if effort is Effort.COLD else self
-            return target, target.optimized(text)
+        if effort is Effort.COLD or not self.opt_level:
+            return self.unoptimized, self.unoptimized.optimized(text)
+        if effort is Effort.VECTORIZED:
+            return self, _machine(self.triple, self.cpu, self.features, 1).optimized(text)
+        if effort is Effort.FULL:
+            return self, self.optimized(text)
         module, passes = self.parsed(text), llvm.create_new_module_pass_manager()
         passes.add_simplify_cfg_pass()
         passes.add_instruction_combine_pass()

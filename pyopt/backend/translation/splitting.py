@@ -5,6 +5,8 @@ LLVM's loop analyses and its register allocator take more than linear time in a 
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+
 from pyopt.backend.llvm.code import Parts
 from pyopt.backend.llvm.machine import Effort
 from pyopt.backend.llvm.values import Val, struct_of
@@ -12,10 +14,19 @@ from pyopt.backend.translation.captures import Captures
 from pyopt.backend.translation.lifetimes import may_escape
 from pyopt.backend.translation.translator import Translator
 from pyopt.dialects import arith, func, memref, scf
-from pyopt.ir import CallLike, LoopLike, MemRefType, Operation, ParallelLike, UnrankedMemRefType
-from pyopt.ir.nesting import nested_ops
+from pyopt.ir import (
+    CallLike,
+    LoopLike,
+    MemRefType,
+    Operation,
+    ParallelLike,
+    UnrankedMemRefType,
+    Value,
+)
+from pyopt.ir.nesting import captured_values
 
 _SHORT = 256  # trips, for which vectors hardly matter
+_LONGEST_REMAINDER = 7
 _MOST_LOOPS = 24  # in one LLVM function
 _FEWEST_LOOPS = 3  # of a nest that is worth a call
 _MANY_KERNELS = 16
@@ -30,25 +41,29 @@ def plan_splits(t: Translator, function: func.FuncOp, address: Val) -> None:
         split.update(looping)
         t.unit.apart[address] = Effort.COLD
     elif function.is_kernel:
-        t.unit.apart[address] = Effort.SCHEDULED if _is_finished(function) else Effort.FULL
+        t.unit.apart[address] = _effort_for(function, function.arguments)
     t.special_rules = dict.fromkeys(split, _call_split_off)
 
 
-def _is_finished(kernel: func.FuncOp) -> bool:
-    """Whether it is vector code on static shapes, with nothing costly to take out of its loops."""
-    for op in kernel.walk()[1:]:
-        if op.dialect == "math" or isinstance(op, CallLike | ParallelLike | arith.DivFOp):
-            return False
-        if isinstance(op, LoopLike) and not _is_finished_loop(op):
-            return False
-    return all(t.is_static for t in kernel.function_type.inputs if isinstance(t, MemRefType))
+def _effort_for(root: Operation, inputs: Iterable[Value]) -> Effort:
+    """Less for vector code on static shapes, and least if nothing costly could leave its loops."""
+    ops = root.walk()
+    is_static = all(v.type.is_static for v in inputs if isinstance(v.type, MemRefType))
+    if not is_static or any(isinstance(op, CallLike | ParallelLike | scf.WhileOp) for op in ops):
+        return Effort.FULL
+    if not all(_is_finished(op) for op in ops if isinstance(op, LoopLike)):
+        return Effort.FULL
+    is_costly = any(op.dialect == "math" or isinstance(op, arith.DivFOp) for op in ops)
+    return Effort.VECTORIZED if is_costly else Effort.SCHEDULED
 
 
-def _is_finished_loop(loop: LoopLike) -> bool:
-    inside = nested_ops(loop)
-    if any(isinstance(op, LoopLike) or op.dialect == "vector" for op in inside):
+def _is_finished(loop: LoopLike) -> bool:
+    """Whether LLVM would gain nothing by vectorizing or unrolling it."""
+    if any(isinstance(op, LoopLike) or op.dialect == "vector" for op in loop.walk()[1:]):
         return True
-    return not loop.enclosing(LoopLike) and (loop.constant_trip_count or _SHORT + 1) <= _SHORT
+    trips, around = loop.constant_trip_count or _SHORT + 1, loop.enclosing(LoopLike)
+    is_remainder = around is not None and any(op.dialect == "vector" for op in around.walk())
+    return trips <= (_SHORT if around is None else _LONGEST_REMAINDER * is_remainder)
 
 
 def _loops_of_cold_code(t: Translator, function: func.FuncOp) -> list[Operation] | None:
@@ -113,5 +128,5 @@ def _call_split_off(t: Translator, nest: Operation) -> Parts:
     symbol = t.unit.shared(symbol)
     # Apart, it could inline nothing, and would have to take even the arguments that it ignores.
     if not nest.find(CallLike) and not nest.enclosing(LoopLike) and not nest.enclosing(scf.WhileOp):
-        t.unit.apart[symbol] = Effort.FULL
+        t.unit.apart[symbol] = _effort_for(nest, captured_values(nest))
     return t.unpack(t.call(struct_of(types), symbol, *captures.registers), types)

@@ -192,6 +192,10 @@ def _conflicts(
     for a, b in pairs:
         if a.terms == b.terms and len(a.terms) == 1 and a.constant == b.constant:
             signs.update((index, EQUAL) for index in shared if index in a.terms)
+    for index in reversed(shared):
+        is_tile = index.kind == "tile" and signs[index] != EQUAL
+        if is_tile and any(signs.get(v) == EQUAL for v in _tiled_by(index, first, second)):
+            signs[index] = EQUAL
     unknown = [index for index in shared if index in used and signs[index] != EQUAL]
     if not unknown and all(a == b for a, b in pairs):
         return (tuple(signs.values()),)
@@ -205,3 +209,13 @@ def _conflicts(
         tuple((signs | dict(zip(unknown, pattern, strict=True))).values())
         for pattern in sign_patterns(differences, [*zeros, *dict.fromkeys(constraints)])
     )
+
+
+def _tiled_by(tile: Variable, first: _Side, second: _Side) -> Iterator[Variable]:
+    """The indices that both sides keep within one tile, so that each decides which tile it is."""
+    for above in first.domain:
+        if len(above.terms) == 2 and (size := -above.terms.get(tile, 0)) > 0:
+            below, index = -above + (size - 1), (above + Index.of(tile) * size).sole_term
+            is_bounded = below in first.domain and above in second.domain and below in second.domain
+            if is_bounded and isinstance(index, Variable):
+                yield index

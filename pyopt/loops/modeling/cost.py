@@ -17,8 +17,8 @@ from pyopt.target.machines import Target
 # Unrolling costs compile time. Each instruction must save this share of the unscheduled time.
 _PRICE_OF_CODE = 6e-6
 # A short pass over arrays of known size is one of a network's many. There it must also save this
-# share of the pass, or else these cycles.
-_PRICE_IN_A_PASS, _CYCLES_FOR_AN_INSTRUCTION = 4e-3, 400
+# share of the pass, within these limits in cycles. A partial vector repeats the code.
+_PRICE_IN_A_PASS, _LEAST_PRICE, _HIGHEST_PRICE = 6e-3, 6, 600
 _NEGLIGIBLE_SHARE = 1e-3
 _SHARE_OF_WAITING = 0.35  # computing and fetching hide only the rest of each other
 
@@ -81,5 +81,6 @@ class CostModel:
         price = added * _PRICE_OF_CODE * self._unscheduled
         if group.is_one_pass and all(level.is_exact for level in levels):
             added += body.moves_by_lane()
-            price += added * min(_PRICE_IN_A_PASS * cycles, _CYCLES_FOR_AN_INSTRUCTION)
+            added *= 1 + any(level.lanes > 1 and level.trip % level.lanes for level in levels)
+            price += added * min(_LEAST_PRICE + _PRICE_IN_A_PASS * cycles, _HIGHEST_PRICE)
         return cycles + price

@@ -46,11 +46,14 @@ class Realizer(NamedTuple):
     target: Target
 
     def plans(self, start: Plan, choice: Choice) -> list[Plan]:
-        """The legal ways to carry out `choice`: in place, with packing, and in square tiles."""
-        plans = []
-        for build in (self._in_place, self._packed, self._tiled):
+        """The legal ways to carry out `choice`: with packing, in place, and in square tiles."""
+        plans: list[Plan] = []
+        for build in (self._packed, self._in_place, self._tiled):
             with suppress(ScheduleError):
                 plans += [self._marked(plan, choice) for plan in build(start, choice)]
+            along = (loop.index for loop in choice.arrangement.vector)
+            if plans and any(r.stride(index) != 1 for index in along for r in choice.packed):
+                break  # any other way would gather in the innermost loop
         return plans
 
     def _reordered(self, plan: Plan, names: Sequence[str]) -> Plan:
@@ -106,7 +109,14 @@ class Realizer(NamedTuple):
         accesses = (a for s in start.node.statements for a in (s.target, *s.reads))
         is_across = any(last in a.variables and a.stride(last) is None for a in accesses)
         is_perfect = not band_of(choice.arrangement.order[-1])[-1].inner_loops
-        if len(names) > 1 and is_across and is_perfect and last in self.about.target.variables:
+        is_long = all(loop.most_trips > _SQUARE_TILE for loop in choice.arrangement.order[-2:])
+        if (
+            len(names) > 1
+            and is_across
+            and is_perfect
+            and is_long
+            and last in self.about.target.variables
+        ):
             plan, rows = self._tile(self._reordered(start, names), names[-2], _SQUARE_TILE)
             plan, columns = self._tile(plan, names[-1], _SQUARE_TILE)
             yield self._reordered(plan, [*names[:-2], *rows, *columns, *names[-2:]])
