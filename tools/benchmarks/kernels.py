@@ -34,7 +34,7 @@ def parse_arguments() -> argparse.Namespace:
     add(
         "--also",
         nargs="+",
-        choices=["driver", "fusion", "jitted"],
+        choices=["driver", "fusion", "jitted", "models"],
         default=[],
         help="publish these too",
     )
@@ -87,7 +87,7 @@ def main() -> int:
     if args.publish:
         page.publish(run)
         for script in args.also:
-            page.publish_script(script, *["--peers", args.peers] * (script == "jitted"))
+            page.publish_script(script, *["--peers", args.peers] * (script in ("jitted", "models")))
     rows = [*run["gradient"].values(), *run["forward"].values()]
     return int(any(row["pyopt"]["status"] != "ok" for row in rows if "pyopt" in row))
 

@@ -1,0 +1,1 @@
+"""Networks as torch-mlir and JAX export them, and the same in JAX."""
