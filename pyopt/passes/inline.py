@@ -15,6 +15,7 @@ from pyopt.ir import (
     ANY_MEMREF,
     MAX_REGION_NESTING,
     AffineScope,
+    BranchLike,
     Builder,
     CompileError,
     LoopLike,
@@ -22,7 +23,6 @@ from pyopt.ir import (
     Region,
     Rewriter,
     Symbols,
-    UnregisteredOp,
     Value,
     symbol_references,
     verify,
@@ -153,7 +153,7 @@ def _loses_noalias(call: func.CallOp, callee: func.FuncOp) -> bool:
 def inline_call(call: func.CallOp, callee: func.FuncOp) -> bool:
     """Replaces `call` by a copy of the body of `callee`, unless that would be invalid."""
     ends = [block.terminator for block in callee.body.blocks]
-    if any(isinstance(end, UnregisteredOp) for end in ends):
+    if not all(isinstance(end, func.ReturnOp | BranchLike) for end in ends):
         return False
     if nesting_below(callee) + len(list(call.ancestors())) > MAX_REGION_NESTING:
         return False

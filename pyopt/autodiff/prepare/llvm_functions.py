@@ -82,17 +82,12 @@ class Counterparts:
         marks = original.discardable_attributes.items()
         function.attributes |= {key: value for key, value in marks if key.startswith("enzyme")}
         function.loc = original.loc
-        for end in (block.terminator for block in function.body.blocks):
-            b = Rewriter.before(end)
-            if isinstance(end, llvm.ReturnOp):
-                b.replace(end, func.ReturnOp(end.operands))
-            elif isinstance(end, llvm.UnreachableOp):
-                b.replace(end, func.ReturnOp([b.value(ub.PoisonOp(t)) for t in type_.results]))
         self._symbols.add(self._module, function, original.next)
         self._made[original] = function
         return function
 
     def _raise(self, function: func.FuncOp) -> None:
+        _raise_exits(function)
         raise_arithmetic(function, self._options)
         raise_slots(function)
         for op in function.walk():
@@ -110,6 +105,16 @@ class Counterparts:
                 for reference in symbol_references(op):
                     if isinstance(self._symbols.lookup(op, reference), func.FuncOp):
                         self._reach(reference.root, op)
+
+
+def _raise_exits(function: func.FuncOp) -> None:
+    results = function.function_type.results
+    for end in (block.terminator for block in function.body.blocks):
+        b = Rewriter.before(end)
+        if isinstance(end, llvm.ReturnOp):
+            b.replace(end, func.ReturnOp(end.operands))
+        elif isinstance(end, llvm.UnreachableOp):
+            b.replace(end, func.ReturnOp([b.value(ub.PoisonOp(t)) for t in results]))
 
 
 def _raise_lanes(op: llvm.ExtractElementOp | llvm.InsertElementOp | llvm.ShuffleVectorOp) -> None:
