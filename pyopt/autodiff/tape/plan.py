@@ -16,9 +16,6 @@ from pyopt.autodiff.tape.recipes import Node, Recipe, copy_recipes, recipe_for
 from pyopt.autodiff.tape.remarks import report_tape
 from pyopt.autodiff.tape.storage import Tape, is_outside_loops, record, yielded_to
 from pyopt.autodiff.tape.versions import Load, Snapshot, Store, Versions
-from pyopt.build.accesses import load
-from pyopt.build.control import for_each
-from pyopt.build.values import typed_sizes
 from pyopt.dialects import affine, func, memref
 from pyopt.ir import (
     Block,
@@ -26,7 +23,6 @@ from pyopt.ir import (
     CompileError,
     IndexedAccess,
     LoadLike,
-    MemRefType,
     NoEffect,
     Operation,
     StoreLike,
@@ -59,7 +55,7 @@ class TapePlan:
         self.costs = Costs(memory.root, function, new)
         self._recipes: dict[Node, Recipe | None] = {}
         self._is_taped: dict[Node, bool] = {}
-        self._snapshots: dict[Snapshot, tuple[Tape, list[Value]]] = {}
+        self._snapshots: dict[Snapshot, tuple[Tape, dict[int, Value]]] = {}
         self._has_frames = False
         self._in_frames: dict[Value, Value] = {}
         self._ops, self._pending = ops, deque[Operation]()
@@ -126,9 +122,8 @@ class TapePlan:
                 ways = filter(None, (recipe and recipe.snapshot, node))
                 readers.setdefault(copy, {})[load] = min(ways, key=self._taping)
         for copy, kept in readers.items():
-            if self._taping(copy) * _LEAST_GAIN_OF_REWINDING < sum(
-                map(self._taping, {*kept.values()})
-            ):
+            otherwise = sum(map(self._taping, set(kept.values())))
+            if self._taping(copy) * _LEAST_GAIN_OF_REWINDING < otherwise:
                 self._recipes |= {op.result: Recipe(op, [copy, *op.indices]) for op in kept}
 
     def _spare_twins(self, taped: Sequence[Node]) -> None:
@@ -142,7 +137,7 @@ class TapePlan:
 
     def _taping(self, node: Node) -> float:
         if isinstance(node, Snapshot):
-            copy = self.costs.tape(node.block, nominal_bytes(node.buffer.type_as(MemRefType)))
+            copy = self.costs.tape(node.block, nominal_bytes(node.part.type))
             sizes = ((store.block, size_in_bytes(store.value.type)) for store in node.undone)
             return copy + sum(starmap(self.costs.tape, sizes))
         if (recipe := self._recipes[node]) and recipe.is_forced:
@@ -248,14 +243,12 @@ class TapePlan:
         self._unfreed.append((node, tape := record(value, self._memory.root, self._has_frames)))
         return tape
 
-    def _snapshot(self, snapshot: Snapshot) -> tuple[Tape, list[Value]]:
+    def _snapshot(self, snapshot: Snapshot) -> tuple[Tape, dict[int, Value]]:
         """A snapshot is the tape of a loop nest that loads every element. Gives its counters."""
         if snapshot not in self._snapshots:
-            sizes = typed_sizes(snapshot.buffer)
             b = (Builder.after if snapshot.is_after else Builder.before)(snapshot.op)
-            nest = for_each(b, sizes)
-            element = load(nest.b, snapshot.buffer, *nest.counters)
-            self._snapshots[snapshot] = self._record(snapshot, element), nest.counters
+            element, counters = snapshot.part.load_all(b)
+            self._snapshots[snapshot] = self._record(snapshot, element), counters
         return self._snapshots[snapshot]
 
     def _undo(self, store: Store, snapshot: Snapshot) -> None:
@@ -266,8 +259,9 @@ class TapePlan:
         copy.write(b, old.result, _position(store, counters))
 
 
-def _position(op: IndexedAccess, counters: Sequence[Value]) -> dict[Value, Index]:
-    return dict(zip(counters, apply_map(*op.access), strict=True))
+def _position(op: IndexedAccess, counters: Mapping[int, Value]) -> dict[Value, Index]:
+    subscripts = apply_map(*op.access)
+    return {counter: subscripts[dim] for dim, counter in counters.items()}
 
 
 def _load_like(store: StoreLike) -> LoadLike:

@@ -15,7 +15,7 @@ from pyopt.ir import LoadLike, Location, LoopLike, Operation, Value, remark
 
 def report_tape(node: Node, tape: Tape, recipe: Recipe | None, memory: PrimalMemory) -> None:
     if isinstance(node, Snapshot):
-        loc, what = node.op.loc, f"the contents of {name_of(node.buffer)}"
+        loc, what = node.op.loc, f"the contents of {name_of(node.part.buffer)}"
         why = "the reverse undoes the stores" if node.undone else "the buffer is overwritten later"
     else:
         loc, what, why = node.loc, name_of(node), _reason(node, recipe, memory)

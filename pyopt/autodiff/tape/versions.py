@@ -7,13 +7,13 @@ from functools import cache
 from itertools import takewhile
 from typing import NamedTuple
 
-from pyopt.analysis.index import apply_map
 from pyopt.analysis.memory.aliasing import Origin, origin_of, underlying
 from pyopt.analysis.memory.footprints import Footprints, MemoryEffect
 from pyopt.autodiff.analysis.primal_memory import PrimalMemory
 from pyopt.autodiff.tape.mirrors import Mirror
+from pyopt.autodiff.tape.parts import Part, part_for
 from pyopt.dialects import affine, memref
-from pyopt.ir import Block, LoopLike, MemRefType, Operation, ParallelLike, Value
+from pyopt.ir import Block, Operation, ParallelLike, Value
 from pyopt.ir.declarations.loops import is_counted
 from pyopt.ir.declarations.structured import SelectsRegion
 from pyopt.ir.nesting import path_to
@@ -26,9 +26,9 @@ _MOST_WRITES = 32
 
 
 class Snapshot(NamedTuple):
-    """The contents of a buffer just before or after an op."""
+    """The contents of a part of a buffer just before or after an op."""
 
-    buffer: Value
+    part: Part
     op: Operation
     is_after: bool = False
     # The stores in `op` that the reverse undoes in the copy, each from a tape of what it replaced.
@@ -56,23 +56,22 @@ class Versions:
         for loop in self._loops_around(op):
             (access,) = self._memory.under(op)
             sides = [side for side in sides if not self._may_differ(access, loop, side)]
-            if self._is_moving_window(op, loop):
+            if (part := part_for([op], loop)) is None:
                 continue
             if not self._writes(loop, buffer):
-                found.insert(0, Snapshot(buffer, self._memory.unchanged_since(loop, buffer)))
+                found.insert(0, Snapshot(part, self._memory.unchanged_since(loop, buffer)))
             else:
-                found[:0] = (
-                    self._after(loop, buffer) if s else Snapshot(buffer, loop) for s in sides
-                )
+                found[:0] = (self._after(loop, part) if s else Snapshot(part, loop) for s in sides)
         return found
 
     def rewound(self, load: Load) -> Snapshot | None:
         """A copy that goes back in time with the reverse, which takes a value for each store."""
         for loop in reversed(self._loops_around(load)):
-            if stores := self._undoable(loop, load.memref):
+            stores = self._undoable(loop, load.memref)
+            if stores and (part := part_for([load, *stores], loop)):
                 (access,) = self._memory.under(load)
                 if self._sees_rewinding(access, loop):
-                    return Snapshot(load.memref, loop, is_after=True, undone=stores)
+                    return Snapshot(part, loop, is_after=True, undone=stores)
         return None
 
     def _loops_around(self, op: Load | Store) -> list[Operation]:
@@ -86,30 +85,18 @@ class Versions:
         loops = (o for o in around if not isinstance(o, SelectsRegion | memref.AllocaScopeOp))
         return [o for o in loops if not o.defines_inside(buffer) and not _may_race(o, buffer)]
 
-    def _is_moving_window(self, op: Load | Store, loop: Operation) -> bool:
-        """As `x[t + k]` is in the loop over `k`: a small part of a buffer of any size."""
-        outer = [
-            o for o in path_to(loop.block, self._memory.root) if not o.defines_inside(op.memref)
-        ]
-        counters = {v for o in outer if isinstance(o, LoopLike) for v in o.induction_vars}
-        shape = op.memref.type_as(MemRefType).shape
-        return any(
-            size is None and not counters.isdisjoint(at.values)
-            for size, at in zip(shape, apply_map(*op.access), strict=True)
-        )
-
     def _may_differ(self, access: MemoryEffect, loop: Operation, is_after: bool) -> bool:
         """Whether a write may come between `access` and that end of `loop`."""
         writes, footprints = self._writes(loop, access.memref), self._footprints(loop.block)
         pairs = ((access, write) if is_after else (write, access) for write in writes)
         return len(writes) > _MOST_WRITES or any(footprints.may_follow(*pair) for pair in pairs)
 
-    def _after(self, loop: Operation, buffer: Value) -> Snapshot:
+    def _after(self, loop: Operation, part: Part) -> Snapshot:
         """Spelled as the next reader would spell it, so that both share it."""
         op = loop.next if loop.block is not self._memory.root else None
         while op is not None and not self._memory.under(op):
             op = op.next
-        return Snapshot(buffer, op) if op else Snapshot(buffer, loop, is_after=True)
+        return Snapshot(part, op) if op else Snapshot(part, loop, is_after=True)
 
     def _undoable_stores(self, loop: Operation, buffer: Value) -> tuple[Store, ...]:
         """All that write to `buffer` in `loop`, if the reverse meets them in a fit order."""

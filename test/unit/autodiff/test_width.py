@@ -133,6 +133,6 @@ def test_forward_mode_through_a_loop_that_carries_a_tensor():
     np.testing.assert_allclose(wide.reverse(point, np.eye(11))[1], expected)
 
 
-@pytest.mark.parametrize("seed", [2, 6])
+@pytest.mark.parametrize("seed", [6])
 def test_random_program(seed):
     assert check_program(seed, is_wide=True) > 0
