@@ -19,12 +19,14 @@ from pyopt.loops.transforms.neighbours import join
 from pyopt.loops.transforms.order import reorder, reverse, skew
 from pyopt.loops.transforms.packing import pack
 from pyopt.loops.transforms.promotion import promote
+from pyopt.loops.transforms.recurrences import carry, isolate
 from pyopt.loops.transforms.tiling import split, tile
 
-_MARKS = (vectorize, unroll, thread, prefetch)
+_MARKS = (vectorize, unroll, thread, prefetch, carry)
 _TRANSFORMS = (
     join,
     distribute,
+    isolate,
     fuse,
     merge,
     gather,

@@ -23,7 +23,7 @@ func.func @column_sums(%a: memref<?x?xf64>, %n: index) {
   return
 }
 
-// CHECK: schedule: as written
+// CHECK: S0: carry(i)
 // CHECK: ruled out vectorize(i): it would reverse the flow dependence from a[i] in S0 to a[i - 1] in S0 (i: +)
 func.func @recurrence(%a: memref<?xf64>, %n: index) {
   affine.for %i = 1 to %n {

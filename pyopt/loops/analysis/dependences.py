@@ -13,6 +13,7 @@ from pyopt.analysis.sets import (
     NEGATIVE,
     POSITIVE,
     Signs,
+    any_of,
     connected,
     equal,
     is_satisfiable,
@@ -107,7 +108,7 @@ def _references(node: Node) -> Iterator[Reference]:
 def dependences(node: Node, known: tuple[Index, ...] = ()) -> tuple[Dependence, ...]:
     """All dependences within one run of `node`, where the `known` constraints hold.
 
-    They are exact for affine accesses; any other subscript may take every value.
+    They are exact for affine accesses; any other subscript, or its base, may take every value.
     """
     by_array: dict[Array, list[Reference]] = {array: [] for array in node.written}
     for reference in references(node):
@@ -128,7 +129,8 @@ def between(first: Reference, second: Reference, known: tuple[Index, ...]) -> It
     loops = loops_of(shared)
     declared_at = [i for i, around in enumerate(shared) if first.access.array in around.locals]
     private_depth = len(loops_of(shared[: declared_at[0] + 1])) if declared_at else 0
-    patterns = _conflicts(_side(first), _side(second), len(loops), private_depth, known)
+    ties = _ties(first, second) if loops_of(first.path) == loops == loops_of(second.path) else ()
+    patterns = _conflicts(_side(first), _side(second), len(loops), private_depth, known, ties)
     for signs in patterns:
         for level, sign in enumerate(signs):
             start, rest = (*[EQUAL] * level, POSITIVE), signs[level + 1 :]
@@ -178,13 +180,40 @@ def _side(reference: Reference) -> _Side:
     return _Side(reference.access.indices, indices, constraints_of(reference.path))
 
 
+class _Tie(NamedTuple):
+    """Two subscripts that add `first` and `second` to one base, which only `indices` change."""
+
+    first: Index
+    second: Index
+    indices: tuple[Variable, ...]
+
+
+def _ties(first: Reference, second: Reference) -> tuple[_Tie, ...]:
+    if None not in first.access.indices:
+        return ()
+    indices = [loop.index for loop in loops_of(first.path)]
+    return tuple(
+        _Tie(a.affine, b.affine, tuple(index for index in indices if index in a.base_variables))
+        for a, b in zip(first.access.displacements, second.access.displacements, strict=True)
+        if a and b and a.base and a.base == b.base and indices and a.slope(indices[-1])
+    )
+
+
 @lru_cache(maxsize=8192)
 def _conflicts(
-    first: _Side, second: _Side, depth: int, private_depth: int, known: tuple[Index, ...]
+    first: _Side,
+    second: _Side,
+    depth: int,
+    private_depth: int,
+    known: tuple[Index, ...],
+    ties: tuple[_Tie, ...],
 ) -> tuple[Signs, ...]:
     """The signs, in the `depth` shared loops, with which the two can touch one element."""
     pairs = [(a, b) for a, b in zip(first.subscripts, second.subscripts, strict=True) if a and b]
     used = {variable for a, b in pairs for variable in a.variables | b.variables}
+    used.update(
+        v for tie in ties for v in (*tie.first.variables, *tie.second.variables, *tie.indices)
+    )
     bearing = connected([*first.domain, *second.domain], used)
     used.update(variable for constraint in bearing for variable in constraint.variables)
     shared = first.indices[:depth]
@@ -204,6 +233,10 @@ def _conflicts(
     constraints += (c.substitute(later) for c in second.domain if c in bearing)
     constraints += connected(known, used)
     zeros = [equal(a, b.substitute(later)) for a, b in pairs]
+    for tie in ties:
+        moves = [later[index] - index for index in tie.indices if index in later]
+        apart = (side - 1 for move in moves for side in (move, -move))
+        zeros.append(any_of([*apart, equal(tie.first, tie.second.substitute(later))]))
     differences = [later[index] - index for index in unknown]
     return tuple(
         tuple((signs | dict(zip(unknown, pattern, strict=True))).values())

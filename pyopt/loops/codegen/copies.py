@@ -188,7 +188,8 @@ class Copies:
         def ragged(number: int, header: Loop, lower: Index, upper: Index) -> Loop:
             masks = tuple(c for c in header.constraints if self.lane in c.variables)
             inside = self.body(Guard(masks, body=loop.body, locals=loop.locals), [number])
-            return replace(header, unroll=1).between([lower], [upper]).with_body([inside], ())
+            plain = replace(header, unroll=1, is_carrying=False)
+            return plain.between([lower], [upper]).with_body([inside], ())
 
         firsts, lasts = starmap(minimum, lowers), starmap(maximum, uppers)
         parts = list(zip(copies, headers, firsts, lasts, strict=True))

@@ -29,6 +29,7 @@ from pyopt.loops.ir import (
     Operator,
     Position,
     ReduceLanes,
+    Settled,
     Statement,
     scope,
 )
@@ -125,6 +126,8 @@ class _Emitter:
                     return self.register(expr.array)
                 case Access():
                     return self.memory.load(expr, evaluate)
+                case Settled():
+                    return evaluate(expr.operands[0])
                 case Position():
                     return self.values.index(expr.affine)
                 case Constant():

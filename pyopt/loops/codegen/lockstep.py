@@ -8,6 +8,7 @@ from dataclasses import replace
 from pyopt.analysis.index import ZERO, Index, maximum, minimum
 from pyopt.loops.analysis.windows import is_read_only_at_ends, windows_of
 from pyopt.loops.codegen.copies import Copies
+from pyopt.loops.codegen.relaying import relay
 from pyopt.loops.codegen.remainders import (
     can_mask,
     can_repeat,
@@ -27,6 +28,8 @@ def expand_lockstep(node: Node, parent: Container = _NOTHING) -> Node:
         return node
     if isinstance(node, Loop) and node.block_size > 1:
         node = _Range(node, parent).expanded()
+    elif isinstance(node, Loop) and node.is_carrying:
+        node = relay(node)
     return node.with_body(expand_lockstep(child, node) for child in node.body)
 
 

@@ -88,7 +88,8 @@ class Memory:
     def prefetch(self, accesses: Iterable[Access], evaluate: Evaluate) -> None:
         """Asks once for each cache line that lies a fixed distance beyond one of the vectors."""
         for access in accesses:
-            if self._direction(access) == 1 and (lane := lane_of(access.variables)):
+            lane = lane_of(access.variables)
+            if lane and self._direction(access) == 1 and None not in access.indices:
                 first = Rewrite({lane: ZERO}).access(access)
                 width, column = access.array.element_bytes, first.indices[-1] or ZERO
                 column += _PREFETCH_BYTES // width - column.constant % (_LINE_BYTES // width)

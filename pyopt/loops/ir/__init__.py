@@ -11,6 +11,7 @@ from pyopt.loops.ir.expressions import (
     Position,
     ReduceLanes,
     Rewrite,
+    Settled,
     subexpressions,
 )
 from pyopt.loops.ir.nest import (
@@ -47,6 +48,7 @@ __all__ = [
     "ReduceLanes",
     "Reduction",
     "Rewrite",
+    "Settled",
     "Statement",
     "band_of",
     "constraints_of",

@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 from weakref import WeakValueDictionary
 
-from pyopt.analysis.index import Index, Variable
+from pyopt.analysis.index import ZERO, Index, Variable
 from pyopt.analysis.index.operations import arith_class
 from pyopt.dialects import arith, cf, index
 from pyopt.ir import (
@@ -28,6 +28,9 @@ from pyopt.ir import (
 from pyopt.target.costs import Work, element_bytes, work_of
 
 _MOST_CHARACTERS = 1000  # in the text of an expression, which a shared operand doubles
+_MOST_TERMS = 32  # of a subscript
+# Of the operands, in a sum.
+_SIGNS = {arith.AddIOp: (1, 1), arith.SubIOp: (1, -1), arith.IndexCastOp: (1,)}
 
 
 @dataclass(frozen=True, eq=False)
@@ -146,6 +149,8 @@ class Expr(metaclass=_Interning):
         self.variables: frozenset[Variable] = frozenset().union(*(e.variables for e in operands))
         self.reads: tuple[Access, ...] = tuple(dict.fromkeys(r for e in operands for r in e.reads))
         self.lanes: int = max((operand.lanes for operand in operands), default=1)
+        # Whether its variables alone decide its value, in all runs of one statement.
+        self.is_settled: bool = all(operand.is_settled for operand in operands)
         self.depth: int = 1 + max((operand.depth for operand in operands), default=0)
 
     def with_operands(self, operands: tuple[Expr, ...]) -> Expr:
@@ -185,6 +190,55 @@ class Position(Expr):
         return repr(self.affine)
 
 
+class Settled(Expr):
+    """The first operand, which reads memory and yet changes only with the variables of all."""
+
+    def __init__(self, operands: tuple[Expr, ...]) -> None:
+        super().__init__(operands[0].type, operands)
+        self.is_settled = operands[0].lanes == 1
+
+    def with_operands(self, operands: tuple[Expr, ...]) -> Settled:
+        return Settled(operands)
+
+    def __repr__(self) -> str:
+        return repr(self.operands[0])
+
+
+class Displacement(NamedTuple):
+    """A subscript as `affine` plus a base, such as the start of a row in a packed triangle."""
+
+    affine: Index
+    base: tuple[tuple[int, Expr], ...] = ()  # settled terms, with their signs
+
+    @property
+    def base_variables(self) -> frozenset[Variable]:
+        return frozenset().union(*(term.variables for _, term in self.base))
+
+    def slope(self, variable: Variable) -> int | None:
+        if any(variable in term.variables for _, term in self.base):
+            return None
+        return self.affine.coefficient(variable)
+
+
+def _displacement(subscript: Expr) -> Displacement | None:
+    affine, base, terms = ZERO, [], [(1, subscript)]
+    for sign, term in terms:  # grows as it goes
+        operator = term.operator if isinstance(term, Apply) else None
+        is_wide = all(bit_width(e.type) == 64 for e in (term, *term.operands) if operator)
+        if isinstance(term, Position):
+            affine += term.affine * sign
+        elif operator and is_wide and operator.op in _SIGNS and len(terms) < _MOST_TERMS:
+            signs = (sign * each for each in _SIGNS[operator.op])
+            terms += zip(signs, term.operands, strict=True)
+        elif operator and operator.tests_subscript:
+            terms.append((sign, term.operands[0]))
+        elif term.is_settled:
+            base.append((sign, term))
+        else:
+            return None
+    return Displacement(affine, tuple(base))
+
+
 class Access(Expr):
     """An element of an array. The operands are its subscripts."""
 
@@ -194,22 +248,27 @@ class Access(Expr):
         self.address_reads = self.reads
         self.reads = (*self.reads, self)
         self.lanes = max(self.lanes, array.lanes)
+        self.is_settled = False
         # None stands for a subscript that is not affine.
         self.indices = tuple(s.affine if isinstance(s, Position) else None for s in subscripts)
 
     def with_operands(self, operands: tuple[Expr, ...]) -> Access:
         return Access(self.array, operands)
 
+    @cached_property
+    def displacements(self) -> tuple[Displacement | None, ...]:
+        return tuple(map(_displacement, self.operands))
+
+    def slopes(self, variable: Variable) -> list[int | None]:
+        """By how much each subscript grows with `variable`, where that is fixed."""
+        return [part.slope(variable) if part else None for part in self.displacements]
+
     def stride(self, variable: Variable) -> int | None:
         """How many elements apart successive values of `variable` are, if that is fixed."""
-        if None in self.indices:
-            return None
         if variable not in self.variables:
-            return 0
-        *rows, column = self.indices
-        if not self.array.has_dense_rows or any(row and variable in row.variables for row in rows):
-            return None
-        return column.coefficient(variable) if column else None
+            return None if None in self.displacements else 0
+        *rows, column = self.slopes(variable)
+        return column if self.array.has_dense_rows and all(row == 0 for row in rows) else None
 
     def offset_from(self, other: Access) -> tuple[int, ...] | None:
         """The difference of the subscripts, if both are in one array and it is constant."""

@@ -138,6 +138,7 @@ class Loop(Container):
     lanes: int = 1  # iterations in one vector
     unroll: int = 1  # vectors, or iterations, that run in lockstep
     is_threaded: bool = False
+    is_carrying: bool = False  # whether stored elements reach later iterations in registers
     prefetched: tuple[str, ...] = ()  # the names of arrays
     # Analyses and transformations take unit steps only; code generation makes the others.
     step: Index = ONE
@@ -180,6 +181,7 @@ class Loop(Container):
         notes += [f" lanes {self.lanes}"] if self.lanes > 1 else []
         notes += [f" unroll {self.unroll}"] if self.unroll > 1 else []
         notes += [" threaded"] if self.is_threaded else []
+        notes += [" carrying"] if self.is_carrying else []
         notes += (f" prefetch {name}" for name in self.prefetched)
         return self._spell(f"for {self.index} in [{self.lower}, {self.upper}){''.join(notes)}:")
 

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterator, Sequence
+from itertools import product
 from typing import NamedTuple
 
 from pyopt.analysis.index import Variable
 from pyopt.dialects import arith
 from pyopt.ir import FloatType
+from pyopt.loops.analysis.recurrences import Handover, recurrences_along, recurrences_in, relays_of
 from pyopt.loops.analysis.windows import windows_of
 from pyopt.loops.codegen.remainders import interior_of
 from pyopt.loops.ir import (
@@ -31,11 +33,17 @@ Indices = frozenset[Variable]
 
 
 _SUMS = (arith.AddFOp, arith.SubFOp)
+_RELOAD_LATENCY = 2  # from a store to a load of it, in float operations
+_SETTLED = 12  # iterations, after which those of a recurrence follow at a steady pace
 
 
 def _work(expr: Apply) -> Work:
-    is_fused = expr.operator.op in _SUMS and "contract" in expr.operator.fastmath
-    return Work() if is_fused and any(map(_is_product, expr.operands)) else expr.operator.work
+    return Work() if _is_fused(expr) else expr.operator.work
+
+
+def _is_fused(expr: Apply) -> bool:
+    may_fuse = expr.operator.op in _SUMS and "contract" in expr.operator.fastmath
+    return may_fuse and any(map(_is_product, expr.operands))
 
 
 def _is_product(expr: Expr) -> bool:
@@ -80,6 +88,7 @@ class StatementGroup(NamedTuple):
     work: dict[Indices, Work]  # by the indices that it varies with
     touches: list[Touch]
     recurrences: list[Recurrence]
+    delays: dict[Variable, float]  # from one iteration to the next, were that loop the innermost
     stalls: list[Access]  # loads that overlap in part with a recent store, if they are vectors
     sliding: Sliding
     size: float  # of the code, in instructions
@@ -114,12 +123,14 @@ def _group(members: Sequence[tuple[Statement, Path]]) -> StatementGroup:
         for depth, around in enumerate(path)
         for array in around.locals
     }
+    states = {handover.read for handover in recurrences_in(loops[-1]) if handover.distance}
     varies: dict[Expr, Indices] = {}
     work: dict[Indices, Work] = {}
     for expr in subexpressions(e for s in statements for e in (s.value, s.target)):
         own = private.get(expr.array, ()) if isinstance(expr, Access) else ()
         varies[expr] = (expr.variables & everything).union(own, *(varies[e] for e in expr.operands))
         if isinstance(expr, Apply):
+            varies[expr] = varies[expr] if states.isdisjoint(expr.operands) else everything
             sums = zip(work.get(varies[expr], Work()), _work(expr), strict=True)
             work[varies[expr]] = Work(*(a + b for a, b in sums))
     reads = dict.fromkeys(read for statement in statements for read in statement.reads)
@@ -142,8 +153,67 @@ def _group(members: Sequence[tuple[Statement, Path]]) -> StatementGroup:
     ]
     stalls = [read for read in reads if any(are_staggered(write, read) for write in writes)]
     sliding = _sliding(loops, private) if len(statements) > 1 else Sliding()
+    if _is_relayed(loops):
+        touches = _relayed(touches, loops[-1])
     size = len(touches) + sum(part.operations + 8 * part.calls for part in work.values())
-    return StatementGroup(loops, statements, work, touches, recurrences, stalls, sliding, size)
+    return StatementGroup(
+        loops,
+        statements,
+        work,
+        touches,
+        recurrences,
+        _delays(statements, loops),
+        stalls,
+        sliding,
+        size,
+    )
+
+
+def _delays(statements: tuple[Statement, ...], loops: Sequence[Loop]) -> dict[Variable, float]:
+    """The latencies of the cycles that lead through several statements or elements."""
+    leaf, written = loops[-1], {statement.target.array for statement in statements}
+    reads = ((s, read) for s in statements for read in s.reads if read.array in written)
+    fed = {read for s, read in reads if read is not s.target and read.array not in leaf.all_locals}
+    moving = [o.index for o in loops if o is leaf or any(o.index in r.variables for r in fed)]
+    delays = {}
+    for index in moving if fed and not leaf.inner_loops else ():
+        if handovers := recurrences_along(statements, index, leaf.all_locals):
+            is_relayed = index is leaf.index and _is_relayed(loops)
+            delays[index] = _mean_delay(statements, handovers, is_relayed)
+    return delays
+
+
+def _mean_delay(
+    statements: Sequence[Statement], handovers: Sequence[Handover], is_relayed: bool
+) -> float:
+    """Runs some iterations, each statement as soon as its operands are there."""
+    latencies = {each: _latency(each.sink.value, each.read) for each in handovers}
+    for each in handovers:
+        if each.distance and each.read.array.shape and not is_relayed:
+            latencies[each] += _RELOAD_LATENCY
+    done: dict[tuple[Statement, int], float] = {}
+    in_order = sorted(handovers, key=lambda each: statements.index(each.sink))
+    for iteration, each in product(range(2 * _SETTLED), in_order):
+        ready = done.get((each.source, iteration - each.distance), 0) + latencies[each]
+        done[each.sink, iteration] = max(done.get((each.sink, iteration), 0), ready)
+    sinks = {each.sink for each in handovers}
+    return max(done[s, 2 * _SETTLED - 1] - done[s, _SETTLED - 1] for s in sinks) / _SETTLED
+
+
+def _is_relayed(loops: Sequence[Loop]) -> bool:
+    return loops[-1].is_carrying and all(loop.lanes == 1 for loop in loops)
+
+
+def _relayed(touches: Sequence[Touch], loop: Loop) -> list[Touch]:
+    """Less the accesses that registers take the place of."""
+    spared = {
+        (access, is_write)
+        for relay in relays_of(loop)
+        for access, lead in relay.leads.items()
+        for is_write, kept in ((False, relay.stored[-1]), (True, relay.stored[0]))
+        if lead != kept
+    }
+    return [touch for touch in touches if (touch.access, touch.is_write) not in spared]
 
 
 def _sliding(loops: Sequence[Loop], private: dict[Array, Indices]) -> Sliding:
@@ -181,8 +251,10 @@ def _latency(value: Expr, target: Access) -> float:
         if target in expr.reads:
             own = 0.0
             if isinstance(expr, Apply):
-                work = _work(expr)
+                work = expr.operator.work
                 own = max(1, work.operations / 2 + 3 * work.divisions + 10 * work.calls)
                 own /= 1 if isinstance(expr.type, FloatType) else 4
+                if _is_fused(expr) and all(_is_product(e) for e in expr.operands if e in lengths):
+                    own = 0
             lengths[expr] = own + max((lengths.get(e, 0) for e in expr.operands), default=0)
-    return lengths[value]
+    return lengths.get(value, 0)

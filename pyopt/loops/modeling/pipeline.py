@@ -139,7 +139,7 @@ class Body:
 
     def _latency(self) -> float:
         """Of the longest chain, from one iteration to the next or through the copies of one."""
-        longest = 0.0
+        longest = self.group.delays.get(self.inner.index, 0) * self.inner.unroll
         for varies_with, latency, is_reduction in self.group.recurrences:
             in_turn = self.all_copies // self._copies(varies_with)
             if self.inner.index in varies_with:

@@ -19,6 +19,7 @@ from pyopt.loops.modeling.groups import groups_of
 from pyopt.loops.search.choices import Arrangement, Choice, Realizer
 from pyopt.loops.search.plan import Budget, Forgone, Plan
 from pyopt.loops.transforms.marking import check_vectorizable, widest_element
+from pyopt.target.machines import Target
 
 _MOST_INSTRUCTIONS = 1000  # in an unrolled body
 _MOST_ATTEMPTS = 4
@@ -26,6 +27,10 @@ _UNITS_TO_BUILD = 100  # of the budget, to build and check the best plans
 _LEAST_REUSE = 12  # reads of each element that pay for packing it
 _LEAST_TERMS_TO_SCATTER = 24
 _PENALTY_FOR_SCATTERING = 1.3  # its cost is large wherever the sums turn out to be short
+
+
+def lanes_for(loop: Loop, target: Target) -> int:
+    return target.vector_bytes * 8 // max(1 << (widest_element(loop) - 1).bit_length(), 16)
 
 
 class KernelSearch:
@@ -53,12 +58,8 @@ class KernelSearch:
             and any(chain.is_reduction for chain in self.main.recurrences)
         )
         self._fed = {d.sink.access for d in dependences(loop, constraints_of(outer))}
-        self.lanes = self._lanes()
+        self.lanes = lanes_for(loop, model.target)
         self._can_mask = cache(can_mask)
-
-    def _lanes(self) -> int:
-        widest = widest_element(self.loop)
-        return self.model.target.vector_bytes * 8 // max(1 << (widest - 1).bit_length(), 16)
 
     def plans(self) -> list[Plan]:
         """The ways to carry out the best legal choice."""

@@ -14,8 +14,9 @@ from pyopt.loops.analysis.ranges import ScheduleError
 from pyopt.loops.ir import Array, Guard, Loop, Node, Path, Statement, band_of, loops_of, walk
 from pyopt.loops.modeling.cost import CostModel
 from pyopt.loops.modeling.groups import groups_of
-from pyopt.loops.search.kernels import KernelSearch
+from pyopt.loops.search.kernels import KernelSearch, lanes_for
 from pyopt.loops.search.plan import Budget, Plan, deepest
+from pyopt.loops.search.recurrences import in_lines, isolated, with_carries
 from pyopt.loops.search.sweeps import fused_sweeps, merged_sweeps
 from pyopt.loops.transforms.tiling import tile_range
 from pyopt.passes import CompileOptions
@@ -64,7 +65,9 @@ class Planner:
             return best
         for plan in self._restructured(node, outer, may_distribute):
             if (cycles := self.cycles(plan)) < _LEAST_GAIN * least:
-                best, least = plan, cycles
+                is_scalar = all(step.action != "vectorize" for step in plan.steps)
+                kept = best.refusals if is_scalar else ()
+                best, least = plan._replace(refusals=(*kept, *plan.refusals)), cycles
         return best
 
     def _within(self, node: Loop | Guard, outer: Path, plan: Callable[[Node, Path], Plan]) -> Plan:
@@ -106,6 +109,7 @@ class Planner:
     def _restructured(self, loop: Loop, outer: Path, may_distribute: bool) -> Iterator[Plan]:
         distributed = list(self._distributed(loop, outer)) if may_distribute else []
         yield from distributed
+        yield from self._recurrent(Plan(loop, outer))
         if may_distribute:
             with suppress(ScheduleError):
                 yield self._blocked(loop, outer)
@@ -125,6 +129,15 @@ class Planner:
         elif any(block.stalls for block in groups_of(loop, outer)):
             with suppress(ScheduleError):
                 yield self._pieces(Plan(loop, outer).then(deepest(loop), "gather", loop.index))
+
+    def _recurrent(self, start: Plan) -> Iterator[Plan]:
+        assert isinstance(start.node, Loop)
+        if start.node.inner_loops:
+            yield from in_lines(start, lanes_for(start.node, self.model.target))
+            return
+        with suppress(ScheduleError):
+            yield with_carries(start)
+            yield self._pieces(isolated(start))
 
     def _distributed(self, loop: Loop, outer: Path) -> Iterator[Plan]:
         about, start = deepest(loop), Plan(loop, outer)

@@ -49,6 +49,16 @@ def distribute_scalar_code(loop: Loop, outer: Path) -> Guard:
     return _distribute(loop, outer, "rows", _want_same_loops)
 
 
+def distribute_around(loop: Loop, outer: Path, apart: Collection[Node]) -> Guard:
+    """As `distribute`, but the statements `apart` share a loop only with what they must."""
+
+    def agree(first: _Shape, second: _Shape) -> bool:
+        count = (first.statement in apart) + (second.statement in apart)
+        return count == 2 or (count == 0 and _agree(first, second))
+
+    return _distribute(loop, outer, "rows", agree)
+
+
 def _distribute(loop: Loop, outer: Path, layout: Layout, agree: _Agreement) -> Guard:
     pieces = [select(loop, group) for group in _groups(loop, outer, agree)]
     if len(pieces) == 1:

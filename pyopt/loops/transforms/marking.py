@@ -38,8 +38,7 @@ def check_vectorizable(loop: Loop) -> None:
         target = statement.target
         if target.array in loop.all_locals:
             continue
-        is_one_element = None not in target.indices and loop.index not in target.variables
-        is_one_each = any(index and index.coefficient(loop.index) for index in target.indices)
+        is_one_each, is_one_element = any(target.slopes(loop.index)), target.stride(loop.index) == 0
         if not is_one_each and not (is_one_element and reduction_of(statement)):
             raise ScheduleError(f"two lanes may update one element of {target}")
     for inner in loop.inner_loops:

@@ -15,13 +15,14 @@ from pyopt.loops.transforms.order import reverse, shifted
 from pyopt.loops.transforms.privatization import privatize
 from pyopt.loops.transforms.reciprocals import share_reciprocals
 from pyopt.loops.transforms.resets import privatize_reset_buffers, without_idle_fills
+from pyopt.loops.transforms.subscripts import with_settled_subscripts, without_running_subscripts
 
 
 def normalize(root: Guard) -> Guard:
     """Privatizes scratch arrays, drops dead statements, and lets subscripts rise with indices."""
     private = privatize(without_idle_fills(privatize_reset_buffers(root)))
     simple = share_reciprocals(_without_dead_statements(forward_copies(private)))
-    return scope([_forwards(simple, ())])
+    return with_settled_subscripts(scope([_forwards(without_running_subscripts(simple), ())]))
 
 
 def _without_dead_statements(node: Node) -> Node:

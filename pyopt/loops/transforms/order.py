@@ -42,17 +42,19 @@ def reverse(loop: Loop, outer: Path) -> Node:
 
 
 def skew(loop: Loop, outer: Path, factor: int) -> Node:
-    """Adds a multiple of the index to that of the one loop inside, so that the two can swap.
+    """Adds a multiple of the index to those of the loops in its body, so that they can be jammed.
 
-    The iterations then share the locals of `loop`.
+    Around a single loop the iterations then share their locals, so that the two can also swap.
 
     for t: for i in [0, n): S(i)  ->  for t: for i in [2 * t, n + 2 * t): S(i - 2 * t)
     """
-    inner, *others = loop.body
-    if others or not isinstance(inner, Loop):
-        raise ScheduleError("its body is not a single loop")
-    moved = shifted(inner, Index.of(loop.index) * factor)
-    return scope([loop.with_body([moved], ())], loop.locals)
+    if not any(isinstance(node, Loop) for node in loop.body):
+        raise ScheduleError("its body has no loop")
+    distance = Index.of(loop.index) * factor
+    moved = [shifted(node, distance) if isinstance(node, Loop) else node for node in loop.body]
+    if len(moved) > 1:
+        return loop.with_body(moved)
+    return scope([loop.with_body(moved, ())], loop.locals)
 
 
 def shifted(loop: Loop, distance: Index) -> Loop:

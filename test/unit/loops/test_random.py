@@ -62,11 +62,13 @@ def random_call(rng, node, may_mark):
         ("distribute", name, "columns"),
         ("pack", name, read.array, rng.choice(loops).index),
         ("promote", name),
+        ("isolate", name),
     ]
     marks = [
         ("vectorize", name, rng.choice([2, 4, 8])),
         ("unroll", name, rng.choice([2, 3])),
         ("thread", name),
+        ("carry", name),
         ("prefetch", name, read.array),
     ]
     return statement, *rng.choice(marks if may_mark else calls)
