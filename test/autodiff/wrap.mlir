@@ -3,7 +3,7 @@
 // RUN: pyopt %s --enzyme-wrap="infn=f outfn= argTys=enzyme_const,enzyme_dup retTys=enzyme_dup" \
 // RUN:   | filecheck %s --check-prefix=REPLACED
 
-// CHECK:      func.func private @g(%{{.*}}: f64, %[[Y:.*]]: f64, %[[SEED:.*]]: f64) -> f64
+// CHECK:      func.func @g(%{{.*}}: f64, %[[Y:.*]]: f64, %[[SEED:.*]]: f64) -> f64
 // CHECK-NEXT:   %[[D:.*]] = arith.mulf %[[SEED]], %[[Y]]
 // CHECK-NEXT:   return %[[D]]
 

@@ -7,9 +7,9 @@ func.func @scalable(%v: vector<[4]xf32>) {
 
 // -----
 
-func.func @tiny_float(%x: f32) {
-  // expected-error @+1 {{uses type 'f8E5M2', which has no native form}}
-  %y = arith.truncf %x : f32 to f8E5M2
+func.func @extended_float(%x: f32) {
+  // expected-error @+1 {{uses type 'f80', which has no native form}}
+  %y = arith.extf %x : f32 to f80
   return
 }
 
