@@ -10,7 +10,7 @@ import numpy as np
 
 from pyopt.dialects.func import FuncOp
 from pyopt.driver.python.parameters import alignment_of, blaming, parameter_names
-from pyopt.driver.python.templates import Template, entry_of
+from pyopt.driver.python.templates import Template, entry_of, ir_of
 from pyopt.driver.python.values import as_array, dtype_of, layout_of
 from pyopt.frontend.interface import (
     ArrayType,
@@ -120,4 +120,4 @@ def _checked(given: ValueType, declared: NumberType | ArrayType) -> Type:
     if not fits or not isinstance(given, NumberType | ArrayType):
         kind = "a number" if isinstance(declared, NumberType) else "an array"
         raise TypeError(f"expected {kind} of {declared.dtype}")
-    return given.ir
+    return ir_of(given)

@@ -17,6 +17,7 @@ from pyopt.driver.python.sweeps import Sweeps, ask_for_checkpoints
 from pyopt.driver.python.templates import (
     DerivedTranslation,
     Template,
+    ir_of,
     type_of_argument,
 )
 from pyopt.frontend.interface import (
@@ -95,9 +96,11 @@ class DerivedTemplate(Template):
             raise TypeError(f"{error}, before the {self.names[-1]} of {self.name}()") from None
 
     def typed(self, position: int, value: Any, is_variable: bool = False) -> ValueType:
-        if position == len(self._primal.names):
-            return type_of_argument(value)
-        return self._primal.typed(position, value, is_variable or position in self._chosen)
+        if position < len(self._primal.names):
+            return self._primal.typed(position, value, is_variable or position in self._chosen)
+        if isinstance(value, np.ndarray) and not self.is_exact:
+            return ArrayType(value.dtype, (None,) * value.ndim, value.flags.c_contiguous)
+        return type_of_argument(value)
 
     def _check(self, call: CallType, result: ValueType) -> None:
         name, kinds = self._primal.name, "f" if self._kind == "jacobian" else "fc"
@@ -137,7 +140,7 @@ class DerivedTemplate(Template):
         module, entry = opened(primal)
         if self._checkpoint:
             ask_for_checkpoints(entry, self._checkpoint)
-        named = [(self.names[-1], leaf.ir) for leaf in extras]
+        named = [(self.names[-1], ir_of(leaf)) for leaf in extras]
         sweeps = Sweeps(self.name, entry, primal.written, chosen, named, starts[-1])
         copied = primal.written | primal.copied
         if call.may_overlap:

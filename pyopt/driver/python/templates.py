@@ -5,7 +5,7 @@ from __future__ import annotations
 import inspect
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from keyword import iskeyword
 from typing import Any
 
@@ -14,14 +14,16 @@ import numpy as np
 from pyopt.dialects.func import FuncOp
 from pyopt.driver.python.values import as_array
 from pyopt.frontend.interface import (
+    ArrayType,
     CallType,
+    NumberType,
     StaticType,
     Translation,
     TupleType,
     ValueType,
     type_of,
 )
-from pyopt.ir import Symbols
+from pyopt.ir import F16, Symbols, Type
 from pyopt.passes.options import CompileOptions
 
 
@@ -90,6 +92,13 @@ class DerivedTranslation(Translation):
     @staticmethod
     def of(translation: Translation) -> DerivedTranslation:
         return DerivedTranslation(**vars(translation))
+
+
+def ir_of(leaf: NumberType | ArrayType) -> Type:
+    """A library may take arrays of f16, though jitted code has none."""
+    if isinstance(leaf, ArrayType) and leaf.dtype == np.float16:
+        return replace(leaf, dtype=np.dtype(np.float32)).ir.with_element(F16)
+    return leaf.ir
 
 
 def entry_of(translation: Translation) -> FuncOp:

@@ -69,6 +69,12 @@ func.func @iterate(%x: f64, %n: index) -> f64 {
   return %r : f64
 }
 
+func.func @half(%x: memref<2xf16>) -> f32 {
+  %v = affine.load %x[0] : memref<2xf16>
+  %w = arith.extf %v : f16 to f32
+  return %w : f32
+}
+
 func.func @either(%x: memref<2xf64>, %flag: i1) -> memref<2xf64> {
   %new = memref.alloc() : memref<2xf64>
   %r = arith.select %flag, %x, %new : memref<2xf64>
@@ -152,6 +158,11 @@ def test_a_layout_with_a_fixed_stride(library):
     m = np.asfortranarray([[1.0, 2.0, 0.0], [3.0, 4.0, 0.0]])
     assert library.corners.grad()(m).tolist() == [[0, 12, 0], [4, 0, 0]]
     assert library.corners.hvp()(m, np.ones((2, 3))).tolist() == [[0, 10, 0], [4, 0, 0]]
+
+
+def test_a_view_of_halves(library):
+    x = np.arange(1, 5, dtype=np.float16)
+    assert library.half.jvp()(x[::2], x[2:]) == (1, 3)
 
 
 def test_derivatives_compose(library):
