@@ -118,7 +118,7 @@ STAGES = (
     Stage(f"linalg-fuse-elementwise-ops{{only-profitable}},{_SIMPLIFY}", 2, applies=_has_tensors),
     Stage("tile-and-fuse{only-profitable}", 3, applies=_has_tensors),
     Stage(_SIMPLIFY, 3, applies=lambda *given: _has_tensors(*given) and _uses("scf")(*given)),
-    Stage("linalg-fuse-siblings,cse", 3, applies=_has_tensors),
+    Stage("linalg-fuse-siblings,linalg-pack-weights,cse", 3, applies=_has_tensors),
     Stage("lower-tensors", 2, native=True, applies=_has_tensors),
     Stage("convert-bufferization-to-memref", 2, native=True, applies=_uses("bufferization")),
     # Loops

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from pyopt.fusion import contractions, destinations, reshapes  # noqa: F401 (they fill the table)
+# These fill the table.
+from pyopt.fusion import contractions, destinations, reshapes, weights  # noqa: F401
 from pyopt.fusion.patterns import spares_movement
 from pyopt.ir import Operation, canonicalizes
 from pyopt.passes import CompileOptions, register_pass

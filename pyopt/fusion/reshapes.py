@@ -109,7 +109,9 @@ def _only_moves_units(op: Operation | None) -> bool:
 def extract_without_units(op: tensor.CollapseShapeOp, r: Rewriter) -> bool:
     if (taken := op.src.defined_by(tensor.ExtractSliceOp)) is None or not _only_moves_units(op):
         return False
-    r.replace(op, tensor.ExtractSliceOp(taken.source, taken.slice, op.result.type))
+    # In the old place, since the source may be updated after it.
+    tile = r.at_op(taken).value(tensor.ExtractSliceOp(taken.source, taken.slice, op.result.type))
+    r.replace(op, tile)
     return True
 
 
@@ -148,7 +150,7 @@ def read_before_collapse(op: linalg.StructuredOp, r: Rewriter) -> bool:
     for value, map_ in mapped_operands(op):
         collapse = value.defined_by(tensor.CollapseShapeOp)
         if collapse is not None and _may_split(op, collapse.src.defining_op, collapse, map_):
-            _split_loops(r, op, _splits(collapse, map_, _typed_sizes(r, collapse.src)))
+            split_loops(r, op, _splits(collapse, map_, _typed_sizes(r, collapse.src)))
             return True
     return False
 
@@ -165,7 +167,7 @@ def write_after_expansion(op: tensor.ExpandShapeOp, r: Rewriter) -> bool:
     map_ = producer.indexing_maps[producer.num_inputs + result.index]
     if not any(_may_split(producer, user, op, map_) for user in op.result.users):
         return False
-    _split_loops(r.at_op(producer), producer, _splits(op, map_, op.mixed_output_shape))
+    split_loops(r.at_op(producer), producer, _splits(op, map_, op.mixed_output_shape))
     return True
 
 
@@ -205,7 +207,10 @@ def _may_split(
     )
 
 
-def _split_loops(r: Rewriter, op: linalg.StructuredOp, splits: Mapping[int, list[Mixed]]) -> None:
+def split_loops(
+    r: Rewriter, op: linalg.StructuredOp, splits: Mapping[int, list[Mixed]]
+) -> linalg.GenericOp:
+    """Replaces `op` by one in which those loops have become several, of those sizes."""
     counts = [len(splits.get(loop, [1])) for loop in range(op.num_loops)]
     parts = [range(*ends) for ends in pairwise(accumulate(counts, initial=0))]
 
@@ -234,7 +239,7 @@ def _split_loops(r: Rewriter, op: linalg.StructuredOp, splits: Mapping[int, list
         expanded = r.value(tensor.ExpandShapeOp(value, groups, sizes))
         operands.append((expanded, to_loops.with_results(indices)))
         regroupings.append(groups)
-    results = zip(
-        rebuilt(r, op, operands, to_loops).results, regroupings[op.num_inputs :], strict=True
-    )
+    new = rebuilt(r, op, operands, to_loops)
+    results = zip(new.results, regroupings[op.num_inputs :], strict=True)
     r.replace(op, [v if g is None else r.value(tensor.CollapseShapeOp(v, g)) for v, g in results])
+    return new

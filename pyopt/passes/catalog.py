@@ -118,6 +118,7 @@ PASS_MODULES = {
     "linalg-collapse-loops": "pyopt.fusion.collapsing",
     "linalg-fold-data-movement": "pyopt.fusion.passes",
     "linalg-fuse-elementwise-ops": "pyopt.fusion.elementwise",
+    "linalg-pack-weights": "pyopt.fusion.weights",
     "linalg-fuse-siblings": "pyopt.fusion.siblings",
     "tile-and-fuse": "pyopt.tiling.passes",
     "convert-tensor-to-linalg": "pyopt.tiling.pattern_passes",

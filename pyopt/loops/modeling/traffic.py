@@ -74,7 +74,7 @@ def _run_bytes(access: Access, levels: Sequence[Level]) -> float:
     if column is None or not moving:
         return inf
     along = [level for level in moving if level.index in column.variables]
-    if along and access.array.source is None and shape[-1].static == along[-1].size:
+    if along and shape[-1].static == along[-1].size:
         return inf  # a packed panel
     is_by_rows = bool(along) and along[-1] is moving[-1]
     length = along[-1].trip if is_by_rows else prod(level.size for level in along)

@@ -7,8 +7,9 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import cache
 from itertools import islice, takewhile
-from math import prod
+from math import inf, prod
 
+from pyopt.analysis.index import Index
 from pyopt.loops.analysis.dependences import dependences
 from pyopt.loops.analysis.legality import check_arrangement
 from pyopt.loops.analysis.ranges import ScheduleError
@@ -25,6 +26,8 @@ _MOST_INSTRUCTIONS = 1000  # in an unrolled body
 _MOST_ATTEMPTS = 4
 _UNITS_TO_BUILD = 100  # of the budget, to build and check the best plans
 _LEAST_REUSE = 12  # reads of each element that pay for packing it
+_VECTORS_IN_A_PANEL = 2
+_LEAST_TERMS_IN_REGISTERS = 48  # of a sum, between loading it and storing it
 _LEAST_TERMS_TO_SCATTER = 24
 _PENALTY_FOR_SCATTERING = 1.3  # its cost is large wherever the sums turn out to be short
 
@@ -174,7 +177,8 @@ class KernelSearch:
                     yield Arrangement((jam, *free, *vector, *summed), vector, jam)
                 if summed and not self.leaves:
                     yield Arrangement((*free, *lockstep, *summed), vector, jam)
-                    if len(summed) > 2:
+                    terms = prod(self.trips[loop.index] for loop in summed[-2:])
+                    if len(summed) > 2 and (not is_deep or terms >= _LEAST_TERMS_IN_REGISTERS):
                         order = (*summed[:-2], *free, *lockstep, *summed[-2:])
                         yield Arrangement(order, vector, jam)
                     if len(band) <= 3:
@@ -235,6 +239,11 @@ class KernelSearch:
             cycles *= _PENALTY_FOR_SCATTERING
         return choice._replace(cycles=cycles)
 
+    def _is_panel(self, read: Access, vector: Loop, innermost: Loop) -> bool:
+        """Whether it lies as a packed copy would: in short rows, one for each innermost trip."""
+        is_short = (read.array.shape[-1].static or inf) <= _VECTORS_IN_A_PANEL * self.lanes
+        return is_short and read.indices[-2:] == (Index.of(innermost.index), Index.of(vector.index))
+
     def _packable(self, arrangement: Arrangement) -> tuple[Access, ...]:
         """The reads along the vector loop that the band repeats often enough to copy them first."""
         if len(arrangement.vector) != 1 or (vector := arrangement.vector[0]) not in self.band:
@@ -250,6 +259,7 @@ class KernelSearch:
             and None not in read.indices
             and read.array not in self.loop.all_locals
             and read not in self._fed
+            and not self._is_panel(read, vector, arrangement.order[-1])
             and (self._is_contraction or not _has_window(read))
             and prod(self.trips[o.index] for o in self.band if o.index not in read.variables)
             >= _LEAST_REUSE

@@ -52,7 +52,10 @@ def _is_worthwhile(loop: Loop, outer: Path, sizes: Sizes) -> bool:
     has_stages = any(array.shape and not array.is_packed for array in loop.locals)
     if loop.index.kind == "tile" and (loops_of(outer) or not has_stages):
         return False
-    if loop.most_trips < _LEAST_BLOCKS * loop.block_size:
+    is_last_chance = loop.lanes == 1 < loop.unroll and not loops_of(
+        outer
+    )  # none in it can be threaded
+    if loop.most_trips < (2 if is_last_chance else _LEAST_BLOCKS) * loop.block_size:
         return False
     work = work_of(loop)
     if work.static is not None and work.constant < 2 * WORK_FOR_A_THREAD:
