@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from pyopt.ir import CompileError
     from pyopt.passes import PipelineError
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "BoundsError",
     "CompileError",
