@@ -11,7 +11,8 @@ from pyopt.dialects import scf
 from pyopt.ir import Block, Builder, LoopLike, Operation, ParallelLike, Region, Rewriter, remark
 from pyopt.ir.declarations.loops import PINNED
 from pyopt.loops.codegen.overlap import Doubts
-from pyopt.loops.items.choice import Chooser, defeats_scheduler
+from pyopt.loops.items.choice import Chooser
+from pyopt.loops.items.handover import may_defeat_scheduler
 from pyopt.loops.items.independence import FOR_LOOPS, Items, all_fit_lanes, fits_lanes, items_of
 from pyopt.loops.items.plan import LanePlan
 from pyopt.loops.items.ranges import Writer, constant_step, replace_items
@@ -20,7 +21,6 @@ from pyopt.loops.items.widening import emit_in_lanes
 from pyopt.loops.reading.outside import is_scalar
 from pyopt.lowering.parallel_to_for import parallel_to_for
 from pyopt.passes import CompileOptions, register_pass
-from pyopt.target.selection import target_of
 
 
 @register_pass("vectorize-items")
@@ -33,7 +33,7 @@ def vectorize_items(
     ] = False,
 ) -> None:
     """Run independent iterations in the lanes of vectors, whatever control flow they hold."""
-    chooser = Chooser(target_of(options), only_profitable)
+    chooser = Chooser(options, only_profitable)
     for loop in root.find(ParallelLike):
         if root.contains(loop):
             _open_up(loop, chooser, options.threads)
@@ -100,7 +100,7 @@ def _open_up(op: ParallelLike, chooser: Chooser, threads: int) -> None:
     if not all_fit_lanes(op):
         return
     if not all(map(is_scalar, op.result_types)) or (
-        chooser.only_profitable and not defeats_scheduler(op)
+        chooser.only_profitable and not may_defeat_scheduler(op)
     ):
         return
     trial = Builder.before(op).insert(
