@@ -12,7 +12,7 @@ import numpy as np
 from pyopt.analysis.index import ZERO, Index
 from pyopt.frontend.arrays.elementwise import element_type, fill, operand, row_of
 from pyopt.frontend.arrays.shapes import first_rows, same_size, shape_of
-from pyopt.frontend.arrays.storage import NdArray, Sizes, uninitialized
+from pyopt.frontend.arrays.storage import MOST_IN_REGISTERS, NdArray, Sizes, uninitialized
 from pyopt.frontend.facts import is_known_in
 from pyopt.frontend.interface import DType
 from pyopt.frontend.language.definitions import Loop, own_nodes
@@ -128,7 +128,7 @@ class ListFiller:
                 is_varying = isinstance(items, list) and not isinstance(
                     key, ast.Constant | ast.UnaryOp
                 )
-                if is_varying and items and all(map(is_number, items)):
+                if is_varying and len(items) > MOST_IN_REGISTERS and all(map(is_number, items)):
                     scope.variables[name] = replace(operand(w, items), list_depth=1)
         inner = [name for node in nodes if isinstance(node, Loop) for name in appended_in(node)]
         self._bounded = {name for name in self._items if series and name not in inner}

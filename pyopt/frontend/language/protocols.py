@@ -14,7 +14,7 @@ from pyopt.analysis.index import ZERO, Index, product
 from pyopt.frontend.arrays import subscripts
 from pyopt.frontend.arrays.elementwise import as_array, assign, item_of, ufunc_of
 from pyopt.frontend.arrays.shapes import filled
-from pyopt.frontend.arrays.storage import NdArray
+from pyopt.frontend.arrays.storage import MOST_IN_REGISTERS, NdArray
 from pyopt.frontend.interface import NumberType
 from pyopt.frontend.language.control import Truth
 from pyopt.frontend.language.scopes import Conflict, Generator, Maybe, Series
@@ -256,6 +256,11 @@ def _static_key(w: Writer, key: Thing) -> Any:
     return key
 
 
+def _picks_a_number(holder: Thing, key: Thing) -> bool:
+    is_sequence = isinstance(holder, tuple | list) and len(holder) > 0
+    return is_sequence and isinstance(key, DynamicNumber) and all(map(is_number, holder))
+
+
 def get_item(w: Writer, holder: Thing, key: Thing) -> Thing:
     if is_number(holder) and not number_type(holder).is_weak:
         holder = as_array(w, holder)
@@ -270,10 +275,9 @@ def get_item(w: Writer, holder: Thing, key: Thing) -> Thing:
         return series.item(ordinal)
     if not isinstance(holder, tuple | list | dict | str):
         raise w.error(f"{describe(holder)} takes no subscript")
-    if isinstance(key, DynamicNumber) and not isinstance(holder, dict):
-        types = {number_type(item) if is_number(item) else None for item in holder}
-        if len(types) == 1 and isinstance(type_ := types.pop(), NumberType):
-            return as_type(w, subscripts.get_item(w, as_array(w, holder), key), type_)
+    if _picks_a_number(holder, key):
+        type_ = common_type(*map(number_type, holder))
+        return as_type(w, subscripts.get_item(w, as_array(w, holder, type_.dtype), key), type_)
     try:
         item = holder[_static_key(w, key)]
     except IndexError as error:
@@ -294,6 +298,11 @@ def set_item(w: Writer, holder: Thing, key: Thing, thing: Thing) -> None:
         _set_listed_number(w, holder, key, present(w, thing))
     elif isinstance(holder, list | dict):
         w.expect_changeable(holder)
+        if _picks_a_number(holder, key) and is_number(thing) and len(holder) <= MOST_IN_REGISTERS:
+            type_ = common_type(*map(number_type, (*holder, thing)))
+            subscripts.set_item(w, array := as_array(w, holder, type_.dtype), key, thing)
+            numbers = [as_type(w, number, type_) for number in listed(w, array)]
+            key, thing = slice(None), numbers
         try:
             holder[_static_key(w, key)] = listed(w, thing) if isinstance(key, slice) else thing
         except IndexError as error:
