@@ -119,7 +119,7 @@ class FunctionTranslator(FunctionWriter):
         is_too_many = self._inlined > _MOST_INLINED and closure.parent is None
         if is_own and (definition in self._active or is_too_many):
             bound = {name: present(self, thing) for name, thing in bound.items()}
-            return self.call_version(closure, bound, partial(self._inline, closure, stack=closure))
+            return self.call_version(closure, bound, partial(self._inline, closure))
         return self._inline(closure, bound, (self.call_site, definition))
 
     def _inline(self, closure: Closure, bound: dict[str, Thing], stack: Hashable) -> Thing:

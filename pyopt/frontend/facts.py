@@ -45,6 +45,12 @@ class Facts(IndexReader):
                 self._replaced[block].append({leaf: Index.of(leaf) - index * factor})
                 return
 
+    def count_in(self, block: Block) -> tuple[int, int]:
+        return len(self._natural[block]), len(self._replaced[block])
+
+    def forget_since(self, block: Block, count: tuple[int, int]) -> None:
+        del self._natural[block][count[0] :], self._replaced[block][count[1] :]
+
     def is_natural(self, block: Block, index: Index) -> bool:
         if not index.terms:
             return index.constant >= 0

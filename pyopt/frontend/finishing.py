@@ -45,6 +45,7 @@ def finish(
         for function in functions
     }
     deallocate(module, buffers, returned)
+    run_pipeline(module, "symbol-dce", CompileOptions())  # of attempts that were dropped
     verify(module)
 
 

@@ -223,7 +223,7 @@ class FunctionWriter(Writer):
         self,
         closure: Closure,
         arguments: dict[str, Thing],
-        inline: Callable[[dict[str, Thing]], Thing],
+        inline: Callable[[dict[str, Thing], Hashable], Thing],
     ) -> Thing:
         """Calls a function of IR for these types. What its closures read is passed along."""
         cells = list(_cells_of([closure, arguments], set()))
@@ -239,7 +239,7 @@ class FunctionWriter(Writer):
             for (scope, name), thing in zip(cells, parameters[len(arguments) :], strict=True):
                 scope.variables = scope.variables | {name: thing}
             try:
-                return inline(dict(zip(arguments, parameters, strict=False)))
+                return inline(dict(zip(arguments, parameters, strict=False)), key)
             finally:
                 for scope, variables in saved:
                     scope.variables = variables

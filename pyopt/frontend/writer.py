@@ -15,6 +15,7 @@ from pyopt.dialects import arith, cf, func
 from pyopt.dialects.builtin import ModuleOp
 from pyopt.dialects.func import libm
 from pyopt.frontend.facts import Facts
+from pyopt.frontend.interface import NumberType
 from pyopt.ir import (
     I1,
     UNIT,
@@ -56,6 +57,7 @@ class Bookmark(NamedTuple):
     marker: Operation
     loop: object
     time: int
+    facts: tuple[int, int]
 
 
 @dataclass(eq=False)
@@ -95,6 +97,8 @@ class Writer:
         self.loads: list[tuple[Any, list[Index]]] = []  # what that has read, and where
         # By their ids: the lists and dicts that may be changed, in the blocks that made them.
         self.changeable: dict[int, tuple[object, Block, int]] = {}
+        # The types that a loop's numbers came to have in an earlier attempt at the loops around it.
+        self.settled_types: dict[Hashable, NumberType] = {}
         self.array_loops: list[Operation] = []
         self._clock = count()
 
@@ -114,11 +118,13 @@ class Writer:
             self.b = outside
 
     def mark(self) -> Bookmark:
-        return Bookmark(self.b.insert(arith.constant_op(I1, 0)), self.loop, self.now())
+        marker = self.b.insert(arith.constant_op(I1, 0))
+        return Bookmark(marker, self.loop, self.now(), self.facts.count_in(marker.block))
 
     def erase_since(self, place: Bookmark) -> None:
         while (op := place.marker.next) is not self.b.anchor and op is not None:
             op.erase()
+        self.facts.forget_since(place.marker.block, place.facts)
 
     def own(self, container: Thing) -> Thing:
         """Of a new list or dict."""

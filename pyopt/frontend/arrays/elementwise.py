@@ -8,6 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from pyopt.analysis.index import ZERO, Index
+from pyopt.dialects import memref
 from pyopt.frontend.arrays.shapes import (
     broadcast_shape,
     broadcast_to,
@@ -17,19 +18,29 @@ from pyopt.frontend.arrays.shapes import (
 )
 from pyopt.frontend.arrays.storage import (
     COSTLY,
+    MOST_IN_REGISTERS,
     NdArray,
     Position,
     computed,
     copied,
     for_each,
     is_small,
+    of_memref,
     uninitialized,
 )
-from pyopt.frontend.interface import DType, NumberType
+from pyopt.frontend.interface import DType, NumberType, element_of
 from pyopt.frontend.numbers import ufuncs
 from pyopt.frontend.numbers.arithmetic import apply_ufunc, is_simple_exponent, resolve
-from pyopt.frontend.numbers.types import FLOAT64, describe, is_number, number_type
-from pyopt.frontend.writer import Thing, Writer
+from pyopt.frontend.numbers.types import (
+    FLOAT64,
+    INT64,
+    STATIC_NUMBERS,
+    describe,
+    is_number,
+    number_type,
+)
+from pyopt.frontend.writer import AliasClass, Thing, Writer
+from pyopt.ir import DenseElementsAttr, MemRefType, TensorType, number_attr
 from pyopt.memory.views.algebra import ViewDimension
 
 
@@ -42,10 +53,36 @@ def as_array(w: Writer, thing: Thing, dtype: DType | None = None) -> NdArray:
     if is_number(thing):
         return computed(w, (), dtype or number_type(thing).dtype, lambda _: thing)
     if isinstance(thing, tuple | list):
+        if table := _as_table(w, thing, dtype):
+            return table
         return stacked(w, [as_array(w, item, dtype) for item in thing], dtype)
     if getattr(thing, "is_range", False):
         return as_array(w, w.call(list, thing), dtype)
     raise w.error(f"expected an array or a number, not {describe(thing)}")
+
+
+def _is_constant(thing: Thing) -> bool:
+    is_sequence = isinstance(thing, tuple | list)
+    return all(map(_is_constant, thing)) if is_sequence else isinstance(thing, STATIC_NUMBERS)
+
+
+def _as_table(w: Writer, items: Sequence[Thing], dtype: DType | None) -> NdArray | None:
+    """Many constants are data, where a few are code."""
+    if not _is_constant(items):
+        return None
+    try:
+        numbers = np.array(items, dtype)
+    except (OverflowError, TypeError, ValueError) as error:
+        w.fail(type(error), str(error))
+    if numbers.size <= MOST_IN_REGISTERS or numbers.dtype not in (INT64, FLOAT64):
+        return None
+    element = element_of(numbers.dtype)
+    scalars = (number_attr(element, number) for number in numbers.ravel().tolist())
+    contents = DenseElementsAttr.of(TensorType(numbers.shape, element), scalars)
+    table = memref.GlobalOp("py.table", MemRefType(numbers.shape, element), contents, constant=True)
+    w.symbols.add(w.module, table)
+    buffer = w.b.value(memref.GetGlobalOp(table.sym_name, table.type))
+    return copied(w, of_memref(buffer, numbers.dtype, [AliasClass()]))
 
 
 def stacked(w: Writer, items: Sequence[NdArray], dtype: DType | None = None) -> NdArray:

@@ -50,8 +50,8 @@ def _window(
 
 def raise_to_linalg(outermost: Operation, reader: IndexReader, aliases: Aliases) -> None:
     nest = outermost.find(scf.ForOp)
-    *ops, store, _ = nest[-1].body.ops
-    loads = [op for op in ops if isinstance(op, memref.LoadOp)]
+    store = nest[-1].body.terminator.prev
+    loads = [op for op in nest[-1].body.ops if isinstance(op, memref.LoadOp)]
     others = [op for op in outermost.walk() if op not in (*nest, *loads, store)]
     if not isinstance(store, memref.StoreOp) or not all(isinstance(op, Pure) for op in others):
         return

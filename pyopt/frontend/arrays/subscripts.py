@@ -21,6 +21,7 @@ from pyopt.frontend.arrays.storage import (
     computed,
     copied,
     for_each,
+    is_small,
 )
 from pyopt.frontend.numbers.types import INT64, as_index, convert, is_number, number_type
 from pyopt.frontend.writer import Thing, Writer
@@ -102,15 +103,14 @@ def _checked(w: Writer, array: NdArray, dim: int, index: Index, is_access: bool)
     index = wrapped(w, index, size)
     if w.is_natural(index) and w.is_natural(size - index - 1):
         return index
-    # The tests of accesses leave the loops around them free to be scheduled.
-    is_in_loop = w.loops_entered is not None
-    if (is_access or is_in_loop) and (index.terms or size.terms) and array.data.buffer:
-        if _is_tested_by_access(array, dim):
-            return index
-    elif is_in_loop and index.terms and _is_tested_by_access(array, dim):
-        array.data.materialize(w)
-        return index
-    require_within(w, index, size)
+    # The test of an access leaves the loops around it free to be scheduled, as no assertion does.
+    data, is_in_loop = array.data, w.loops_entered is not None
+    is_fused = data.formula and data.formula.place.loop is w.loop and not is_small(data.shape)
+    is_loaded = not is_fused and (is_in_loop or (is_access and data.buffer is not None))
+    if is_loaded and (index.terms or size.terms) and _is_tested_by_access(array, dim):
+        data.materialize(w)
+    else:
+        require_within(w, index, size)
     return index
 
 

@@ -10,9 +10,10 @@ from pyopt.build.control import for_range
 from pyopt.build.indices import compare, emit_mixed
 from pyopt.build.scalars import Scalar
 from pyopt.dialects import arith, scf, ub
+from pyopt.frontend.interface import NumberType
 from pyopt.frontend.language.joins import Form, Join, Same
 from pyopt.frontend.language.scopes import Scope, Series, State
-from pyopt.frontend.numbers.types import is_number
+from pyopt.frontend.numbers.types import common_type, is_number
 from pyopt.frontend.writer import Thing, UnreachableError, Writer
 from pyopt.ir import I1, Block, Operation, Value
 from pyopt.ir.carried import append_operands
@@ -108,7 +109,9 @@ class Control:
         forms = join.widen({}, entry, sorted(assigned), is_entry=True)
         for name, form in forms.items():
             if isinstance(form, Same) and is_number(form.thing) and not name.startswith("$"):
-                forms[name] = form.form  # which is likely, and saves an attempt
+                form = form.form  # which is likely, and saves an attempt
+            if isinstance(form, NumberType):
+                forms[name] = common_type(form, w.settled_types.get((self._where, name), form))
         for _ in range(_MOST_ATTEMPTS):
             join.plan(forms.values())
             start = w.mark()
@@ -124,6 +127,8 @@ class Control:
             forms = widened
         else:
             raise w.error("the types of this loop's variables keep changing")
+        numbers = {name: form for name, form in forms.items() if isinstance(form, NumberType)}
+        w.settled_types |= {(self._where, name): form for name, form in numbers.items()}
         with w.back_at(start):
             inits = join.pack(forms, entry)
         op.set_operands([*op.operands[: len(op.operands) - len(inits)], *inits])

@@ -44,7 +44,8 @@ class ExpressionVisitor:
     """`stack` tells this call of the function from the others."""
 
     def __init__(self, w: Writer, outside: OutsideReader, scope: Scope, stack: Hashable) -> None:
-        self.w, self.outside, self.scope, self.stack = w, outside, scope, stack
+        self.w, self.outside, self.scope = w, outside, scope
+        self.stack: Hashable = stack
         self.read_again: Names = frozenset()  # after the statement at hand
         self._iterators: dict[int, tuple[ast.Name, Thing]] = {}  # where each was first used
         self._is_library = is_library_code(scope.function)

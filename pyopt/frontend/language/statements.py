@@ -297,14 +297,18 @@ class StatementVisitor(ExpressionVisitor):
             self._loop = outer
 
     def _unroll(self, node: ast.For, items: Sequence[Thing] | Series, count: int) -> None:
-        held = f"$items{self.w.now()}"
+        held, stack = f"$items{self.w.now()}", self.stack
         self.scope.variables[held] = items
         for number in range(count):
 
             def item(number: int = number) -> Thing:
                 return items.item(Index(number)) if isinstance(items, Series) else items[number]
 
-            self._unless(BROKE, node, lambda: self._iteration(node, item))
+            self.stack = stack, number
+            try:
+                self._unless(BROKE, node, lambda: self._iteration(node, item))
+            finally:
+                self.stack = stack
             if not isinstance(items, Series) and len(items) != count:
                 raise self.w.error("a list changes its length in a loop over it; loop over a copy")
         del self.scope.variables[held]

@@ -87,6 +87,18 @@ def test_a_chain_of_calls_does_not_grow_exponentially(tmp_path, monkeypatch):
     assert jitted(functions["f16"])(1.0) == functions["f16"](1.0)
 
 
+def test_a_long_list_of_constants_is_a_table():
+    squares = [float(n * n) for n in range(3000)]
+
+    def f(k):
+        table = np.array(squares)
+        table[0] += k
+        return table[0] + squares[k]
+
+    assert len(names_in(f, 5)) < 50
+    assert [jitted(f)(k) for k in (5, -1)] == [f(5), f(-1)]
+
+
 def test_every_array_is_freed():
     def f(x, n):
         kept = x
