@@ -30,6 +30,7 @@ from pyopt.frontend.interface import (
 from pyopt.frontend.language.scopes import Closure, Scope, parts_of
 from pyopt.frontend.language.sources import location_of
 from pyopt.frontend.language.surroundings import OutsideReader
+from pyopt.frontend.linking import link
 from pyopt.frontend.signatures import (
     as_result,
     from_values,
@@ -42,8 +43,6 @@ from pyopt.ir import (
     UNIT,
     DictAttr,
     FunctionType,
-    Symbol,
-    SymbolRefAttr,
     Value,
 )
 
@@ -280,25 +279,14 @@ class FunctionWriter(Writer):
         for dependency in translation.dependencies:
             self.outside.depend_on(dependency)
         outcome = Outcome(translation.result, translation.written)
-        return self._emit_call(self._link(translation), [*arguments, *captured], types, outcome)
-
-    def _link(self, translation: Translation) -> str:
         if id(translation) not in self._linked:
-            module, renamed = translation.module.clone(), {}
-            for op in (op for op in module.body.ops if isinstance(op, Symbol)):
-                name, is_external = op.sym_name, getattr(op, "is_declaration", False)
-                if not (is_external and name in self.symbols.table(self.module)):
-                    op.sym_name = name if is_external else f"py.{name.removeprefix('py.')}"
-                    op.sym_visibility = "private"
-                    self.symbols.add(self.module, op.detach())
-                renamed[name] = op
-            for user in (user for op in renamed.values() for user in op.walk()):
-                for key, attribute in user.attributes.items():
-                    if isinstance(attribute, SymbolRefAttr) and attribute.root in renamed:
-                        new = renamed[attribute.root].sym_name
-                        user.attributes[key] = SymbolRefAttr(new, attribute.nested)
-            self._linked[id(translation)] = translation, renamed[translation.entry].sym_name
-        return self._linked[id(translation)][1]
+            self._linked[id(translation)] = (
+                translation,
+                link(translation, self.module, self.symbols),
+            )
+        return self._emit_call(
+            self._linked[id(translation)][1], [*arguments, *captured], types, outcome
+        )
 
     def _emit_call(
         self, name: str, things: Sequence[Thing], types: Sequence[ValueType], outcome: Outcome

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from pyopt.analysis.index import ZERO, Size
@@ -17,7 +17,7 @@ from pyopt.frontend.interface import (
     ValueType,
 )
 from pyopt.frontend.language.protocols import present
-from pyopt.frontend.language.scopes import items_of
+from pyopt.frontend.language.scopes import container_type, items_of
 from pyopt.frontend.numbers.types import (
     DynamicNumber,
     convert,
@@ -40,12 +40,7 @@ def leaves_of(thing: Thing) -> Iterator[Thing]:
 def map_leaves(thing: Thing, function: Callable[[Thing], Thing]) -> Thing:
     if (items := items_of(thing)) is None:
         return function(thing)
-    return _kind(thing).assemble([map_leaves(item, function) for item in items])
-
-
-def _kind(container: Any, items: Sequence[ValueType] = ()) -> TupleType:
-    keys = tuple(container) if isinstance(container, dict) else ()
-    return TupleType(tuple(items), type(container), keys)
+    return container_type(thing).assemble([map_leaves(item, function) for item in items])
 
 
 def type_of_thing(w: Writer, thing: Thing) -> ValueType:
@@ -54,7 +49,7 @@ def type_of_thing(w: Writer, thing: Thing) -> ValueType:
     if isinstance(thing, NdArray) and not thing.list_depth:
         return ArrayType(thing.dtype, tuple(n.static for n in thing.shape), has_plain_layout(thing))
     if (items := items_of(thing)) is not None:
-        return _kind(thing, [type_of_thing(w, item) for item in items])
+        return container_type(thing, [type_of_thing(w, item) for item in items])
     if isinstance(thing, Dynamic):
         advice = "; convert it with np.array()" * isinstance(thing, NdArray)
         raise w.error(f"{describe(thing)} cannot pass into or out of this function{advice}")

@@ -227,9 +227,11 @@ class Writer:
             self._require_sign("sge", index, kind, message)
             self.facts.assume_natural(self.b.block, [index])
 
-    def require_equal(self, first: Index, second: Index, message: str) -> None:
+    def require_equal(
+        self, first: Index, second: Index, message: str, kind: type[Exception] = ValueError
+    ) -> None:
         if not self.are_equal(first, second):
-            self._require_sign("eq", first - second, ValueError, message)
+            self._require_sign("eq", first - second, kind, message)
             self.facts.assume_zero(self.b.block, first - second)
 
     def _require_sign(

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -28,6 +29,7 @@ from pyopt.frontend.arrays.storage import (
     of_memref,
     uninitialized,
 )
+from pyopt.frontend.facts import is_known_in
 from pyopt.frontend.interface import DType, NumberType, element_of
 from pyopt.frontend.numbers import ufuncs
 from pyopt.frontend.numbers.arithmetic import apply_ufunc, is_simple_exponent, resolve
@@ -40,7 +42,13 @@ from pyopt.frontend.numbers.types import (
     number_type,
 )
 from pyopt.frontend.writer import AliasClass, Thing, Writer
-from pyopt.ir import DenseElementsAttr, MemRefType, TensorType, number_attr
+from pyopt.ir import (
+    Block,
+    DenseElementsAttr,
+    MemRefType,
+    TensorType,
+    number_attr,
+)
 from pyopt.memory.views.algebra import ViewDimension
 
 
@@ -77,7 +85,7 @@ def _as_table(w: Writer, items: Sequence[Thing], dtype: DType | None) -> NdArray
     if numbers.size <= MOST_IN_REGISTERS or numbers.dtype not in (INT64, FLOAT64):
         return None
     element = element_of(numbers.dtype)
-    scalars = (number_attr(element, number) for number in numbers.ravel().tolist())
+    scalars: list[Any] = [number_attr(element, number) for number in numbers.ravel().tolist()]
     contents = DenseElementsAttr.of(TensorType(numbers.shape, element), scalars)
     table = memref.GlobalOp("py.table", MemRefType(numbers.shape, element), contents, constant=True)
     w.symbols.add(w.module, table)
@@ -186,7 +194,10 @@ def fill(w: Writer, target: NdArray, source: Thing) -> None:
         element, place = source.element(w, position), target.embedding.position(position)
         for data, read in w.loads:
             if not data.memories.isdisjoint(target.data.memories):
-                conflicts.append(data is not target.data or _may_be_ahead(position, place, read))
+                conflicts.append(
+                    data is not target.data
+                    or _may_be_ahead(w, start.marker.block, position, place, read)
+                )
         target.store(w, position, element)
 
     start = w.mark()
@@ -198,18 +209,20 @@ def fill(w: Writer, target: NdArray, source: Thing) -> None:
         for_each(w, target.shape, copy)
 
 
-def _may_be_ahead(position: Position, written: Position, read: Position) -> bool:
+def _may_be_ahead(
+    w: Writer, outside: Block, position: Position, written: Position, read: Position
+) -> bool:
     """Whether one point of a loop may read what another writes.
 
-    It cannot if the places agree wherever the loop moves, as two rows of a matrix do.
+    It cannot if the places agree wherever the loop moves, as two rows of a matrix do, or if one
+    keeps to a row or column that the other never reaches.
     """
     counters = {leaf for index in position for leaf in index.leaves()}
-    if not counters or len(counters) < len(position):
-        # The points along an unrolled dimension differ by a number.
-        moving = [True] * len(written)
-    else:
-        moving = [not counters.isdisjoint(index.leaves()) for index in written]
-    pairs = list(zip(written, read, moving, strict=True))
-    if any(not moves and (first - second).static for first, second, moves in pairs):
-        return False
-    return any(moves and first != second for first, second, moves in pairs)
+    if len(counters) < len(position):  # it moves along unrolled dimensions too, by numbers
+        return list(written) != list(read)
+    pairs = list(zip(written, read, strict=True))
+    for first, second in pairs:
+        is_fixed = counters.isdisjoint(first.leaves()) or is_known_in(outside, second)
+        if is_fixed and (w.is_natural(first - second - 1) or w.is_natural(second - first - 1)):
+            return False
+    return any(not counters.isdisjoint(a.leaves()) and a != b for a, b in pairs)

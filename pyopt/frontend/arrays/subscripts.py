@@ -122,6 +122,11 @@ class _Selection(NamedTuple):
     place: int = 0  # among the result's dimensions, of those that the picks make
 
 
+def _expect_mask_fits(w: Writer, mask: Sizes, shape: Sizes) -> None:
+    for found, size in zip(mask, shape, strict=False):
+        w.require_equal(found, size, "the mask has not the shape of the array", IndexError)
+
+
 def _spelled_out(w: Writer, array: NdArray, key: Thing) -> list[Thing]:
     """With an item for each dimension, and integers in place of masks."""
     items: list[Thing] = []
@@ -146,9 +151,7 @@ def _spelled_out(w: Writer, array: NdArray, key: Thing) -> list[Thing]:
         w.fail(IndexError, f"too many subscripts for an array of {array.ndim} dimensions")
     for number, shape in masks.items():
         first = sum(missing if item is Ellipsis else item is not None for item in items[:number])
-        for found, size in zip(shape, array.shape[first:], strict=False):
-            for margin in (found - size, size - found):
-                w.require_natural(margin, IndexError, "the mask has not the shape of the array")
+        _expect_mask_fits(w, shape, array.shape[first:])
     at = next((n for n, item in enumerate(items) if item is Ellipsis), len(items))
     return [*items[:at], *[slice(None)] * missing, *items[at + 1 :]]
 
@@ -232,9 +235,7 @@ def set_item(w: Writer, array: NdArray, key: Thing, thing: Thing, combine: Thing
     source = operand(w, thing)
     is_mask = isinstance(key, NdArray) and key.dtype.kind == "b" and key.ndim == array.ndim
     if is_mask and is_number(source) and combine is None:
-        for found, size in zip(key.shape, array.shape, strict=True):
-            for margin in (found - size, size - found):
-                w.require_natural(margin, IndexError, "the mask has not the shape of the array")
+        _expect_mask_fits(w, key.shape, array.shape)
         assign(w, array, w.call(np.where, key, filled(w, (), source, array.dtype), array))
         return
     array.data.materialize(w)

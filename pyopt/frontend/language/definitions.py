@@ -91,7 +91,6 @@ class Definition:
         self.captured = self.locals & read_in(*self._lasting(self.body))
         self.live_after: dict[ast.stmt, Names] = {}
         self.live_at_head: dict[ast.stmt, Names] = {}
-        self.live_at_end: dict[ast.stmt, Names] = {}  # of a loop, before its `else`
         self._reads: dict[ast.AST | None, Names] = {}
         self._live_before(self.body, frozenset(), _Targets())
 
@@ -136,7 +135,7 @@ class Definition:
 
     def _live_before_loop(self, loop: Loop, after: Names, outer: _Targets) -> Names:
         """One pass is enough: what a second trip would add is live at the head already."""
-        self.live_at_end[loop] = end = self._live_before(loop.orelse, after, outer)
+        end = self._live_before(loop.orelse, after, outer)
         if isinstance(loop, ast.For):
             always, killed, once = (
                 end | self._read(loop.target),

@@ -30,7 +30,15 @@ from pyopt.frontend.arrays.storage import (
 )
 from pyopt.frontend.facts import is_known_in
 from pyopt.frontend.interface import ArrayType, DType, NumberType, TupleType, element_of
-from pyopt.frontend.language.scopes import UNBOUND, Conflict, Maybe, State, items_of, parts_of
+from pyopt.frontend.language.scopes import (
+    UNBOUND,
+    Conflict,
+    Maybe,
+    State,
+    container_type,
+    items_of,
+    parts_of,
+)
 from pyopt.frontend.numbers.types import (
     STATIC_NUMBERS,
     DynamicNumber,
@@ -88,10 +96,6 @@ Form: TypeAlias = NumberType | ArrayForm | ContainerForm | MaybeForm | Same | Co
 
 def _identity(thing: Thing) -> Hashable:
     return repr(thing) if isinstance(thing, (*STATIC_NUMBERS, str, np.dtype)) else id(thing)
-
-
-def _kind(container: Thing) -> TupleType:
-    return TupleType((), type(container), tuple(container) if isinstance(container, dict) else ())
 
 
 def _describe(form: Form) -> str:
@@ -204,8 +208,8 @@ class Join:
             if form is None or (len(form.shape), form.list_depth) == (thing.ndim, thing.list_depth):
                 return self._merge_array(form, thing)
         elif (items := items_of(thing)) is not None and isinstance(form, ContainerForm | None):
-            form = form or ContainerForm(_kind(thing), (None,) * len(items))
-            if form.kind == _kind(thing) and len(form.items) == len(items):
+            form = form or ContainerForm(container_type(thing), (None,) * len(items))
+            if form.kind == container_type(thing) and len(form.items) == len(items):
                 is_own = (
                     self._w.is_made_since(thing, self._scope_born) and self._counts[id(thing)] == 1
                 )

@@ -14,8 +14,8 @@ from pyopt.frontend.interface import ABSENT
 from pyopt.frontend.language.protocols import listed, only_element
 from pyopt.frontend.language.scopes import Builtin, PartialCall
 from pyopt.frontend.language.surroundings import OutsideReader
-from pyopt.frontend.library.python import as_python
 from pyopt.frontend.library.registry import static
+from pyopt.frontend.library.scalars import as_python
 from pyopt.frontend.numbers.types import describe, is_number
 from pyopt.frontend.writer import Dynamic, Thing, Writer
 from pyopt.ir import did_you_mean

@@ -36,7 +36,6 @@ from pyopt.frontend.arrays.storage import (
 from pyopt.frontend.arrays.subscripts import trip_count
 from pyopt.frontend.interface import DType, NumberType
 from pyopt.frontend.language.protocols import listed, operate
-from pyopt.frontend.library.python import number_from
 from pyopt.frontend.library.registry import (
     axis_from,
     dtype_from,
@@ -44,6 +43,7 @@ from pyopt.frontend.library.registry import (
     shape_from,
     static,
 )
+from pyopt.frontend.library.scalars import number_from
 from pyopt.frontend.numbers.types import (
     BOOL,
     FLOAT64,

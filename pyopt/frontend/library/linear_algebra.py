@@ -65,7 +65,9 @@ def _eliminate(a: Any) -> float:
     """Makes the leading square upper triangular, and gives the sign of the rows' permutation."""
     sign = 1.0
     for k in range(len(a)):
-        pivot = k + int(np.argmax(np.abs(a[k:, k])))
+        pivot = k
+        for i in range(k + 1, len(a)):
+            pivot = i if abs(a[i, k]) > abs(a[pivot, k]) else pivot
         if pivot != k:
             sign = -sign
             for j in range(k, a.shape[1]):

@@ -15,9 +15,10 @@ from pyopt.frontend.library import (  # noqa: F401  (they fill the table)
     composites,
     creation,
     linear_algebra,
-    python,
     reductions,
+    scalars,
     searching,
+    sequences,
     views,
 )
 from pyopt.frontend.library.registry import IMPLEMENTATIONS, implements, static

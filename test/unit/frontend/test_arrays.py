@@ -35,7 +35,7 @@ def test_shapes_must_agree_only_in_a_loop_that_runs(a, x, n):
         a[i] += x
 
 
-@on((X, MATRIX[:5].copy()), (POINT, SMALL[:2].copy()), opt_level=3)
+@on((X, MATRIX[:5].copy()), (POINT, SMALL[:2].copy()))
 def test_sides_that_overlap(x, a):
     x[1:] = x[:-1]
     x[:-1] += x[1:]
@@ -44,6 +44,9 @@ def test_sides_that_overlap(x, a):
     a[1] -= 2 * a[0]
     a /= a[0]
     a[:, 0] = a[1]
+    for k in range(len(a)):
+        a[k + 1 :, k + 1 :] -= np.sin(a[k + 1 :, k, None] * a[k, k + 1 :])
+        a[k:, k:] -= np.sin(a[k:, k, None] * a[k, k:])
 
 
 @on((CUBE, ORDER[:5] % 5, MATRIX > 0))
