@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import groupby
 from typing import NamedTuple
@@ -24,6 +24,7 @@ from pyopt.loops.search.threads import is_worth_threads, with_threads
 from pyopt.loops.transforms.neighbours import join_neighbours
 from pyopt.loops.transforms.normalization import normalize
 from pyopt.passes import CompileOptions
+from pyopt.target.machines import Target
 from pyopt.target.selection import target_of
 
 _SEARCH_BUDGET = 100_000  # for one outermost loop
@@ -51,7 +52,7 @@ def _schedule(
 ) -> None:
     for ops, nest in nests_among(runs):
         try:
-            planned = _plan(nest, options, may_join=True)
+            planned = plan_nest(nest, options)
         except CompileError:
             # A pinned schedule may number the statements as the printed one does, by kernel.
             if len(kernels := around_contractions(ops)) == 1:
@@ -73,8 +74,7 @@ def _schedule(
             if isinstance(node, Loop) and options.remarks and node in planned.limited:
                 remark(node.loc, planned.limited[node])
         if any(plan.steps for plan in planned.plans.values()):
-            scheduled = planned.root.with_body(plan.node for plan in planned.plans.values())
-            replace_nest(ops, nest, scheduled, options.threads)
+            replace_nest(ops, nest, planned.scheduled, options.threads)
 
 
 def _give_up(
@@ -93,17 +93,21 @@ def _give_up(
 
 def plans_of(nest: Nest, options: CompileOptions) -> list[Plan]:
     """What the pass would do with each node of the normalized nest, if it stood alone."""
-    return list(_plan(nest, options, may_join=False).plans.values())
+    return list(plan_nest(nest, options, may_join=False).plans.values())
 
 
-class _Planned(NamedTuple):
+class Planned(NamedTuple):
     root: Guard
     plans: dict[Node, Plan]  # for each node of its body
     model: CostModel
     limited: dict[Node, str]  # how a limit has cut a node's search short
 
+    @property
+    def scheduled(self) -> Guard:
+        return self.root.with_body(plan.node for plan in self.plans.values())
 
-def _left_serial(ops: Sequence[Operation], nest: Nest, planned: _Planned) -> set[Operation]:
+
+def _left_serial(ops: Sequence[Operation], nest: Nest, planned: Planned) -> set[Operation]:
     """The ops whose parallel loops would lose their threads, and are better kept as they are.
 
     Such a loop may be parallel for reasons that analysis cannot see.
@@ -120,7 +124,12 @@ def _left_serial(ops: Sequence[Operation], nest: Nest, planned: _Planned) -> set
     return {op for op in ops if op in found and PINNED not in op.attributes}
 
 
-def _plan(nest: Nest, options: CompileOptions, may_join: bool) -> _Planned:
+def plan_nest(
+    nest: Nest,
+    options: CompileOptions,
+    may_join: bool = True,
+    model_of: Callable[[Target, Node], CostModel] = CostModel,
+) -> Planned:
     root = normalize(nest.root)
     alone = {node.index: len(node.statements) for node in root.body if isinstance(node, Loop)}
     origins = {index: nest.origins[index] for index in alone if index in nest.origins}
@@ -128,7 +137,7 @@ def _plan(nest: Nest, options: CompileOptions, may_join: bool) -> _Planned:
     if may_join:
         joining = [i for i, steps in pinned.items() if any(s.action == "join" for s in steps)]
         root = join_neighbours(root, pinned, joining)
-    model = CostModel(target_of(options), root)
+    model = model_of(target_of(options), root)
     plans = {node: Plan(node, (root,)) for node in root.body}
     searched, limited = [], {}
     for node, start in plans.items():
@@ -149,7 +158,7 @@ def _plan(nest: Nest, options: CompileOptions, may_join: bool) -> _Planned:
     if options.threads != 1:
         total = sum(model.cycles(plan.node, plan.outer) for plan in plans.values())
         plans |= {node: with_threads(plans[node], model, total) for node in searched}
-    return _Planned(root, plans, model, limited)
+    return Planned(root, plans, model, limited)
 
 
 def _pinned_to(op: Operation) -> Schedule:
