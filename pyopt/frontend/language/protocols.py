@@ -17,7 +17,7 @@ from pyopt.frontend.arrays.shapes import filled
 from pyopt.frontend.arrays.storage import MOST_IN_REGISTERS, NdArray
 from pyopt.frontend.interface import NumberType
 from pyopt.frontend.language.control import Truth
-from pyopt.frontend.language.scopes import Conflict, Generator, Maybe, Series
+from pyopt.frontend.language.scopes import Conflict, Generator, Maybe, Series, parts_of
 from pyopt.frontend.numbers.arithmetic import apply_operator
 from pyopt.frontend.numbers.types import (
     BOOL,
@@ -134,6 +134,13 @@ def _on_sequences(w: Writer, kind: type[ast.AST], *operands: Thing) -> Thing:
         except TypeError as error:
             raise w.error(f"{error}; convert the list or tuple with np.array()") from None
         return w.own(result) if isinstance(result, list) else result
+    if kind is ast.Add and all(isinstance(x, list | NdArray) for x in operands):
+        for array in (part for part in parts_of(operands) if isinstance(part, NdArray)):
+            if array.ndim > array.list_depth:
+                w.expect_listed(array.data.memories)
+        depth = max(getattr(x, "list_depth", 0) for x in operands)
+        joined = w.call(np.concatenate, [x for x in operands if isinstance(x, NdArray) or x])
+        return replace(joined, list_depth=depth, is_writable=joined.ndim == 1)
     counts = [x for x in operands if is_integer(x)]
     match sequences:
         case [list([item])] if kind is ast.Mult and counts and is_number(item):

@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from pyopt.analysis.index import Index
-from pyopt.frontend.arrays.storage import MOST_IN_REGISTERS
+from pyopt.frontend.arrays.storage import MOST_IN_REGISTERS, NdArray
 from pyopt.frontend.interface import LARGEST_STATIC_SIZE
 from pyopt.frontend.language import protocols
 from pyopt.frontend.language.control import Truth, negated
@@ -130,10 +130,10 @@ class StatementVisitor(ExpressionVisitor):
     def _statement(self, node: ast.stmt) -> None:
         w, definition = self.w, self.scope.definition
         match node:
-            case ast.Expr(ast.Call(args=[item])) if isinstance(
-                self.scope.variables.get(name := appended_name(node) or ""), GrowingList
+            case ast.Expr(ast.Call(ast.Attribute(ast.Name() as holder), [item]) as call) if (
+                appended_name(node)
             ):
-                append(w, self.scope, name, *self.operands(node, item))
+                self._append(call, holder, item)
             case ast.Expr(value):
                 self.evaluate(value)
             case ast.Assign(targets, value):
@@ -232,6 +232,17 @@ class StatementVisitor(ExpressionVisitor):
             case _:
                 self.locate(target)
                 raise w.error("cannot assign to an attribute; return the value, or use an array")
+
+    def _append(self, call: ast.Call, holder: ast.Name, item: ast.expr) -> None:
+        w, scope = self.w, self.scope
+        if isinstance(items := scope.variables.get(holder.id), GrowingList):
+            append(w, scope, holder.id, *self.operands(call, item))
+        elif isinstance(items, NdArray) and owns(w, scope, holder.id):
+            last = self.operands(call, item)
+            self.bind(holder.id, protocols.operate(w, ast.Add, items, last))
+        else:
+            self._take_over(holder)
+            self.evaluate(call)
 
     def _take_over(self, holder: ast.expr) -> None:
         """A list or dict from an outer block is changed in a copy, which the joins pass on."""

@@ -132,7 +132,8 @@ def test_lists_that_loops_fill(x, n):
     while len(pairs) < 40:
         for i in range(3):
             pairs.append((i, len(pairs) / 2))
-    return np.array(states), np.array(evens) * 1.0, np.array(pairs), len(evens)
+    states.append(x)
+    return np.array(states), np.array(evens + evens) * 1.0, np.array(pairs), len(evens)
 
 
 @on((X, 4))
