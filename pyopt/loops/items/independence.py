@@ -122,6 +122,8 @@ def items_of(loop: LoopLike, aliases: Aliases) -> Items | None:
             items.summed[buffer] = updates[ops[0]].operator
         elif _may_meet(loop, ops):
             return None
+    if _shows_order_on_failure(items):
+        return None
     outside = Outside(reader)
     try:
         arrays = {b: outside.array(b, loop) for b in accesses if b not in items.scratch}
@@ -129,6 +131,18 @@ def items_of(loop: LoopLike, aliases: Aliases) -> Items | None:
         return None
     written = [array for buffer, array in arrays.items() if buffer not in unchanged]
     return items._replace(doubts=doubts_among(arrays.values(), written, aliases))
+
+
+def _shows_order_on_failure(items: Items) -> bool:
+    """Whether the message of a failed assertion, or the memory left, tells how far items got.
+
+    Tests of bounds promise no order.
+    """
+    asserts = (op for op in items.loop.find(cf.AssertOp) if cf.OUT_OF_BOUNDS not in op.attributes)
+    messages = {op.msg for op in asserts}
+    written = items.accesses.keys() - items.unchanged
+    is_seen = not all(buffer.defined_by(memref.AllocLikeOp) for buffer in written)
+    return len(messages) > 1 or (bool(messages) and is_seen)
 
 
 def own_dimension(

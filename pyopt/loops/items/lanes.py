@@ -40,6 +40,9 @@ class ItemValues(Values):
     def negated(self, condition: Value) -> Value:
         return self.apply(Operator(arith.XOrIOp, I1), condition, self.number(I1, 1))
 
+    def holds(self, condition: Index) -> Value:
+        return self.apply(Operator.comparing("sge"), self.index(condition), self.number(INDEX, 0))
+
     def any_lane(self, mask: Value) -> Value:
         return self.across_lanes(Operator(arith.OrIOp, I1), mask)
 

@@ -282,3 +282,16 @@ def test_helpers_and_views_of_rows_dissolve():
         return rng.uniform(1, 20, count), np.zeros(count), rng.normal(size=(5, count))
 
     assert_same_results(WITH_HELPER, arguments, (9, 37), fast_math=True)
+
+
+def test_a_failed_assertion_leaves_what_the_earlier_items_wrote():
+    text = function(f"""scf.for %i = %c0 to %n step %c1 {{ {ROOT}
+      %is_large = arith.cmpf ogt, %root, %one : f64
+      cf.assert %is_large, "too small"
+      memref.store %root, %y[%i] : memref<?xf64>
+    }}""")
+    x, y = np.full(16, 4.0), np.zeros(16)
+    x[3] = 0.25
+    with pytest.raises(Exception, match="too small"):
+        pyopt.compile(text, opt_level=3).f(x, y)
+    assert np.flatnonzero(y).tolist() == [0, 1, 2]
