@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+import atexit
 import gc
 import os
 import signal
 import sys
+from contextlib import suppress
 from types import SimpleNamespace
 from typing import Any, NoReturn
 
 import click
 
 from pyopt import __version__
+from pyopt.driver import plugins
 from pyopt.driver.command import Command
 from pyopt.driver.files import read_source, write_output
 from pyopt.driver.flags import FLAGS
@@ -253,5 +256,18 @@ def main() -> NoReturn:
         signal.signal(stopped.args[0], signal.SIG_DFL)
         signal.raise_signal(stopped.args[0])
         raise
+    _exit(status)
+
+
+def _exit(status: int) -> NoReturn:
+    """To take the interpreter apart is up to a tenth of a run, and only foreign Python needs it."""
+    if not (plugins.loaded or sys.getprofile() or sys.gettrace()):
+        with suppress(OSError, ValueError):  # the interpreter will report it
+            atexit._run_exitfuncs()
+            sys.stdout.flush()
+            sys.stderr.flush()
+            if ctypes := sys.modules.get("ctypes"):
+                ctypes.CDLL(None).exit(status)  # native code may have output and handlers
+            os._exit(status)
     gc.freeze()  # spares the interpreter's last collection a walk over the whole graph
     sys.exit(status)

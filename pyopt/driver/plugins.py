@@ -10,9 +10,12 @@ import traceback
 
 import click
 
+loaded: list[str] = []
+
 
 def load_plugin(name: str) -> None:
     """`name` is a Python file, or a module that can be imported."""
+    loaded.append(name)
     try:
         if name.endswith(".py") or os.sep in name:
             _load_file(name)

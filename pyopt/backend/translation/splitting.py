@@ -29,7 +29,7 @@ _SHORT = 256  # trips, for which vectors hardly matter
 _LONGEST_REMAINDER = 7
 _MOST_LOOPS = 24  # in one LLVM function
 _FEWEST_LOOPS = 3  # of a nest that is worth a call
-_MANY_KERNELS = 16
+_MANY_KERNELS = 6
 _MANY_LOOPS = 256  # in a row, which are split off even if they are short
 _MOST_OPS_FOR_A_STEP = 16  # that are not worth optimizing beside one kernel or loop
 

@@ -50,11 +50,12 @@ class KernelSearch:
         self.blocks = [(b, model.levels(b.loops)) for b in groups_of(loop, outer)]
         self.main, levels = max(self.blocks, key=lambda pair: model.of_block(*pair))
         self.trips = {level.index: level.trip for level in levels}
-        self.is_static = all(level.is_exact for level in levels)
+        batch = self.depth + (len(self.band) > 3)  # only that of a convolution may be unknown
+        is_static = all(level.is_exact for level in levels[batch:])
         self.statement = max(self.main.statements, key=lambda s: len(s.reads))
         self.leaves = [inner for inner in self.band[-1].inner_loops if not inner.inner_loops]
         self._is_contraction = (
-            self.is_static
+            is_static
             and len(loop.statements) == 1
             and not self.leaves
             and not self.main.is_one_pass
@@ -110,7 +111,7 @@ class KernelSearch:
     def _may_scatter(self, arrangement: Arrangement) -> bool:
         """Whether the lanes are whole vectors of sums, long enough to be stored one by one."""
         order, vector, jam = arrangement
-        if not self._is_contraction or len(vector) != 1 or self.trips[vector[0].index] % self.lanes:
+        if not self._is_contraction or len(vector) != 1 or vector[0].most_trips % self.lanes != 0:
             return False
         kept = self.statement.target.variables
         summed = takewhile(lambda loop: loop.index not in kept, reversed(order))
@@ -260,12 +261,14 @@ class KernelSearch:
             and read.array not in self.loop.all_locals
             and read not in self._fed
             and not self._is_panel(read, vector, arrangement.order[-1])
-            and (self._is_contraction or not _has_window(read))
+            and not self._has_window(read)
             and prod(self.trips[o.index] for o in self.band if o.index not in read.variables)
             >= _LEAST_REUSE
         )
 
-
-def _has_window(read: Access) -> bool:
-    """Its copy would be larger than the array, by a factor that only known sizes tell."""
-    return any(sum(v.kind == "index" for v in i.variables) > 1 for i in read.indices if i)
+    def _has_window(self, read: Access) -> bool:
+        """Whether indices add up in a subscript, so that a copy may be larger than the array."""
+        if all(sum(v.kind == "index" for v in i.variables) <= 1 for i in read.indices if i):
+            return False
+        copied = prod(o.most_trips for o in self.main.loops if o.index in read.variables)
+        return copied > prod(size.static or 0 for size in read.array.shape)
