@@ -84,7 +84,7 @@ class ModuleLibrary:
                 self._expanding.append(op)
                 primal = self.callees.function(op.fn, op)
                 derivative = self.derivative(primal, op.request, op)
-                if not any(around.dialect == "gpu" for around in op.ancestors()):
+                if not _is_on_a_gpu(op):
                     self.guard(Builder.before(op), op.operands, primal, op.request, derivative)
                 self._expanding.pop()
                 call = func.CallOp(derivative.sym_name, op.operands, op.result_types)
@@ -98,7 +98,7 @@ class ModuleLibrary:
         if key not in self._derivatives:
             draft = self._draft(primal, request, user, () if overlaps else primal.arg_attrs)
             function, remarks = draft.function, draft.remarks
-            if draft.tape_cost and can_be_tested(primal, self.callees):
+            if draft.tape_cost and not _is_on_a_gpu(user) and can_be_tested(primal, self.callees):
                 lean = self._draft(primal, request, user, with_noalias(primal))
                 if lean.tape_cost < draft.tape_cost:
                     function, remarks = self._chooser(lean.function, draft.function), lean.remarks
@@ -263,6 +263,11 @@ class ModuleLibrary:
             self.callees.symbols.add(self._module, function.detach())
             self._helpers[source] = function.sym_name
         return self._helpers[source]
+
+
+def _is_on_a_gpu(op: Operation) -> bool:
+    """There no test for overlap is made."""
+    return any(around.dialect == "gpu" for around in op.ancestors())
 
 
 def _passes_a_buffer_twice(op: Operation) -> bool:

@@ -12,6 +12,7 @@ from autodiff_support import (
     slope,
 )
 
+import pyopt
 from pyopt import Library
 from pyopt.dialects import func, memref, scf
 from pyopt.passes import CompileOptions
@@ -242,6 +243,19 @@ func.func @gradient(%t: {T}, %seed: f64) -> {T} {{
   %d = {request("autodiff", "f", "%t, %seed", f"{T}, f64", T, "active", "activenoneed")}
   return %d : {T}
 }}"""
+
+
+def test_the_iterations_of_a_parallel_loop_do_not_share_a_stack():
+    text = HELPERS + gradient(f"""
+    %total = affine.parallel (%i) = (0) to (symbol(%n)) reduce ("addf") -> f64 {{
+      %x = affine.load %m[%i] : {B}
+      %y = func.call @descend(%x, %i) : (f64, index) -> f64
+      affine.yield %y : f64
+    }}
+    %r = math.sqrt %total : f64""")
+    points = np.linspace(0.2, 0.9, 400)
+    alone, together = (pyopt.compile(text, opt_level=1, threads=n).f.grad()(points) for n in (1, 2))
+    np.testing.assert_allclose(together, alone)
 
 
 def test_second_derivatives_of_a_recursion_with_tapes():
