@@ -91,7 +91,13 @@ class _Inliner:
             for call, callee in reversed(list(self._calls(function))):
                 if self._should_inline(call, callee, largest) and not inline_call(call, callee):
                     self._inline_without_affine(call, callee, options)
-            run_pipeline(function, pipeline, options)
+            if not self._only_profitable or self._may_change_a_choice(function):
+                run_pipeline(function, pipeline, options)
+
+    def _may_change_a_choice(self, function: func.FuncOp) -> bool:
+        """Whether simplifying it now may, by its size or by revealing a callee."""
+        is_chosen_by_size = self._references[function] > (not function.is_public)
+        return is_chosen_by_size or bool(function.find(func.CallIndirectOp))
 
     def _inline_without_affine(
         self, call: func.CallOp, callee: func.FuncOp, options: CompileOptions

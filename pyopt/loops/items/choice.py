@@ -59,20 +59,19 @@ class Chooser:
 
     def _best_for(self, op: Operation) -> tuple[_Choice, bool]:
         inner, fits = self._within(op)
-        trips = guessed_trips(op)
         if fits and isinstance(op, FOR_LOOPS) and fits_lanes(op) and (plan := self._plan(op)):
             plain, wide = plan.saving()
             gains = plain >= _LEAST_GAIN * wide and plain - wide > _INNER_BONUS * inner.saved
             if not self.only_profitable or (gains and not self._is_for_scheduler(plan)):
-                return _Choice([plan], trips * (plain - wide)), fits
-        return _Choice(inner.plans, trips * inner.saved), fits
+                return _Choice([plan], guessed_trips(op) * (plain - wide)), fits
+        return _Choice(inner.plans, inner.saved and guessed_trips(op) * inner.saved), fits
 
     def _is_for_scheduler(self, plan: LanePlan) -> bool:
         """It knows no sizes, and is no match for a version for small ones."""
         return not plan.is_versioned and suits_scheduler_after_all(plan.items.loop, self._options)
 
     def _plan(self, loop: LoopLike) -> LanePlan | None:
-        trips = math.inf if loop.constant_trip_count is None else loop.constant_trip_count
+        trips = math.inf if (known := loop.constant_trip_count) is None else known
         if constant_step(loop) is None or trips < _FEWEST_ITEMS or len(loop.walk()) > _MOST_OPS:
             return None
         if self.only_profitable and _is_brief(loop):

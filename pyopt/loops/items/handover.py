@@ -31,7 +31,9 @@ _GAIN_OF_VECTORS = 2  # a schedule that promises as much has found them
 def must_be_short(loop: LoopLike, aliases: Aliases) -> list[Index] | None:
     """The trip counts that must be small for lanes to beat the scheduler, if they ever may."""
     ops = loop.walk()[1:]
-    leaves = (op for op in ops if isinstance(op, LoopLike) and not loops_in(op))
+    leaves = [op for op in ops if isinstance(op, LoopLike) and not loops_in(op)]
+    if all(leaf.constant_trip_count for leaf in leaves) and not may_defeat_scheduler(loop):
+        return None  # the usual case, found before the dear questions
     if open_ := [leaf for leaf in leaves if _suits_vectors(leaf, loop)]:
         frequencies = Frequencies(loop)
         in_vectors = frequencies.work(op for leaf in open_ for op in leaf.walk())
