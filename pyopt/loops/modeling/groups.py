@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterator, Sequence
 from itertools import product
+from math import inf
 from typing import NamedTuple
 
 from pyopt.analysis.index import Variable
@@ -33,6 +34,7 @@ Indices = frozenset[Variable]
 
 
 _SUMS = (arith.AddFOp, arith.SubFOp)
+_COSTLY = 8  # in additions
 _RELOAD_LATENCY = 2  # from a store to a load of it, in float operations
 _SETTLED = 12  # iterations, after which those of a recurrence follow at a steady pace
 
@@ -96,6 +98,14 @@ class StatementGroup(NamedTuple):
     @property
     def is_leaf(self) -> bool:
         return not self.loops[-1].inner_loops
+
+    @property
+    def is_costly_beside_unknown_loops(self) -> bool:
+        """As a root is beside a sum of squares: it takes most of the time if they are few."""
+        inside = self.loops[-1].inner_loops
+        if not inside or any(loop.inner_loops or loop.most_trips < inf for loop in inside):
+            return False
+        return len(self.loops) > 1 and sum(w.additions for w in self.work.values()) >= _COSTLY
 
     @property
     def is_one_pass(self) -> bool:

@@ -19,6 +19,7 @@ _LANE_SUM_OPERATIONS = 8
 _SHUFFLE_OPERATIONS = 1.5  # one that crosses the halves of a vector may take two
 _EXTRACTION = 4  # operations to take an integer out of a lane, and its share of computing it there
 _UNALIGNED = 1.4  # memory operations for a vector, since some straddle two cache lines
+_RISK_OF_SHORT_LOOPS = 8  # scalar code beside them is weighed as if they were so much shorter
 _CHAINS_IN_FLIGHT = 2.5  # long ones of successive iterations, which the core runs side by side
 _SHARE_OF_IDLE_UNITS = 0.15  # of the work beside the bottleneck, this much is not hidden by it
 
@@ -52,6 +53,8 @@ class Body:
         if self.vector is self.inner:
             stalls = sum(read.array not in self.sliding.arrays for read in self.group.stalls)
             cycles += stalls * self.all_copies * _STALL_CYCLES
+        if self.vector is None and self.group.is_costly_beside_unknown_loops:
+            cycles *= _RISK_OF_SHORT_LOOPS
         entries = prod([level.iterations for level in self.levels[:-1]])
         return entries * (self.inner.iterations * cycles + self._entry_cycles())
 

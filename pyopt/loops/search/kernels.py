@@ -211,7 +211,9 @@ class KernelSearch:
         elif not arrangement.jam:
             pairs = [(1, 1), (2, 1), (4, 1), (6, 1), (8, 1)]
         else:
-            pairs = [(1, 4), (1, 8), (2, 4), (3, 4), (2, 6)]
+            pairs = [(1, 4), (1, 8), (2, 4), (2, 6)]
+            # An unknown length is more often a multiple of two vectors than of three.
+            pairs += [(3, 4)] if all(loop.most_trips < inf for loop in arrangement.vector) else []
             pairs += [(4, 6), (3, 8)] if self.model.target.registers > 16 else []
         size = sum(block.size for block, _ in self.blocks)
         return [(a, b) for a, b in pairs if a * b == 1 or a * b * size <= _MOST_INSTRUCTIONS]
