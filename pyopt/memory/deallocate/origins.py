@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import reduce
 
-from pyopt.analysis.memory.aliasing import is_memref, viewed_value
+from pyopt.analysis.memory.aliasing import Aliases, is_memref, underlying, viewed_value
 from pyopt.analysis.memory.flows import Flows
 from pyopt.dialects import func, memref
 from pyopt.ir import (
@@ -28,11 +28,15 @@ Buffers = int
 
 
 class Origins:
-    """Leaves out each candidate that the program may free itself, or keep in memory."""
+    """Leaves out each candidate that the program frees itself, or may keep in memory.
+
+    One that it frees on some paths only stays in. The ops that do so are `superseded`.
+    """
 
     def __init__(self, root: Operation, candidates: Iterable[Value]) -> None:
         self._flows, self._symbols = Flows(), Symbols()
         self._candidates = dict.fromkeys(candidates)
+        self.superseded = self._doubtful_frees(root)
         kept = self._kept_by_program(root)
         managed = [source for source in self._candidates if source not in kept]
         self.sources = {source: 1 << number for number, source in enumerate(managed)}
@@ -74,14 +78,31 @@ class Origins:
                 if viewed is value or not (viewed or is_new or is_loaded):
                     yield result
 
+    def _doubtful_frees(self, root: Operation) -> dict[Operation, Collection[Value]]:
+        """The ops that free candidates alone, but may miss one; and what each may free."""
+        aliases, found = Aliases(), dict[Operation, Collection[Value]]()
+        for op in root.walk():
+            if isinstance(op, memref.DeallocOp | memref.ReallocOp):
+                freed = aliases.roots(op.operands[0])
+                buffer = underlying(op.operands[0])
+                is_certain = buffer in freed and buffer.block is op.block
+                if not is_certain and all(value in self._candidates for value in freed):
+                    found[op] = freed
+        return found
+
     def _kept_by_program(self, root: Operation) -> set[Value]:
+        """An op that may free one of these stays as it is, and so keeps the others that it may."""
+        frees: dict[Value, list[Operation]] = {}
+        for op, freed in self.superseded.items():
+            for value in freed:
+                frees.setdefault(value, []).append(op)
         makers: dict[Value, list[Value]] = {}
         pending: list[Value] = []
         for op in root.walk():
             for value in filter(is_memref, op.operands):
                 if value not in makers:
                     makers[value] = []
-                if _keeps(op, value):
+                if _keeps(op, value) and op not in self.superseded:
                     pending.append(value)
         for value in list(makers):
             for derived in (*self._derived(value), *self._parameters(value)):
@@ -91,6 +112,8 @@ class Origins:
             if (value := pending.pop()) not in kept:
                 kept.add(value)
                 pending += makers.get(value, ())
+                for op in frees.get(value, ()):
+                    pending += self.superseded.pop(op, ())
         return kept
 
     def _parameters(self, value: Value) -> Iterator[Value]:

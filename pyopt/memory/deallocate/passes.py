@@ -9,6 +9,8 @@ from pyopt.analysis.memory.aliasing import is_memref
 from pyopt.build.buffers import copy_of
 from pyopt.dialects import bufferization, func, memref
 from pyopt.ir import ANY_MEMREF, CallLike, Operation, Rewriter, Value
+from pyopt.lowering.expansions import expand_realloc
+from pyopt.lowering.legalize_affine import legalize_affine
 from pyopt.memory.deallocate.origins import Origins
 from pyopt.memory.deallocate.ownership import Deallocator
 from pyopt.passes import CompileOptions, register_pass, run_pipeline
@@ -22,6 +24,14 @@ def deallocate(
     origins = Origins(root, buffers)
     for function in root.find(func.FuncOp):
         Deallocator(function, origins, returned.get(function, ())).run()
+    # They stayed until now as uses, so that no buffer goes sooner than the program lets it.
+    for op in origins.superseded:
+        if isinstance(op, memref.ReallocOp):
+            expand_realloc(op, Rewriter.before(op), frees=False)
+        else:
+            op.erase()
+    if origins.superseded:
+        legalize_affine(root)
 
 
 @register_pass("convert-bufferization-to-memref")
