@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 from functools import cache, reduce
-from itertools import permutations
+from itertools import chain, permutations, zip_longest
 from typing import NamedTuple
 
 from pyopt.analysis.memory.aliasing import Aliases, is_memref, lies_within, underlying
@@ -162,8 +162,7 @@ class _Guard:
         doubtful = [pair for pair in pairs if _may_meet(*pair)]
         can_match = len(pairs) == 2 and not is_copied
         is_certain = not doubtful or (can_match and all(x is y for x, y in pairs))
-        are_ranked = all(isinstance(value.type, MemRefType) for pair in pairs for value in pair)
-        if is_certain or not are_ranked:
+        if is_certain:
             return
         b, extents = self._b, [list(map(self._extent, pair)) for pair in doubtful]
         if can_match:
@@ -186,9 +185,8 @@ class _Guard:
         self, pairs: Iterable[tuple[Value, Value]], *alike: tuple[Extent, Extent]
     ) -> Value:
         b = self._b
-        if any(len(x.strides) != len(y.strides) for x, y in alike):
-            return arith.constant(b, I1, 0)
-        strides = (pair for x, y in alike for pair in zip(x.strides, y.strides, strict=True))
+        zero = arith.index_value(b, 0)  # a dimension that one lacks does not move it
+        strides = chain(*(zip_longest(x.strides, y.strides, fillvalue=zero) for x, y in alike))
         tests = [b.folded(arith.CmpIOp("eq", *pair)) for pair in (*pairs, *strides)]
         return reduce(lambda x, y: b.folded(arith.AndIOp(x, y)), tests)
 

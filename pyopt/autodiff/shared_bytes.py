@@ -2,17 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from functools import cache
+from collections.abc import Iterable, Sequence
+from functools import cache, partial
+from itertools import chain
 from typing import NamedTuple
 
 from pyopt.autodiff.context import Derivatives
-from pyopt.dialects import arith, func, memref
+from pyopt.build.control import if_else
+from pyopt.dialects import arith, cf, func, memref
 from pyopt.dialects.memref.layouts import strides_of
-from pyopt.ir import I1, Builder, MemRefType, Value
+from pyopt.ir import I1, Builder, MemRefType, UnrankedMemRefType, Value
 from pyopt.ir.attributes.shaped import row_major_strides
+from pyopt.memory.buffer_types import with_any_strides
 from pyopt.passes.inactivity import INACTIVE
 from pyopt.target.costs import element_bytes
+
+# A memref of unknown rank gets code for each rank up to this.
+_HIGHEST_RANK = 8
 
 
 class Extent(NamedTuple):
@@ -45,6 +51,8 @@ def extent_of(b: Builder, value: Value) -> Extent:
     def times(x: Value, y: Value) -> Value:
         return b.folded(arith.MulIOp(x, y))
 
+    if isinstance(value.type, UnrankedMemRefType):
+        return _unranked_extent(b, value)
     base = b.value(memref.ExtractAlignedPointerAsIndexOp(value))
     if value.type_as(MemRefType).strided_layout is None:  # no view can take a part of it
         return Extent(base, [], [(arith.index_value(b, 1), arith.index_value(b, 1))])
@@ -56,6 +64,35 @@ def extent_of(b: Builder, value: Value) -> Extent:
     while steps and is_dense(value):
         run = times(run, steps.pop()[0])
     return Extent(first, strides, [*steps, (run, arith.index_value(b, 1))])
+
+
+def _unranked_extent(b: Builder, value: Value) -> Extent:
+    """Only a cast to its rank shows its strides. Dimensions of one element pad it to the most."""
+    type_, rank = value.type_as(UnrankedMemRefType), b.value(memref.RankOp(value))
+    zero, one, most = (arith.index_value(b, n) for n in (0, 1, _HIGHEST_RANK))
+    message = (
+        f"cannot test a memref of unknown rank for overlap, as its rank is above {_HIGHEST_RANK}; "
+        "cast it to that rank, or mark the argument llvm.noalias"
+    )
+    b.insert(cf.AssertOp(b.value(arith.CmpIOp("ule", rank, most)), message))
+
+    def fields_at(known: int, b: Builder) -> list[Value]:
+        ranked = with_any_strides(
+            MemRefType((None,) * known, type_.element, None, type_.memory_space)
+        )
+        first, _, steps = extent_of(b, b.value(memref.CastOp(value, ranked)))
+        return [first, *chain(*steps[:-1], *[(one, zero)] * (_HIGHEST_RANK - known))]
+
+    def fields_from(least: int, b: Builder) -> Sequence[Value]:
+        if least == _HIGHEST_RANK:
+            return fields_at(least, b)
+        is_it = b.value(arith.CmpIOp("eq", rank, arith.index_value(b, least)))
+        return if_else(b, is_it, partial(fields_at, least), partial(fields_from, least + 1))
+
+    first, *fields = fields_from(0, b)
+    sizes, strides = fields[::2], fields[1::2]
+    width = arith.index_value(b, element_bytes(type_.element))
+    return Extent(first, strides, [*zip(sizes, strides, strict=True), (width, one)])
 
 
 def share_memory(b: Builder, x: Extent, y: Extent, library: Derivatives) -> Value:

@@ -142,3 +142,35 @@ def test_a_wrapped_function_tests_its_own_arguments():
     assert wrapped(3.0, 1.0, np.zeros(2), np.zeros(2), m) == 5
     with pytest.raises(AssertionError, match="overlap"):
         wrapped(3.0, 1.0, m, np.zeros(2), m)
+
+
+def test_memrefs_of_unknown_rank_are_tested():
+    any_rank, table = "memref<*xf64>", "memref<?x?xf64, strided<[?, ?], offset: ?>>"
+    types = ", ".join(["f64", *[any_rank] * 4, "f64"])
+    kinds = "active dup dup", "activenoneed"
+    names = "a", "da", "b", "db"
+    casts = "\n".join(f"%u{n} = memref.cast %{n} : {table} to {any_rank}" for n in names)
+    slope = compiled(f"""
+    func.func private @f(%x: f64, %any_out: {any_rank}, %any_in: {any_rank}) -> f64 {{
+      %out = memref.cast %any_out : {any_rank} to {table}
+      %in = memref.cast %any_in : {any_rank} to {table}
+      affine.store %x, %out[0, 0] : {table}
+      %v = affine.load %in[0, 0] : {table}
+      %r = arith.mulf %v, %x : f64
+      return %r : f64
+    }}
+    func.func private @d_f(%x: f64, {", ".join(f"%{n}: {any_rank}" for n in names)}) -> f64 {{
+      %one = arith.constant 1.0 : f64
+      %d = {request("autodiff", "f", "%x, %a, %da, %b, %db, %one", types, "f64", *kinds)}
+      return %d : f64
+    }}
+    func.func @slope(%x: f64, {", ".join(f"%{n}: {table}" for n in names)}) -> f64 {{
+      {casts}
+      %d = call @d_f(%x, %ua, %uda, %ub, %udb) : (f64, {", ".join([any_rank] * 4)}) -> f64
+      return %d : f64
+    }}""").slope
+    m, p, q = np.full((2, 4), 5.0), np.zeros((2, 4)), np.zeros((2, 4))
+    assert slope(3.0, m[:, ::2], p[:, :2], m[:, 1::2], q[:, :2]) == 5
+    assert slope(3.0, m, p, m, p) == 6
+    with pytest.raises(AssertionError, match="overlap, but their shadows do not match"):
+        slope(3.0, m, p, m, q)
