@@ -31,7 +31,7 @@ from pyopt.ir import (
     static_product,
 )
 from pyopt.ir.structure import Flat, Structure, flatten
-from pyopt.loops.reading.outside import UnreadableError
+from pyopt.loops.reading.outside import UnsupportedError
 from pyopt.loops.regions import around_contractions, find_runs, read_run
 from pyopt.loops.scheduler import pinned_in
 
@@ -80,7 +80,7 @@ def find_sites(root: Operation, keeps_names: bool) -> list[Site]:
 
     def checked(ops: Sequence[Operation]) -> Site:
         if branch := next((o for op in ops for o in op.walk() if o.successors), None):
-            raise UnreadableError(branch, "leads to another block")
+            raise UnsupportedError(branch, "leads to another block")
         site = _site(list(ops), (), aliases, keeps_names)
         if site.kernel.structure not in readable:
             read_run(ops)

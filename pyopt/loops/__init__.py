@@ -9,7 +9,7 @@ from pyopt.loops.building.nests import LoopNest, loop_nests
 from pyopt.loops.codegen.emitter import emit
 from pyopt.loops.modeling.cost import CostModel
 from pyopt.loops.parallelism import Parallelism, loop_parallelism
-from pyopt.loops.reading.outside import UnreadableError
+from pyopt.loops.reading.outside import UnsupportedError
 from pyopt.loops.reading.reader import Nest, read_nest
 from pyopt.loops.regions import replace_nest
 from pyopt.loops.schedule import Schedule, Step
@@ -30,7 +30,7 @@ __all__ = [
     "ScheduleError",
     "Step",
     "Target",
-    "UnreadableError",
+    "UnsupportedError",
     "dependences",
     "emit",
     "loop_nests",

@@ -11,7 +11,7 @@ from pyopt.ir.declarations.loops import is_counted
 from pyopt.loops.analysis.legality import carried_by
 from pyopt.loops.codegen.overlap import doubts_about
 from pyopt.loops.ir import Loop, walk
-from pyopt.loops.reading.outside import UnreadableError
+from pyopt.loops.reading.outside import UnsupportedError
 from pyopt.loops.reading.reader import read_nest
 
 
@@ -36,7 +36,7 @@ def loop_parallelism(
             found[loop] = Parallelism.SEQUENTIAL
             try:
                 found |= _classified(loop, aliases, assume_no_overlap)
-            except (UnreadableError, TooComplexError):
+            except (UnsupportedError, TooComplexError):
                 continue
     return {loop: found[loop] for loop in op.walk() if loop in found}
 

@@ -31,7 +31,7 @@ from pyopt.loops.codegen.clamping import clamping
 from pyopt.loops.codegen.emitter import emit
 from pyopt.loops.codegen.overlap import doubts_about, emit_test
 from pyopt.loops.ir import Access, Node
-from pyopt.loops.reading.outside import UnreadableError
+from pyopt.loops.reading.outside import UnsupportedError
 from pyopt.loops.reading.reader import Nest, is_private_buffer, read_nest
 from pyopt.loops.shared_buffers import separated, unify_views
 
@@ -59,7 +59,7 @@ def nests_among(runs: list[list[Operation]]) -> Iterator[tuple[list[Operation], 
 def read_run(ops: Sequence[Operation]) -> Nest:
     for loop in (loop for op in ops for loop in op.find(LoopLike)):
         if any(PINNED in inner.attributes for inner in loop.find(LoopLike) if inner is not loop):
-            raise UnreadableError(loop, "is around a loop that states its schedule")
+            raise UnsupportedError(loop, "is around a loop that states its schedule")
     return read_nest(ops, may_assume=True)
 
 
@@ -89,7 +89,7 @@ def _among(
         elif ops := _gathered(ops):
             try:
                 found = read(ops)
-            except UnreadableError as error:
+            except UnsupportedError as error:
                 culprit = ops[0].block.ancestor_of(error.op)
                 place = ops.index(culprit) if culprit in ops else 0
                 # Alone it may be read, as what the ops before it compute is then a symbol.

@@ -10,17 +10,17 @@ from pyopt.syntax.printing.spellings import PrintOptions
 from pyopt.syntax.registry import argument_names, extend_grammar, result_names, rule
 from pyopt.syntax.rules import affine, attributes, types  # noqa: F401  (they register)
 from pyopt.syntax.rules.core import Attrs, expect_type, print_cast, print_yield, with_attrs
-from pyopt.syntax.rules.signatures import SIGNATURE_ATTRS, ParsedSignature, print_signature
+from pyopt.syntax.rules.signatures import SIGNATURE_ATTRS, Signature, print_signature
 
 __all__ = [
     "SIGNATURE_ATTRS",
     "Argument",
     "Attrs",
     "Clause",
-    "ParsedSignature",
     "PrintOptions",
     "Printer",
     "Reader",
+    "Signature",
     "Token",
     "TypeFrom",
     "argument_names",

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from pyopt.backend.abi.conventions import C_INTERFACE_PREFIX
-from pyopt.backend.abi.signatures import Signature, extension
+from pyopt.backend.abi.signatures import NativeSignature, extension
 from pyopt.backend.abi.unranked import move_to_heap
 from pyopt.backend.llvm.code import Code, Parts
 from pyopt.backend.llvm.unit import global_ref
@@ -79,7 +79,7 @@ def _based_on(code: Code, pointer: Val, view: Parts) -> Parts:
     return [code.advance(pointer, "i8", distance), *rest]
 
 
-def returns_through_pointer(signature: Signature) -> bool:
+def returns_through_pointer(signature: NativeSignature) -> bool:
     """Whether the C interface takes the address of its results as its first parameter."""
     results = signature.type.results
     if signature.abi == "mlir" and len(results) == 1 and isinstance(results[0], VectorType):

@@ -32,7 +32,7 @@ def split(values: Parts, lengths: Sequence[int]) -> Iterator[Parts]:
         start += length
 
 
-class Signature:
+class NativeSignature:
     """Values cross as flat lists of fields. Several result fields come back in a struct."""
 
     def __init__(self, type_: FunctionType, abi: AbiName, architecture: str) -> None:

@@ -9,7 +9,7 @@ from typing import Any
 from pyopt.backend.cuda.limits import check_limits
 from pyopt.backend.llvm.machine import TargetMachine
 from pyopt.backend.llvm.types import (
-    UnsupportedError,
+    UntranslatableError,
     alignment_of,
     located_at,
     part_types,
@@ -70,7 +70,7 @@ def _device_target(arch: str) -> TargetMachine:
 class _DeviceUnit(Unit):
     def library_function(self, name: str, result: str, parameters: str, traits: str = "") -> Val:
         if name not in _DEVICE_LIBRARY:
-            raise UnsupportedError(
+            raise UntranslatableError(
                 f"needs the function '{name}', which a CUDA device does not have"
             )
         return super().library_function(name, result, parameters, traits)
@@ -99,7 +99,7 @@ class _DeviceProgram(Program):
 
     def address(self, symbol: Symbol) -> Val:
         if self.imported_name(symbol) is not None:
-            raise UnsupportedError(f"uses '@{symbol.sym_name}', which the device code lacks")
+            raise UntranslatableError(f"uses '@{symbol.sym_name}', which the device code lacks")
         return super().address(symbol)
 
 
@@ -117,7 +117,7 @@ def parameter_types(type_: Type) -> list[str]:
     """How a kernel takes the parts of an argument. An odd integer is widened."""
     is_packed = isinstance(type_, VectorType) and bit_width(type_.element) not in _REGISTER_WIDTHS
     if is_packed or isinstance(type_, UnrankedMemRefType | FunctionType) or type_ is gpu.TOKEN:
-        raise UnsupportedError(f"cannot pass a value of type '{type_}' to a CUDA kernel")
+        raise UntranslatableError(f"cannot pass a value of type '{type_}' to a CUDA kernel")
     parts = part_types(type_)
     return list(parts) if isinstance(type_, MemRefType | VectorType) else [storage_type(type_)]
 

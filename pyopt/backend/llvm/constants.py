@@ -3,7 +3,13 @@
 from __future__ import annotations
 
 from pyopt.backend.llvm.conversions import raw_constant, spell_raw
-from pyopt.backend.llvm.types import UnsupportedError, part_types, row_length, scalar_type, size_of
+from pyopt.backend.llvm.types import (
+    UntranslatableError,
+    part_types,
+    row_length,
+    scalar_type,
+    size_of,
+)
 from pyopt.backend.llvm.values import Val, spell_bytes, vector_literal, zero
 from pyopt.ir import (
     Attribute,
@@ -45,7 +51,7 @@ def raw_elements(attribute: Attribute) -> list[int]:
             size = len(data) // max(type_.num_elements, 1)
             starts = (size * position for position in range(type_.num_elements))
             return [int.from_bytes(data[at : at + size], "little") for at in starts]
-    raise UnsupportedError("has a value without native form, or whose data is not in the file")
+    raise UntranslatableError("has a value without native form, or whose data is not in the file")
 
 
 def _scatter(sparse: SparseElementsAttr) -> list[int]:
@@ -97,7 +103,7 @@ def _stored_bytes(attribute: Attribute, element: Type) -> bytes:
 
 def check_size(size: int) -> None:
     if size > _MOST_INITIALIZED_BYTES:
-        raise UnsupportedError(
+        raise UntranslatableError(
             f"has {size} bytes of initial data, over the limit of {_MOST_INITIALIZED_BYTES}; "
             "fill the buffer at run time"
         )

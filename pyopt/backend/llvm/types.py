@@ -33,7 +33,7 @@ _MOST_ELEMENTS = 2**16 - 1  # of one vector: LLVM's code generator takes no more
 _WIDEST_ALIGNMENT = 16  # of an integer
 
 
-class UnsupportedError(Exception):
+class UntranslatableError(Exception):
     """Something has no meaning on the target. The translator adds the op and its location."""
 
 
@@ -41,7 +41,7 @@ class UnsupportedError(Exception):
 def located_at(op: Operation) -> Iterator[None]:
     try:
         yield
-    except UnsupportedError as error:
+    except UntranslatableError as error:
         raise op.error(str(error)) from None
 
 
@@ -54,7 +54,7 @@ def scalar_type(type_: Type) -> str:
         return "ptr"
     if str(type_).startswith("!llvm."):
         return _of_llvm_dialect(type_)
-    raise UnsupportedError(f"uses type '{type_}', which has no native form")
+    raise UntranslatableError(f"uses type '{type_}', which has no native form")
 
 
 def _of_llvm_dialect(type_: Type) -> str:
@@ -70,7 +70,7 @@ def _of_llvm_dialect(type_: Type) -> str:
             return f"<{spelled}>" if is_packed else spelled
         case llvm.VoidType():
             return "void"
-    raise UnsupportedError(f"uses type '{type_}', which has no native form")
+    raise UntranslatableError(f"uses type '{type_}', which has no native form")
 
 
 def register_type(type_: Type) -> str:
@@ -87,9 +87,9 @@ def row_length(vector: VectorType) -> int:
 def part_types(type_: Type) -> tuple[str, ...]:
     match type_:
         case VectorType() if type_.scalable_dims:
-            raise UnsupportedError(f"uses the scalable type '{type_}', which has no native form")
+            raise UntranslatableError(f"uses the scalable type '{type_}', which has no native form")
         case VectorType() if type_.num_elements > _MOST_ELEMENTS:
-            raise UnsupportedError(f"uses type '{type_}', of over {_MOST_ELEMENTS} elements")
+            raise UntranslatableError(f"uses type '{type_}', of over {_MOST_ELEMENTS} elements")
         case VectorType():
             row = vector_of(row_length(type_), scalar_type(type_.element))
             return (row,) * math.prod(type_.shape[:-1])

@@ -5,7 +5,7 @@ from __future__ import annotations
 from pyopt.backend.llvm.code import Parts
 from pyopt.backend.llvm.constants import constant_parts
 from pyopt.backend.llvm.conversions import is_half, narrow, round_directed, widen
-from pyopt.backend.llvm.types import UnsupportedError, scalar_type
+from pyopt.backend.llvm.types import UntranslatableError, scalar_type
 from pyopt.backend.llvm.values import Val
 from pyopt.backend.runtime.arithmetic_checks import check_division
 from pyopt.backend.translation.arithmetic import BINARY, fast_math_flags
@@ -68,7 +68,7 @@ def _select(t: Translator, op: arith.SelectOp) -> Parts:
 
 def _result_element(op: Operation) -> str:
     if isinstance(op.result.type, ANY_MEMREF):
-        raise UnsupportedError("has no native form for memrefs")
+        raise UntranslatableError("has no native form for memrefs")
     return scalar_type(element_type(op.result.type))
 
 

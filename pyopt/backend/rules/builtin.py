@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from pyopt.backend.llvm.code import Parts
-from pyopt.backend.llvm.types import UnsupportedError
+from pyopt.backend.llvm.types import UntranslatableError
 from pyopt.backend.translation.translator import Translator, translates
 from pyopt.dialects import builtin
 from pyopt.ir import IndexType, IntegerType
@@ -22,4 +22,4 @@ def _reinterpret(t: Translator, op: builtin.UnrealizedConversionCastOp) -> Parts
             from pyopt.backend.rules.llvm.conversions import regrouped
 
             return regrouped(t, op)
-    raise UnsupportedError("cannot be compiled to native code")
+    raise UntranslatableError("cannot be compiled to native code")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from pyopt.backend.abi.functions import flattened
-from pyopt.backend.abi.signatures import Signature
+from pyopt.backend.abi.signatures import NativeSignature
 from pyopt.backend.abi.unranked import move_to_stack
 from pyopt.backend.llvm.code import Parts
 from pyopt.backend.llvm.values import Val
@@ -15,7 +15,9 @@ from pyopt.dialects import func
 from pyopt.ir import CallLike, FunctionType, UnrankedMemRefType
 
 
-def _call(t: Translator, op: CallLike, signature: Signature, callee: Val, tail: str = "") -> Parts:
+def _call(
+    t: Translator, op: CallLike, signature: NativeSignature, callee: Val, tail: str = ""
+) -> Parts:
     inputs = signature.encode(t, signature.type.inputs, t.parts(op.call_arguments))
     results = signature.decode(t, op.result_types, signature.call(t, callee, inputs, tail))
     return flattened(

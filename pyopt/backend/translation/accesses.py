@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from pyopt.backend.llvm.code import Parts
-from pyopt.backend.llvm.types import UnsupportedError, alignment_of, row_length, storage_type
+from pyopt.backend.llvm.types import UntranslatableError, alignment_of, row_length, storage_type
 from pyopt.backend.llvm.values import Val, index, int32, vector_of
 from pyopt.backend.runtime.arithmetic_checks import evaluate_for
 from pyopt.backend.runtime.checks import check_access
@@ -72,7 +72,7 @@ def _row_addresses(
     t: Translator, op: Operation, view: View, indices: Parts, vector: VectorType
 ) -> list[Val]:
     if vector.element is not view.type.element or vector.rank > max(view.type.rank, 1):
-        raise UnsupportedError(f"cannot access '{view.type}' as '{vector}'")
+        raise UntranslatableError(f"cannot access '{view.type}' as '{vector}'")
     starts = [list(indices)]
     for dim, size in enumerate(vector.shape[:-1], len(indices) - vector.rank):
         starts = [

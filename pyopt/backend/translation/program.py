@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, TypeAlias, TypeGuard
 from pyopt.analysis.memory.call_graph import callees_first
 from pyopt.backend.abi.conventions import C_INTERFACE_PREFIX, AbiName
 from pyopt.backend.abi.returned_views import ReturnedViews
-from pyopt.backend.abi.signatures import Signature
+from pyopt.backend.abi.signatures import NativeSignature
 from pyopt.backend.abi.struct_returns import llvm_returns_as_c
 from pyopt.backend.llvm.types import located_at
 from pyopt.backend.llvm.unit import Unit, global_ref
@@ -56,7 +56,7 @@ class Program:
         self._hidden = {name: f"local0.{name}.public" for name in exports if hides_names}
         self._symbols = Symbols()
         self.addresses: dict[Symbol, Val] = {}
-        self._signatures: dict[tuple[FunctionType, AbiName], Signature] = {}
+        self._signatures: dict[tuple[FunctionType, AbiName], NativeSignature] = {}
         self._address_taken: set[Symbol] = set()
         self.inner_copies: dict[Symbol, Val] = {}
         if unit.options.memref_abi != "mlir":
@@ -133,7 +133,7 @@ class Program:
                 self.addresses[symbol] = self.unit.local_symbol(name.replace("\0", ""))
         return self.addresses[symbol]
 
-    def signature(self, function: Callee) -> Signature:
+    def signature(self, function: Callee) -> NativeSignature:
         """That of the function at `address(function)`."""
         if not isinstance(function, func.FuncOp):
             return self._signature(function.function_type, "mlir")
@@ -149,7 +149,7 @@ class Program:
                 return self._signature(function.function_type, "bare")
             return self.signature_of(function.function_type, is_visible)
 
-    def callee(self, function: func.FuncOp) -> tuple[Signature, Val]:
+    def callee(self, function: func.FuncOp) -> tuple[NativeSignature, Val]:
         """A call inside the module keeps its offsets under any ABI, as it does when inlined."""
         if (copy := self.inner_copies.get(function)) is not None:
             return self.signature_of(function.function_type, is_visible=False), copy
@@ -162,13 +162,13 @@ class Program:
         is_plain = not function.is_declaration and not function.is_kernel
         return has_offsets and is_plain and self.signature(function).abi != "mlir"
 
-    def signature_of(self, type_: FunctionType, is_visible: bool = True) -> Signature:
+    def signature_of(self, type_: FunctionType, is_visible: bool = True) -> NativeSignature:
         return self._signature(type_, self.unit.options.memref_abi if is_visible else "mlir")
 
-    def _signature(self, type_: FunctionType, abi: AbiName) -> Signature:
+    def _signature(self, type_: FunctionType, abi: AbiName) -> NativeSignature:
         key = type_, abi
         if key not in self._signatures:
-            self._signatures[key] = Signature(*key, self.unit.target.architecture)
+            self._signatures[key] = NativeSignature(*key, self.unit.target.architecture)
         return self._signatures[key]
 
     def check_boundary(self) -> None:

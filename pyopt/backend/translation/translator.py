@@ -8,7 +8,7 @@ from typing import Any
 
 from pyopt.backend.llvm.code import Code, Label, Parts, align
 from pyopt.backend.llvm.debug_info import Subprogram
-from pyopt.backend.llvm.types import UnsupportedError, part_types
+from pyopt.backend.llvm.types import UntranslatableError, part_types
 from pyopt.backend.llvm.values import Val, index
 from pyopt.backend.translation.program import Program
 from pyopt.backend.translation.views import View
@@ -72,7 +72,7 @@ class Translator(Code):
             return index(value)
         parts = self.values[value]
         if len(parts) != 1:
-            raise UnsupportedError(f"has no native form for type '{value.type}'")
+            raise UntranslatableError(f"has no native form for type '{value.type}'")
         return parts[0]
 
     def each(self, values: Iterable[Mixed]) -> list[Val]:
@@ -106,7 +106,7 @@ class Translator(Code):
             for result in op.results:
                 part_types(result.type)
             results = rule(self, op)
-        except UnsupportedError as error:
+        except UntranslatableError as error:
             raise op.error(str(error)) from None
         if isinstance(results, Val):
             results = [results]

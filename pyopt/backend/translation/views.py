@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from pyopt.backend.llvm.code import Code, Parts
-from pyopt.backend.llvm.types import UnsupportedError, part_types, size_of, storage_type
+from pyopt.backend.llvm.types import UntranslatableError, part_types, size_of, storage_type
 from pyopt.backend.llvm.values import Val, index
 from pyopt.backend.translation.affine_values import evaluate, largest_value
 from pyopt.ir import AffineMap, IntegerType, MemRefType, Shape, StridedLayout, Type, VectorType
@@ -66,7 +66,7 @@ class View(NamedTuple):
 
     def require_strides(self) -> View:
         if self.layout_map is not None:
-            raise UnsupportedError(f"needs a strided layout, which '{self.type}' does not have")
+            raise UntranslatableError(f"needs a strided layout, which '{self.type}' does not have")
         return self
 
     def address(self, code: Code, indices: Parts, in_bounds: bool = False) -> Val:
@@ -96,7 +96,7 @@ def irregular_layout(type_: MemRefType) -> AffineMap | None:
     if not isinstance(type_.layout, AffineMap) or type_.strided_layout is not None:
         return None
     if type_.layout.num_symbols > type_.rank:
-        raise UnsupportedError(
+        raise UntranslatableError(
             f"uses type '{type_}', whose layout has more symbols than dimensions"
         )
     return type_.layout

@@ -14,7 +14,7 @@ from pyopt.loops.analysis.dependences import Dependence, dependences
 from pyopt.loops.analysis.ranges import ScheduleError
 from pyopt.loops.codegen.overlap import doubts_about
 from pyopt.loops.ir import Loop, Node
-from pyopt.loops.reading.outside import UnreadableError
+from pyopt.loops.reading.outside import UnsupportedError
 from pyopt.loops.reading.reader import Nest, read_nest
 from pyopt.passes import CompileOptions
 
@@ -32,7 +32,7 @@ def attempt(verb: str, loop: Operation, options: CompileOptions) -> Iterator[Non
         yield
     except OverlapError as error:  # mlir-opt would go ahead, so silence would surprise
         warn(loop.loc, f"not {verb}: {error}; add llvm.noalias, or the option assume-no-overlap")
-    except (ScheduleError, UnreadableError, TooComplexError) as error:
+    except (ScheduleError, UnsupportedError, TooComplexError) as error:
         if options.remarks:
             remark(loop.loc, f"not {verb}: {str(error) or 'it is too complex to analyse'}")
 

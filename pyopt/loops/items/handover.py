@@ -15,7 +15,7 @@ from pyopt.loops.items.independence import FOR_LOOPS, items_of
 from pyopt.loops.items.plan import Frequencies, trip_limit
 from pyopt.loops.items.sums import sum_between
 from pyopt.loops.modeling.cost import CostModel
-from pyopt.loops.reading.outside import UnreadableError
+from pyopt.loops.reading.outside import UnsupportedError
 from pyopt.loops.reading.reader import read_nest
 from pyopt.loops.scheduler import pinned_in, plans_of
 from pyopt.passes import CompileOptions
@@ -138,7 +138,7 @@ def suits_scheduler_after_all(loop: LoopLike, options: CompileOptions) -> bool:
     for top in reversed([op for op in around if isinstance(op, LoopLike) and loops_in(op)]):
         if _statements(top) >= _MANY_STATEMENTS or pinned_in([top]):
             continue
-        with suppress(UnreadableError, TooComplexError):
+        with suppress(UnsupportedError, TooComplexError):
             nest = read_nest([top], may_assume=True)
             if any(None in a.indices for s in nest.root.statements for a in (s.target, *s.reads)):
                 return False

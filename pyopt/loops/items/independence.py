@@ -34,7 +34,7 @@ from pyopt.loops.ir import Operator
 from pyopt.loops.items.growth import Growing, growing_buffers
 from pyopt.loops.items.scratch import Scratch, as_scratch, is_plain_allocation
 from pyopt.loops.items.sums import Sum, sum_between
-from pyopt.loops.reading.outside import Outside, UnreadableError, is_scalar
+from pyopt.loops.reading.outside import Outside, UnsupportedError, is_scalar
 
 ACCESSES = (memref.LoadOp, memref.StoreOp, affine.LoadOp, affine.StoreOp)
 FOR_LOOPS = (scf.ForOp, affine.ForOp)
@@ -127,7 +127,7 @@ def items_of(loop: LoopLike, aliases: Aliases) -> Items | None:
     outside = Outside(reader)
     try:
         arrays = {b: outside.array(b, loop) for b in accesses if b not in items.scratch}
-    except UnreadableError:
+    except UnsupportedError:
         return None
     written = [array for buffer, array in arrays.items() if buffer not in unchanged]
     return items._replace(doubts=doubts_among(arrays.values(), written, aliases))

@@ -11,7 +11,7 @@ from pyopt.dialects import affine, arith
 from pyopt.ir import INDEX, IndexedAccess, LoopLike, Mixed, Operation, StoreLike, Value, number_attr
 from pyopt.ir.declarations.structured import IfLike
 from pyopt.loops.ir import Access, Array, Constant, Expr, Loop, Operator, Position
-from pyopt.loops.reading.outside import Outside, UnreadableError
+from pyopt.loops.reading.outside import Outside, UnsupportedError
 
 DEEPEST_NEST = 12
 
@@ -113,10 +113,10 @@ class Surroundings(IndexEmitter[Expr]):
             return list(filter(None, safe)) if axis.is_exact and all(safe) else None
 
         if (found := self.affine(read)) is None:
-            raise UnreadableError(op, "has a bound that is not affine")
+            raise UnsupportedError(op, "has a bound that is not affine")
         lower, upper, step = found[0], found[1], found[2].static
         if step is None or step <= 0 or len(self.open_indices) == DEEPEST_NEST:
-            raise UnreadableError(op, "has a step that is not constant, or lies too deep")
+            raise UnsupportedError(op, "has a step that is not constant, or lies too deep")
         counter = op.induction_vars[number]
         name = counter.name or ""
         if not name[:1].isalpha() or name.startswith("arg") or name in self.open_indices:

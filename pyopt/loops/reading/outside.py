@@ -11,7 +11,7 @@ from pyopt.ir import INDEX, FloatType, IndexType, IntegerType, MemRefType, Opera
 from pyopt.loops.ir import Array, Constant, Expr, Invariant, Position
 
 
-class UnreadableError(Exception):
+class UnsupportedError(Exception):
     """`op` has no counterpart in the Loop IR."""
 
     def __init__(self, op: Operation, why: str) -> None:
@@ -72,7 +72,7 @@ class Outside:
         if source not in self._arrays:
             type_ = source.type_as(MemRefType)
             if not is_scalar(type_.element) or type_.strided_layout is None:
-                raise UnreadableError(user, "accesses a memref that is not strided, or of vectors")
+                raise UnsupportedError(user, "accesses a memref that is not strided, or of vectors")
             shape = tuple(
                 self.in_symbols(self._reader.size(source, dim)) for dim in range(type_.rank)
             )

@@ -49,7 +49,7 @@ from pyopt.loops.ir import (
 )
 from pyopt.loops.reading.combiners import parallel_combiners
 from pyopt.loops.reading.context import DEEPEST_NEST, Surroundings
-from pyopt.loops.reading.outside import UnreadableError, is_scalar
+from pyopt.loops.reading.outside import UnsupportedError, is_scalar
 
 _DEEPEST_EXPRESSION = 40
 
@@ -64,7 +64,7 @@ class Nest(NamedTuple):
 
 
 def read_nest(ops: Sequence[Operation], may_assume: bool = False) -> Nest:
-    """Reads consecutive ops of one block, or raises UnreadableError. It changes nothing.
+    """Reads consecutive ops of one block, or raises UnsupportedError. It changes nothing.
 
     With `may_assume`, more is affine, on assumptions that `replace_nest` tests at run time.
     """
@@ -74,7 +74,7 @@ def read_nest(ops: Sequence[Operation], may_assume: bool = False) -> Nest:
     results: dict[Value, Access] = {}
     for value in [value for value, last in body.last_use.items() if last == math.inf]:
         if not is_scalar(value.type):
-            raise UnreadableError(value.defining_op or ops[0], "makes a memref for later ops")
+            raise UnsupportedError(value.defining_op or ops[0], "makes a memref for later ops")
         results[value] = Array(context.outside.name(value, "result"), value.type)[()]
         body.assign(results[value], context.values[value], ops[-1])
     assumptions = tuple(map(context.outside.in_symbols, context.assumptions))
@@ -154,7 +154,7 @@ class _Body:
         for op in ops:
             self._now = self._positions[op]
             if not all(is_scalar(t) for t in op.result_types) and not self._allocates(op):
-                raise UnreadableError(op, "has a result that is no scalar")
+                raise UnsupportedError(op, "has a result that is no scalar")
             if is_counted(op):
                 self._loop(op)
             elif isinstance(op, IfLike):
@@ -169,7 +169,7 @@ class _Body:
                 for result, expr in zip(op.results, computed, strict=True):
                     self.define(result, expr)
             elif not self._manages_buffer(op):
-                raise UnreadableError(op, "has effects that the Loop IR does not describe")
+                raise UnsupportedError(op, "has effects that the Loop IR does not describe")
 
     def _allocates(self, op: Operation) -> bool:
         if not isinstance(op, memref.AllocLikeOp) or not is_private_buffer(op, self.context.ops):
@@ -198,11 +198,11 @@ class _Body:
         if (value := constant_value(result)) is not None and isinstance(value, TypedAttr):
             return Constant(value)
         if not all(map(is_scalar, op.operand_types)):
-            raise UnreadableError(op, "has an operand that is no scalar")
+            raise UnsupportedError(op, "has an operand that is no scalar")
         if index := affine_result(result, Index.of):
             return context.index(index)
         if not issubclass(arith_class(op), Elementwise) or len(op.results) > 1:
-            raise UnreadableError(op, "is not elementwise")
+            raise UnsupportedError(op, "is not elementwise")
         return Operator.of(op)(*map(context.expr, op.operands))
 
     def _loop(self, op: LoopLike) -> None:
@@ -274,13 +274,13 @@ class _Body:
 
     def _conditional(self, op: IfLike) -> None:
         if self._depth == DEEPEST_NEST:
-            raise UnreadableError(op, "lies too deep")
+            raise UnsupportedError(op, "lies too deep")
         self._preserve(self._live(True), self.context.written_by(op))
         scalars = [self._scalar(result) for result in op.results]
         if cases := self._affine_cases(op):
             then, *otherwise = cases
         elif not isinstance(op, scf.IfOp):
-            raise UnreadableError(op, "is not affine, or would repeat its nested ops too often")
+            raise UnsupportedError(op, "is not affine, or would repeat its nested ops too often")
         else:
             test = self._scalar(op.condition)
             self.assign(test, self.context.expr(op.condition), op)

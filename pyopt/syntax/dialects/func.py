@@ -7,9 +7,9 @@ from pyopt.ir import VISIBILITIES, Operation, Region
 from pyopt.syntax import (
     SIGNATURE_ATTRS,
     Attrs,
-    ParsedSignature,
     Printer,
     Reader,
+    Signature,
     TypeFrom,
     op_format,
     print_signature,
@@ -30,7 +30,7 @@ def func_head(
     cls: type[Operation],
     visibility: str | None,
     name: str,
-    signature: ParsedSignature,
+    signature: Signature,
     attrs: Attrs,
 ) -> Operation:
     if visibility not in (None, *VISIBILITIES):

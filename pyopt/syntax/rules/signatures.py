@@ -22,7 +22,7 @@ class ParsedParameter(NamedTuple):
     attrs: Attrs
 
 
-class ParsedSignature(NamedTuple):
+class Signature(NamedTuple):
     """`arguments` is empty if the parameters have no names."""
 
     arguments: list[Argument]
@@ -62,11 +62,11 @@ def dictionaries(all_attrs: Sequence[Attrs]) -> tuple[DictAttr, ...] | None:
 @rule
 def signature(
     r: Reader, inputs: list[ParsedParameter], results: list[tuple[Type, Attrs]]
-) -> ParsedSignature:
+) -> Signature:
     arguments = [parameter.argument for parameter in inputs if parameter.argument]
     if 0 < len(arguments) < len(inputs):
         raise ValueError("expected all parameters or none to have SSA names")
-    return ParsedSignature(
+    return Signature(
         arguments,
         FunctionType(tuple(p.type for p in inputs), tuple(type_ for type_, _ in results)),
         dictionaries([parameter.attrs for parameter in inputs]),

@@ -14,7 +14,7 @@ from pyopt.backend.abi.header.c_types import (
     field_name,
 )
 from pyopt.backend.abi.header.names import Namespace, c_string
-from pyopt.backend.llvm.types import UnsupportedError
+from pyopt.backend.llvm.types import UntranslatableError
 from pyopt.backend.translation.program import Program
 from pyopt.dialects import func, memref
 from pyopt.ir import ANY_MEMREF, ComplexType, MemRefType, Type, UnrankedMemRefType
@@ -61,7 +61,7 @@ class _Header:
             elif isinstance(symbol, func.FuncOp) and symbol.sym_name != "main":
                 try:
                     yield from list(self._function(symbol))
-                except UnsupportedError as reason:
+                except UntranslatableError as reason:
                     yield f"/* {c_string(symbol.sym_name)} is left out: {reason}. */"
 
     def _identifier(self, symbol: str) -> tuple[str, str]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from pyopt.backend.abi.conventions import AbiName, MemrefField, memref_fields
-from pyopt.backend.llvm.types import UnsupportedError, size_of
+from pyopt.backend.llvm.types import UntranslatableError, size_of
 from pyopt.ir import (
     F32,
     F64,
@@ -78,7 +78,7 @@ class CTypes:
                 return f"__{'u' * (sign == 'u')}int128_t"
             case IntegerType(1) | IndexType():
                 return "bool" if isinstance(type_, IntegerType) else "int64_t"
-        raise UnsupportedError(f"C has no type for {type_}")
+        raise UntranslatableError(f"C has no type for {type_}")
 
     def struct(self, name: str, members: Iterable[str]) -> str:
         body = "".join(f"  {member};\n" for member in members)

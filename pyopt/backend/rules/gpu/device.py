@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from pyopt.backend.llvm.code import Parts
 from pyopt.backend.llvm.conversions import widen
-from pyopt.backend.llvm.types import UnsupportedError
+from pyopt.backend.llvm.types import UntranslatableError
 from pyopt.backend.llvm.values import TRUE, Val, index, int32, vector_of
 from pyopt.backend.runtime.printing import printf
 from pyopt.backend.translation.translator import Translator, translates
@@ -73,6 +73,6 @@ def _promoted(t: Translator, value: Value) -> Val:
     if isinstance(type_, FloatType):
         return t.cast("fpext", widen(t, type_, number), "double")
     if number.width > 64:
-        raise UnsupportedError(f"cannot print a value of type '{type_}'")
+        raise UntranslatableError(f"cannot print a value of type '{type_}'")
     is_signed = isinstance(type_, IntegerType) and type_.width > 1 and type_.sign != "u"
     return t.resize(number, "i32" if number.width <= 32 else "i64", is_signed)

@@ -11,7 +11,7 @@ from pyopt.backend.cuda.driver import Driver
 from pyopt.backend.cuda.ptx import parameter_types
 from pyopt.backend.llvm.code import AS_IS, Parts, Range
 from pyopt.backend.llvm.constants import initializer
-from pyopt.backend.llvm.types import UnsupportedError, size_of, storage_type
+from pyopt.backend.llvm.types import UntranslatableError, size_of, storage_type
 from pyopt.backend.llvm.values import NULL, TRUE, Val, index, int32
 from pyopt.backend.rules.memref.access import for_each_run
 from pyopt.backend.rules.memref.allocation import new_buffer, placed
@@ -29,7 +29,7 @@ _HOST_REGISTER_DEVICEMAP = int32(2)
 def _in_order(t: Translator, op: gpu.AsyncOp, work: Callable[[Driver, Val], object]) -> Parts:
     """Has `work` put on a stream, after the op's dependencies. Gives the token, or else waits."""
     if t.unit.target.is_device:
-        raise UnsupportedError("cannot be compiled in a kernel")
+        raise UntranslatableError("cannot be compiled in a kernel")
     driver, tokens = Driver.for_op(t, op), t.each(op.async_dependencies)
     stream = driver.stream_after(tokens) if tokens or op.token else NULL
     work(driver, stream)
@@ -123,7 +123,7 @@ def _memset(t: Translator, op: gpu.MemsetOp) -> Parts:
     """By copies that double, since the driver fills neither host memory nor wide elements."""
     target, element = t.view(op.dst), op.value.type
     if element is not target.type.element:
-        raise UnsupportedError("can only be compiled with a value of the element type")
+        raise UntranslatableError("can only be compiled with a value of the element type")
     first, known = index(size_of(element)), constant_value(op.value)
     if known is None:
         pattern = t.stack_slot(storage_type(element))
@@ -156,7 +156,7 @@ def _memset(t: Translator, op: gpu.MemsetOp) -> Parts:
 def _launch(t: Translator, op: gpu.LaunchFuncOp) -> Parts:
     kernel = op.find_kernel(Symbols())
     if not isinstance(kernel, gpu.FuncOp) or op.async_object is not None:
-        raise UnsupportedError(
+        raise UntranslatableError(
             "can only be compiled for a 'gpu.func', and with no stream of its own"
         )
     slots = [

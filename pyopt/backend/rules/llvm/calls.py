@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from pyopt.backend.abi.conventions import field_types
 from pyopt.backend.llvm.conversions import is_half
-from pyopt.backend.llvm.types import UnsupportedError, register_type
+from pyopt.backend.llvm.types import UntranslatableError, register_type
 from pyopt.backend.llvm.values import Val, spell_bytes
 from pyopt.backend.translation.translator import Translator, translates
 from pyopt.dialects import llvm
@@ -33,7 +33,7 @@ def passed_type(type_: Type) -> str:
 
 def sent(t: Translator, value: Value, is_computed_with: bool = False) -> Val:
     if is_computed_with and element_type(value.type) is BF16:
-        raise UnsupportedError("has no native form for bf16")
+        raise UntranslatableError("has no native form for bf16")
     return t.bitcast(t[value], passed_type(value.type))
 
 
@@ -71,7 +71,7 @@ def _results(t: Translator, op: Operation, result: Val) -> list[Val]:
 
 def _refuse_bundles(op: llvm.Invocation) -> None:
     if op.op_bundle_sizes:
-        raise UnsupportedError("has operand bundles, which cannot be compiled to native code")
+        raise UntranslatableError("has operand bundles, which cannot be compiled to native code")
 
 
 @translates(llvm.CallOp)
@@ -138,7 +138,7 @@ def _remark(t: Translator, op: Operation) -> None:
 def _assembly(t: Translator, op: llvm.InlineAsmOp) -> list[Val]:
     if op.asm_string and not t.program.is_compiled_elsewhere:
         if not runs_here(t.options):
-            raise UnsupportedError("can be assembled only for this machine")
+            raise UntranslatableError("can be assembled only for this machine")
         load_llvm().initialize_native_asmparser()
     flags = ["sideeffect"] * op.has_side_effects + ["alignstack"] * op.is_align_stack
     flags += ["inteldialect"] * (op.asm_dialect == "intel")

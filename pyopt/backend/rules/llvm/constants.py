@@ -6,7 +6,7 @@ import math
 
 from pyopt.backend.llvm.constants import check_size, raw_elements
 from pyopt.backend.llvm.conversions import spell_raw
-from pyopt.backend.llvm.types import UnsupportedError, located_at, register_type, size_of
+from pyopt.backend.llvm.types import UntranslatableError, located_at, register_type, size_of
 from pyopt.backend.llvm.values import Val, int32, spell_bytes, zero
 from pyopt.backend.translation.program import Program
 from pyopt.dialects import llvm
@@ -127,7 +127,7 @@ def _evaluate(program: Program, op: Operation, known: dict[Value, Constant]) -> 
         listed = ", ".join(map(str, [register_type(op.elem_type), operands[0], *indices]))
         return Val(type_, f"getelementptr ({listed})")
     if opcode not in _EXPRESSIONS:
-        raise UnsupportedError("is not a constant that LLVM can give a global")
+        raise UntranslatableError("is not a constant that LLVM can give a global")
     target = f" to {type_}" * isinstance(op, llvm.CastInstruction)
     return Val(type_, f"{opcode} ({', '.join(map(str, operands))}{target})")
 
@@ -137,7 +137,7 @@ def _lane(op: llvm.InsertElementOp) -> int:
     value = source and source.attributes.get("value")
     lane = raw_elements(value)[0] if value else None
     if lane is None or not 0 <= lane < op.vector.type_as(VectorType).num_elements:
-        raise UnsupportedError("needs a constant position within the vector")
+        raise UntranslatableError("needs a constant position within the vector")
     return lane
 
 
@@ -150,7 +150,7 @@ def _inserted(type_: Type, into: Constant, position: tuple[int, ...], member: Co
         return member
     if isinstance(into, Val):
         if into != zero(into.type):
-            raise UnsupportedError("can only insert into an undefined or zero constant here")
+            raise UntranslatableError("can only insert into an undefined or zero constant here")
         into = [literal(each, None) for each in _member_types(type_)]
     first = position[0]
     inner = type_.element if isinstance(type_, VectorType) else llvm.member_type(type_, [first])

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from pyopt.backend.llvm.code import Code, Parts
-from pyopt.backend.llvm.types import UnsupportedError, part_types, register_type
+from pyopt.backend.llvm.types import UntranslatableError, part_types, register_type
 from pyopt.backend.llvm.values import Val, poison
 from pyopt.backend.translation.translator import Translator
 from pyopt.backend.translation.views import View
@@ -18,7 +18,7 @@ def regrouped(t: Translator, op: Operation) -> Parts:
     fields = [field for value in op.operands for field in _fields_of(t, value)]
     wanted = [type_ for result in op.result_types for _, type_ in _leaves(result)]
     if [field.type for field in fields] != wanted:
-        raise UnsupportedError("casts between types whose fields differ")
+        raise UntranslatableError("casts between types whose fields differ")
     remaining = iter(fields)
     return [part for type_ in op.result_types for part in _assembled(t, type_, remaining)]
 

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 
 from pyopt.backend.llvm.code import Code, align
-from pyopt.backend.llvm.types import UnsupportedError, register_type
+from pyopt.backend.llvm.types import UntranslatableError, register_type
 from pyopt.backend.llvm.unit import global_ref
 from pyopt.backend.llvm.values import spell_bytes
 from pyopt.backend.rules.llvm.calls import passed_type, received, result_type, sent, traits_of
@@ -53,7 +53,7 @@ def _quoted(text: str) -> str:
 
 def _add_global(program: Program, symbol: llvm.GlobalOp) -> None:
     if symbol.thread_local and program.hides_names:
-        raise UnsupportedError("is thread-local, which needs a linker; use --emit=obj or shared")
+        raise UntranslatableError("is thread-local, which needs a linker; use --emit=obj or shared")
     address, unit = program.address(symbol), program.unit
     head = f"{address.ref} = {_linkage(program, symbol)} {'thread_local' * symbol.thread_local}"
     head += f" {symbol.unnamed_addr}" * (symbol.unnamed_addr != "none")

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from pyopt.backend.abi.unranked import Unranked
 from pyopt.backend.llvm.code import AS_IS, Parts, Range
-from pyopt.backend.llvm.types import UnsupportedError, part_types, size_of, storage_type
+from pyopt.backend.llvm.types import UntranslatableError, part_types, size_of, storage_type
 from pyopt.backend.llvm.values import Val, index, struct_of
 from pyopt.backend.runtime.checks import check_bytes, check_equal
 from pyopt.backend.translation.accesses import (
@@ -69,7 +69,7 @@ def _exchange_loop(t: Translator, op: IndexedAccess, update: Callable[[Val], Val
     type_ = op.result.type
     size = size_of(type_)
     if size > _WIDEST_ATOMIC or len(part_types(type_)) > 1:
-        raise UnsupportedError(f"cannot update a value of type '{type_}' atomically")
+        raise UntranslatableError(f"cannot update a value of type '{type_}' atomically")
     address, word = element_address(t, op), f"i{8 * size}"
     retry = t.label([word])
     t.jump(retry, [t.value(word, f"load atomic {word}, {address} monotonic, align {size}")])

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from pyopt.backend.llvm.code import Parts
-from pyopt.backend.llvm.types import UnsupportedError
+from pyopt.backend.llvm.types import UntranslatableError
 from pyopt.backend.llvm.values import Val, vector_literal
 from pyopt.backend.runtime.checks import check_lanes
 from pyopt.backend.translation.accesses import access_alignment, load, store
@@ -28,7 +28,7 @@ def _store(t: Translator, op: vector.StoreOp) -> None:
 def _addressed(t: Translator, op: _MaskedOp) -> tuple[View, str]:
     """The memref, and the pointer argument: to the first lane, or to each."""
     if not isinstance(op.base.type, MemRefType):
-        raise UnsupportedError("must be bufferized before it is compiled")
+        raise UntranslatableError("must be bufferized before it is compiled")
     view, mask = t.view(op.base).require_strides(), t[op.mask]
     if isinstance(op, vector.GatherOp | vector.ScatterOp):
         indices, distances = t.each(op.offsets), t.resize(t[op.indices], "i64")
