@@ -16,13 +16,13 @@ from pyopt.dialects.func import libm
 from pyopt.frontend.arrays.storage import NdArray
 from pyopt.frontend.interface import (
     LARGEST_STATIC_SIZE,
-    ArrayType,
     CallType,
+    CollectionType,
+    NDArrayType,
     NumberType,
     Specializable,
     StaticType,
     Translation,
-    TupleType,
     ValueType,
     leaves,
     type_of,
@@ -131,7 +131,7 @@ class FunctionWriter(Writer):
         frame = self._frames[-1]
         entry = frame.op.body.entry
 
-        def take(leaf: NumberType | ArrayType) -> Value:
+        def take(leaf: NumberType | NDArrayType) -> Value:
             argument = entry.add_argument(leaf.ir, frame.op.loc)
             argument.name = name if name.isascii() and name.isidentifier() else None
             return argument
@@ -207,12 +207,12 @@ class FunctionWriter(Writer):
 
     def _cover(self, first: ValueType, second: ValueType) -> ValueType:
         match first, second:
-            case ArrayType(dtype, shape), ArrayType() if dtype == second.dtype and len(
+            case NDArrayType(dtype, shape), NDArrayType() if dtype == second.dtype and len(
                 shape
             ) == len(second.shape):
                 pairs = zip(shape, second.shape, strict=True)
-                return ArrayType(dtype, tuple(a if a == b else None for a, b in pairs))
-            case TupleType(items), TupleType() if len(items) == len(second.items):
+                return NDArrayType(dtype, tuple(a if a == b else None for a, b in pairs))
+            case CollectionType(items), CollectionType() if len(items) == len(second.items):
                 return replace(second, items=tuple(map(self._cover, items, second.items)))
         return second
 
@@ -294,7 +294,7 @@ class FunctionWriter(Writer):
         """The things beyond `types` are captured arrays."""
         assert outcome.result is not None
         types = [*types, *(type_of_thing(self, array) for array in things[len(types) :])]
-        values = to_values(self, tuple(things), TupleType(tuple(types)))
+        values = to_values(self, tuple(things), CollectionType(tuple(types)))
         results = [leaf.ir for leaf in leaves(outcome.result)]
         supply = iter(self.b.insert(func.CallOp(name, values, results)).results)
         shared = set[AliasClass]()
@@ -317,15 +317,15 @@ class FunctionWriter(Writer):
 def _static_parts(type_: ValueType | None) -> Iterator[object]:
     if isinstance(type_, StaticType):
         yield type_.value
-    for item in type_.items if isinstance(type_, TupleType) else ():
+    for item in type_.items if isinstance(type_, CollectionType) else ():
         yield from _static_parts(item)
 
 
 def _loosened(type_: ValueType) -> ValueType:
     """So that a recursion on ever shorter arrays needs few versions."""
-    if isinstance(type_, TupleType):
+    if isinstance(type_, CollectionType):
         return replace(type_, items=tuple(map(_loosened, type_.items)))
-    if isinstance(type_, ArrayType):
+    if isinstance(type_, NDArrayType):
         shape = (n if n is not None and n <= LARGEST_STATIC_SIZE else None for n in type_.shape)
         return replace(type_, shape=tuple(shape))
     return type_

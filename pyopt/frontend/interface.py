@@ -42,7 +42,7 @@ class NumberType:
 
 
 @dataclass(frozen=True)
-class ArrayType:
+class NDArrayType:
     dtype: DType
     shape: tuple[int | None, ...]
     is_contiguous: bool = True  # in row-major order; any other has dynamic strides and offset
@@ -56,7 +56,7 @@ class ArrayType:
 
 
 @dataclass(frozen=True)
-class TupleType:
+class CollectionType:
     items: tuple[ValueType, ...]
     container: type = tuple  # or list, or dict, or a class of named tuples
     keys: tuple[str, ...] = ()  # of a dict
@@ -74,7 +74,7 @@ class StaticType:
     value: Any
 
 
-ValueType: TypeAlias = NumberType | ArrayType | TupleType | StaticType
+ValueType: TypeAlias = NumberType | NDArrayType | CollectionType | StaticType
 
 
 def type_of(value: object) -> ValueType:
@@ -82,7 +82,9 @@ def type_of(value: object) -> ValueType:
         case np.ndarray():
             element_of(value.dtype)
             shape = tuple(size if size <= LARGEST_STATIC_SIZE else None for size in value.shape)
-            return ArrayType(value.dtype, shape, value.flags.c_contiguous, LARGEST_STATIC_SIZE + 1)
+            return NDArrayType(
+                value.dtype, shape, value.flags.c_contiguous, LARGEST_STATIC_SIZE + 1
+            )
         case np.number() | np.bool_():
             element_of(value.dtype)
             return NumberType(value.dtype, is_natural=value.dtype.kind == "i" and int(value) >= 0)
@@ -91,18 +93,18 @@ def type_of(value: object) -> ValueType:
             is_natural = kind is int and value.real >= 0
             return NumberType(np.dtype(kind), is_weak=True, is_natural=is_natural)
         case tuple() | list():
-            return TupleType(tuple(map(type_of, value)), type(value))
+            return CollectionType(tuple(map(type_of, value)), type(value))
         case dict() if all(isinstance(key, str) for key in value):
-            return TupleType(tuple(map(type_of, value.values())), dict, tuple(value))
+            return CollectionType(tuple(map(type_of, value.values())), dict, tuple(value))
         case _ if value is None or isinstance(value, str | np.dtype) or callable(value):
             return StaticType(value)
     raise TypeError(f"expected a number, a NumPy array or a tuple, not {type(value).__name__}")
 
 
-def leaves(*types: ValueType) -> Iterator[NumberType | ArrayType]:
+def leaves(*types: ValueType) -> Iterator[NumberType | NDArrayType]:
     """The parts that have a value in IR, in order."""
     for type_ in types:
-        if isinstance(type_, TupleType):
+        if isinstance(type_, CollectionType):
             yield from leaves(*type_.items)
         elif not isinstance(type_, StaticType):
             yield type_

@@ -10,10 +10,10 @@ from pyopt.dialects.arrays import cast_to
 from pyopt.frontend.arrays.shapes import as_memref, has_plain_layout
 from pyopt.frontend.arrays.storage import NdArray, copied, of_memref
 from pyopt.frontend.interface import (
-    ArrayType,
+    CollectionType,
+    NDArrayType,
     NumberType,
     StaticType,
-    TupleType,
     ValueType,
 )
 from pyopt.frontend.language.protocols import present
@@ -47,7 +47,9 @@ def type_of_thing(w: Writer, thing: Thing) -> ValueType:
     if is_number(thing):
         return number_type(thing)
     if isinstance(thing, NdArray) and not thing.list_depth:
-        return ArrayType(thing.dtype, tuple(n.static for n in thing.shape), has_plain_layout(thing))
+        return NDArrayType(
+            thing.dtype, tuple(n.static for n in thing.shape), has_plain_layout(thing)
+        )
     if (items := items_of(thing)) is not None:
         return container_type(thing, [type_of_thing(w, item) for item in items])
     if isinstance(thing, Dynamic):
@@ -73,9 +75,9 @@ def to_values(w: Writer, thing: Thing, type_: ValueType) -> list[Value]:
     match type_:
         case NumberType():
             return [convert(w, thing, type_.dtype)]
-        case ArrayType():
+        case NDArrayType():
             return [cast_to(w.b, as_memref(w, thing), type_.ir)]
-        case TupleType():
+        case CollectionType():
             pairs = zip(items_of(thing) or (), type_.items, strict=True)
             return [value for pair in pairs for value in to_values(w, *pair)]
     return []
@@ -95,11 +97,11 @@ def from_values(
             if is_natural and dtype.kind == "i":
                 w.facts.limit(value, ZERO)
             return DynamicNumber(number, own)
-        case ArrayType():
+        case NDArrayType():
             array = of_memref(value := take(type_), type_.dtype, memories())
             for dim in (dim for dim, size in enumerate(type_.shape) if size is None):
                 w.facts.limit_size(Size(value, dim), type_.least_size)
             return array
-        case TupleType():
+        case CollectionType():
             return type_.assemble([from_values(w, item, take, memories) for item in type_.items])
     return type_.value

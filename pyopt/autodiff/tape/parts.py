@@ -16,7 +16,7 @@ from pyopt.ir.declarations.loops import is_counted
 from pyopt.ir.nesting import path_to
 
 
-class Part(NamedTuple):
+class BufferPart(NamedTuple):
     buffer: Value
     fixed: tuple[Index | None, ...]  # the subscript of each dimension, or None for all of it
 
@@ -41,7 +41,7 @@ class Part(NamedTuple):
         return load(nest.b, self.buffer, *subscripts), counters
 
 
-def part_for(accesses: Sequence[IndexedAccess], loop: Operation) -> Part | None:
+def part_for(accesses: Sequence[IndexedAccess], loop: Operation) -> BufferPart | None:
     """None if it is a window that moves with the loops around, in a buffer of any size."""
     buffer, fixed = accesses[0].accessed_memref, list[Index | None]()
     around = path_to(loop.block, buffer.block)
@@ -62,7 +62,7 @@ def part_for(accesses: Sequence[IndexedAccess], loop: Operation) -> Part | None:
         if is_moving and not is_fixed and size is None:
             return None
         fixed.append(first if is_fixed else None)
-    return Part(buffer, tuple(fixed)) if any(at is None for at in fixed) else None
+    return BufferPart(buffer, tuple(fixed)) if any(at is None for at in fixed) else None
 
 
 def _precedes(value: Value, loop: Operation) -> bool:

@@ -11,7 +11,7 @@ from pyopt.analysis.memory.aliasing import Origin, origin_of, underlying
 from pyopt.analysis.memory.footprints import Footprints, MemoryEffect
 from pyopt.autodiff.analysis.primal_memory import PrimalMemory
 from pyopt.autodiff.tape.mirrors import Mirror
-from pyopt.autodiff.tape.parts import Part, part_for
+from pyopt.autodiff.tape.parts import BufferPart, part_for
 from pyopt.dialects import affine, memref
 from pyopt.ir import Block, Operation, ParallelLike, Value
 from pyopt.ir.declarations.loops import is_counted
@@ -28,7 +28,7 @@ _MOST_WRITES = 32
 class Snapshot(NamedTuple):
     """The contents of a part of a buffer just before or after an op."""
 
-    part: Part
+    part: BufferPart
     op: Operation
     is_after: bool = False
     # The stores in `op` that the reverse undoes in the copy, each from a tape of what it replaced.
@@ -91,7 +91,7 @@ class Versions:
         pairs = ((access, write) if is_after else (write, access) for write in writes)
         return len(writes) > _MOST_WRITES or any(footprints.may_follow(*pair) for pair in pairs)
 
-    def _after(self, loop: Operation, part: Part) -> Snapshot:
+    def _after(self, loop: Operation, part: BufferPart) -> Snapshot:
         """Spelled as the next reader would spell it, so that both share it."""
         op = loop.next if loop.block is not self._memory.root else None
         while op is not None and not self._memory.under(op):

@@ -13,13 +13,13 @@ from pyopt.driver.python.parameters import alignment_of, blaming, parameter_name
 from pyopt.driver.python.templates import Template, entry_of, ir_of
 from pyopt.driver.python.values import as_array, dtype_of, layout_of
 from pyopt.frontend.interface import (
-    ArrayType,
     CallType,
+    CollectionType,
     Dependency,
+    NDArrayType,
     NumberType,
     StaticType,
     Translation,
-    TupleType,
     ValueType,
     read_attribute,
 )
@@ -49,7 +49,7 @@ class DeclaredTemplate(Template):
         last = len(self._types) - 1
         if self._source.result == StaticType(None) and last in self._source.written:
             output = self._types[last]
-            if isinstance(output, ArrayType) and not output.shape and output.dtype.kind == "f":
+            if isinstance(output, NDArrayType) and not output.shape and output.dtype.kind == "f":
                 other.names = self.names[:last]
                 other.declared = CallType(tuple(self._types[:last])), NumberType(output.dtype, True)
         return other
@@ -61,7 +61,9 @@ class DeclaredTemplate(Template):
             return declared
         if isinstance(declared, NumberType):
             is_boxed = is_variable and isinstance(value, np.ndarray) and value.shape == (1,)
-            return ArrayType(value.dtype, (1,), value.flags.c_contiguous) if is_boxed else declared
+            return (
+                NDArrayType(value.dtype, (1,), value.flags.c_contiguous) if is_boxed else declared
+            )
         array, taken = as_array(value), declared
         if is_variable and array.dtype == np.float64:
             taken = replace(taken, dtype=array.dtype)
@@ -91,33 +93,35 @@ class DeclaredTemplate(Template):
 
 def result_type(function: FuncOp) -> ValueType:
     results = tuple(map(_value_type, function.function_type.results))
-    return TupleType(results) if len(results) > 1 else results[0] if results else StaticType(None)
+    return (
+        CollectionType(results) if len(results) > 1 else results[0] if results else StaticType(None)
+    )
 
 
-def _value_type(type_: Type) -> NumberType | ArrayType:
+def _value_type(type_: Type) -> NumberType | NDArrayType:
     if not isinstance(type_, ShapedType):
         return NumberType(dtype_of(type_), is_weak=True)
-    return ArrayType(dtype_of(type_), type_.shape, is_contiguous=layout_of(type_) is None)
+    return NDArrayType(dtype_of(type_), type_.shape, is_contiguous=layout_of(type_) is None)
 
 
-def _unflattens(declared: ArrayType) -> bool:
+def _unflattens(declared: NDArrayType) -> bool:
     is_determined = declared.shape.count(None) <= 1 and 0 not in declared.shape
     return len(declared.shape) != 1 and is_determined
 
 
-def _checked(given: ValueType, declared: NumberType | ArrayType) -> Type:
+def _checked(given: ValueType, declared: NumberType | NDArrayType) -> Type:
     """The type in IR of an argument that is not as declared, if it can be converted."""
-    if isinstance(given, ArrayType) and isinstance(declared, ArrayType):
+    if isinstance(given, NDArrayType) and isinstance(declared, NDArrayType):
         is_flat = len(given.shape) == 1 and _unflattens(declared)
         if not is_flat and not shapes_are_compatible(given.shape, declared.shape):
             raise TypeError(f"expected the shape {declared.shape}, not {given.shape}")
         fits = given.dtype == declared.dtype or given.dtype.kind == declared.dtype.kind == "f"
-    elif isinstance(given, NumberType) or (isinstance(given, ArrayType) and given.shape == (1,)):
+    elif isinstance(given, NumberType) or (isinstance(given, NDArrayType) and given.shape == (1,)):
         fits = np.can_cast(given.dtype, declared.dtype, "same_kind")
         fits = fits and isinstance(declared, NumberType)
     else:
         fits = False
-    if not fits or not isinstance(given, NumberType | ArrayType):
+    if not fits or not isinstance(given, NumberType | NDArrayType):
         kind = "a number" if isinstance(declared, NumberType) else "an array"
         raise TypeError(f"expected {kind} of {declared.dtype}")
     return ir_of(given)

@@ -21,19 +21,19 @@ from pyopt.driver.python.templates import (
     type_of_argument,
 )
 from pyopt.frontend.interface import (
-    ArrayType,
     CallType,
+    CollectionType,
+    NDArrayType,
     NumberType,
     StaticType,
     Translation,
-    TupleType,
     ValueType,
     leaves,
 )
 from pyopt.ir import did_you_mean
 
 Kind = Literal["grad", "value_and_grad", "jvp", "slope", "vjp", "jacobian"]
-Leaf = NumberType | ArrayType
+Leaf = NumberType | NDArrayType
 
 # The parameter that a kind adds. `slope` is `jvp` without the value.
 _EXTRAS = {"jvp": "direction", "slope": "direction", "vjp": "seed"}
@@ -99,7 +99,7 @@ class DerivedTemplate(Template):
         if position < len(self._primal.names):
             return self._primal.typed(position, value, is_variable or position in self._chosen)
         if isinstance(value, np.ndarray) and not self.is_exact:
-            return ArrayType(value.dtype, (None,) * value.ndim, value.flags.c_contiguous)
+            return NDArrayType(value.dtype, (None,) * value.ndim, value.flags.c_contiguous)
         return type_of_argument(value)
 
     def _check(self, call: CallType, result: ValueType) -> None:
@@ -132,7 +132,7 @@ class DerivedTemplate(Template):
         starts = [0, *accumulate(len(list(leaves(argument))) for argument in own.arguments)]
         chosen = [leaf for p in self._chosen for leaf in range(starts[p], starts[p + 1])]
         variables = [own.arguments[position] for position in self._chosen]
-        variable = variables[0] if self._is_single else TupleType(tuple(variables))
+        variable = variables[0] if self._is_single else CollectionType(tuple(variables))
         extras: list[Leaf] = []
         if self._has_extra:
             model = primal.result if self._kind == "vjp" else variable
@@ -153,10 +153,10 @@ class DerivedTemplate(Template):
         else:
             is_forward, gives_values = self._kind in ("jvp", "slope"), self._kind not in _BARE
             results = (sweeps.forward if is_forward else sweeps.reverse)(gives_values)
-            if isinstance(value, ArrayType) and not self._has_extra:
+            if isinstance(value, NDArrayType) and not self._has_extra:
                 value = NumberType(value.dtype, is_weak=not self.is_exact)
             result = value if is_forward else gradient
-            result = TupleType((value, result)) if gives_values else result
+            result = CollectionType((value, result)) if gives_values else result
         added = range(starts[-1], starts[-1] + len(extras))
         return DerivedTranslation(
             module,
@@ -175,8 +175,8 @@ class DerivedTemplate(Template):
         if isinstance(given, StaticType) and isinstance(model, StaticType):
             return []
         if (
-            isinstance(given, TupleType)
-            and isinstance(model, TupleType)
+            isinstance(given, CollectionType)
+            and isinstance(model, CollectionType)
             and (len(given.items), given.keys) == (len(model.items), model.keys)
         ):
             return [leaf for part in map(self._matched, given.items, model.items) for leaf in part]
@@ -185,17 +185,17 @@ class DerivedTemplate(Template):
 
 
 def map_leaves(type_: ValueType, change: Callable[[Leaf], ValueType]) -> ValueType:
-    if isinstance(type_, TupleType):
+    if isinstance(type_, CollectionType):
         return replace(type_, items=tuple(map_leaves(item, change) for item in type_.items))
     return type_ if isinstance(type_, StaticType) else change(type_)
 
 
 def _shape(leaf: Leaf) -> tuple[int | None, ...]:
-    return leaf.shape if isinstance(leaf, ArrayType) else ()
+    return leaf.shape if isinstance(leaf, NDArrayType) else ()
 
 
 def _dense(leaf: Leaf) -> Leaf:
-    return replace(leaf, is_contiguous=True) if isinstance(leaf, ArrayType) else leaf
+    return replace(leaf, is_contiguous=True) if isinstance(leaf, NDArrayType) else leaf
 
 
 def _block(result: Leaf, variable: Leaf) -> Leaf:
@@ -203,4 +203,4 @@ def _block(result: Leaf, variable: Leaf) -> Leaf:
     dtype = np.result_type(variable.dtype, *[result.dtype] * (result.dtype.kind == "f"))
     shape = (*_shape(result), *_shape(variable))
     is_weak = isinstance(variable, NumberType) and variable.is_weak
-    return ArrayType(dtype, shape) if shape else NumberType(dtype, is_weak)
+    return NDArrayType(dtype, shape) if shape else NumberType(dtype, is_weak)

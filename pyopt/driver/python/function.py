@@ -15,7 +15,7 @@ from pyopt.driver.python.errors import BoundsError
 from pyopt.driver.python.parameters import Choice, blaming
 from pyopt.driver.python.templates import Template, flattened
 from pyopt.driver.python.variants import Variant
-from pyopt.frontend.interface import ArrayType, CallType, NumberType, Translation, leaves
+from pyopt.frontend.interface import CallType, NDArrayType, NumberType, Translation, leaves
 
 if TYPE_CHECKING:
     from pyopt.driver.python.derivatives import Kind
@@ -102,7 +102,7 @@ class Function:
         return [
             variant.attempt
             for call, variant in self._variants.items()
-            if all(isinstance(argument, NumberType | ArrayType) for argument in call.arguments)
+            if all(isinstance(argument, NumberType | NDArrayType) for argument in call.arguments)
             if not call.may_overlap
         ]
 
@@ -179,8 +179,8 @@ class _Derivative(Function):
         return Function._derived, self.recipe
 
 
-def _as_in_jitted_code(leaf: NumberType | ArrayType) -> NumberType | ArrayType:
+def _as_in_jitted_code(leaf: NumberType | NDArrayType) -> NumberType | NDArrayType:
     """There a number of Python's has 64 bits."""
-    if isinstance(leaf, ArrayType):
+    if isinstance(leaf, NDArrayType):
         return replace(leaf, is_contiguous=True)
     return NumberType(np.dtype(type(leaf.dtype.type().item())), True) if leaf.is_weak else leaf

@@ -14,7 +14,7 @@ from pyopt.driver.python.compilation import defined_functions, lower
 from pyopt.driver.python.derivatives import map_leaves
 from pyopt.driver.python.templates import Template
 from pyopt.driver.steps import prepare
-from pyopt.frontend.interface import ArrayType, CallType, NumberType
+from pyopt.frontend.interface import CallType, NDArrayType, NumberType
 from pyopt.ir import Diagnostic, SymbolRefAttr, handling_diagnostics
 from pyopt.passes.options import CompileOptions
 from pyopt.syntax import PrintOptions, print_op
@@ -66,9 +66,9 @@ class Lowered:
             path.write_bytes(emit(module, _KINDS[path.suffix], options))
 
 
-def _unassuming(leaf: ArrayType | NumberType) -> ArrayType | NumberType:
+def _unassuming(leaf: NDArrayType | NumberType) -> NDArrayType | NumberType:
     """No other code is there for a caller in C whose arrays are short or numbers negative."""
-    if isinstance(leaf, ArrayType):
+    if isinstance(leaf, NDArrayType):
         return replace(leaf, least_size=0)
     return replace(leaf, is_natural=False)
 

@@ -14,12 +14,12 @@ import numpy as np
 from pyopt.dialects.func import FuncOp
 from pyopt.driver.python.values import as_array
 from pyopt.frontend.interface import (
-    ArrayType,
     CallType,
+    CollectionType,
+    NDArrayType,
     NumberType,
     StaticType,
     Translation,
-    TupleType,
     ValueType,
     type_of,
 )
@@ -72,9 +72,9 @@ def type_of_argument(value: Any) -> ValueType:
     if isinstance(value, np.ndarray) and not isinstance(value, np.memmap):
         raise TypeError(f"a {type(value).__name__} has rules of its own; pass np.asarray() of it")
     if isinstance(value, tuple | list):
-        return TupleType(tuple(map(type_of_argument, value)), type(value))
+        return CollectionType(tuple(map(type_of_argument, value)), type(value))
     if type(value) is dict and all(isinstance(key, str) for key in value):
-        return TupleType(tuple(map(type_of_argument, value.values())), dict, tuple(value))
+        return CollectionType(tuple(map(type_of_argument, value.values())), dict, tuple(value))
     if isinstance(value, dict):
         raise TypeError(
             f"expected a plain dict with strings as keys, not this {type(value).__name__}"
@@ -94,9 +94,9 @@ class DerivedTranslation(Translation):
         return DerivedTranslation(**vars(translation))
 
 
-def ir_of(leaf: NumberType | ArrayType) -> Type:
+def ir_of(leaf: NumberType | NDArrayType) -> Type:
     """A library may take arrays of f16, though jitted code has none."""
-    if isinstance(leaf, ArrayType) and leaf.dtype == np.float16:
+    if isinstance(leaf, NDArrayType) and leaf.dtype == np.float16:
         return replace(leaf, dtype=np.dtype(np.float32)).ir.with_element(F16)
     return leaf.ir
 
@@ -113,7 +113,7 @@ def flattened(types: Sequence[ValueType], values: Collection[Any]) -> list[Any] 
         return None
     flat = []
     for type_, value in zip(types, values, strict=True):
-        if isinstance(type_, TupleType):
+        if isinstance(type_, CollectionType):
             container, is_dict = type(value), type_.container is dict
             if container is not type_.container:
                 return None
@@ -136,7 +136,7 @@ def leaf_names(names: Sequence[str], call: CallType, translation: Translation) -
     """A name for each parameter of the entry."""
 
     def named(name: str, type_: ValueType) -> Iterator[str]:
-        if isinstance(type_, TupleType):
+        if isinstance(type_, CollectionType):
             for key, item in zip(type_.keys or range(len(type_.items)), type_.items, strict=True):
                 yield from named(f"{name}.{key}", item)
         elif not isinstance(type_, StaticType):

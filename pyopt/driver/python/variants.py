@@ -15,12 +15,12 @@ from pyopt.driver.python.templates import DerivedTranslation, Template, entry_of
 from pyopt.driver.python.trampolines import MisfitError, trampoline
 from pyopt.driver.python.values import Array
 from pyopt.frontend.interface import (
-    ArrayType,
     CallType,
+    CollectionType,
+    NDArrayType,
     NumberType,
     StaticType,
     Translation,
-    TupleType,
     ValueType,
     leaves,
     type_of,
@@ -47,7 +47,7 @@ class Variant:
                 is_weak=isinstance(leaf, NumberType) and leaf.is_weak,
                 is_exact=template.is_exact,
                 is_natural=isinstance(leaf, NumberType) and leaf.is_natural,
-                least_size=leaf.least_size if isinstance(leaf, ArrayType) else 0,
+                least_size=leaf.least_size if isinstance(leaf, NDArrayType) else 0,
                 alignment=alignment_of(entry, argument.index),
                 is_written=argument.index in translation.written,
                 is_noalias=promises or is_noalias(entry, argument.index),
@@ -141,13 +141,13 @@ def _repeats_elements(array: Array) -> bool:
 
 def _is_as_returned(result: ValueType) -> bool:
     """Whether a trampoline gives just that: None, one value, or a flat tuple of several."""
-    if isinstance(result, TupleType):
-        are_leaves = all(isinstance(item, NumberType | ArrayType) for item in result.items)
+    if isinstance(result, CollectionType):
+        are_leaves = all(isinstance(item, NumberType | NDArrayType) for item in result.items)
         return are_leaves and result.container is tuple and len(result.items) > 1
     return not isinstance(result, StaticType) or result.value is None
 
 
 def _assemble(type_: ValueType, boxes: Iterator[Any]) -> Any:
-    if isinstance(type_, TupleType):
+    if isinstance(type_, CollectionType):
         return type_.assemble([_assemble(item, boxes) for item in type_.items])
     return type_.value if isinstance(type_, StaticType) else next(boxes)

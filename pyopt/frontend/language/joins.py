@@ -29,7 +29,7 @@ from pyopt.frontend.arrays.storage import (
     uninitialized,
 )
 from pyopt.frontend.facts import is_known_in
-from pyopt.frontend.interface import ArrayType, DType, NumberType, TupleType, element_of
+from pyopt.frontend.interface import CollectionType, DType, NDArrayType, NumberType, element_of
 from pyopt.frontend.language.scopes import (
     UNBOUND,
     Conflict,
@@ -71,7 +71,7 @@ class ArrayForm:
 
 @dataclass(frozen=True)
 class ContainerForm:
-    kind: TupleType  # without items
+    kind: CollectionType  # without items
     items: tuple[Form, ...]
     is_own: bool = True  # made in this function, and held by one variable
 
@@ -294,7 +294,7 @@ class Join:
         return replace(array, is_writable=form.is_writable, list_depth=form.list_depth)
 
     def _memref_type(self, form: ArrayForm) -> Type:
-        return ArrayType(
+        return NDArrayType(
             form.dtype, tuple(n.static if n else None for n in form.shape), form.is_plain
         ).ir
 

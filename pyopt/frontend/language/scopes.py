@@ -9,7 +9,7 @@ from types import FunctionType
 from typing import TypeAlias
 
 from pyopt.analysis.index import ZERO, Index
-from pyopt.frontend.interface import TupleType, ValueType
+from pyopt.frontend.interface import CollectionType, ValueType
 from pyopt.frontend.language.definitions import Definition
 from pyopt.frontend.writer import Dynamic, Thing
 from pyopt.ir import Value
@@ -119,9 +119,9 @@ def is_iterator(thing: Thing) -> bool:
     return isinstance(thing, Generator) or (isinstance(thing, Series) and not thing.is_range)
 
 
-def container_type(container: Thing, items: Sequence[ValueType] = ()) -> TupleType:
+def container_type(container: Thing, items: Sequence[ValueType] = ()) -> CollectionType:
     keys = tuple(container) if isinstance(container, dict) else ()
-    return TupleType(tuple(items), type(container), keys)
+    return CollectionType(tuple(items), type(container), keys)
 
 
 def items_of(thing: Thing) -> Sequence[Thing] | None:
