@@ -158,7 +158,7 @@ class NdArray(Dynamic):
 
     @property
     def description(self) -> str:  # type: ignore[override]
-        return "a list" if self.list_depth else f"an array of {self.ndim} dimensions"
+        return "a list" if self.list_depth else f"a {self.ndim}-D array"
 
     @staticmethod
     def of(data: ArrayData) -> NdArray:

@@ -101,7 +101,7 @@ def _identity(thing: Thing) -> Hashable:
 def _describe(form: Form) -> str:
     match form:
         case ArrayForm():
-            return f"an array of {len(form.shape)} dimensions"
+            return "a list" if form.list_depth else f"a {len(form.shape)}-D array"
         case ContainerForm():
             return f"a {form.kind.container.__name__} of {len(form.items)}"
         case Same():

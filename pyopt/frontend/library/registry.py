@@ -43,7 +43,9 @@ def stands_for(*originals: object) -> Callable[[F], F]:
 
 def static(w: Writer, thing: Thing, what: str) -> Any:
     if not is_static(thing):
-        raise StaticNeededError(w.b.loc, f"{what} must be known when compiling; write it out")
+        raise StaticNeededError(
+            w.b.loc, f"{what} must be known when compiling; write it out, or make it a global"
+        )
     return thing
 
 

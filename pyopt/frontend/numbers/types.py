@@ -61,6 +61,8 @@ def register_type(type_: NumberType) -> Type:
 def describe(thing: Thing) -> str:
     if isinstance(thing, Dynamic):
         return thing.description
+    if isinstance(thing, tuple | list | dict):
+        return f"a {type(thing).__name__} of {len(thing)}"
     if thing is None:
         return "None"
     return "a number" if is_number(thing) else f"an object of type '{type(thing).__name__}'"

@@ -27,7 +27,7 @@ def with_two_types(x):
     y = x if x[0] > 0 else None
     if x[1] > 0:
         y = 1.0
-    return y  # 'y' is a number on one path and an array of 1 dimensions on another
+    return y  # 'y' is a number on one path and a 1-D array on another
 
 
 def with_numpy_s_fft(x):
