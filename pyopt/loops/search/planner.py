@@ -37,6 +37,8 @@ class Planner:
         self.budget = budget
         self.explains = options.print_schedule
         self.is_threaded = options.threads != 1
+        self._options = options
+        self._isolated = frozenset[Variable]()
 
     def cycles(self, plan: Plan) -> float:
         return self.model.cycles(plan.node, plan.outer)
@@ -137,7 +139,11 @@ class Planner:
             return
         with suppress(ScheduleError):
             yield with_carries(start)
-            yield self._pieces(isolated(start))
+            if start.node.index not in self._isolated:
+                # Its pieces have the same index, and could be cut again without end.
+                inner = Planner(self.model, self.budget, self._options)
+                inner._isolated = self._isolated | {start.node.index}
+                yield inner._pieces(isolated(start))
 
     def _distributed(self, loop: Loop, outer: Path) -> Iterator[Plan]:
         about, start = deepest(loop), Plan(loop, outer)

@@ -134,6 +134,10 @@ def test_the_work_around_a_recurrence_takes_vectors():
     assert_same(sweep(SMOOTHING, schedule=steps))
 
 
+def test_a_short_loop_is_isolated_only_once():
+    assert_same(sweep(SMOOTHING).replace("0 to %n", "0 to 37"))
+
+
 def test_a_loop_without_a_recurrence_has_nothing_to_carry():
     with pytest.raises(pyopt.CompileError, match="no innermost loop with a recurrence"):
         pyopt.run_passes(
