@@ -9,8 +9,8 @@ from pyopt.analysis.index import Index, IndexReader
 from pyopt.analysis.memory.aliasing import Aliases
 from pyopt.analysis.memory.flows import Flows
 from pyopt.analysis.sets import TooComplexError
-from pyopt.dialects import cf, memref, scf
-from pyopt.ir import LoadLike, LoopLike, Operation, StoreLike
+from pyopt.dialects import arith, cf, memref, scf
+from pyopt.ir import LoadLike, LoopLike, Operation, StoreLike, constant_value
 from pyopt.loops.items.independence import FOR_LOOPS, items_of
 from pyopt.loops.items.plan import Frequencies, trip_limit
 from pyopt.loops.items.sums import sum_between
@@ -63,11 +63,34 @@ def _may_be_tiny_matrices(
     }
     if all(counters <= used for used in reads.values()):
         return False
-    is_shared = any(
-        op.accessed_memref not in written and loop.induction_var not in used
-        for op, used in reads.items()
-    )
+    given = [used for op, used in reads.items() if op.accessed_memref not in written]
+    if isinstance(outer := loop.parent_op, FOR_LOOPS):
+        is_reused = any(counters <= used and outer.induction_var not in used for used in given)
+        if is_reused and not _has_state(loop):
+            return False  # the iterations of the outer loop have these matrices in common
+    is_shared = any(loop.induction_var not in used for used in given)
     return not is_shared or (len(around) > 1 and items_of(around[-1], aliases) is None)
+
+
+def _has_state(loop: LoopLike) -> bool:
+    """Whether each item computes from elements of its own that it also updates, as in time."""
+    reader = IndexReader()
+    updated = {
+        store.accessed_memref
+        for store in loop.find(StoreLike)
+        if constant_value(store.stored_value) is None
+        and any(loop.induction_var in index.values for index in reader.apply(*store.access))
+    }
+    loads = (load for load in loop.find(LoadLike) if load.accessed_memref in updated)
+    return not all(map(_is_only_added_to, loads))
+
+
+def _is_only_added_to(load: LoadLike) -> bool:
+    return all(
+        isinstance(total, arith.AddFOp | arith.SubFOp)
+        and all(isinstance(user, StoreLike) for user in total.result.users)
+        for total in load.result.users
+    )
 
 
 def loops_in(op: Operation) -> list[Operation]:

@@ -172,6 +172,36 @@ def test_the_size_of_the_matrices_chooses_the_version():
     assert_same_results(POWERS, arguments, (1, 3, 6, 40), fast_math=True)
 
 
+FORMS = """
+  scf.for %point = %c0 to %n step %c1 {
+    %v = memref.load %x[%point] : memref<?xf64>
+    scf.for %k = %c0 to %n step %c1 {
+      %start = memref.load %y[%k] : memref<?xf64>
+      %form = scf.for %r = %c0 to %size step %c1 iter_args(%s = %zero) -> f64 {
+        %row = scf.for %c = %c0 to %size step %c1 iter_args(%t = %zero) -> f64 {
+          %a = memref.load %m[%k, %r, %c] : memref<?x?x?xf64>
+          %own = memref.load %m[%k, %c0, %c] : memref<?x?x?xf64>
+          %p = arith.mulf %a, %own : f64
+          %next = arith.addf %t, %p : f64
+          scf.yield %next : f64
+        }
+        %scaled = arith.mulf %row, FACTOR : f64
+        %next = arith.addf %s, %scaled : f64
+        scf.yield %next : f64
+      }
+      %total = arith.addf %start, %form : f64
+      memref.store %total, %y[%k] : memref<?xf64>
+    }
+  }"""
+
+
+@pytest.mark.parametrize(("factor", "is_batch"), [("%v", False), ("%start", True)])
+def test_matrices_that_an_outer_loop_reuses_are_a_batch_only_in_time(factor, is_batch):
+    body = FORMS.replace("FACTOR", factor)
+    text = function(body, ", %m: memref<?x?x?xf64>, %size: index")
+    assert bool(remarks_on(text, fast_math=True)) == is_batch
+
+
 ROTATED = function("""
   %p = memref.alloca() : memref<3xf64>
   %q = memref.alloca() : memref<3xf64>
