@@ -21,11 +21,13 @@ from typing import NamedTuple
 
 from generators import (
     control_flow,
+    differentiable,
     item_loops,
     linalg_graphs,
     nest_programs,
     scalar_expressions,
     shapes,
+    spellings,
     stores,
     tensors,
     vector_programs,
@@ -43,10 +45,12 @@ from pyopt.passes.registry import find_pass, pass_names
 from pyopt.syntax import parse_module, print_op
 
 GENERATORS: dict[str, Callable[[random.Random], str]] = {
+    "complex": differentiable.complex_program,
     "control-flow": control_flow.generate,
     "items": item_loops.program,
     "linalg": linalg_graphs.program,
     "nests": nest_programs.nest_program,
+    "respelled": lambda rng: spellings.respelled(nest_programs.nest_program(rng), rng),
     "scalars": lambda rng: scalar_expressions.scalar_expressions(rng, count=3),
     "shapes": shapes.shape_program,
     "stores": lambda rng: stores.generate(rng, functions=1),
@@ -63,13 +67,17 @@ PASSES = """
     linalg-fuse-elementwise-ops tile-and-fuse{tile-sizes=2,3} convert-linalg-to-loops
     affine-loop-tile{tile-size=3} affine-loop-unroll affine-loop-unroll-jam affine-loop-fusion
     convert-scratch-copies-to-loops promote-small-buffers vectorize-items affine-parallelize
+    affine-loop-coalescing affine-loop-normalize scf-for-loop-peeling scf-parallel-loop-fusion
+    scf-parallel-for-to-nested-fors control-flow-sink remove-dead-values mem2reg split-complex
+    convert-complex-to-standard convert-vector-to-scf delinearize-memrefs convert-to-llvm
     schedule-loops offload-to-gpu,convert-gpu-to-host"""
 # It has no --arith-expand, whose `maximumf` takes -0 and +0 for equal.
 UPSTREAM_LOWERING = """
     --convert-elementwise-to-linalg --empty-tensor-to-alloc-tensor
     --one-shot-bufferize=bufferize-function-boundaries --convert-bufferization-to-memref
-    --convert-linalg-to-loops --scf-forall-to-for --lower-vector-multi-reduction
-    --affine-expand-index-ops --convert-vector-to-scf --expand-strided-metadata --lower-affine
+    --convert-complex-to-standard --convert-linalg-to-loops --scf-forall-to-for
+    --lower-vector-multi-reduction --affine-expand-index-ops --convert-vector-to-scf
+    --expand-strided-metadata --lower-affine
     --convert-scf-to-cf --convert-vector-to-llvm --convert-math-to-llvm
     --convert-math-to-libm --convert-arith-to-llvm --convert-to-llvm --reconcile-unrealized-casts"""
 # What MLIR 22 itself gets wrong.
@@ -156,7 +164,7 @@ def problem_with(module: Operation, variant: Variant, expected: str) -> str | No
     try:
         return difference(expected, printed_by_pyopt(module, variant))
     except CompileError as error:
-        return None if variant.passes else f"refused: {error}"
+        return None if variant.passes and not variant.opt_level else f"refused: {error}"
     except Exception as error:
         return f"{type(error).__name__}: {error}"
 
@@ -169,7 +177,10 @@ def try_program(text: str, rng: random.Random) -> tuple[Failure | None, bool]:
     except Exception as error:
         return Failure(reference, f"{type(error).__name__}: {error}"), False
     passes = rng.choices(PASSES.split(), k=rng.randint(2, 8))
-    for variant in (Variant(opt_level=3, threads=rng.choice([1, 1, 2])), Variant(passes)):
+    optimized = Variant(opt_level=3, threads=rng.choice([1, 1, 2]))
+    if rng.random() < 0.2:  # out to the llvm dialect, and in again
+        optimized = optimized._replace(passes=["convert-to-llvm"])
+    for variant in (optimized, Variant(passes)):
         if problem := problem_with(module, variant, expected):
             return Failure(variant, problem), False
     upstream = printed_by_upstream(module) if MLIR_OPT else None

@@ -15,6 +15,7 @@ from concurrent.futures import ProcessPoolExecutor
 
 import numpy as np
 from generators.differentiable import BUFFER, SIZE, generate
+from generators.spellings import respelled
 
 from pyopt import Library
 from pyopt.autodiff.width.widening import MOST_COPIES
@@ -179,10 +180,18 @@ def check_lanes(library, rng, count):
             assert_close(f"a lane in {mode} mode", found, expected, 1e-8)
 
 
+def program_of(seed):
+    rng = random.Random(seed)
+    program = generate(rng, with_complex=seed % 5 == 0)
+    if seed % 5 != 2:
+        return program
+    return re.sub(r"(?m)^(module \{|\})$", "", respelled(program, rng))  # the harness joins it
+
+
 def check_program(seed, is_wide=False):
     """Raises if a derivative is wrong. Gives the number of points that differences could judge."""
     opt_level = 3 if seed % 16 == 15 else 0
-    program = generate(random.Random(seed)) + WIDE_HARNESS * is_wide
+    program = program_of(seed) + WIDE_HARNESS * is_wide
     library, rng = (
         compile_derivatives(program, CompileOptions(opt_level)),
         np.random.default_rng(seed),
@@ -220,7 +229,7 @@ def main():
     parser.add_argument("--show", type=int, metavar="SEED")
     arguments = parser.parse_args()
     if arguments.show is not None:
-        print(generate(random.Random(arguments.show)) + HARNESS)
+        print(program_of(arguments.show) + HARNESS)
         return 0
     allow_deep_recursion()
     seeds = range(arguments.first, arguments.first + arguments.count)

@@ -173,7 +173,11 @@ def convert_vectors(
     force_32bit_vector_indices: Permission = False,
     use_vector_alignment: Permission = False,
     enable_x86vector: Permission = False,
+    enable_amx: Permission = False,
     enable_arm_neon: Permission = False,
+    enable_arm_sve: Permission = False,
+    enable_arm_bf16: Permission = False,
+    enable_arm_i8mm: Permission = False,
 ) -> None:
     """As `--convert-to-llvm`."""
     LLVMRequest({"reassociate_fp_reductions": reassociate_fp_reductions}).run(root, options)

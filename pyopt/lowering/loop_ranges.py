@@ -2,14 +2,27 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Annotated
 
-from pyopt.build.control import parallel_loop
+from pyopt.build.control import expand_ranges, for_range, parallel_loop
 from pyopt.build.scalars import Natural, Scalar
+from pyopt.build.threads import digits
 from pyopt.dialects import affine, arith, scf
-from pyopt.ir import AffineMap, Bound, Builder, Operation, Rewriter, as_static, constant_int
+from pyopt.ir import (
+    INDEX,
+    AffineMap,
+    Bound,
+    Builder,
+    LoopLike,
+    Operation,
+    Rewriter,
+    as_static,
+    constant_int,
+)
 from pyopt.ir.bounds import join_bounds
-from pyopt.ir.carried import set_inits
+from pyopt.ir.carried import control_operands, set_inits
+from pyopt.lowering.legalize_affine import legalize_affine
 from pyopt.passes import CompileOptions, PipelineError, register_pass
 
 
@@ -77,3 +90,54 @@ def tile_parallel_loops(
         loop.lower_bound = [start.value for start in starts]
         loop.upper_bound = [end.value for end in ends]
         tiles.insert(loop.detach())
+
+
+@register_pass("affine-loop-coalescing")
+def coalesce_loops(root: Operation, options: CompileOptions) -> None:
+    """Make each perfect, rectangular nest of affine.for or scf.for one scf.for."""
+    merged: set[Operation] = set()
+    for op in root.walk():
+        if op not in merged and len(nest := _rectangular_nest(op)) > 1:
+            merged.update(nest)
+            _coalesce(nest)
+    legalize_affine(root)
+
+
+def _rectangular_nest(op: Operation) -> list[LoopLike]:
+    nest: list[LoopLike] = []
+    while isinstance(op, affine.ForOp | scf.ForOp) and op.induction_var.type is INDEX:
+        is_unsigned = isinstance(op, scf.ForOp) and op.is_unsigned
+        if is_unsigned or (nest and not _is_whole_body(op, nest)):
+            break
+        nest.append(op)
+        op = op.body.ops[0]
+    return nest
+
+
+def _is_whole_body(loop: LoopLike, outer: Sequence[LoopLike]) -> bool:
+    """And whether its range is the same in each trip, and it alone sees what they carry."""
+    carried, end = outer[-1].iter_args, outer[-1].body.terminator
+    return (
+        loop.next is end
+        and [*loop.carried_inits, *loop.results] == [*carried, *end.operands]
+        and all(user is loop for value in carried for user in value.users)
+        and not any(map(outer[0].defines_inside, control_operands(loop)))
+    )
+
+
+def _coalesce(nest: Sequence[LoopLike]) -> None:
+    r = Rewriter.before(nest[0])
+    ranges = [expand_ranges(r, loop)[0] for loop in reversed(nest)]
+    trips = [
+        (Natural(r, Scalar(r, upper).maximum(lower).value) - lower).ceildiv(step).value
+        for lower, upper, step in ranges
+    ]
+    one = for_range(r, 0, Natural.product(r, trips).value, inits=nest[0].carried_inits)
+    counters = [
+        (Scalar(one.b, trip) * step + lower).value
+        for trip, (lower, _, step) in zip(digits(one.b, one.counter, trips), ranges, strict=True)
+    ]
+    for loop, counter in zip(reversed(nest), counters, strict=True):
+        loop.induction_var.replace_uses_with(counter)
+    totals = one.b.inline_body(nest[-1].body, [counters[0], *one.carried])
+    r.replace(nest[0], one.carry_on(totals))

@@ -20,6 +20,13 @@ def scf_forall_to_for(root: Operation, options: CompileOptions) -> None:
         parallel_to_for(op)
 
 
+@register_pass("scf-parallel-for-to-nested-fors")
+def scf_parallel_to_for(root: Operation, options: CompileOptions) -> None:
+    """Replace each scf.parallel with a nest of scf.for loops."""
+    for op in reversed(root.find(scf.ParallelOp)):
+        parallel_to_for(op)
+
+
 @register_pass("scf-forall-to-parallel")
 def scf_forall_to_parallel(root: Operation, options: CompileOptions) -> None:
     """Replace each scf.forall without shared tensors with an scf.parallel."""

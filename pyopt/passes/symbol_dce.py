@@ -1,8 +1,9 @@
-"""The symbol-dce pass."""
+"""The passes that hide symbols, and erase the hidden ones that nothing needs."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from typing import Annotated
 
 from pyopt.ir import Operation, StringAttr, Symbols, SymbolTable, symbol_name, symbol_references
 from pyopt.ir.nesting import nested_ops
@@ -15,6 +16,19 @@ def symbol_dce(root: Operation, options: CompileOptions) -> None:
     """Erase the private functions and globals that nothing public reaches."""
     for op in unreachable_symbols(root):
         op.erase()
+
+
+@register_pass("symbol-privatize")
+def privatize_symbols(
+    root: Operation,
+    options: CompileOptions,
+    *,
+    exclude: Annotated[tuple[str, ...], "the names that stay as they are"] = (),
+) -> None:
+    """Make the symbols of a module private."""
+    for op in nested_ops(root):
+        if symbol_name(op) not in (None, *exclude):
+            op.attributes["sym_visibility"] = StringAttr("private")
 
 
 def unreachable_symbols(

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from pyopt.build.control import for_range
+from pyopt.build.scalars import Scalar
 from pyopt.dialects import arith, llvm, memref, vector
 from pyopt.ir import (
     INDEX,
@@ -78,6 +80,14 @@ def _steps(op: llvm.GetElementPtrOp, element: Type) -> list[tuple[Value | None, 
     return [(index, factor // size) for index, factor in terms] if is_aligned else None
 
 
+def _cleared_count(op: Operation, element: Type) -> int | None:
+    """How many numbers `op` sets to zero, as for C's `= {0}`."""
+    if op.name != "llvm.intr.memset" or constant_int(op.operands[1]) != 0:
+        return None
+    length, size = constant_int(op.operands[2]), _bytes_in(element)
+    return None if length is None or length % size else length // size
+
+
 def _users(address: Value, element: Type) -> list[Operation] | None:
     """Each after the one that gives it its address."""
     users = list(address.users)
@@ -89,6 +99,8 @@ def _users(address: Value, element: Type) -> list[Operation] | None:
                 moved = user.result if isinstance(user, llvm.LoadOp) else user.value
                 if element_type(moved.type) is not element or user.ordering != "not_atomic":
                     return None
+            case _ if _cleared_count(user, element) is not None:
+                pass
             case _ if not isinstance(user, llvm.VariableRemark) and user.name not in _LIFETIME:
                 return None
     return users
@@ -115,5 +127,9 @@ def _replace(alloca: llvm.AllocaOp, type_: MemRefType, users: list[Operation]) -
         elif isinstance(user, llvm.StoreOp):
             store = vector.StoreOp if isinstance(user.value.type, VectorType) else memref.StoreOp
             b.replace(user, store(user.value, buffer, [positions[user.address]]))
+        elif (count := _cleared_count(user, type_.element)) is not None:
+            first, zero = positions[user.operands[0]], arith.constant(b, type_.element, 0)
+            each = for_range(b, first, (Scalar(b, first) + count).value)
+            each.b.insert(memref.StoreOp(zero, buffer, [each.counter]))
     for op in (*reversed(users), alloca):
         op.erase()

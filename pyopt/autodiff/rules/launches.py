@@ -7,7 +7,7 @@ code again, on snapshots of the buffers, and then its own reverse, so that its t
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from itertools import permutations
+from itertools import chain, permutations
 
 from pyopt.analysis.memory.aliasing import Aliases, is_memref
 from pyopt.analysis.memory.summaries import written_arguments
@@ -21,6 +21,7 @@ from pyopt.build.scalars import Natural, Scalar
 from pyopt.build.threads import digits, thread_count, thread_number
 from pyopt.dialects import arith, cf, func, gpu, memref
 from pyopt.dialects.enzyme import Request
+from pyopt.dialects.enzyme.atomics import AtomicUpdate
 from pyopt.ir import (
     Builder,
     ConstantLike,
@@ -32,6 +33,8 @@ from pyopt.ir import (
     Value,
 )
 from pyopt.ir.nesting import captured_values
+
+_ATOMIC_UPDATES = (memref.AtomicRMWOp, memref.GenericAtomicRMWOp, AtomicUpdate)
 
 
 @tangent_rules(gpu.LaunchOp)
@@ -51,7 +54,7 @@ def _adjoint(launch: gpu.LaunchOp, lane: AdjointLane) -> None:
     captured = [v for v in captured_values(launch) if not v.defined_by(ConstantLike)]
     if not any(map(lane.wants, captured)):
         return
-    _check_repeatable(launch)
+    _check_repeatable(launch, lane)
     own = launch.entry.arguments[: launch.first_attribution + len(launch.workgroup_buffers)]
     inputs = [*captured, *own]
     thread = _thread_function(launch, inputs)
@@ -76,11 +79,12 @@ def _adjoint(launch: gpu.LaunchOp, lane: AdjointLane) -> None:
         b.insert(gpu.DeallocOp(buffer))
 
 
-def _check_repeatable(launch: gpu.LaunchOp) -> None:
+def _check_repeatable(launch: gpu.LaunchOp, lane: AdjointLane) -> None:
     if launch.cluster_size:
         raise launch.error("cannot be differentiated in reverse mode with clusters")
-    for op in launch.find(memref.AtomicRMWOp):
-        if not op.is_unused:
+    called = map(lane.context.callees.ops_run_by, launch.find(func.CallOp))
+    for op in chain(launch.walk(), *called):
+        if isinstance(op, _ATOMIC_UPDATES) and not op.is_unused:
             raise op.error(
                 "gives a value that depends on the order of the threads, which reverse mode cannot "
                 "repeat; find it in a kernel of its own"

@@ -15,6 +15,7 @@ from pyopt.ir import CompileError
 from pyopt.target.selection import TargetError, load_llvm
 
 _SYSTEM_LIBRARIES = ("libm.so.6", "libm.dylib")
+_COMPILER_LIBRARIES = ("libgcc_s.so.1",)  # which C code calls, as for a complex product
 _OPENMP_LIBRARIES = ("libgomp.so.1", "libomp.so.5", "libomp.so", "libomp.dylib")
 _OMP_PAUSE_SOFT = 1
 # The functions that call a module's constructors and its destructors, if it has any.
@@ -107,6 +108,7 @@ def _open_cuda_driver() -> ctypes.CDLL:
 
 def _runtime_libraries(undefined: Collection[str]) -> list[ctypes.CDLL]:
     libraries = [*_open_first(_SYSTEM_LIBRARIES), ctypes.CDLL(None)]
+    libraries += _open_first(_COMPILER_LIBRARIES)
     return [*libraries, _openmp()] if "GOMP_parallel" in undefined else libraries
 
 

@@ -44,3 +44,41 @@ def test_as_cuda_code():
 def test_what_has_no_derivative(old, new, name, message):
     with pytest.raises(pyopt.CompileError, match=message):
         pyopt.run_passes(SOURCE.replace(old, new), f"enzyme-wrap{{infn={name} {MODES['reverse']}}}")
+
+
+TICKETS = """
+func.func private @ticket(%count: memref<i32>) -> i32 attributes {no_inline} {
+  %one = arith.constant 1 : i32
+  %old = UPDATE
+  return %old : i32
+}
+func.func @f(%x: memref<4xf64>, %y: memref<4xf64>, %count: memref<i32>) {
+  %c1 = arith.constant 1 : index
+  %c4 = arith.constant 4 : index
+  gpu.launch blocks(%bx, %by, %bz) in (%gx = %c1, %gy = %c1, %gz = %c1)
+             threads(%t, %ty, %tz) in (%sx = %c4, %sy = %c1, %sz = %c1) {
+    %ticket = func.call @ticket(%count) : (memref<i32>) -> i32
+    %place = arith.index_cast %ticket : i32 to index
+    %value = memref.load %x[%t] : memref<4xf64>
+    memref.store %value, %y[%place] : memref<4xf64>
+    gpu.terminator
+  }
+  return
+}"""
+
+
+@pytest.mark.parametrize(
+    "update",
+    [
+        "memref.atomic_rmw addi %one, %count[] : (i32, memref<i32>) -> i32",
+        """memref.generic_atomic_rmw %count[] : memref<i32> {
+           ^bb0(%seen: i32):
+             %next = arith.addi %seen, %one : i32
+             memref.atomic_yield %next : i32
+           }""",
+    ],
+)
+def test_an_order_of_threads_cannot_be_repeated(update):
+    wrap = "enzyme-wrap{infn=f argTys=enzyme_dup,enzyme_dup,enzyme_const mode=ReverseModeCombined}"
+    with pytest.raises(pyopt.CompileError, match="depends on the order of the threads"):
+        pyopt.run_passes(TICKETS.replace("UPDATE", update), wrap)

@@ -131,7 +131,7 @@ def test_each_rule_without_an_alias_has_a_child_for_each_slot():
             terminal, *symbols = re.findall(r"\w+", re.sub(r'"[^"]*"|\{.*?\}', "", line))
             children[terminal] = len(symbols)
     checked = set()
-    for cls in all_op_classes().values():
+    for cls in filter(shapes.for_class, all_op_classes().values()):  # some are only generic
         terminal, form = shapes.for_class(cls)[0]
         if isinstance(form, Format) and terminal in children:
             assert builder_for(cls, form).__code__.co_argcount == 2 + children[terminal], cls.name

@@ -1,4 +1,4 @@
-"""The passes that take memrefs out of the results of functions."""
+"""The passes that change the signatures of functions, and their calls with them."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ from pyopt.ir import (
     symbol_references,
 )
 from pyopt.ir.carried import without
-from pyopt.passes import CompileOptions, register_pass
+from pyopt.passes import CompileOptions, register_pass, run_pipeline
 
 
 @register_pass("buffer-results-to-out-params")
@@ -71,6 +71,36 @@ def drop_equivalent_results(root: Operation, options: CompileOptions) -> None:
                 call.results[at].replace_uses_with(call.operands[argument])
             _drop_from_call(call, list(same))
         _drop_results(function, list(same))
+
+
+@register_pass("remove-dead-values")
+def remove_dead_values(root: Operation, options: CompileOptions) -> None:
+    """Drop the unused results and arguments of private functions, and canonicalize."""
+    while True:
+        run_pipeline(root, "canonicalize", options)
+        users = _users_of_symbols(root)
+        functions = (f for f in root.find(func.FuncOp) if f is not root)  # whose callers are seen
+        if not sum(_drop_unused(f, users.get(f, ())) for f in functions):
+            return
+
+
+def _drop_unused(function: func.FuncOp, calls: Sequence[Operation]) -> int:
+    """Gives their number. A derivative rule of its own has to fit the signature as it is."""
+    has_rule = any(key.startswith("enzyme") for key in function.attributes)
+    is_only_called = bool(calls) and all(isinstance(call, func.CallOp) for call in calls)
+    if function.is_public or function.is_declaration or has_rule or not is_only_called:
+        return 0
+    places = range(len(function.function_type.results))
+    results = [at for at in places if not any(call.results[at].users for call in calls)]
+    arguments = [at for at, argument in enumerate(function.arguments) if not argument.users]
+    for call in calls:
+        _drop_from_call(call, results)
+        call.set_operands(without(call.operands, arguments))
+        call.attributes.pop("arg_attrs", None)
+    function.body.entry.erase_arguments(arguments)
+    function.arg_attrs = tuple(without(function.arg_attrs or (), arguments)) or None
+    _drop_results(function, results)
+    return len(results) + len(arguments)
 
 
 def _users_of_symbols(root: Operation) -> dict[Operation | None, list[Operation]]:
