@@ -128,8 +128,11 @@ def _float_sign(w: Writer, x: Scalar) -> Scalar:
 
 
 def _log_of_sum(w: Writer, x: Scalar, y: Scalar) -> Scalar:
-    distance = (x == y).select(0, abs(x - y))  # two infinities have no difference
-    return x.maximum(y) + (-distance).math("exp").math("log1p")
+    """Stays on one side of a tie. With a maximum and a magnitude, it would lose its curvature."""
+    is_first = x > y
+    larger, smaller = is_first.select(x, y), is_first.select(y, x)
+    has_no_difference = (x == y) & (abs(x) == math.inf)
+    return larger + has_no_difference.select(0, smaller - larger).math("exp").math("log1p")
 
 
 def _times_i(z: Scalar, sign: int = 1) -> Scalar:

@@ -218,3 +218,9 @@ def test_calls_leak_neither_memory_nor_references(library):
         call()
     assert heap_in_use() - before < 20_000
     assert [sys.getrefcount(x), sys.getrefcount(x.dtype)] == references
+
+
+def test_logaddexp_keeps_its_curvature_at_a_tie():
+    f = pyopt.jit(lambda x: np.logaddexp(x[0], x[1]), opt_level=0, cache=False)
+    assert_allclose(f.grad()(np.ones(2)), [0.5, 0.5])
+    assert_allclose(f.hessian()(np.ones(2)), [[0.25, -0.25], [-0.25, 0.25]])
