@@ -14,6 +14,8 @@ from pyopt.autodiff.shadows import is_table
 from pyopt.dialects import enzyme, func, memref
 from pyopt.dialects.enzyme.checkpointing import checkpointing_of
 from pyopt.ir import (
+    BF16,
+    F16,
     FREE,
     READ,
     WRITE,
@@ -23,6 +25,7 @@ from pyopt.ir import (
     SymbolRefAttr,
     Symbols,
     SymbolTable,
+    element_type,
 )
 
 Fact = TypeVar("Fact")
@@ -158,10 +161,15 @@ class Callees:
         function = self.callee(call)
         if self.is_recursive(function) or self.has_own_rule(function, mode):
             return True
-        # A loop can be replayed only in the function that sees what becomes of its memory.
-        return (call.no_inline or function.no_inline or self._multiplies(function)) and not (
-            mode == "reverse" and self.runs(call, checkpointing_of)
-        )
+        stays = call.no_inline or function.no_inline or self._multiplies(function)
+        return stays and not (mode == "reverse" and self._needs_its_caller(call))
+
+    def _needs_its_caller(self, call: func.CallOp) -> bool:
+        """Only a function that sees all uses of its memory can replay a loop, or widen a shadow."""
+        buffers = [value.type for value in (*call.operands, *call.results) if is_memref(value)]
+        buffers += (definition.type for definition in self.mutable_globals(call))
+        shares_halves = any(element_type(type_) in (F16, BF16) for type_ in buffers)
+        return shares_halves or self.runs(call, checkpointing_of)
 
     def mutable_globals(self, op: Operation) -> list[memref.GlobalOp]:
         """Those that the functions called by `op` mention."""

@@ -20,7 +20,7 @@ from pyopt.autodiff.prepare.kinks import mark_running_extrema, sign_magnitudes
 from pyopt.autodiff.prepare.loops import normalize_counters
 from pyopt.autodiff.prepare.overwrites import expose_overwrites
 from pyopt.autodiff.prepare.scalars import promote_scalars
-from pyopt.autodiff.prepare.staging import stage_half_arguments
+from pyopt.autodiff.prepare.staging import stage_half_buffers
 from pyopt.dialects import func, linalg, memref, tensor
 from pyopt.dialects.enzyme import Request, holds_floats
 from pyopt.fusion.generics import is_transpose
@@ -79,7 +79,7 @@ def prepare(
     mark_running_extrema(function, activity)
     if any(is_half(value) and value in activity for value in activity.graph.values):
         if request.mode == "reverse" and not is_callee:
-            stage_half_arguments(function, activity, library, is_shared=request.atomic_add)
+            stage_half_buffers(function, activity, library, is_shared=request.atomic_add)
             legalize_affine(function)
         widen_halves(function, analyse())
         while _expand_active_ops(function, request, activity := analyse()):

@@ -1,10 +1,11 @@
-"""Copies 16-bit arguments to private buffers, whose shadows can then be f32."""
+"""Copies 16-bit arguments and globals to private buffers, whose shadows can then be f32."""
 
 from __future__ import annotations
 
 from pyopt.analysis.memory.aliasing import Aliases
 from pyopt.analysis.memory.spans import is_strided
 from pyopt.autodiff.analysis.activity import Activity
+from pyopt.autodiff.analysis.callees import Callees
 from pyopt.autodiff.analysis.flow_graph import touched
 from pyopt.autodiff.boxes import buffer_of
 from pyopt.autodiff.context import Derivatives
@@ -16,23 +17,35 @@ from pyopt.build.control import in_two_versions
 from pyopt.build.values import typed_sizes
 from pyopt.dialects import func, memref
 from pyopt.dialects.memref.layouts import are_cast_compatible
-from pyopt.ir import READ, WRITE, Block, Builder, MemRefType, Value, element_type
+from pyopt.ir import (
+    READ,
+    WRITE,
+    Builder,
+    CallLike,
+    MemRefType,
+    Operation,
+    Rewriter,
+    Value,
+    element_type,
+)
 
 
-def stage_half_arguments(
+def stage_half_buffers(
     function: func.FuncOp, activity: Activity, library: Derivatives, is_shared: bool
 ) -> None:
     """Where one may overlap memory of its type, a test keeps the plain code for that case.
 
     If other threads may use the arguments, as `is_shared` says, none is written back.
     """
+    named = _gather_globals(function, activity, library.callees)
+    outside = [*function.arguments, *named]
     aliases, ops = Aliases(), function.walk()[1:]
     read, written = (
         dict.fromkeys(r for op in ops for v in touched(op, kind) for r in aliases.roots(v))
         for kind in (READ, WRITE)
     )
     staged, pairs = [], list[tuple[Value, Value]]()
-    for argument in function.arguments:
+    for argument in outside:
         if argument not in activity or argument not in read or not _can_stage(argument, aliases):
             continue
         rivals = [
@@ -42,13 +55,34 @@ def stage_half_arguments(
             and element_type(other.type) is element_type(argument.type)
             and aliases.may_alias(other, argument)
         ]
-        is_testable = all(v in function.arguments and is_strided(v) for v in (argument, *rivals))
+        is_testable = all(v in outside and is_strided(v) for v in (argument, *rivals))
         if (is_testable or not rivals) and not (is_shared and argument in written):
             staged.append(argument)
             pairs += ((argument, rival) for rival in rivals)
-    block = _version(function.body.entry, pairs, library) if pairs else function.body.entry
+    body = function.body.entry.ops[len(named) : -1]
+    if pairs:
+        in_two_versions(body, are_apart(Builder.before(body[0]), pairs, library))
     for argument in staged:
-        _stage(argument, block, copies_back=argument in written)
+        _stage(argument, body[0], copies_back=argument in written)
+
+
+def _gather_globals(function: func.FuncOp, activity: Activity, callees: Callees) -> list[Value]:
+    """Gives each active one that no other code sees meanwhile a single name, ahead of all ops."""
+    ops, entry = function.walk(), function.body.entry
+    if any(op.dialect == "gpu" for op in ops):
+        return []
+    calls_out = any(callees.runs(op, callees.is_unknown_code) for op in function.find(CallLike))
+    seen_by_callees, named = callees.mutable_globals(function), dict[str, Value]()
+    for op in function.find(memref.GetGlobalOp):
+        definition = callees.global_named(op.global_name)
+        is_seen = definition in seen_by_callees or (calls_out and definition.is_public)
+        if is_seen or not is_half(op.result) or op.result not in activity:
+            continue
+        if (first := named.setdefault(op.global_name, op.result)) is not op.result:
+            Rewriter.before(op).replace(op, first)
+        elif op is not entry.ops[0]:
+            op.move_before(entry.ops[0])
+    return list(named.values())
 
 
 def _can_stage(argument: Value, aliases: Aliases) -> bool:
@@ -59,16 +93,11 @@ def _can_stage(argument: Value, aliases: Aliases) -> bool:
     return fits and can_widen(argument, aliases)
 
 
-def _version(entry: Block, pairs: list[tuple[Value, Value]], library: Derivatives) -> Block:
-    """Puts the code in both branches of a test, and gives the one where the pairs are apart."""
-    ops = entry.ops[:-1]
-    in_two_versions(ops, are_apart(Builder.before(ops[0]), pairs, library))
-    return ops[0].block
-
-
-def _stage(argument: Value, block: Block, copies_back: bool) -> None:
+def _stage(argument: Value, first: Operation, copies_back: bool) -> None:
+    """From `first` to the end of its block."""
+    block = first.block
     users = [user for user in argument.users if block.ancestor_of(user) is not None]
-    start, end = Builder(block, block.first, argument.loc), Builder.before_end(block)
+    start, end = Builder(block, first, argument.loc), Builder.before_end(block)
     copy = buffer_of(start, argument)
     stand_in = cast_like(start, copy, argument)
     for user in users:

@@ -37,6 +37,22 @@ def structured(operand, total, kind):
     }}"""
 
 
+CELL = "memref<f16>"
+INTO_GLOBAL = f"""%g = memref.get_global @cell : {CELL}
+    %w = affine.load %m[0] : H  affine.store %w, %g[] : {CELL}"""
+FROM_GLOBAL = f"%again = memref.get_global @cell : {CELL}  %v = affine.load %again[] : {CELL}"
+SHARED = f'memref.global "private" @cell : {CELL} = dense<0.0>' + "".join(
+    f"""
+    func.func private @{head} -> f32 attributes {{no_inline}} {{
+      %zero = arith.constant 0.0 : f32
+      {summed(term)}
+      return %r : f32
+    }}"""
+    for head, term in [
+        (f"sum_of(%m: {H})", f"%v = affine.load %m[0] : {H}"),
+        ("sum_of_global()", FROM_GLOBAL),
+    ]
+)
 # From the one element of %m to %r, with a slope of COUNT.
 BODIES = {
     "value": "%w = affine.load %m[0] : H" + summed("%v = math.absf %w : f16"),
@@ -48,6 +64,10 @@ BODIES = {
     + summed("%v = affine.load %out[0] : H"),
     "private": "%p = memref.alloca() : memref<2xf16>  %w = affine.load %m[0] : H "
     "affine.store %w, %p[1] : memref<2xf16>" + summed("%v = affine.load %p[1] : memref<2xf16>"),
+    "callee": "%r = func.call @sum_of(%m) : (H) -> f32",
+    "global": INTO_GLOBAL + summed(FROM_GLOBAL),
+    "global_in_a_callee": INTO_GLOBAL + " %r = func.call @sum_of_global() : () -> f32",
+    "global_beside_a_result": INTO_GLOBAL + summed(f"{FROM_GLOBAL} affine.store %v, %out[0] : H"),
     "tensor": "%t = bufferization.to_tensor %m restrict : H to T  %a = math.absf %t : T"
     + summed("%v = tensor.extract %a[%c0] : T"),
     "vector": "%w = vector.load %m[%c0] : H, vector<1xf16>"
@@ -95,7 +115,7 @@ def program(name, body):
 @pytest.fixture(scope="module")
 def library():
     bodies = BODIES | {"in_place": IN_PLACE}
-    return pyopt.compile("\n".join(map(program, bodies, bodies.values())), opt_level=0)
+    return pyopt.compile(SHARED + "\n".join(map(program, bodies, bodies.values())), opt_level=0)
 
 
 @pytest.mark.parametrize("name", BODIES)
