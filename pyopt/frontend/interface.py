@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from inspect import Signature
+from inspect import Signature, isfunction
 from typing import Any, NamedTuple, Protocol, TypeAlias, runtime_checkable
 
 import numpy as np
@@ -67,11 +67,23 @@ class CollectionType:
         return getattr(self.container, "_make", self.container)(items)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class StaticType:
     """A value that is compiled in, and is no parameter in IR: None, a string or a function."""
 
     value: Any
+
+    def __eq__(self, other: object) -> bool:
+        """An object with a `__call__` of its own equals only itself: its attributes are read."""
+        kind = type(self.value)
+        if not isinstance(other, StaticType) or type(other.value) is not kind:
+            return False
+        return self.value is other.value or (
+            not isfunction(kind.__call__) and bool(self.value == other.value)
+        )
+
+    def __hash__(self) -> int:
+        return hash(type(self.value))
 
 
 ValueType: TypeAlias = NumberType | NDArrayType | CollectionType | StaticType
@@ -80,6 +92,9 @@ ValueType: TypeAlias = NumberType | NDArrayType | CollectionType | StaticType
 def type_of(value: object) -> ValueType:
     match value:
         case np.ndarray():
+            if type(value) not in (np.ndarray, np.memmap):
+                kind_name = type(value).__name__
+                raise TypeError(f"a {kind_name} has rules of its own; use np.asarray() of it")
             element_of(value.dtype)
             shape = tuple(size if size <= LARGEST_STATIC_SIZE else None for size in value.shape)
             return NDArrayType(
@@ -116,7 +131,7 @@ ABSENT = object()
 class Dependency(NamedTuple):
     """Something that a translation read. It is stale unless `read(holder, key) is value`."""
 
-    read: Callable[[Any, Any], object]  # one of the three below
+    read: Callable[[Any, Any], object]  # one of those below
     holder: Any
     key: Any
     value: object
@@ -131,6 +146,11 @@ def read_item(holder: Mapping[str, object], key: str) -> object:
 
 def read_attribute(holder: object, key: str) -> object:
     return getattr(holder, key, ABSENT)
+
+
+def read_own_attribute(holder: object, key: str) -> object:
+    """It is neither inherited nor bound."""
+    return getattr(holder, "__dict__", {}).get(key, ABSENT)
 
 
 def has_same_items(holder: Sequence[object], items: Sequence[object]) -> bool:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence, Set
+from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import replace
 from itertools import combinations
 
@@ -40,6 +40,7 @@ def adapted(
     *,
     may_overlap: bool = False,
     may_borrow: bool = False,
+    unsigned: Iterable[int] = (),
 ) -> Translation:
     """A last parameter that `inputs` lacks is an output, whose number becomes the result.
 
@@ -48,6 +49,7 @@ def adapted(
     module, old = opened(translation)
     new = Wrapper(module, f"call_{old.sym_name}", old)
     given = [new.inherit(old, position, type_) for position, type_ in enumerate(inputs)]
+    new.unsigned.update(given[position] for position in unsigned)
     operands = new.operands(old, given)
     written = frozenset(position for position in translation.written if position < len(given))
     moved = [p for p in sorted(written) if underlying(operands[p]) is not given[p]]

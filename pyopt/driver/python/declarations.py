@@ -21,6 +21,7 @@ from pyopt.frontend.interface import (
     StaticType,
     Translation,
     ValueType,
+    leaves,
     read_attribute,
 )
 from pyopt.ir import ShapedType, Type, shapes_are_compatible
@@ -88,6 +89,9 @@ class DeclaredTemplate(Template):
             inputs,
             may_overlap=call.may_overlap,
             may_borrow=True,
+            unsigned=[
+                p for p, leaf in enumerate(leaves(*call.arguments)) if leaf.dtype.kind == "u"
+            ],
         )
 
 

@@ -129,19 +129,24 @@ class DerivedTemplate(Template):
         own = CallType(call.arguments[: len(self._primal.names)])
         primal = DerivedTranslation.of(self._primal.translate(own))
         self._check(own, primal.result)
-        starts = [0, *accumulate(len(list(leaves(argument))) for argument in own.arguments)]
+        starts = _starts(own.arguments)
         chosen = [leaf for p in self._chosen for leaf in range(starts[p], starts[p + 1])]
         variables = [own.arguments[position] for position in self._chosen]
         variable = variables[0] if self._is_single else CollectionType(tuple(variables))
-        extras: list[Leaf] = []
+        extras = list(leaves(*call.arguments[len(own.arguments) :]))
+        order: list[int] = []
         if self._has_extra:
             model = primal.result if self._kind == "vjp" else variable
-            extras = self._matched(call.arguments[-1], model)
+            order = self._matched(call.arguments[-1], model)
         module, entry = opened(primal)
         if self._checkpoint:
             ask_for_checkpoints(entry, self._checkpoint)
         named = [(self.names[-1], ir_of(leaf)) for leaf in extras]
         sweeps = Sweeps(self.name, entry, primal.written, chosen, named, starts[-1])
+        sweeps.outer.unsigned.update(
+            sweeps.extras[number] for number in order if extras[number].dtype.kind == "u"
+        )
+        sweeps.extras = [sweeps.extras[number] for number in order]
         copied = primal.written | primal.copied
         if call.may_overlap:
             own_arrays = {p: v for p, v in enumerate(sweeps.arguments) if p not in primal.extras}
@@ -168,18 +173,24 @@ class DerivedTemplate(Template):
             extras=primal.extras.union(added),
         )
 
-    def _matched(self, given: ValueType, model: ValueType) -> list[Leaf]:
-        """The leaves of the extra, if they pair off with those of `model`."""
+    def _matched(self, given: ValueType, model: ValueType, first: int = 0) -> list[int]:
+        """For each leaf of `model`, the number of the extra's, which counts from `first`."""
         if isinstance(given, Leaf) and isinstance(model, Leaf):
-            return [given]
+            return [first]
         if isinstance(given, StaticType) and isinstance(model, StaticType):
             return []
         if (
             isinstance(given, CollectionType)
             and isinstance(model, CollectionType)
-            and (len(given.items), given.keys) == (len(model.items), model.keys)
+            and (len(given.items), set(given.keys)) == (len(model.items), set(model.keys))
         ):
-            return [leaf for part in map(self._matched, given.items, model.items) for leaf in part]
+            starts = _starts(given.items, first)
+            places = [given.keys.index(key) for key in model.keys] or range(len(model.items))
+            return [
+                number
+                for place, item in zip(places, model.items, strict=True)
+                for number in self._matched(given.items[place], item, starts[place])
+            ]
         whose = "the result" if self._kind == "vjp" else "what wrt names"
         raise TypeError(f"the {self.names[-1]} of {self.name}() must have the parts of {whose}")
 
@@ -188,6 +199,11 @@ def map_leaves(type_: ValueType, change: Callable[[Leaf], ValueType]) -> ValueTy
     if isinstance(type_, CollectionType):
         return replace(type_, items=tuple(map_leaves(item, change) for item in type_.items))
     return type_ if isinstance(type_, StaticType) else change(type_)
+
+
+def _starts(types: Sequence[ValueType], first: int = 0) -> list[int]:
+    """The number of the first leaf of each, and the one past the last."""
+    return list(accumulate((len(list(leaves(type_))) for type_ in types), initial=first))
 
 
 def _shape(leaf: Leaf) -> tuple[int | None, ...]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import inspect
 from collections.abc import Callable, Mapping, Sequence
 from functools import update_wrapper
+from types import MethodType
 from typing import Any, overload
 
 from pyopt.driver.python.function import Function
@@ -64,6 +65,9 @@ class JittedFunction(Function):
         super().__init__(template)
         self.python_function = template.function
         update_wrapper(self, template.function, updated=())
+
+    def __get__(self, instance: object, owner: type | None = None) -> Callable[..., Any]:
+        return self if instance is None else MethodType(self, instance)
 
     def __reduce__(self) -> str:
         """It is pickled by name, as the function that it stands for would be."""

@@ -67,10 +67,8 @@ class Template(ABC):
 
 def type_of_argument(value: Any) -> ValueType:
     """As `type_of`, but it also takes the arrays of other libraries."""
-    if type(value) is np.ndarray:
+    if isinstance(value, np.ndarray):
         return type_of(value)
-    if isinstance(value, np.ndarray) and not isinstance(value, np.memmap):
-        raise TypeError(f"a {type(value).__name__} has rules of its own; pass np.asarray() of it")
     if isinstance(value, tuple | list):
         return CollectionType(tuple(map(type_of_argument, value)), type(value))
     if type(value) is dict and all(isinstance(key, str) for key in value):
@@ -123,13 +121,9 @@ def flattened(types: Sequence[ValueType], values: Collection[Any]) -> list[Any] 
             flat += parts
         elif not isinstance(type_, StaticType):
             flat.append(value)
-        elif value is not type_.value and not _is_equal_static(value, type_):
+        elif value is not type_.value and StaticType(value) != type_:
             return None
     return flat
-
-
-def _is_equal_static(value: Any, type_: StaticType) -> bool:
-    return type(value) is type(type_.value) and bool(value == type_.value)
 
 
 def leaf_names(names: Sequence[str], call: CallType, translation: Translation) -> list[str]:

@@ -48,6 +48,7 @@ class Wrapper:
         self.b = Builder(self.function.body.entry, loc=model.loc)
         self._attributes: list[DictAttr] = []
         self._owned: dict[Value, None] = {}
+        self.unsigned: set[Value] = set()  # parameters, whose types have no sign
 
     def parameter(self, type_: Type, name: str | None, attributes: DictAttr | None = None) -> Value:
         value = self.function.body.entry.add_argument(type_)
@@ -141,8 +142,9 @@ class Wrapper:
     def assign(self, buffer: Value, value: Value) -> None:
         """From a number, a tensor or a memref of the same sizes."""
         b, element = self.b, element_type(buffer.type)
+        is_unsigned = underlying(value) in self.unsigned
         if not isinstance(value.type, ShapedType):
-            store(b, as_number(b, value, element), buffer)
+            store(b, as_number(b, value, element, is_unsigned), buffer)
         elif isinstance(value.type, TensorType) and value.type.element is element:
             source = cast_to(b, value, TensorType(plain(buffer.type).shape, element))
             b.insert(bufferization.MaterializeInDestinationOp(source, buffer))
@@ -152,7 +154,7 @@ class Wrapper:
             if isinstance(value.type, TensorType):
                 value = self.copy(value, plain(value.type))
             box = for_each(b, self.sizes(value))
-            number = as_number(box.b, load(box.b, value, *box.counters), element)
+            number = as_number(box.b, load(box.b, value, *box.counters), element, is_unsigned)
             store(box.b, number, buffer, *box.counters)
 
     def require_sizes(self, value: Value, sizes: Sequence[Mixed], message: str) -> None:
@@ -175,11 +177,12 @@ class Wrapper:
         if value.type is type_:
             return value
         if not isinstance(type_, ShapedType):
+            is_unsigned = value in self.unsigned
             if isinstance(value.type, ShapedType):
                 first = [arith.index_value(b, 0)] * value.type.rank
                 read = tensor.ExtractOp if isinstance(value.type, TensorType) else memref.LoadOp
                 value = b.value(read(value, first))
-            return as_number(b, value, type_)
+            return as_number(b, value, type_, is_unsigned)
         if not isinstance(type_, MemRefType):
             return tensor_of(b, self.converted(value, plain(type_)))
         if plain(value.type).rank != type_.rank:
@@ -211,9 +214,11 @@ def clear(b: Builder, buffer: Value) -> None:
     store(box.b, zero, buffer, *box.counters)
 
 
-def as_number(b: Builder, number: Value, type_: Type) -> Value:
-    if cast := arith.cast_between(number.type, type_, is_unsigned=number.type is I1):
+def as_number(b: Builder, number: Value, type_: Type, is_unsigned: bool = False) -> Value:
+    if cast := arith.cast_between(number.type, type_, is_unsigned=is_unsigned or number.type is I1):
         return b.value(cast(number, type_))
+    if isinstance(type_, ComplexType) and not isinstance(number.type, ComplexType):
+        number = as_number(b, number, type_.element, is_unsigned)
     if isinstance(number.type, ComplexType) and not isinstance(type_, ComplexType):
         raise TypeError(f"expected a real number, not one of type '{number.type}'")
     return (

@@ -6,6 +6,9 @@ import ast
 import operator
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from enum import Enum
+from numbers import Number
+from types import BuiltinFunctionType, MethodType
 from typing import Any
 
 import numpy as np
@@ -60,7 +63,10 @@ OPERATORS: dict[type[ast.AST], Operator] = {
     ast.Gt: (operator.gt, np.greater),
     ast.GtE: (operator.ge, np.greater_equal),
 }
+_REFLECTED = {"ne": "eq", "lt": "gt", "gt": "lt", "le": "ge", "ge": "le"}
 MOST_UNROLLED = 512
+# What an operator says of these is the same in each call. A change of a list or dict is noticed.
+_UNCHANGING = (Number, np.generic, np.dtype, Enum, str, bytes, range, slice, tuple, list, dict)
 
 
 def is_static(thing: Thing) -> bool:
@@ -73,6 +79,19 @@ def is_static(thing: Thing) -> bool:
         if isinstance(thing, dict)
         else not isinstance(thing, Dynamic)
     )
+
+
+def _refuse_own_methods(w: Writer, things: Sequence[Thing], *methods: str) -> None:
+    """They would run once, when compiling, and nothing would tell when their answer changes."""
+    for thing in things:
+        kind = type(thing)
+        is_known = thing is None or issubclass(
+            kind, (*_UNCHANGING, BuiltinFunctionType, MethodType)
+        )
+        for method in () if is_known or kind.__module__.startswith("pyopt.") else methods:
+            if any(method in vars(base) for base in kind.__mro__[:-1]):
+                advice = "use its attributes, or compute this outside and pass in the result"
+                raise w.error(f"{method}() of {describe(thing)} is not supported; {advice}")
 
 
 def is_sequence(thing: Thing) -> bool:
@@ -95,6 +114,9 @@ def operate(w: Writer, kind: type[ast.AST], *operands: Thing) -> Thing:
     if not has_array and any(map(is_sequence, operands)):
         return _on_sequences(w, kind, *operands)
     if is_static(operands):
+        stem = function.__name__.rstrip("_")
+        methods = (stem, _REFLECTED.get(stem, f"r{stem}"))
+        _refuse_own_methods(w, operands, *(f"__{method}__" for method in methods))
         try:
             with np.errstate(all="ignore"):
                 return function(*operands)
@@ -193,6 +215,7 @@ def truth_of(w: Writer, thing: Thing) -> Truth:
     if isinstance(thing, DynamicNumber) and thing.type.dtype != BOOL:
         thing = operate(w, ast.NotEq, thing, 0)
     if not isinstance(thing, DynamicNumber):
+        _refuse_own_methods(w, [thing], "__bool__", "__len__")
         return bool(thing)
     return thing.value if (known := constant_int(thing.value)) is None else bool(known)
 

@@ -17,6 +17,7 @@ from pyopt.frontend.interface import (
     has_same_items,
     read_attribute,
     read_item,
+    read_own_attribute,
 )
 from pyopt.frontend.language.definitions import definition_of
 from pyopt.frontend.language.scopes import Closure, PartialCall
@@ -73,17 +74,27 @@ class OutsideReader:
             return getattr(holder, name, ABSENT)
         member = inspect.getattr_static(holder, name, None)
         is_own = name in getattr(holder, "__dict__", ())
-        if isinstance(member, FunctionType | property) and not is_own and not is_module:
+        is_method = isinstance(getattr(member, "python_function", member), FunctionType | property)
+        if is_method and not is_own and not is_module:
             if isinstance(holder, Specializable):
                 return getattr(holder, name)
             if not isinstance(holder, type):
-                member = self._read(read_attribute, type(holder), name)
+                self._depend_on_lookup(holder, name)
                 return member if isinstance(member, property) else PartialCall(member, (holder,))
         if isinstance(member, classmethod):
+            self._depend_on_lookup(holder, name)
             return PartialCall(
                 member.__func__, (holder if isinstance(holder, type) else type(holder),)
             )
         return self.as_thing(self._read(read_attribute, holder, name))
+
+    def _depend_on_lookup(self, holder: object, name: str) -> None:
+        """For a method, which is a new object each time that it is bound."""
+        is_class = isinstance(holder, type)
+        kind: Any = holder if is_class else self._read(read_attribute, holder, "__class__")
+        for owner in (holder, *kind.__mro__):
+            if self._read(read_own_attribute, owner, name) is not ABSENT:
+                return
 
     def as_thing(self, value: Any) -> Thing:
         match value:

@@ -1,5 +1,7 @@
 """pyopt.jit: one function at many types, never stale, and its derivatives."""
 
+import collections
+import dataclasses
 import math
 import pickle
 import subprocess
@@ -286,3 +288,78 @@ def test_it_is_pickled_by_name(monkeypatch):
     sys.modules[__name__].shifted = shifted
     for function in (shifted, shifted.hvp()):
         assert pickle.loads(pickle.dumps(function)) is function
+
+
+@pytest.mark.filterwarnings("ignore::PendingDeprecationWarning")
+@pytest.mark.parametrize("make", [np.asmatrix, lambda a: np.ma.masked_less(a, 2)])
+def test_a_global_array_with_rules_of_its_own_is_refused(make):
+    table = make(np.array([[1.0, 2], [3, 4]]))
+    with pytest.raises(pyopt.CompileError, match=r"test_python_jit.py:\d+.*rules of its own"):
+        quick(lambda: np.sum(table * table))()
+
+
+@dataclasses.dataclass
+class Model:
+    weights: np.ndarray
+
+    def __call__(self, x):
+        return np.sum(self.weights * x)
+
+    def __rmul__(self, factor):
+        return factor * self.weights[0]
+
+    def offset(self):
+        return 1.0
+
+    @classmethod
+    def scale(cls):
+        return 2.0
+
+    @quick
+    def squared(self, x):
+        return self(x) ** 2
+
+
+def test_the_operators_of_an_object_are_not_run_once_and_for_all():
+    model, queue = Model(np.ones(5)), collections.deque()
+    for function, method in [
+        (lambda: 2 * model, "__rmul__"),
+        (lambda: model != 1, "__eq__"),
+        (lambda: 1 if queue else 2, "__len__"),
+    ]:
+        with pytest.raises(pyopt.CompileError, match=rf"{method}\(\) of an object"):
+            quick(function)()
+    assert quick(lambda: 1 if model and bend != math.sin else 2)() == 1
+
+
+def test_a_replaced_method_is_seen(monkeypatch):
+    model = Model(np.ones(5))
+    function = quick(lambda: model.offset() * model.scale())
+    assert function() == 2
+    model.offset = lambda: 3.0
+    assert function() == 6
+    monkeypatch.setattr(Model, "scale", classmethod(lambda cls: 5.0))
+    assert function() == 15
+
+
+def test_callable_objects_are_told_apart_and_have_jitted_methods():
+    ones, twos = Model(np.ones(5)), Model(np.full(5, 2.0))
+    assert [model.squared(1.0) for model in (ones, twos, ones)] == [25, 100, 25]
+    assert quick(lambda x: twos.squared(x)).grad()(1.0) == 200
+
+
+def test_an_unsigned_number_keeps_its_value():
+    large = np.uint8(200)
+    tripled = quick(lambda x: 3 * x)
+    assert tripled.jvp()(1.0, large) == tripled.vjp()(1.0, large) == (3, 600)
+    for derivative in (tripled.jvp(), tripled.vjp()):
+        assert_allclose(derivative(np.ones(5), np.full(5, large))[1], 600)
+    same = pyopt.compile("func.func @same(%x: f64) -> f64 { return %x : f64 }").same
+    assert quick(lambda k: same(k))(large) == 200
+
+
+def test_the_keys_of_a_direction_may_come_in_any_order():
+    function = quick(lambda p: p["a"] * p["b"][0] + 10 * p["b"][1])
+    assert function.jvp()({"a": 2.0, "b": (3.0, 0.0)}, {"b": (1.0, 10.0), "a": 0.0}) == (6, 102)
+    parts = quick(lambda x: {"a": x, "b": 5 * x})
+    assert parts.vjp()(1.0, {"b": 1.0, "a": 100.0})[1] == 105
