@@ -127,7 +127,7 @@ def foreign_calls(text, **options):
         pyopt.passes.run_pipeline(module, "stamp-fast-math", CompileOptions())
     assembly = backend.emit(module, "asm", CompileOptions(**options)).decode()
     called = set(re.findall(r"(?m)^\t(?:callq|jmp|bl|b)\t(\w+)(?:@PLT)?$", assembly))
-    assert "cbrtf" in called
+    assert "fmodf" in called
     libm = ctypes.CDLL(ctypes.util.find_library("m"))
     return {name for name in called if name.startswith("__") or not hasattr(libm, name)}
 

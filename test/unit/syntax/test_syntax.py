@@ -65,7 +65,7 @@ def test_the_packed_table_builds_what_plain_lark_builds(samples):
             state = parser.parser_state
             return lexer.run(start, end, feed, state.parse_conf.states, state.state_stack)
 
-        lexer = Lexer(grammar, reader, lambda start, end: run("bracketed", start, end))
+        lexer = Lexer(grammar, reader, run)
         run("file", 0, len(text))
         return reader.close_region().entry.first.detach()
 
