@@ -13,6 +13,7 @@ from pyopt.analysis.index import Index
 from pyopt.loops.analysis.dependences import dependences
 from pyopt.loops.analysis.legality import check_arrangement
 from pyopt.loops.analysis.ranges import ScheduleError
+from pyopt.loops.codegen.regrouping import square_widths
 from pyopt.loops.codegen.remainders import can_mask
 from pyopt.loops.ir import Access, Loop, Path, band_of, constraints_of, loops_of
 from pyopt.loops.modeling.cost import CostModel
@@ -113,6 +114,8 @@ class KernelSearch:
         order, vector, jam = arrangement
         if not self._is_contraction or len(vector) != 1 or vector[0].most_trips % self.lanes != 0:
             return False
+        if any(map(self._fills_vectors, self.band)):
+            return False
         kept = self.statement.target.variables
         summed = takewhile(lambda loop: loop.index not in kept, reversed(order))
         terms = prod(self.trips[loop.index] for loop in summed)
@@ -120,6 +123,16 @@ class KernelSearch:
         is_along_rows = jam is not None and self.statement.target.stride(jam.index) == 1
         least = _LEAST_TERMS_TO_SCATTER * (1 if is_along_rows else 8)
         return vector[0].index in kept and terms >= least
+
+    def _fills_vectors(self, loop: Loop) -> bool:
+        """Whether it runs along rows of the target and of what it reads, in whole blocks."""
+        is_whole = any(loop.most_trips % (vectors * self.lanes) == 0 for vectors in (2, 3))
+        is_dense = all(read.stride(loop.index) in (0, 1) for read in self.statement.reads)
+        return is_whole and is_dense and self.statement.target.stride(loop.index) == 1
+
+    def _scatters_by_rows(self, arrangement: Arrangement) -> bool:
+        jam, target = arrangement.jam, self.statement.target
+        return jam is not None and target.stride(jam.index) == 1 and self._may_scatter(arrangement)
 
     def _ranked(self, arrangements: Iterable[Arrangement]) -> Iterator[Choice]:
         """The best choice for each, fastest first. The caches, slow to model, only ever add."""
@@ -165,7 +178,7 @@ class KernelSearch:
             or any(t.access.stride(loop.index) == 1 for t in touches)
         ]
         for vector in [(), *((loop,) for loop in along), *([leaves] if leaves else [])]:
-            for jam in (None, *(loop for loop in sharing if loop not in vector)):
+            for jam in self._to_jam(vector, sharing):
                 lockstep = [loop for loop in (jam, *vector) if loop in band]
                 rest = [loop for loop in band if loop not in lockstep]
                 free = [loop for loop in rest if loop.index in varies]
@@ -184,6 +197,16 @@ class KernelSearch:
                         yield Arrangement(order, vector, jam)
                     if len(band) <= 3:
                         yield Arrangement((*free, *lockstep[::-1], *summed), vector, jam)
+
+    def _to_jam(self, vector: tuple[Loop, ...], sharing: list[Loop]) -> list[Loop | None]:
+        """A convolution does best with copies that share the vectors which they load."""
+        others = [loop for loop in sharing if loop not in vector]
+        if not self._is_contraction or len(self.band) <= 3 or len(vector) != 1:
+            return [None, *others]
+        reads = (read for read in self.statement.reads if read is not self.statement.target)
+        loaded = {v for read in reads if vector[0].index in read.variables for v in read.variables}
+        best = [o for o in others if o.index in self.statement.target.variables - loaded]
+        return [None, *(best or others)]
 
     def _suits_vectors(self, leaf: Loop) -> bool:
         """Whether an innermost loop below the band may run in vectors, and gains by it."""
@@ -215,6 +238,9 @@ class KernelSearch:
             # An unknown length is more often a multiple of two vectors than of three.
             pairs += [(3, 4)] if all(loop.most_trips < inf for loop in arrangement.vector) else []
             pairs += [(4, 6), (3, 8)] if self.model.target.registers > 16 else []
+        if self._scatters_by_rows(arrangement):  # in whole squares, which also take less code
+            width = square_widths(self.lanes)[-1]
+            pairs = [pair for pair in pairs if pair[1] % width == 0] or pairs
         size = sum(block.size for block, _ in self.blocks)
         return [(a, b) for a, b in pairs if a * b == 1 or a * b * size <= _MOST_INSTRUCTIONS]
 
