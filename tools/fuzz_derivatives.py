@@ -182,7 +182,7 @@ def check_lanes(library, rng, count):
 
 def program_of(seed):
     rng = random.Random(seed)
-    program = generate(rng, with_complex=seed % 5 == 0)
+    program = generate(rng, with_complex=seed % 5 == 3)
     if seed % 5 != 2:
         return program
     return re.sub(r"(?m)^(module \{|\})$", "", respelled(program, rng))  # the harness joins it

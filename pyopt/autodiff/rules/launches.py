@@ -23,6 +23,7 @@ from pyopt.dialects import arith, cf, func, gpu, memref
 from pyopt.dialects.enzyme import Request
 from pyopt.dialects.enzyme.atomics import AtomicUpdate
 from pyopt.ir import (
+    ANY_MEMREF,
     Builder,
     ConstantLike,
     FloatType,
@@ -31,6 +32,7 @@ from pyopt.ir import (
     MemRefType,
     StoreLike,
     Value,
+    element_type,
 )
 from pyopt.ir.nesting import captured_values
 
@@ -82,6 +84,12 @@ def _adjoint(launch: gpu.LaunchOp, lane: AdjointLane) -> None:
 def _check_repeatable(launch: gpu.LaunchOp, lane: AdjointLane) -> None:
     if launch.cluster_size:
         raise launch.error("cannot be differentiated in reverse mode with clusters")
+    for value in captured_values(launch):
+        if isinstance(element_type(value.type), ANY_MEMREF):  # a snapshot would miss their elements
+            raise launch.error(
+                "cannot be differentiated in reverse mode, since it takes a memref of memrefs; "
+                "load those before the launch"
+            )
     called = map(lane.context.callees.ops_run_by, launch.find(func.CallOp))
     for op in chain(launch.walk(), *called):
         if isinstance(op, _ATOMIC_UPDATES) and not op.is_unused:

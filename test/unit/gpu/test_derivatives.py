@@ -82,3 +82,22 @@ def test_an_order_of_threads_cannot_be_repeated(update):
     wrap = "enzyme-wrap{infn=f argTys=enzyme_dup,enzyme_dup,enzyme_const mode=ReverseModeCombined}"
     with pytest.raises(pyopt.CompileError, match="depends on the order of the threads"):
         pyopt.run_passes(TICKETS.replace("UPDATE", update), wrap)
+
+
+def test_a_buffer_behind_a_table_has_no_snapshot():
+    text = """func.func @f(%x: memref<f64>) {
+      %c1 = arith.constant 1 : index
+      %table = memref.alloca() : memref<memref<f64>>
+      memref.store %x, %table[] : memref<memref<f64>>
+      gpu.launch blocks(%bx, %by, %bz) in (%gx = %c1, %gy = %c1, %gz = %c1)
+                 threads(%tx, %ty, %tz) in (%sx = %c1, %sy = %c1, %sz = %c1) {
+        %cell = memref.load %table[] : memref<memref<f64>>
+        %old = memref.load %cell[] : memref<f64>
+        %square = arith.mulf %old, %old : f64
+        memref.store %square, %cell[] : memref<f64>
+        gpu.terminator
+      }
+      return
+    }"""
+    with pytest.raises(pyopt.CompileError, match="takes a memref of memrefs"):
+        pyopt.run_passes(text, "enzyme-wrap{infn=f argTys=enzyme_dup mode=ReverseModeCombined}")
