@@ -187,7 +187,7 @@ class KernelSearch:
                 if not is_deep:  # which has orders enough that keep its sums in registers
                     yield Arrangement(band, vector, jam)
                     yield Arrangement((*rest, *lockstep), vector, jam)
-                elif jam and vector:
+                elif jam and vector and vector[0].index in varies:
                     yield Arrangement((jam, *free, *vector, *summed), vector, jam)
                 if summed and not self.leaves:
                     yield Arrangement((*free, *lockstep, *summed), vector, jam)
