@@ -45,6 +45,15 @@ class Function:
     def __repr__(self) -> str:
         return f"<pyopt function {self.name}({', '.join(self._template.names)})>"
 
+    def __copy__(self) -> Function:
+        return self
+
+    def __deepcopy__(self, memo: object) -> Function:
+        return self
+
+    def __reduce__(self) -> str | tuple[Any, ...]:
+        raise TypeError(f"{self.name}() cannot be pickled; compile its module in each process")
+
     def __call__(self, /, *arguments: Any, **named: Any) -> Any:
         try:
             if not named:

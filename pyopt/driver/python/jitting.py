@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from functools import update_wrapper
+from pkgutil import resolve_name
 from types import MethodType
 from typing import Any, overload
 
@@ -61,17 +63,21 @@ class PythonTemplate(Template):
 class JittedFunction(Function):
     __qualname__: str
 
-    def __init__(self, template: PythonTemplate) -> None:
-        super().__init__(template)
-        self.python_function = template.function
-        update_wrapper(self, template.function, updated=())
+    def __init__(self, function: Callable[..., Any], options: CompileOptions, cache: bool) -> None:
+        super().__init__(PythonTemplate(function, options, cache))
+        self.python_function = function
+        update_wrapper(self, function, updated=())
 
     def __get__(self, instance: object, owner: type | None = None) -> Callable[..., Any]:
         return self if instance is None else MethodType(self, instance)
 
-    def __reduce__(self) -> str:
-        """It is pickled by name, as the function that it stands for would be."""
-        return self.__qualname__
+    def __reduce__(self) -> str | tuple[Any, ...]:
+        """It is pickled by the function's name, which a decorator has given to this object."""
+        with suppress(ValueError, ImportError, AttributeError):
+            if resolve_name(f"{self.__module__}:{self.__qualname__}") is self:
+                return self.__qualname__
+        template = self._template
+        return JittedFunction, (self.python_function, template.options, template.is_cached)
 
 
 @overload
@@ -99,6 +105,6 @@ def jit(  # type: ignore[misc]
         if not inspect.isfunction(function):
             raise TypeError(f"jit takes a function written with def or lambda, not {function!r}")
         checking = options._replace(asserts_in_bounds=True)
-        return JittedFunction(PythonTemplate(function, checking, cache))
+        return JittedFunction(function, checking, cache)
 
     return decorate if function is None else decorate(function)

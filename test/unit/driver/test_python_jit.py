@@ -1,6 +1,7 @@
 """pyopt.jit: one function at many types, never stale, and its derivatives."""
 
 import collections
+import copy
 import dataclasses
 import math
 import pickle
@@ -363,3 +364,16 @@ def test_the_keys_of_a_direction_may_come_in_any_order():
     assert function.jvp()({"a": 2.0, "b": (3.0, 0.0)}, {"b": (1.0, 10.0), "a": 0.0}) == (6, 102)
     parts = quick(lambda x: {"a": x, "b": 5 * x})
     assert parts.vjp()(1.0, {"b": 1.0, "a": 100.0})[1] == 105
+
+
+def test_one_that_is_no_decorator_is_pickled_with_its_function(monkeypatch):
+    monkeypatch.setitem(sys.modules, __name__, type(sys)(__name__))
+    sys.modules[__name__].bend = bend
+    assert pickle.loads(pickle.dumps(quick(bend).grad()))(0.5) == pytest.approx(math.cos(0.5))
+
+
+def test_a_function_of_a_library_is_copied_but_not_pickled():
+    doubled = pyopt.compile(COUNTER, opt_level=0).doubled
+    assert copy.deepcopy([doubled])[0](np.ones(1)) == 2
+    with pytest.raises(TypeError, match="compile its module in each process"):
+        pickle.dumps(doubled)
