@@ -63,14 +63,17 @@ def _scan(op: tm_tensor.ScanOp, b: Builder) -> Sequence[Value]:
 def _scatter(op: tm_tensor.ScatterOp, b: Builder) -> Sequence[Value]:
     updates, indices = op.inputs
     count, *window = typed_sizes(updates, b)
+    sizes = typed_sizes(op.outputs[0], b)
     rows = for_each(b, [count], op.outputs)
     starts = {}
     for column, dim in enumerate(op.dimension_map):
         index = _element(rows.b, indices, [rows.counter, arith.index_value(rows.b, column)])
-        starts[dim] = _converted(rows.b, index, INDEX)
+        # torch-mlir hands on the negative indices of `index_put`, which count from the end.
+        start = Scalar(rows.b, _converted(rows.b, index, INDEX))
+        starts[dim] = (start < 0).select(start + sizes[dim], start).value
     box = for_each(rows.b, window, rows.carried)
     b, (whole,) = box.b, box.carried
-    rank = len(typed_sizes(op.outputs[0], b))
+    rank = len(sizes)
     for dim, counter in enumerate(box.counters, rank - len(window)):
         starts[dim] = (Scalar(b, counter) + starts.get(dim, 0)).value
     at = [starts[dim] for dim in range(rank)]

@@ -88,7 +88,7 @@ def scattered(x, rows):
 FUNCTIONS = {
     "products": (lambda x: [x.sum(1)], lambda x, start: x.cumprod(1)),
     "sums_before": (lambda x: [x.sum(1)], lambda x, start: start[:, None] + x.cumsum(1) - x),
-    "scattered": (lambda x: [np.array([[2], [0], [2]])], scattered),
+    "scattered": (lambda x: [np.array([[2], [0], [-1]])], scattered),
     "sorted": (
         lambda x: [(x * 100).astype(np.int64) % 5],
         lambda x, keys: np.take_along_axis(x, keys.argsort(1, kind="stable"), 1),
