@@ -78,6 +78,8 @@ class FunctionTranslator(FunctionWriter):
     def _with_source(self, function: Thing) -> Thing:
         package = package_of(function)
         is_foreign = package in ("numpy", "scipy", *sys.stdlib_module_names)
+        if package == "pyopt" and isinstance(function, FunctionType):
+            is_foreign = not is_library_code(function)
         if isinstance(function, FunctionType) and not is_foreign:
             if function not in self._closures:
                 try:

@@ -38,7 +38,7 @@ from pyopt.frontend.signatures import (
     to_values,
     type_of_thing,
 )
-from pyopt.frontend.writer import AliasClass, Thing, UnreachableError, Writer
+from pyopt.frontend.writer import AliasClass, Dynamic, Thing, UnreachableError, Writer
 from pyopt.ir import (
     UNIT,
     DictAttr,
@@ -268,6 +268,10 @@ class FunctionWriter(Writer):
 
     def call_other(self, function: Specializable, arguments: Sequence[Thing]) -> Thing:
         """Calls what another part of pyopt has made, such as a derivative."""
+        for name, thing in _held_by_closures(arguments):
+            if any(isinstance(part, Dynamic) for part in parts_of(thing)):
+                message = f"a function that is passed to a derivative cannot read '{name}' from"
+                raise self.error(f"{message} around it; make that an argument")
         types = tuple(type_of_thing(self, thing) for thing in arguments)
         try:
             translation = function.specialize(CallType(types, _may_overlap(arguments)))
@@ -334,6 +338,12 @@ def _loosened(type_: ValueType) -> ValueType:
 def _may_overlap(things: Thing) -> bool:
     arrays = [leaf for leaf in leaves_of(things) if isinstance(leaf, NdArray)]
     return any(a.data.memories & b.data.memories for a, b in combinations(arrays, 2))
+
+
+def _held_by_closures(thing: Thing) -> Iterator[tuple[str, Thing]]:
+    yield from ((name, scope.variables[name]) for scope, name in _cells_of(thing, set()))
+    for closure in (part for part in parts_of(thing) if isinstance(part, Closure)):
+        yield from ((p.name, p.default) for p in closure.signature.parameters.values())
 
 
 def _cells_of(thing: Thing, seen: set[tuple[Scope, str]]) -> Iterator[tuple[Scope, str]]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import inspect
 import threading
 from collections.abc import Callable, Mapping, Sequence
+from contextvars import ContextVar
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
     from pyopt.driver.python.lowered import Lowered
 
 _MOST_VARIANTS = 256  # a new lambda in each call would otherwise fill the memory with code
+_specializing: ContextVar[tuple[object, ...]] = ContextVar("specializing", default=())
 
 
 class Function:
@@ -171,8 +173,14 @@ class Function:
         from pyopt.driver.python.adapters import adapted
         from pyopt.driver.python.derivatives import map_leaves
 
-        # A derivative writes no argument, so its caller sees no harm where they overlap.
-        translation = self._template.translate(call._replace(may_overlap=True))
+        if (self, call) in (open_calls := _specializing.get()):
+            raise TypeError(f"{self.name}() is a derivative of a function that calls it")
+        token = _specializing.set((*open_calls, (self, call)))
+        try:
+            # A derivative writes no argument, so its caller sees no harm where they overlap.
+            translation = self._template.translate(call._replace(may_overlap=True))
+        finally:
+            _specializing.reset(token)
         if self._template.is_exact:
             return translation
         result = map_leaves(translation.result, _as_in_jitted_code)

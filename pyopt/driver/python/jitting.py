@@ -75,7 +75,7 @@ class JittedFunction(Function):
         """It is pickled by the function's name, which a decorator has given to this object."""
         with suppress(ValueError, ImportError, AttributeError):
             if resolve_name(f"{self.__module__}:{self.__qualname__}") is self:
-                return self.__qualname__
+                return str(self.__qualname__)
         template = self._template
         return JittedFunction, (self.python_function, template.options, template.is_cached)
 

@@ -1,6 +1,7 @@
 """Finds the syntax tree of a Python function."""
 
 from __future__ import annotations
+import __future__
 
 import ast
 import dis
@@ -63,9 +64,10 @@ def _compiles_to(node: FunctionNode, code: CodeType) -> bool:
     tree = ast.parse(f"def around({', '.join(code.co_freevars)}): {first}")
     statement = node if isinstance(node, ast.stmt) else ast.copy_location(ast.Return(node), node)
     tree.body[0].body.append(statement)  # type: ignore[attr-defined]
+    flags = code.co_flags & __future__.annotations.compiler_flag
     try:
         with warnings.catch_warnings(action="ignore"):
-            around = compile(tree, "", "exec", dont_inherit=True).co_consts[0]
+            around = compile(tree, "", "exec", flags, dont_inherit=True).co_consts[0]
     except SyntaxError:
         return False
     made = [constant for constant in around.co_consts if isinstance(constant, CodeType)]

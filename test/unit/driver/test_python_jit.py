@@ -5,6 +5,7 @@ import copy
 import dataclasses
 import math
 import pickle
+import runpy
 import subprocess
 import sys
 from typing import NamedTuple
@@ -377,3 +378,28 @@ def test_a_function_of_a_library_is_copied_but_not_pickled():
     assert copy.deepcopy([doubled])[0](np.ones(1)) == 2
     with pytest.raises(TypeError, match="compile its module in each process"):
         pickle.dumps(doubled)
+
+
+def test_what_a_derivative_cannot_be_made_of_is_an_error_at_the_call():
+    slope_of = quick(lambda function, y: function(y)).grad(1)
+    endless = quick(lambda x, n: endless(x, n - 1) if n else x).grad()
+    for function, message in [
+        (lambda k: slope_of(lambda y: k * y, 2.0), "cannot read 'k' from around it"),
+        (lambda k: slope_of(lambda y, by=k: by * y, 2.0), "cannot read 'by' from around it"),
+        (lambda k: pyopt.jit(bend)(k), r"jit\(\) is not supported"),
+        (lambda k: endless(k, 1), "is a derivative of a function that calls it"),
+    ]:
+        with pytest.raises(pyopt.CompileError, match=rf"test_python_jit.py:\d+.*{message}"):
+            quick(function)(3.0)
+    assert quick(lambda k: slope_of(lambda y: y * y, k))(3.0) == 6
+
+
+def test_postponed_annotations_are_no_change_of_the_source(tmp_path):
+    (path := tmp_path / "annotated.py").write_text(
+        "from __future__ import annotations\n"
+        "def outer(x):\n"
+        "    def inner(y: float) -> float:\n"
+        "        return 2 * y\n"
+        "    return inner(x)\n"
+    )
+    assert quick(runpy.run_path(str(path))["outer"])(4.0) == 8
