@@ -8,7 +8,7 @@ from .commands import llvm, run
 
 _PASSES = """--convert-linalg-to-affine-loops --canonicalize --cse --affine-scalrep
     --math-expand-ops=ops=tanh --expand-strided-metadata --lower-affine --convert-scf-to-cf
-    --convert-to-llvm --reconcile-unrealized-casts"""
+    --convert-to-llvm --convert-math-to-libm --convert-to-llvm --reconcile-unrealized-casts"""
 
 
 def to_llvm_ir(source: str) -> str:
