@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from pyopt.driver.python.api import Module, compile, parse, run_passes
-    from pyopt.driver.python.errors import BoundsError
     from pyopt.driver.python.function import Function
     from pyopt.driver.python.jitting import jit
     from pyopt.driver.python.library import Library
+    from pyopt.driver.python.native.errors import BoundsError
     from pyopt.ir import CompileError
     from pyopt.passes import PipelineError
 
@@ -29,7 +29,7 @@ __all__ = [
 _HOMES = {
     "CompileError": "ir",
     "PipelineError": "passes",
-    "BoundsError": "driver.python.errors",
+    "BoundsError": "driver.python.native.errors",
     "Function": "driver.python.function",
     "Library": "driver.python.library",
     "jit": "driver.python.jitting",

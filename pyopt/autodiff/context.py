@@ -17,7 +17,7 @@ from pyopt.dialects import func, memref
 from pyopt.dialects.enzyme import Mode, Request, holds_floats
 from pyopt.ir import Attribute, CompileError, Operation, Type, Value
 from pyopt.passes import CompileOptions
-from pyopt.passes.inactivity import INACTIVE
+from pyopt.passes.marks.inactivity import INACTIVE
 
 
 class SplitDerivative(NamedTuple):

@@ -41,8 +41,8 @@ from pyopt.ir import (
 from pyopt.ir.diagnostics import report
 from pyopt.lowering.producers import lower_producer_ops
 from pyopt.passes import CompileOptions
-from pyopt.passes.inactivity import unfence
-from pyopt.passes.pins import unpin_requests
+from pyopt.passes.marks.inactivity import unfence
+from pyopt.passes.marks.pins import unpin_requests
 from pyopt.syntax import parse_module
 
 

@@ -13,7 +13,7 @@ from pyopt.ir import (
     UnrankedType,
     element_type,
 )
-from pyopt.passes.inactivity import INACTIVE, stop_derivative
+from pyopt.passes.marks.inactivity import INACTIVE, stop_derivative
 
 # On a function: the function that gives its tangents, and the one that gives its gradients.
 CUSTOM_RULES = {"forward": "enzyme.tangent", "reverse": "enzyme.adjoint"}

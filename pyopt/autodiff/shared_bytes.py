@@ -14,7 +14,7 @@ from pyopt.dialects.memref.layouts import strides_of
 from pyopt.ir import I1, Builder, MemRefType, UnrankedMemRefType, Value
 from pyopt.ir.attributes.shaped import row_major_strides
 from pyopt.memory.buffer_types import with_any_strides
-from pyopt.passes.inactivity import INACTIVE
+from pyopt.passes.marks.inactivity import INACTIVE
 from pyopt.target.costs import element_bytes
 
 # A memref of unknown rank gets code for each rank up to this.

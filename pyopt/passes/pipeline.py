@@ -42,8 +42,8 @@ class PassInvocation(NamedTuple):
         if not may_steer_derivatives(ops) or name == "view-op-graph":
             self.pass_.function(root, options, **self.arguments)
             return
-        from pyopt.passes.inactivity import fencing_inactive_ops
-        from pyopt.passes.pins import pinning_requests
+        from pyopt.passes.marks.inactivity import fencing_inactive_ops
+        from pyopt.passes.marks.pins import pinning_requests
 
         with pinning_requests(root, name), fencing_inactive_ops(root):
             self.pass_.function(root, options, **self.arguments)

@@ -33,7 +33,6 @@ from pyopt.lowering.vectors.rows import converted, spread
 from pyopt.tiling.interface import Refusal
 from pyopt.tiling.padding import decompose_pad
 
-VECTORIZABLE = (linalg.StructuredOp, tensor.PadOp, tensor.InsertSliceOp)
 _MOST_LANES = 2**16 - 1
 
 

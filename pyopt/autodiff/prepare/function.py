@@ -36,7 +36,7 @@ from pyopt.ir import (
 from pyopt.ir.declarations.loops import is_counted
 from pyopt.lowering.legalize_affine import legalize_affine
 from pyopt.passes import run_pipeline
-from pyopt.passes.inactivity import INACTIVE
+from pyopt.passes.marks.inactivity import INACTIVE
 
 
 def prepare(

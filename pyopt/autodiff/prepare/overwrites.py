@@ -21,7 +21,7 @@ from pyopt.dialects.enzyme import holds_floats
 from pyopt.ir import READ, Builder, CompileError, MemRefType, Operation, Value, ViewLike
 from pyopt.ir.nesting import nested_ops, ops_between
 from pyopt.lowering.linalg_to_loops import lower_to_loops
-from pyopt.passes.inactivity import INACTIVE, outermost_inactive, stop_derivative
+from pyopt.passes.marks.inactivity import INACTIVE, outermost_inactive, stop_derivative
 
 # In one round, which opens one level of calls. A chain of calls could grow exponentially.
 _MOST_OPS_OPENED = 20_000

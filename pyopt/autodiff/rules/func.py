@@ -20,7 +20,7 @@ from pyopt.dialects.enzyme import Request, holds_floats
 from pyopt.ir import Builder, FunctionType, ParallelLike, Value
 from pyopt.ir.carried import append_operands
 from pyopt.ir.nesting import path_to
-from pyopt.passes.inactivity import INACTIVE
+from pyopt.passes.marks.inactivity import INACTIVE
 
 
 def _custom_rule(call: func.CallOp, context: Context) -> func.FuncOp | None:

@@ -13,7 +13,7 @@ import numpy as np
 from pyopt.dialects.builtin import ModuleOp
 from pyopt.dialects.func import FuncOp
 from pyopt.driver.python.compilation import defined_functions
-from pyopt.driver.python.parameters import parameter_names
+from pyopt.driver.python.native.parameters import parameter_names
 from pyopt.driver.python.values import Array, dtype_of, laid_out, to_scalar
 from pyopt.ir import INDEX, ShapedType, Type, did_you_mean, shapes_are_compatible
 

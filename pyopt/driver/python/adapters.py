@@ -10,7 +10,7 @@ from pyopt.analysis.memory.aliasing import Aliases, Origin, underlying
 from pyopt.build.scalars import Scalar
 from pyopt.dialects import cf, func
 from pyopt.dialects.builtin import ModuleOp
-from pyopt.driver.python.parameters import alignment_of, is_noalias
+from pyopt.driver.python.native.parameters import alignment_of, is_noalias
 from pyopt.driver.python.templates import entry_of
 from pyopt.driver.python.values import plain
 from pyopt.driver.python.wrappers import Wrapper

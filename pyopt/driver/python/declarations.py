@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from pyopt.dialects.func import FuncOp
-from pyopt.driver.python.parameters import alignment_of, blaming, parameter_names
+from pyopt.driver.python.native.parameters import alignment_of, blaming, parameter_names
 from pyopt.driver.python.templates import Template, entry_of, ir_of
 from pyopt.driver.python.values import as_array, dtype_of, layout_of
 from pyopt.frontend.interface import (

@@ -12,7 +12,7 @@ import numpy as np
 
 from pyopt.driver.python.adapters import opened, publish, require_apart
 from pyopt.driver.python.jacobians import jacobian
-from pyopt.driver.python.parameters import Choice
+from pyopt.driver.python.native.parameters import Choice
 from pyopt.driver.python.sweeps import Sweeps, ask_for_checkpoints
 from pyopt.driver.python.templates import (
     DerivedTranslation,

@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from pyopt.driver.python.compilation import load
-from pyopt.driver.python.errors import BoundsError
-from pyopt.driver.python.parameters import Choice, blaming
+from pyopt.driver.python.native.errors import BoundsError
+from pyopt.driver.python.native.parameters import Choice, blaming
 from pyopt.driver.python.templates import Template, flattened
 from pyopt.driver.python.variants import Variant
 from pyopt.frontend.interface import CallType, NDArrayType, NumberType, Translation, leaves

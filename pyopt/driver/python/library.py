@@ -9,7 +9,7 @@ from pyopt.dialects.builtin import ModuleOp
 from pyopt.driver.python.compilation import compile_entries, defined_functions, lower
 from pyopt.driver.python.declarations import DeclaredTemplate, result_type
 from pyopt.driver.python.function import Function
-from pyopt.driver.python.parameters import parameter_names
+from pyopt.driver.python.native.parameters import parameter_names
 from pyopt.driver.python.state import MutableGlobals
 from pyopt.driver.python.values import check_passable
 from pyopt.driver.python.variants import Variant

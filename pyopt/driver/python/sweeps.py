@@ -16,7 +16,7 @@ from pyopt.dialects.enzyme.checkpointing import (
     CHECKPOINTS,
     takes_checkpoints,
 )
-from pyopt.driver.python.parameters import alignment_of
+from pyopt.driver.python.native.parameters import alignment_of
 from pyopt.driver.python.values import plain
 from pyopt.driver.python.wrappers import NOALIAS, Wrapper
 from pyopt.ir import (

@@ -10,9 +10,15 @@ import numpy as np
 
 from pyopt.backend.abi.entries import entry_name
 from pyopt.backend.runtime.loading import LoadedModule
-from pyopt.driver.python.parameters import Parameter, Returned, alignment_of, blaming, is_noalias
+from pyopt.driver.python.native.parameters import (
+    Parameter,
+    Returned,
+    alignment_of,
+    blaming,
+    is_noalias,
+)
+from pyopt.driver.python.native.trampolines import MisfitError, trampoline
 from pyopt.driver.python.templates import DerivedTranslation, Template, entry_of, leaf_names
-from pyopt.driver.python.trampolines import MisfitError, trampoline
 from pyopt.driver.python.values import Array
 from pyopt.frontend.interface import (
     CallType,

@@ -15,8 +15,8 @@ from pyopt.build.values import placeholder, tensor_of, typed_sizes
 from pyopt.dialects import arith, bufferization, cf, func, memref, tensor
 from pyopt.dialects.arrays import cast_to, sizes_for
 from pyopt.dialects.builtin import ModuleOp
-from pyopt.driver.python.errors import BoundsError
-from pyopt.driver.python.parameters import alignment_of
+from pyopt.driver.python.native.errors import BoundsError
+from pyopt.driver.python.native.parameters import alignment_of
 from pyopt.driver.python.values import plain
 from pyopt.ir import (
     I1,

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from pyopt.autodiff.expansions import expands
 from pyopt.autodiff.rules.buffered import run_on_buffers
-from pyopt.autodiff.rules.structured_adjoint import has_structured_adjoint, structured_adjoint
+from pyopt.autodiff.rules.linalg.adjoint import has_structured_adjoint, structured_adjoint
 from pyopt.autodiff.sweeps.forward import ForwardSweep, tangent_rules
 from pyopt.autodiff.sweeps.reverse import adjoint_rule
 from pyopt.dialects import linalg

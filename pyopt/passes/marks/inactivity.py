@@ -35,8 +35,8 @@ from pyopt.ir import (
     all_effects,
 )
 from pyopt.ir.nesting import captured_values, nested_ops
+from pyopt.passes.marks.pins import insert_pin
 from pyopt.passes.options import CompileOptions
-from pyopt.passes.pins import insert_pin
 from pyopt.passes.registry import register_pass
 
 # On an op, or on a function for all its calls: no derivative passes through it.

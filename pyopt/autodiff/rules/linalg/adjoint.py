@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from pyopt.analysis.index import Index, evaluate_map
 from pyopt.analysis.memory.aliasing import is_memref, must_alias, underlying
-from pyopt.autodiff.rules.structured_extrema import Winners, extremum_step, find_winners
+from pyopt.autodiff.rules.linalg.extrema import Winners, extremum_step, find_winners
 from pyopt.autodiff.sweeps.reverse import AdjointLane, ReverseSweep
 from pyopt.autodiff.terms import add
 from pyopt.build.accesses import load

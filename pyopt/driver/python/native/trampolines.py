@@ -18,7 +18,7 @@ from pyopt.backend.llvm.values import NULL, Val, index, int32, poison, struct_of
 from pyopt.backend.runtime.loading import LoadedModule, binary_of
 from pyopt.backend.runtime.recovery import RUNTIME, Report
 from pyopt.backend.translation.views import row_major
-from pyopt.driver.python.cpython import (
+from pyopt.driver.python.native.cpython import (
     ALIGNED,
     CONTIGUOUS,
     WRITEABLE,
@@ -28,8 +28,8 @@ from pyopt.driver.python.cpython import (
     pointer,
     reference,
 )
-from pyopt.driver.python.errors import EXCEPTIONS
-from pyopt.driver.python.parameters import Misfit, Parameter, Returned
+from pyopt.driver.python.native.errors import EXCEPTIONS
+from pyopt.driver.python.native.parameters import Misfit, Parameter, Returned
 from pyopt.driver.python.values import layout_of, plain
 from pyopt.ir import ShapedType
 from pyopt.passes.options import CompileOptions

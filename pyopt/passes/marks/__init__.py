@@ -1,0 +1,1 @@
+"""Carries the marks for differentiation through passes that know nothing of them."""
