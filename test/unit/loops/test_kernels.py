@@ -204,3 +204,15 @@ def test_a_piece_that_never_runs():
         pyopt.compile(ROWS_IN_TWO_PHASES, passes, opt_level=0).f(*arrays, 30)
         outcomes.append(arrays)
     np.testing.assert_array_equal(*outcomes)
+
+
+def test_a_function_beside_a_sum_of_unknown_length_takes_vectors():
+    root = f"""
+      %sum = affine.load %c[%i, %j] : {MATRIX}
+      %root = math.exp %sum fastmath<afn> : f64
+      affine.store %root, %c[%i, %j] : {MATRIX}"""
+    products = loop("k", update("%c[%i, %j]", "%a[%i, %k]", "%a[%j, %k]"))
+    spread = loop("k", update("%b[%j, %k]", "%c[%i, %j]", "%a[%i, %k]"))
+    module = pyopt.parse(function(loop("i", loop("j", products, root, spread)))).op
+    pyopt.passes.run_pipeline(module, "schedule-loops", pyopt.passes.CompileOptions(**PORTABLE))
+    assert any("vector" in str(op.result.type) for op in module.walk() if op.name == "math.exp")
