@@ -8,9 +8,9 @@ from collections.abc import Sequence
 from pyopt.analysis.index import IndexReader
 from pyopt.analysis.memory.aliasing import Aliases, is_memref
 from pyopt.dialects import func, memref
-from pyopt.dialects.builtin import ModuleOp
 from pyopt.frontend.arrays.structured import raise_to_linalg
-from pyopt.ir import MemRefType, Operation, Rewriter, Terminator, verify
+from pyopt.frontend.writer import Writer
+from pyopt.ir import MemRefType, Rewriter, Terminator, verify
 from pyopt.memory.bounds.insertion import hoist_assertions
 from pyopt.memory.bounds.levels import outermost_loop
 from pyopt.memory.deallocate.passes import deallocate
@@ -20,11 +20,13 @@ from pyopt.passes.dead_ops import erase_dead_ops
 _MOST_ON_STACK = 256  # elements of one array
 
 
-def finish(
-    module: ModuleOp, functions: Sequence[func.FuncOp], array_loops: Sequence[Operation]
-) -> None:
+def finish(w: Writer, functions: Sequence[func.FuncOp]) -> None:
+    erase_dead_ops(module := w.module)
+    for assertion, load in w.spare_tests.items():
+        if load.parent is not None:
+            assertion.erase()
     reader, aliases = IndexReader(), Aliases()
-    for loop in array_loops:
+    for loop in w.array_loops:
         # In a loop of the program's, the tape planner and the scheduler do better without views.
         if loop.parent is not None and outermost_loop(loop) is None:
             raise_to_linalg(loop, reader, aliases)

@@ -34,5 +34,5 @@ def translate(function: Callable[..., Any], call: CallType) -> Translation:
             for error in broken:
                 assert isinstance(error, CompileError)
                 raise error
-            finish(translator.module, translator.defined, translator.array_loops)
+            finish(translator, translator.defined)
             return translation

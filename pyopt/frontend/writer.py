@@ -99,6 +99,7 @@ class Writer:
         self.changeable: dict[int, tuple[object, Block, int]] = {}
         # The types that a loop's numbers came to have in an earlier attempt at the loops around it.
         self.settled_types: dict[Hashable, NumberType] = {}
+        self.spare_tests: dict[Operation, Operation] = {}  # each needed only if its load is not
         self.array_loops: list[Operation] = []
         self._clock = count()
 

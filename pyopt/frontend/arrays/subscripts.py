@@ -9,7 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from pyopt.analysis.index import ONE, ZERO, Index, maximum
+from pyopt.build.indices import compare
 from pyopt.build.scalars import Scalar
+from pyopt.dialects import cf, memref
 from pyopt.frontend.arrays.elementwise import as_array, assign, expect_writable, operand, unwrapped
 from pyopt.frontend.arrays.shapes import broadcast_shape, broadcast_to, filled
 from pyopt.frontend.arrays.storage import (
@@ -23,9 +25,16 @@ from pyopt.frontend.arrays.storage import (
     for_each,
     is_small,
 )
-from pyopt.frontend.numbers.types import INT64, as_index, convert, is_number, number_type
+from pyopt.frontend.numbers.types import (
+    INT64,
+    DynamicNumber,
+    as_index,
+    convert,
+    is_number,
+    number_type,
+)
 from pyopt.frontend.writer import Thing, Writer
-from pyopt.ir import INDEX
+from pyopt.ir import INDEX, UNIT
 from pyopt.memory.views.algebra import ViewDimension
 
 _OUTSIDE = "a subscript is out of range"
@@ -213,6 +222,19 @@ class _Picker:
         return [picked(dim) if dim in self.picks else next(others) for dim in range(self.view.ndim)]
 
 
+def _read(w: Writer, view: NdArray) -> Thing:
+    """Its load tests the subscripts. Should the load go unused, an assertion takes its place."""
+    element = view.element(w, ())
+    load = element.value.defined_by(memref.LoadOp) if isinstance(element, DynamicNumber) else None
+    if load and view.data.buffer is load.memref:
+        for index, size in zip(view.embedding.origin, view.data.shape, strict=True):
+            if not (w.is_natural(index) and w.is_natural(size - index - 1)):
+                assertion = w.require(compare(w.b, "ult", index, size), IndexError, _OUTSIDE)
+                assertion.attributes[cf.HOISTABLE] = UNIT
+                w.spare_tests[assertion] = load
+    return element
+
+
 def get_item(w: Writer, array: NdArray, key: Thing) -> Thing:
     selection = _select(w, array, key)
     if not selection.picks:
@@ -221,8 +243,9 @@ def get_item(w: Writer, array: NdArray, key: Thing) -> Thing:
             view = copied(w, selection.view) if isinstance(key, slice) else selection.view
             depth = array.list_depth - is_number(key)
             return unwrapped(w, replace(view, list_depth=depth, is_writable=array.is_writable))
-        is_view = any(item is Ellipsis for item in keys)
-        return selection.view if is_view else unwrapped(w, selection.view)
+        if selection.view.ndim or any(item is Ellipsis for item in keys):
+            return selection.view
+        return _read(w, selection.view)
     picker = _Picker(w, selection)
     view, operands = picker.view, [picker.view, *picker.picks.values()]
     return computed(

@@ -23,6 +23,13 @@ def test_a_wrong_subscript_raises_only_where_it_runs(point, k):
     return point[5] if k else point[-3]
 
 
+@on((X, 7), (X, 8))
+def test_an_unused_element_is_tested_too(x, n):
+    for i in range(n):
+        _ = x[i]
+    return n
+
+
 @on((X, 6), (X, 7), (X, 0))
 def test_a_loop_that_runs_past_the_end(x, n):
     part = x[1:]
