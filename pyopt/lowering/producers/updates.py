@@ -8,7 +8,7 @@ from typing import Any
 from pyopt.build.control import for_each, if_else
 from pyopt.build.scalars import Scalar
 from pyopt.build.values import generated_tensor, typed_sizes
-from pyopt.dialects import arith, tensor, tm_tensor
+from pyopt.dialects import arith, math, tensor, tm_tensor
 from pyopt.dialects.arrays import cast_to
 from pyopt.ir import INDEX, Builder, OpTable, Type, Value, element_type
 from pyopt.lowering.producers.sorting import sorting_order
@@ -105,13 +105,23 @@ def _topk(op: tm_tensor.TopkOp, b: Builder) -> Sequence[Value]:
     return _sorted(op, b, joined, compared=joined[:1])
 
 
+def _with_nan_greatest(b: Builder, outcome: Value) -> Value:
+    """PyTorch sorts so, but exports a plain comparison, by which a NaN would upset the rest."""
+    test = outcome.defined_by(arith.CmpFOp)
+    if test is None or test.predicate not in ("olt", "ole", "ogt", "oge"):
+        return outcome
+    greater = test.rhs if test.predicate in ("olt", "ole") else test.lhs
+    return (Scalar(b, outcome) | b.value(math.IsNaNOp(greater))).value
+
+
 def _sorted(
     op: tm_tensor.AlongDimensionOp, b: Builder, arrays: Sequence[Value], compared: Sequence[Value]
 ) -> list[Value]:
     """As much of each array as its output holds. The order is sorted, and the rest gathered."""
 
     def precedes(b: Builder, *places: Sequence[Value]) -> Value:
-        return _apply_region(op, b, *(_element(b, a, at) for a in compared for at in places))
+        outcome = _apply_region(op, b, *(_element(b, a, at) for a in compared for at in places))
+        return _with_nan_greatest(b, outcome)
 
     dim = op.dimension
     order = sorting_order(b, typed_sizes(arrays[0], b), dim, precedes)

@@ -120,6 +120,12 @@ def test_values_and_gradients(library, name):
         assert slope == pytest.approx(np.vdot(above - below, seed) / 2e-6, rel=1e-6, abs=1e-8)
 
 
+def test_a_nan_is_sorted_as_the_greatest(library):
+    x = np.array([[1, np.nan, 3, np.inf, 0, np.nan, 2]])
+    found = library.largest(x, np.full_like(x, -np.inf), np.zeros(x.shape, np.int64))
+    np.testing.assert_array_equal(found, np.sort(x)[:, ::-1])
+
+
 def test_a_gradient_advances_the_state_once(library):
     assert library.counted(5.0) == 10
     assert library.counted.value_and_grad()(5.0) == (20, 4)
