@@ -36,8 +36,18 @@ def syntax_of(function: FunctionType) -> FunctionNode:
     for node in _functions_by_line(text).get(code.co_firstlineno, ()):
         if getattr(node, "name", "<lambda>") == code.co_name and _compiles_to(node, code):
             return node
+        if private := _private_name(node, code):
+            message = f"'{private}' is private to its class; start the name with one underscore"
+            raise CompileError(location_of(code), message)
     message = f"the source of {code.co_name}() has changed since Python read it; reload it"
     raise CompileError(location_of(code), message)
+
+
+def _private_name(node: FunctionNode, code: CodeType) -> str | None:
+    """One that Python has given the name of the class as a prefix."""
+    names = (getattr(part, "attr", getattr(part, "id", "")) for part in ast.walk(node))
+    mangled = {f"__{name.partition('__')[2]}" for name in code.co_names if name[:2] != "__"}
+    return next((name for name in names if name in mangled), None)
 
 
 @lru_cache(maxsize=32)

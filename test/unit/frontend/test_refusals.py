@@ -132,6 +132,17 @@ def test_a_file_that_has_changed_since_its_import_is_not_read(tmp_path):
         translated(module.f, 1.0)
 
 
+def test_a_private_name_is_no_change_of_the_source():
+    class Scaled:
+        __factor = 2
+
+        def of(self, x):
+            return self.__factor * x
+
+    with pytest.raises(CompileError, match="'__factor' is private to its class"):
+        translated(lambda x: Scaled.of(Scaled, x), 1.0)
+
+
 def test_a_function_without_a_file():
     with pytest.raises(CompileError, match="cannot be found; define it in a file"):
         translated(eval("lambda x: x"), 1.0)
