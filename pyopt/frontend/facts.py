@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from pyopt.analysis.index import Index, IndexReader, Leaf, Size
 from pyopt.analysis.index.limits import Limits, is_at_most
 from pyopt.analysis.index.reader import LARGEST_COUNT, nesting_of
-from pyopt.ir import Block, Value
+from pyopt.ir import Block, ShapedType, Value
 
 _MOST_FACTS = 12  # that are tried for one question, the latest first
 
@@ -22,6 +22,11 @@ class Facts(IndexReader):
         self._replaced: dict[Block, list[dict[Leaf, Index]]] = defaultdict(list)
         # What is natural where a boolean is false, and where it is true.
         self.implied: dict[Value, tuple[list[Index], list[Index]]] = defaultdict(lambda: ([], []))
+
+    def size(self, array: Value, dim: int) -> Index:
+        """It is not traced, since that could lead into a loop that is not yet whole."""
+        size = array.type_as(ShapedType).shape[dim]
+        return Index.of(Size(array, dim) if size is None else size)
 
     def equate(self, value: Value, index: Index) -> None:
         self._known[value] = index

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from pyopt.analysis.index import ONE, ZERO, Index, Variable, evaluate_map, maximum, minimum, product
 from pyopt.analysis.memory.extents import reinterpreted_buffer
-from pyopt.dialects import bufferization, cf, linalg, memref, tensor, vector
+from pyopt.dialects import arith, bufferization, cf, linalg, memref, tensor, vector
 from pyopt.dialects.dimensions import DimLike
 from pyopt.dialects.prefetching import Prefetching
 from pyopt.dialects.reshapes import ExpandingOp
@@ -84,8 +84,12 @@ def _cast(op: Operation, reader: SizeReader) -> Claims:
 
 
 def _assertion(op: cf.AssertOp, reader: SizeReader) -> Claims:
-    margins = reader.conditions(op.arg) if cf.HOISTABLE in op.attributes else None
-    return (Claim(op.msg, margin) for margin in margins or ())
+    if cf.HOISTABLE not in op.attributes or not (test := op.arg.defined_by(arith.CmpIOp)):
+        return
+    if test.predicate == "ult":  # of a subscript with a size
+        yield Claim(op.msg, reader.read(test.lhs), reader.read(test.rhs))
+    else:
+        yield from (Claim(op.msg, margin) for margin in reader.conditions(op.arg) or ())
 
 
 def _made_sizes(op: SizedByOperands, reader: SizeReader) -> Claims:

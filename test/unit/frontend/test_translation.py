@@ -128,6 +128,6 @@ def test_a_derivative_can_be_called_inside_a_function():
     assert compiled.grad()(X) == pytest.approx(X / 32)
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", [*range(10), 584, 739])
 def test_random_programs_agree_with_cpython(seed):
     check_program(seed, opt_level=3 if seed == 0 else 0)
