@@ -14,6 +14,7 @@ import traceback
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from pyopt.dialects.enzyme.checkpointing import checkpointing_of
 from pyopt.driver.files import decode_source
 from pyopt.ir import CompileError, allow_deep_recursion, handling_diagnostics, verify
 from pyopt.passes import CompileOptions, run_pipeline
@@ -113,6 +114,11 @@ def exercise(text: str) -> None:
     except CompileError:
         return
     parse_module(print_op(module), allow_unregistered=True)
+    try:
+        for op in module.walk():
+            checkpointing_of(op)
+    except CompileError:
+        return  # the first pass reports a request that is ill-formed
     run_pipeline(module, "canonicalize,cse", CompileOptions())
     verify(module)
 

@@ -37,6 +37,7 @@ from pyopt.ir import (
     Value,
     did_you_mean,
     of_class,
+    symbol_name,
 )
 
 
@@ -197,6 +198,7 @@ def find_function(user: Operation, name: str, symbols: Symbols) -> FuncOp:
     function = symbols.lookup(user, name)
     if not isinstance(function, FuncOp):
         *_, root = user, *user.ancestors()
-        suggestion = did_you_mean(name, (f.sym_name for f in root.find(FuncOp)), "@")
+        names = filter(None, map(symbol_name, root.find(FuncOp)))  # some may be invalid too
+        suggestion = did_you_mean(name, names, "@")
         raise user.error(f"'{name}' does not reference a valid function{suggestion}")
     return function

@@ -154,3 +154,10 @@ def test_deeply_nested_distinct_attributes_are_refused():
     nested = "".join(f"distinct[{number}]<" for number in range(1100)) + ">" * 1100
     with pytest.raises(CompileError, match="too large or deep"):
         parse_module(f"module attributes {{t.a = {nested}}} {{}}")
+
+
+def test_a_missing_callee_beside_a_function_without_a_name():
+    text = """func.func @f() { call @g() : () -> () return }
+      "func.func"() <{function_type = () -> (), sym_name = i32}> ({}) : () -> ()"""
+    with pytest.raises(CompileError):
+        parse_module(text)
