@@ -102,7 +102,8 @@ class Versions:
         """All that write to `buffer` in `loop`, if the reverse meets them in a fit order."""
         writes = self._writes(loop, buffer)
         stores = tuple(w.op for w in writes if isinstance(w.op, Store) and w.memref is buffer)
-        if len(stores) < len(writes) or any(op.block not in self._mirrors for op in stores):
+        is_few = len(writes) == len(stores) <= _MOST_WRITES
+        if not is_few or any(op.block not in self._mirrors for op in stores):
             return ()
         return () if self._meet_out_of_order(writes, loop) else stores
 

@@ -30,17 +30,17 @@ def syntax_of(function: FunctionType) -> FunctionNode:
     text = "".join(linecache.getlines(code.co_filename, function.__globals__))
     if not text and code.co_filename == "<string>" and sys.argv[:1] == ["-c"]:
         text = sys.orig_argv[-len(sys.argv)]
-    if not text:
-        message = f"the source of {code.co_name}() cannot be found; define it in a file"
-        raise CompileError(location_of(code), message)
     for node in _functions_by_line(text).get(code.co_firstlineno, ()):
         if getattr(node, "name", "<lambda>") == code.co_name and _compiles_to(node, code):
             return node
         if private := _private_name(node, code):
             message = f"'{private}' is private to its class; start the name with one underscore"
             raise CompileError(location_of(code), message)
-    message = f"the source of {code.co_name}() has changed since Python read it; reload it"
-    raise CompileError(location_of(code), message)
+    if text and code.co_filename != "<string>":  # which eval() gives as well
+        fault = "has changed since Python read it; reload it"
+    else:
+        fault = "cannot be found; define it in a file"
+    raise CompileError(location_of(code), f"the source of {code.co_name}() {fault}")
 
 
 def _private_name(node: FunctionNode, code: CodeType) -> str | None:
