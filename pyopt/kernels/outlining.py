@@ -23,13 +23,17 @@ from pyopt.ir import (
     IndexType,
     IntegerAttr,
     IntegerType,
+    LoadLike,
+    LoopLike,
     MemRefType,
     NoEffect,
     Operation,
+    ParallelLike,
     Region,
     Value,
     static_product,
 )
+from pyopt.ir.carried import control_operands
 from pyopt.ir.structure import Flat, Structure, flatten
 from pyopt.loops.reading.outside import UnsupportedError
 from pyopt.loops.regions import around_contractions, find_runs, read_run
@@ -46,6 +50,7 @@ class Kernel(NamedTuple):
     context_size: int
     facts: tuple[DictAttr, ...]  # about each input, as the attributes of an argument
     names: tuple[str | None, ...] | None  # of the inputs and values, if a schedule may be spelled
+    is_ragged: bool  # whether it runs once for each item, as long as that item's data say
 
 
 class Site(NamedTuple):
@@ -125,8 +130,21 @@ def _site(
     touched = {value for user in users if not _is_size_query(user) for value in user.operands}
     alone = _unaliased([v for v in inputs if is_memref(v) and v in touched], ops, aliases)
     facts = tuple(_facts_about(value, value in alone) for value in inputs)
-    kernel = Kernel(flat.structure, len(context), facts, names)
+    kernel = Kernel(flat.structure, len(context), facts, names, _is_ragged(ops))
     return Site(kernel, flat, inputs, context, ops, outputs)
+
+
+def _is_ragged(ops: Sequence[Operation]) -> bool:
+    item = ops[0].enclosing(LoopLike)
+    if item is None or pinned_in(ops) or any(op.find(ParallelLike) for op in ops):
+        return False
+    bounds = [value for op in ops if isinstance(op, LoopLike) for value in control_operands(op)]
+    for _ in range(_LOOK_BACK):
+        makers = {v.defining_op for v in bounds if v.defining_op and item.defines_inside(v)}
+        if any(isinstance(op, LoadLike) for op in makers):
+            return True
+        bounds = [value for op in makers for value in op.operands]
+    return False
 
 
 def _outputs_of(ops: Sequence[Operation]) -> list[Value]:

@@ -45,6 +45,8 @@ def schedule(site: Site, is_called: bool, options: CompileOptions) -> Scheduled:
     It is the body of a function of the inputs, or else code in the nest's place that takes `given`.
     """
     kernel = site.kernel
+    if kernel.is_ragged:  # as a row of a sparse matrix, it is over before a thread could start
+        options = options._replace(threads=1)
     places = [Location(offset=number + 1) for number in range(len(site.flat.locations))]
     input_names, names = _names(kernel, len(site.flat.names))
     function = function_of(Flat(kernel.structure, places, names), kernel.facts)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -145,7 +146,18 @@ def _shared(loop: Loop, outer: Path, most_workers: int) -> Node:
         setup.append(stack(elements, [Statement("start", own, reduction.identity, update.loc)]))
     own_data = scope(private_copies(loop, outer))
     work = workers.with_body([*setup, own_data, share, *finish], [*registers, *own_data.written])
-    return scope([work, *merges], copies)
+    shared = scope([work, *merges], copies)
+    scattered = [s.target.array for s in loop.statements if None in s.target.indices]
+    if not scattered or own_data.body:
+        return shared
+    # A few sums into a large array are done long before a copy of it could be cleared.
+    spare = work_of(loop) - sum(
+        (math.prod(a.shape, start=ONE) for a in dict.fromkeys(scattered)), ZERO
+    )
+    plain = replace(loop, is_threaded=False)
+    return scope(
+        [Guard(conditions=(spare,), body=(shared,)), Guard(conditions=(-spare - 1,), body=(plain,))]
+    )
 
 
 def _share(loop: Loop, worker: Index, count: Index, most_workers: int) -> Loop:
