@@ -148,7 +148,7 @@ def _shared(loop: Loop, outer: Path, most_workers: int) -> Node:
     work = workers.with_body([*setup, own_data, share, *finish], [*registers, *own_data.written])
     shared = scope([work, *merges], copies)
     scattered = [s.target.array for s in loop.statements if None in s.target.indices]
-    if not scattered or own_data.body:
+    if not scattered or own_data.body or loop.all_locals:  # an array can have only one home
         return shared
     # A few sums into a large array are done long before a copy of it could be cleared.
     spare = work_of(loop) - sum(

@@ -15,10 +15,12 @@ def mistake_of(function, problem):
     return caller.mistake()
 
 
-@pytest.mark.parametrize("name", kernel_names())
-def test_kernel(name):
+@pytest.mark.parametrize(
+    ("name", "threads"), [*((name, 1) for name in kernel_names()), ("kmeans", 2), ("spmv", 2)]
+)
+def test_kernel(name, threads):
     kernel = Kernel(name)
-    library = pyopt.compile(kernel.mlir, fast_math=True)
+    library = pyopt.compile(kernel.mlir, fast_math=True, threads=threads)
     for problem in kernel.problems("check", np.random.default_rng(0)):
         assert mistake_of(library[problem.function], problem) is None
 
