@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Hashable
+
 from pyopt.analysis.memory.aliasing import Aliases, is_memref, underlying, viewed_value
+from pyopt.analysis.memory.spans import buffer_of
 from pyopt.analysis.memory.summaries import written_arguments
 from pyopt.dialects import arith, gpu, memref
 from pyopt.dialects.arrays import sizes_of
@@ -15,7 +18,7 @@ def gpu_stage_host_buffers(root: Operation, options: CompileOptions) -> None:
     """Copy host buffers to the device for a kernel, and back, unless they are registered."""
     symbols, aliases = Symbols(), Aliases()
     registered = {
-        _identity(buffer)
+        buffer_of(buffer)
         for op in root.find(gpu.HostRegisterOp)
         for buffer in aliases.roots(op.value)
     }
@@ -25,34 +28,28 @@ def gpu_stage_host_buffers(root: Operation, options: CompileOptions) -> None:
             number: buffer
             for number, value in enumerate(operands)
             if is_memref(value) and _is_on_host(buffer := underlying(value))
-            if _identity(buffer) not in registered
+            if buffer_of(buffer) not in registered
             if not all(isinstance(user, memref.DimOp) for user in kernel.arguments[number].users)
         }
         if buffers:
-            written = {_identity(buffers[n]) for n in written_arguments(kernel) if n in buffers}
-            _stage(launch, buffers, written, symbols)
+            targets = (buffers[n] for n in written_arguments(kernel) if n in buffers)
+            _stage(launch, buffers, {buffer_of(v) for v in targets if not aliases.is_constant(v)})
 
 
 def _is_on_host(buffer: Value) -> bool:
     return isinstance(buffer.defining_op, memref.AllocLikeOp | memref.GetGlobalOp)
 
 
-def _identity(buffer: Value) -> Value | str:
-    return op.global_name if (op := buffer.defined_by(memref.GetGlobalOp)) else buffer
-
-
-def _stage(
-    launch: gpu.LaunchFuncOp, buffers: dict[int, Value], written: set[Value | str], symbols: Symbols
-) -> None:
+def _stage(launch: gpu.LaunchFuncOp, buffers: dict[int, Value], written: set[Hashable]) -> None:
     """Whole buffers move, so that views which overlap still do."""
     r, operands = Rewriter.before(launch), list(launch.kernel_operands)
     r.insert(gpu.WaitOp(launch.async_dependencies))
-    originals = {_identity(buffer): buffer for buffer in buffers.values()}
+    originals = {buffer_of(buffer): buffer for buffer in buffers.values()}
     copies = {key: _copy_in(r, buffer) for key, buffer in originals.items()}
 
     def on_device(view: Value) -> Value:
         if (source := viewed_value(view)) is None:
-            return copies[_identity(view)]
+            return copies[buffer_of(view)]
         assert view.defining_op is not None
         return r.clone(view.defining_op, {source: on_device(source)}).result
 
@@ -61,8 +58,7 @@ def _stage(
     if launch.token:
         after.insert(gpu.WaitOp([launch.token]))
     for key, copy in copies.items():
-        definition = symbols.lookup(launch, key) if isinstance(key, str) else None
-        if key in written and not (isinstance(definition, memref.GlobalOp) and definition.constant):
+        if key in written:
             after.insert(gpu.MemcpyOp(originals[key], copy))
         after.insert(gpu.DeallocOp(copy))
 
