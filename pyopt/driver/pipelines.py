@@ -55,8 +55,7 @@ def _has_small_buffers(ops: Sequence[Operation], options: CompileOptions) -> boo
 
 
 def _may_have_zero_guards(ops: Sequence[Operation], options: CompileOptions) -> bool:
-    tests = (op for op in ops if isinstance(op, arith.CmpFOp))
-    return options.opt_level >= 2 and any(op.predicate == "uno" for op in tests)
+    return any(isinstance(op, arith.CmpFOp) and op.predicate == "uno" for op in ops)
 
 
 def _may_lose_sizes(ops: Sequence[Operation], options: CompileOptions) -> bool:
@@ -71,12 +70,6 @@ def _may_plan_memory(ops: Sequence[Operation], options: CompileOptions) -> bool:
     if options.opt_level < 2 or options.sanitize or _uses("gpu")(ops, options):
         return False
     return sum(op.name == "memref.dealloc" for op in ops) > 1
-
-
-def _may_have_guards(ops: Sequence[Operation], options: CompileOptions) -> bool:
-    return options.fast_math and any(
-        isinstance(op, arith.CmpFOp) and op.predicate == "uno" for op in ops
-    )
 
 
 class Stage(NamedTuple):
@@ -108,7 +101,7 @@ STAGES = (
     ),
     Stage("inline{only-profitable},symbol-dce", 1),
     Stage("assert-in-bounds", native=True, applies=lambda _, options: options.asserts_in_bounds),
-    Stage("shorten-guards", native=True, applies=_may_have_guards),
+    Stage("shorten-zero-guards", native=True, applies=_may_have_zero_guards),
     Stage(_SIMPLIFY, 1),
     Stage("lower-plugin-loops", 2, native=True, applies=_has_plugin_loops),
     # Tensors
@@ -127,7 +120,6 @@ STAGES = (
     Stage(f"{_FOLD_VIEWS},convert-scratch-copies-to-loops", 3, applies=_copies_in_loops),
     _RESTAMP,
     Stage(f"{_FOLD_VIEWS},affine-scalrep,eliminate-dead-stores", 2),
-    Stage("shorten-zero-guards,canonicalize", native=True, applies=_may_have_zero_guards),
     Stage(f"promote-small-buffers,{_SIMPLIFY},affine-scalrep", 3, applies=_has_small_buffers),
     Stage("delinearize-memrefs", 3, applies=_uses("affine", "scf")),
     Stage(f"split-complex,{_SIMPLIFY}", 3, applies=_uses("complex")),

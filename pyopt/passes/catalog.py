@@ -149,7 +149,6 @@ PASS_MODULES = {
     "lower-affine-atomic-rmw": "pyopt.autodiff.batching",
     "drop-inactive-marks": "pyopt.passes.marks.inactivity",
     "drop-checkpoint-requests": "pyopt.passes.marks.pins",
-    "shorten-guards": "pyopt.autodiff.cleanup.guards",
     "remove-unnecessary-enzyme-ops": "pyopt.autodiff.cleanup.enzyme_passes",
     "enzyme-simplify-math": "pyopt.autodiff.cleanup.enzyme_passes",
     "convert-enzyme-to-memref": "pyopt.autodiff.cleanup.enzyme_passes",

@@ -33,6 +33,8 @@ def _is_zero(value: Value) -> bool:
 
 def _ignores_signed_zeros(value: Value) -> bool:
     op = value.defining_op
+    while isinstance(op, arith.SelectOp) and _is_zero(op.true_value):
+        op = op.false_value.defining_op
     return isinstance(op, arith.HasFastMath) and "nsz" in op.fastmath.flags
 
 
