@@ -10,7 +10,7 @@ import generate_docs
 import pytest
 
 ROOT = Path(__file__).parents[3]
-PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
 INTERPRETERS = {"sh": ["bash", "-e", "-o", "pipefail"], "python": [sys.executable]}
 
 
@@ -39,13 +39,23 @@ def test_a_page_s_commands_run(page, language, tmp_path):
     assert done.returncode == 0, done.stderr
 
 
-def test_links_lead_to_files():
+def anchors(page):
+    headings = re.findall(r"(?m)^#+ (.*)", page.read_text())
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
+def leads_somewhere(page, file, anchor):
+    target = page.parent / file if file else page
+    return target.exists() and (not anchor or anchor in anchors(target))
+
+
+def test_links_lead_to_files_and_headings():
     links = [
-        (page, link)
+        (page, *link)
         for page in PAGES
-        for link in re.findall(r"\]\(([\w./-]+)[#)]", page.read_text())
+        for link in re.findall(r"\]\(([\w./-]*)(?:#([\w-]+))?\)", page.read_text())
     ]
-    assert [link for page, link in links if not (page.parent / link).exists()] == []
+    assert [link for link in links if not leads_somewhere(*link)] == []
 
 
 @pytest.mark.parametrize("page", generate_docs.PAGES)
