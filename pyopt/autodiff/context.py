@@ -102,6 +102,7 @@ class Context:
         self.tangents: list[dict[Value, Value]] = [{} for _ in range(request.width)]
         self.augmented: dict[Operation, AugmentedCall] = {}
         self.slopes: Slopes = {}
+        self.has_run: dict[Value, Value] = {}  # for each such input that its loop loads
         self.is_callee = is_callee
         self.is_recursive = False
         self.stack: Stack | None = None  # that which a callee is given
@@ -135,10 +136,10 @@ class Context:
             if old in self.slopes:
                 slopes = self.slopes[old].items()
                 self.slopes[new] = {mapping.get(x, x): mapping[slope] for x, slope in slopes}
-        for lane in self.tangents:
+        for known in (*self.tangents, self.has_run):
             for old, new in mapping.items():
-                if old in lane:
-                    lane[new] = mapping.get(lane[old], lane[old])
+                if old in known:
+                    known[new] = mapping.get(known[old], known[old])
 
 
 def no_derivative(op: Operation) -> CompileError:

@@ -2,17 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from math import inf
 from typing import Annotated
 
+from pyopt.analysis.index import Index, IndexReader, maximum
+from pyopt.analysis.index.limits import is_at_most
 from pyopt.analysis.memory.aliasing import Aliases
+from pyopt.build.indices import emit_value
 from pyopt.dialects import memref
 from pyopt.ir import (
     FREE,
+    Builder,
     ConstantLike,
     Effect,
     FunctionLike,
+    LoopLike,
     MemRefType,
     Operation,
     Rewriter,
@@ -63,6 +68,7 @@ def hoist_allocations(allocations: Iterable[memref.AllocOp]) -> None:
         views = aliases.views(op.result)
         if any(Effect(FREE, view) in user.effects() for view in views for user in view.users):
             continue
+        left = list[LoopLike]()
         while is_sequential(loop := op.parent_op):
             stays_inside = all(map(loop.defines_inside, views))
             if not stays_inside or not all(_is_invariant(size, loop) for size in op.operands):
@@ -71,6 +77,18 @@ def hoist_allocations(allocations: Iterable[memref.AllocOp]) -> None:
                 assert size.defining_op is not None
                 size.defining_op.move_before(loop)
             op.move_before(loop)
+            left.append(loop)
+        clamp_sizes(op, left)
+
+
+def clamp_sizes(op: memref.AllocOp, left: Sequence[LoopLike]) -> None:
+    """For one that has left these loops: if they never run, a size may be negative."""
+    if all(loop.constant_trip_count for loop in left):
+        return
+    reader = IndexReader()
+    for position, size in enumerate(op.dynamic_sizes):
+        if not is_at_most(-reader.read(size), 0, reader.range):
+            op.set_operand(position, emit_value(Builder.before(op), maximum(Index.of(size), 0)))
 
 
 def _is_invariant(size: Value, loop: Operation) -> bool:

@@ -14,9 +14,10 @@ from pyopt.autodiff.sweeps.rounds import separate_iterations
 from pyopt.autodiff.tape.remarks import report_unanalysed
 from pyopt.dialects import func, memref
 from pyopt.dialects.enzyme.checkpointing import CHECKPOINT_KEYS
-from pyopt.ir import Builder, Operation, ParallelLike, Value, ViewLike, is_speculatable
+from pyopt.ir import Builder, LoopLike, Operation, ParallelLike, Value, ViewLike, is_speculatable
 from pyopt.ir.declarations.loops import is_sequential
 from pyopt.lowering.legalize_affine import legalize_affine
+from pyopt.memory.hoisting import clamp_sizes
 from pyopt.passes import CompileOptions, run_pipeline
 
 
@@ -82,11 +83,14 @@ def _hoist(allocation: memref.AllocOp, aliases: Aliases) -> None:
     """One buffer serves all iterations of a loop that allocates and frees it each time."""
     match _frees(allocation, aliases):
         case [free] if free.block is allocation.block and free.memref is allocation.result:
+            left = list[LoopLike]()
             while is_sequential(loop := allocation.parent_op):
                 if not all(_hoist_operand(value, loop) for value in allocation.operands):
                     break
                 allocation.move_before(loop)
                 free.move_after(loop)
+                left.append(loop)
+            clamp_sizes(allocation, left)
 
 
 def _hoist_operand(size: Value, loop: Operation, depth: int = 4) -> bool:

@@ -9,10 +9,13 @@ from pyopt.autodiff.context import Context, Slopes
 from pyopt.autodiff.sweeps.forward import ForwardSweep, tangent_rules
 from pyopt.autodiff.sweeps.reverse import AdjointLane, ReverseSweep
 from pyopt.autodiff.terms import Emitter, Term
+from pyopt.build.accesses import load, store
+from pyopt.build.buffers import allocate
 from pyopt.build.control import if_then
-from pyopt.dialects import arith
+from pyopt.dialects import arith, cf
 from pyopt.dialects.enzyme.checkpointing import CHECKPOINTING
 from pyopt.ir import (
+    I1,
     Builder,
     CallLike,
     FloatType,
@@ -23,6 +26,7 @@ from pyopt.ir import (
     Value,
 )
 from pyopt.ir.nesting import defined_values
+from pyopt.memory.variables import replace_by_values
 
 # One number from outside a loop: a value, or all the loads of one element.
 Input = Sequence[Value]
@@ -39,6 +43,8 @@ def reverse_by_slopes(loop: Operation, sweep: ReverseSweep, most_inputs: int) ->
         if not _is_scalar(loop, inputs, context):
             return False
         context.slopes |= _carry_slopes(loop, inputs, results, context)
+        loaded = (same for same in inputs if loop.defines_inside(same[0]))
+        context.has_run |= {same[0]: _carry_whether_run(loop, same) for same in loaded}
     emitter = Emitter(sweep.b, sweep.b, sweep.flags, context.request.strong_zero)
     for lane in sweep.lanes:
         for result in results:
@@ -49,12 +55,11 @@ def reverse_by_slopes(loop: Operation, sweep: ReverseSweep, most_inputs: int) ->
 
 
 def _credit(loop: Operation, lane: AdjointLane, source: Value, d: Term, slope: Value) -> None:
-    factor = Term(d.emitter, slope)
-    lane.add(source, (d * factor).guarded(d, may_be_infinite=True).value)
-    if (load := source.defining_op) is not None and loop.contains(load):
-        has_run = (factor != 0).value  # or else its subscripts may be out of bounds
+    lane.add(source, (d * Term(d.emitter, slope)).guarded(d, may_be_infinite=True).value)
+    if (read := source.defining_op) is not None and loop.contains(read):
+        has_run = lane.context.has_run[source]  # or else its subscripts may be out of bounds
         with lane.sweep.inside(if_then(lane.b, has_run).block):
-            lane.sweep.reverse_op(load)
+            lane.sweep.reverse_op(read)
 
 
 def _inputs(loop: Operation, context: Context) -> list[Input]:
@@ -95,3 +100,18 @@ def _carry_slopes(
     sweep.visit(loop)
     lanes = list(zip(inputs, forward.tangents, strict=True))
     return {result: {same[0]: lane[result] for same, lane in lanes} for result in results}
+
+
+def _carry_whether_run(loop: Operation, loads: Input) -> Value:
+    """Whether any has. A slope of zero would not tell, and may have a derivative of its own."""
+    before, after = Builder.before(loop), Builder.after(loop)
+    flag = allocate(before, [], I1)
+    store(before, arith.constant(before, I1, 0), flag)
+    for b in map(Builder.after_definition, loads):
+        store(b, arith.constant(b, I1, 1), flag)
+    reader = after.insert(cf.AssertOp(load(after, flag), ""))  # only a value in use is carried
+    replace_by_values(dict.fromkeys(flag.users, flag), loop.block)
+    (has_run,) = reader.operands
+    for op in filter(None, (reader, flag.defining_op)):
+        op.erase()
+    return has_run

@@ -5,6 +5,7 @@ from __future__ import annotations
 from contextlib import ExitStack
 
 from pyopt.analysis.memory.aliasing import nested_effects
+from pyopt.autodiff.analysis.callees import is_output
 from pyopt.autodiff.analysis.iterations import carry_adjoints, is_plain, sum_adjoints
 from pyopt.autodiff.analysis.primal_memory import PrimalMemory
 from pyopt.autodiff.checkpoints.replay import replay_each_iteration
@@ -14,6 +15,7 @@ from pyopt.autodiff.sweeps.reverse import Redo, ReverseSweep
 from pyopt.autodiff.tape import TapePlan
 from pyopt.autodiff.tape.costs import Costs, nominal_bytes, size_in_bytes
 from pyopt.build.values import is_tensor
+from pyopt.dialects import cf
 from pyopt.dialects.enzyme.checkpointing import CHECKPOINTING
 from pyopt.ir import READ, LoopLike, MemRefType, Operation, ParallelLike, Value, remark
 from pyopt.ir.nesting import ops_between
@@ -70,7 +72,7 @@ def _followers(loop: Operation, sweep: ReverseSweep, trial: Operation) -> list[O
 
     def depends(op: Operation) -> bool:
         uses = (value for nested in op.walk() for value in nested.operands)
-        return not values.isdisjoint(uses) or any(sweep.memory.interfere(op, o) for o in moved)
+        return not values.isdisjoint(uses) or any(_keep_order(o, op, sweep) for o in moved)
 
     primal = {*ops_between(loop.block, loop, sweep.turn), *sweep.postponed}
     for op in filter(depends, ops_between(loop.block, loop, trial.next)):
@@ -79,6 +81,25 @@ def _followers(loop: Operation, sweep: ReverseSweep, trial: Operation) -> list[O
         moved.append(op)
         values.update(op.results)
     return moved[1:]
+
+
+def _keep_order(first: Operation, second: Operation, sweep: ReverseSweep) -> bool:
+    """Prints show their order, and an assertion may guard any access after it."""
+    memory, callees = sweep.memory, sweep.context.callees
+
+    def shows(op: Operation) -> bool:
+        return any(map(_is_seen, op.walk())) or callees.runs(op, _is_seen)
+
+    if memory.interfere(first, second):
+        return True
+    if shows(first):
+        return bool(memory.under(second)) or shows(second)
+    return any(access.memref is None for access in memory.under(first)) and shows(second)
+
+
+def _is_seen(op: Operation) -> bool:
+    """Tests of bounds promise no order."""
+    return is_output(op) and cf.OUT_OF_BOUNDS not in op.attributes
 
 
 def _can_wait(op: Operation, memory: PrimalMemory) -> bool:

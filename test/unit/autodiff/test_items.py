@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import support
 from autodiff_support import (
     B,
     assert_gradient_is_right,
@@ -322,3 +323,48 @@ def test_either_version_is_right(shift):
         both = start.copy()
         derivative(both[:5], shadow[:5], both[shift : shift + 5], shadow[shift : shift + 5])
     assert adjoint @ direction == pytest.approx(seed @ tangent)
+
+
+@pytest.mark.parametrize(("count", "curvature"), [(0, 0), (1, 0), (2, 2), (4, 3.5)])
+def test_a_recurrence_whose_slope_is_zero_keeps_its_second_derivative(count, curvature):
+    f = compiled(f"""func.func @f(%m: {B}, %n: index) -> f64 {{
+      %zero = arith.constant 0.0 : f64
+      %half = arith.constant 0.5 : f64
+      %r = affine.for %i = 0 to %n iter_args(%old = %zero) -> f64 {{
+        %new = affine.if affine_set<(i) : (i >= 1)>(%i) -> f64 {{
+          %x = affine.load %m[0] : {B}
+          %square = arith.mulf %x, %x : f64
+          affine.yield %square : f64
+        }} else {{
+          affine.yield %zero : f64
+        }}
+        %next = math.fma %old, %half, %new : f64
+        affine.yield %next : f64
+      }}
+      return %r : f64
+    }}""").f
+    assert f.hessian()(np.zeros(1), count) == curvature
+
+
+def test_prints_keep_their_order():
+    text = items("vector.print %i : index  %y = math.exp %x : f64").replace(
+        "%r = arith.addf %total", "vector.print %n : index  %r = arith.addf %total"
+    )
+    text += f"""func.func @main() {{
+      %c2 = arith.constant 2 : index
+      %m = memref.alloca(%c2) : {B}
+      %dm = memref.alloca(%c2) : {B}
+      call @gradient(%m, %dm) : ({B}, {B}) -> ()
+      return
+    }}"""
+    assert support.pyopt(text, "--enzyme", "--run").split() == ["0", "1", "2"]
+
+
+def test_an_assertion_among_the_items_guards_what_follows_them():
+    check = '%fits = arith.cmpf ogt, %x, %zero : f64  cf.assert %fits, "first"'
+    text = items(f"{check}  %y = math.exp %x : f64").replace(
+        "%r = arith.addf %total",
+        '%no = arith.cmpi eq, %n, %c0 : index  cf.assert %no, "second"  %r = arith.addf %total',
+    )
+    with pytest.raises(AssertionError, match="first"):
+        compiled(text).gradient(-POINTS, np.zeros(len(POINTS)))
