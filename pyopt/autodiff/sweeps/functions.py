@@ -38,6 +38,7 @@ from pyopt.ir import (
     Type,
     Value,
 )
+from pyopt.ir.carried import append_operands
 
 
 class Derivative:
@@ -139,6 +140,10 @@ class Derivative:
         end.set_operands([lane.take_or_zero(value) for value in active for lane in sweep.lanes])
         for op in self._epilogue.block.ops:
             op.move_before(end)
+        # Returned first, so that they follow an allocation that moves to the stack.
+        buffers = [value for value, kind in self._outputs if kind in DUPLICATED]
+        shadows = [lane.shadows[buffer] for buffer in buffers for lane in sweep.lanes]
+        append_operands(self._entry.terminator, shadows)
         if is_recursive or is_better_in_frames(needed_by(reverse)):
             stack = context.given_stack()
             repeated = repeated_with_frame(self._request, lasting)
@@ -154,11 +159,7 @@ class Derivative:
                 self._entry.arguments[position], DictAttr(())
             )
         self._update_signature(reverse)
-        outputs = self._outputs
-        shadows = [
-            lane.shadows[v] for v, kind in outputs if kind in DUPLICATED for lane in sweep.lanes
-        ]
-        self._return(self._function, [*(value for value, _ in outputs), *shadows, *kept])
+        self._return(self._function, [*self._entry.terminator.operands, *kept])
         return repeated, [value.type for value in kept]
 
     def _reverse_sweep(self, b: Builder, is_split: bool) -> ReverseSweep:

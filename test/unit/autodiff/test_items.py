@@ -368,3 +368,24 @@ def test_an_assertion_among_the_items_guards_what_follows_them():
     )
     with pytest.raises(AssertionError, match="first"):
         compiled(text).gradient(-POINTS, np.zeros(len(POINTS)))
+
+
+def test_a_recursion_that_returns_a_new_buffer():
+    text = f"""func.func private @powers(%m: {B}, %depth: index) -> {B} {{
+      %c0 = arith.constant 0 : index
+      %c1 = arith.constant 1 : index
+      %n = memref.dim %m, %c0 : {B}
+      %new = memref.alloc(%n) : {B}
+      memref.copy %m, %new : {B} to {B}
+      %more = arith.cmpi sgt, %depth, %c0 : index
+      scf.if %more {{
+        %less = arith.subi %depth, %c1 : index
+        %lower = func.call @powers(%m, %less) : ({B}, index) -> {B}
+        linalg.mul ins(%lower, %m : {B}, {B}) outs(%new : {B})
+        memref.dealloc %lower : {B}
+      }}
+      return %new : {B}
+    }}""" + gradient(f"""%p = func.call @powers(%m, %n) : ({B}, index) -> {B}
+    %r = affine.load %p[1] : {B}
+    memref.dealloc %p : {B}""")
+    assert_gradient_is_right(text, POINTS[:3])
