@@ -7,7 +7,7 @@ from itertools import pairwise
 
 from pyopt.dialects import linalg, memref
 from pyopt.fusion.generics import is_marked, mapped_operands, rebuilt
-from pyopt.ir import AffineDim, AffineMap, MemRefType, Operation, Rewriter, Value
+from pyopt.ir import AffineDim, AffineMap, MemRefType, Operation, Rewriter, Type, Value
 from pyopt.memory.bufferize.rules.tensor import groups_are_contiguous
 from pyopt.passes import CompileOptions, register_pass
 
@@ -31,20 +31,23 @@ def _joined_loops(op: linalg.StructuredOp) -> set[int]:
     sized = [
         bool(trips) and loop not in counted for loop, trips in enumerate(op.static_loop_ranges)
     ]
+    operands = list(zip(op.operand_types, op.indexing_maps, strict=True))
     return {
         inner
-        for outer, inner in pairwise(range(op.num_loops))
+        for outer, inner in pairwise(range(len(sized)))
         if sized[outer] and sized[inner]
-        if all(_are_adjacent(*operand, outer, inner) for operand in mapped_operands(op))
+        if all(_are_adjacent(*operand, outer, inner) for operand in operands)
     }
 
 
-def _are_adjacent(value: Value, map_: AffineMap, outer: int, inner: int) -> bool:
+@cache
+def _are_adjacent(type_: Type, map_: AffineMap, outer: int, inner: int) -> bool:
     loops = AffineDim(outer), AffineDim(inner)
     dims = [dim for dim, index in enumerate(map_.results) if any(e in loops for e in index.walk())]
     if not dims:
         return True
-    first, type_ = dims[0], value.type_as(MemRefType)
+    assert isinstance(type_, MemRefType)
+    first = dims[0]
     if len(dims) != 2 or map_.results[first : first + 2] != loops:
         return False
     is_static = None not in type_.shape[first : first + 2] and not isinstance(
@@ -64,9 +67,8 @@ def _collapse(op: linalg.StructuredOp, joined: set[int]) -> None:
         groups = [range(*ends) for ends in pairwise([*starts, value.type_as(MemRefType).rank])]
         return r.value(memref.CollapseShapeOp(value, list(map(list, groups))))
 
-    operands = []
+    operands, gone = [], set(map(AffineDim, joined))
     for value, map_ in mapped_operands(op):
-        gone = set(map(AffineDim, joined))
         starts = tuple(dim for dim, index in enumerate(map_.results) if index not in gone)
         indices = map_.with_results(map_.results[dim] for dim in starts).compose(to_loops)
         operands.append(

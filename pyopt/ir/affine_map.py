@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from functools import cached_property
+from functools import cache, cached_property
 
 from pyopt.ir.affine import AffineConstant, AffineDim, AffineExpr, AffineSymbol, as_expr
 from pyopt.ir.attributes.base import Attribute, Speller
@@ -25,6 +25,7 @@ class AffineMap(Attribute):
         return AffineMap(num_dims, num_symbols, tuple(map(as_expr, results)))
 
     @staticmethod
+    @cache
     def identity(rank: int) -> AffineMap:
         return AffineMap.projection(rank, range(rank))
 
@@ -33,6 +34,7 @@ class AffineMap(Attribute):
         return AffineMap(num_dims, 0, tuple(map(AffineDim, positions)))
 
     @staticmethod
+    @cache
     def constant(*values: int) -> AffineMap:
         return AffineMap.of(0, 0, values)
 
@@ -63,6 +65,7 @@ class AffineMap(Attribute):
         dims, symbols = inputs[: self.num_dims], inputs[self.num_dims :]
         return tuple(result.substitute(dims, symbols) for result in self.results)
 
+    @cache  # noqa: B019 (a map lives for ever in any case)
     def compose(self, inner: AffineMap) -> AffineMap:
         """`self` after `inner`. The symbols of `self` come first."""
         total = self.num_symbols + inner.num_symbols

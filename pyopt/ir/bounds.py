@@ -23,6 +23,8 @@ class Bound(NamedTuple):
     @staticmethod
     def of(bound: BoundLike) -> Bound:
         """A value becomes a symbol; give a map to make it a dimension."""
+        if isinstance(bound, Bound):
+            return bound
         if isinstance(bound, int):
             return Bound(AffineMap.constant(bound))
         if isinstance(bound, Value):
@@ -84,8 +86,8 @@ def trip_count(
 
 
 def _constant_span(lower: Bound, upper: Bound) -> int | None:
-    if lower.constant is not None and upper.constant is not None:
-        return upper.constant - lower.constant
+    if (start := lower.constant) is not None and (stop := upper.constant) is not None:
+        return stop - start
     map_, count = join_bounds([lower, upper]).map, len(lower.map.results)
     gaps = (end - first for first in map_.results[:count] for end in map_.results[count:])
     spans = map_.with_results(map(simplify_expr, gaps)).constant_results

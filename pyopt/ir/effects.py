@@ -34,11 +34,15 @@ def is_speculatable(op: Operation) -> bool:
 
 def is_removable(op: Operation) -> bool:
     """Whether nothing but its results shows that `op` ran."""
-    if isinstance(op, (Terminator, Symbol, SymbolTable)):
-        return False
-    for kind, value in all_effects(op) if op.regions else op.effects():
+    return not isinstance(op, (Terminator, Symbol, SymbolTable)) and _leaves_no_trace(op)
+
+
+def _leaves_no_trace(op: Operation) -> bool:
+    for kind, value in op.effects():
         if kind is not READ and not (kind is ALLOCATE and value):
             return False
+    if op.regions and isinstance(op, RecursiveEffects):
+        return all(map(_leaves_no_trace, reversed(nested_ops(op))))  # writes tend to come last
     return True
 
 

@@ -17,7 +17,7 @@ OpT = TypeVar("OpT", bound="Operation")
 TypeT = TypeVar("TypeT", bound=Type)
 
 OP_CLASSES: dict[str, type[Operation]] = {}
-_TYPE_OF = attrgetter("type")
+_TYPE_OF, _USERS_OF = attrgetter("type"), attrgetter("users")
 
 
 class Value:
@@ -304,7 +304,7 @@ class Operation:
 
     @property
     def is_unused(self) -> bool:
-        return not any(result.users for result in self.results)
+        return not any(map(_USERS_OF, self.results))
 
     def set_operands(self, operands: Iterable[Value]) -> None:
         operands = tuple(operands)
@@ -351,7 +351,10 @@ class Operation:
             op = op.parent_op
 
     def enclosing(self, cls: type[OpT]) -> OpT | None:
-        return next((op for op in self.ancestors() if isinstance(op, cls)), None)
+        op = self.parent_op
+        while op is not None and not isinstance(op, cls):
+            op = op.parent_op
+        return op
 
     def contains(self, other: Operation) -> bool:
         """Whether `other` is this op or is nested in it."""
@@ -406,8 +409,9 @@ class Operation:
         """Removes the op and all in it. The caller sees to it that no use of a result remains."""
         self.detach()
         for op in self.walk() if self.regions else (self,):
-            op.set_operands(())
-            op.parent = None
+            for value in op.operands:
+                value.users.pop(op, None)
+            op.operands, op.parent = (), None
 
     def recreate(
         self,
@@ -580,8 +584,9 @@ class Region:
             op = block.first
             while op is not None:
                 found.append(op)
-                for region in op.regions:
-                    region._collect(found)
+                if op.regions:  # most have none, and this is the hottest loop of all
+                    for region in op.regions:
+                        region._collect(found)
                 op = op.next
 
     def clone(self, mapping: dict[Value, Value] | None = None) -> Region:

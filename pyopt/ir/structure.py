@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from pyopt.ir.attributes.base import Attribute, Type
@@ -81,11 +81,10 @@ def flatten(
     locations: list[Location] = []
     names: list[str | None] = []
 
-    def define(values: Sequence[Value]) -> Iterator[Type]:
+    def define(values: Sequence[Value]) -> None:
         for value in values:
             numbers[value] = len(names)
             names.append(value.name)
-            yield value.type
 
     def number_of(value: Value) -> int:
         if value not in numbers:
@@ -94,15 +93,20 @@ def flatten(
         return numbers[value]
 
     def of_block(block: Block) -> _BlockShape:
-        return _BlockShape(tuple(define(block.arguments)), tuple(map(of_op, block.ops)))
+        define(block.arguments)
+        return _BlockShape(block.argument_types, tuple(map(of_op, block.ops)))
+
+    def of_region(region: Region) -> tuple[_BlockShape, ...]:
+        return tuple(map(of_block, region.blocks))
 
     def of_op(op: Operation) -> _Op:
         assert not op.successors
         locations.append(op.loc)
         operands = tuple(map(number_of, op.operands))
-        regions = tuple([tuple(map(of_block, region.blocks)) for region in op.regions])
+        regions = tuple(map(of_region, op.regions))
+        define(op.results)
         attributes = tuple(sorted(op.attributes.items()))
-        return _Op(op.name, operands, tuple(define(op.results)), attributes, regions)
+        return _Op(op.name, operands, op.result_types, attributes, regions)
 
     flat_ops, flat_outputs = tuple(map(of_op, ops)), tuple(map(number_of, outputs))
     structure = Structure(tuple(value.type for value in found), flat_ops, flat_outputs)

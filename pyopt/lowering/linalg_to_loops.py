@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import cache
 
 from pyopt.build.control import ForNest, parallel_loop
 from pyopt.dialects import affine, arith, linalg, memref
@@ -85,8 +86,12 @@ def _used(counters: Sequence[Value], map_: AffineMap) -> tuple[Sequence[Value], 
     """The access without the counters that it ignores, which spares `canonicalize` a sweep."""
     if (positions := map_.dim_positions) is None:
         return counters, map_
-    used = sorted(positions)
-    return [counters[n] for n in used], AffineMap.projection(len(used), map(used.index, positions))
+    return [counters[n] for n in sorted(positions)], _compressed(positions)
+
+
+@cache
+def _compressed(positions: tuple[int, ...]) -> AffineMap:
+    return AffineMap.projection(len(positions), map(sorted(positions).index, positions))
 
 
 def _lower_all(root: Operation, prefer_affine: bool, in_parallel: bool = False) -> None:

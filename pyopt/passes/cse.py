@@ -66,7 +66,7 @@ def _merge_in_block(block: Block, available: dict[Key, Operation]) -> set[Effect
         if is_trivially_dead(op):
             op.erase()
             continue
-        kinds = {effect.kind for effect in op.effects()}
+        kinds = {effect.kind for effect in effects} if (effects := op.effects()) else set()
         for region in op.regions:
             is_isolated = isinstance(op, IsolatedFromAbove | UnregisteredOp)
             nested = _merge_in_region(region, {} if is_isolated else available)

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from functools import cache
+
 from pyopt.dialects.arith import FastMathAttr
-from pyopt.ir import Operation
+from pyopt.ir import Attribute, Operation
 from pyopt.passes.options import CompileOptions
 from pyopt.passes.registry import register_pass
 
@@ -16,6 +18,9 @@ def stamp_fast_math(root: Operation, options: CompileOptions) -> None:
     """Put the flags of --fast-math on every op that takes them."""
     for op in root.walk():
         if "fastmath" in op.schema.inherent:
-            old = op.attributes.get("fastmath")
-            kept = old.flags if isinstance(old, FastMathAttr) else frozenset()
-            op.attributes["fastmath"] = FastMathAttr(kept | _ALLOWED)
+            op.attributes["fastmath"] = _with_allowed(op.attributes.get("fastmath"))
+
+
+@cache
+def _with_allowed(old: Attribute | None) -> FastMathAttr:
+    return FastMathAttr(_ALLOWED | old.flags if isinstance(old, FastMathAttr) else _ALLOWED)

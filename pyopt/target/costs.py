@@ -75,9 +75,9 @@ def work_of(op: type[Operation], result: Type | None, fastmath: Collection[str])
 
 def cost_of(op: Operation) -> float:
     """In additions, for one element of its result, and without the ops in its regions."""
-    if isinstance(op, ConstantLike | ViewLike | Terminator | LoopLike):
+    if isinstance(op, (ConstantLike, ViewLike, Terminator, LoopLike)):
         return 0
-    if isinstance(op, CallLike | memref.CopyOp):
+    if isinstance(op, (CallLike, memref.CopyOp)):
         return _UNKNOWN_CALL
     if op.results and element_type(op.results[0].type) is INDEX and not op.effects():
         return 0  # it becomes part of an address

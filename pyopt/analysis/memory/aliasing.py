@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import enum
 from collections.abc import Iterator, Sequence
+from itertools import product, starmap
 from typing import NamedTuple
 
 from pyopt.analysis.memory.flows import Flows
@@ -47,6 +48,8 @@ class Origin(enum.Enum):
     ARGUMENT = enum.auto()
     GLOBAL = enum.auto()
     UNKNOWN = enum.auto()  # loaded, returned by a call, or made by an op that does not say
+
+    __hash__ = object.__hash__  # Enum's own is written in Python
 
 
 def origin_of(root: Value) -> Origin:
@@ -180,8 +183,8 @@ class Aliases:
     def may_alias(self, a: Value, b: Value) -> bool:
         if a is b:
             return True
-        pairs = ((x, y) for x in self.roots(a).items() for y in self.roots(b).items())
-        return any(self._may_overlap(x, y) for x, y in pairs) and not _are_distinct_objects(a, b)
+        pairs = product(self.roots(a).items(), self.roots(b).items())
+        return any(starmap(self._may_overlap, pairs)) and not _are_distinct_objects(a, b)
 
     def may_share(self, a: Value | None, b: Value | None) -> bool:
         """As `may_alias`, where None is any memory that other code can reach."""
@@ -252,10 +255,9 @@ def nested_effects(op: Operation) -> Iterator[Effect]:
 def _shares(user: Operation, root: Value) -> bool:
     made_by = root.defining_op
     return any(
-        isinstance(op, Concurrent)
-        and op.is_concurrent
-        and not (made_by and op is not made_by and op.contains(made_by))
+        op.is_concurrent and not (made_by and op is not made_by and op.contains(made_by))
         for op in (user, *user.ancestors())
+        if isinstance(op, Concurrent)
     )
 
 

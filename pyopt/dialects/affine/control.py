@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from functools import cache
 from itertools import accumulate, pairwise
 
 from pyopt.dialects import arith
@@ -39,7 +40,7 @@ from pyopt.ir import (
     instance_of,
     number_attr,
 )
-from pyopt.ir.bounds import Bound, BoundLike, join_bounds
+from pyopt.ir.bounds import Bound, BoundLike, join_bounds, trip_count
 from pyopt.ir.declarations.structured import IfLike, check_types, expect_terminator
 
 _MOST_DIMENSIONS = 2**16  # a splat of any size is cheap to write, but not to expand
@@ -112,6 +113,12 @@ class ForOp(AffineLoop, RecursiveEffects, AllocationScope, name="affine.for"):
     @property
     def ranges(self) -> list[tuple[Bound, Bound, int]]:
         return [(self.lower_bound, self.upper_bound, self.step)]
+
+    @property
+    def constant_trip_count(self) -> int | None:
+        if self.operands:
+            return super().constant_trip_count
+        return _trips_between(self.lower_bound_map, self.upper_bound_map, self.step)
 
     @property
     def carried_inits(self) -> Sequence[Value]:
@@ -263,6 +270,11 @@ class ParallelOp(
                 raise self.error(f"result type '{type_}' cannot match reduction '{kind}'")
         end = expect_terminator(self, self.body, YieldOp)
         check_types(self, "yielded values", end.operands, "results", self.result_types)
+
+
+@cache
+def _trips_between(lower: AffineMap, upper: AffineMap, step: int) -> int | None:
+    return trip_count(Bound(lower), Bound(upper), step)
 
 
 def _split(map_: AffineMap, operands: Sequence[Value], groups: Sequence[int]) -> list[Bound]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from functools import cache
 from typing import TypeVar
 
 from pyopt.ir import (
@@ -41,6 +42,7 @@ from pyopt.ir import (
 )
 
 DestinationStyleT = TypeVar("DestinationStyleT", bound=DestinationStyle)
+Extents = Sequence[Sequence[tuple[int, int]]]
 
 PARALLEL, REDUCTION = "parallel", "reduction"
 
@@ -50,11 +52,11 @@ AFFINE_MAPS = array_of(instance_of(AffineMap))
 
 def shape_of(value: Value) -> Shape:
     """The shape of a tensor or memref. Anything else, a vector too, is a single element."""
-    return value.type.shape if isinstance(value.type, TensorType | MemRefType) else ()
+    return value.type.shape if isinstance(value.type, (TensorType, MemRefType)) else ()
 
 
 def element_of(value: Value) -> Type:
-    return value.type.element if isinstance(value.type, TensorType | MemRefType) else value.type
+    return value.type.element if isinstance(value.type, (TensorType, MemRefType)) else value.type
 
 
 def tensor_types(values: Iterable[Value]) -> list[Type]:
@@ -86,6 +88,22 @@ def verify_results_match_destinations(op: DestinationStyle) -> None:
                 f"expected type of output ('{destination}') to match type of corresponding "
                 f"result ('{result}')"
             )
+
+
+@cache
+def _extents(maps: tuple[AffineMap, ...], num_loops: int) -> Extents:
+    extents: list[list[tuple[int, int]]] = [[] for _ in range(num_loops)]
+    for operand, map_ in enumerate(maps):
+        for dim, index in enumerate(map_.results):
+            if isinstance(index, AffineDim):
+                extents[index.position].append((operand, dim))
+    return tuple(map(tuple, extents))
+
+
+@cache
+def _static_ranges(maps: tuple[AffineMap, ...], num_loops: int, shapes: tuple[Shape, ...]) -> Shape:
+    sizes = ([shapes[operand][dim] for operand, dim in loop] for loop in _extents(maps, num_loops))
+    return tuple(next((size for size in loop if size is not None), None) for loop in sizes)
 
 
 class StructuredOp(DestinationStyle, Overwrites, RecursiveEffects):
@@ -132,7 +150,7 @@ class StructuredOp(DestinationStyle, Overwrites, RecursiveEffects):
 
     @property
     def body(self) -> Block:
-        return self.region.entry
+        return self.regions[0].blocks[0]
 
     @property
     def num_loops(self) -> int:
@@ -144,7 +162,7 @@ class StructuredOp(DestinationStyle, Overwrites, RecursiveEffects):
 
     @property
     def is_on_tensors(self) -> bool:
-        return any(isinstance(type_, ANY_TENSOR) for type_ in self.operand_types)
+        return any(isinstance(value.type, ANY_TENSOR) for value in self.operands)
 
     @property
     def index_ops(self) -> list[IndexOp]:
@@ -168,29 +186,23 @@ class StructuredOp(DestinationStyle, Overwrites, RecursiveEffects):
         return [self.operands[number] for number in numbers if self.overwrites(number)]
 
     @property
-    def loop_extents(self) -> list[list[tuple[int, int]]]:
+    def loop_extents(self) -> Extents:
         """For each loop, every operand number and dimension whose size is its trip count."""
-        extents: list[list[tuple[int, int]]] = [[] for _ in range(self.num_loops)]
-        for operand, map_ in enumerate(self.indexing_maps):
-            for dim, index in enumerate(map_.results):
-                if isinstance(index, AffineDim):
-                    extents[index.position].append((operand, dim))
-        return extents
+        return _extents(tuple(self.indexing_maps), self.num_loops)
 
     @property
     def static_loop_ranges(self) -> list[int | None]:
         """Each loop's trip count, where some operand's type gives it."""
-        shapes = list(map(shape_of, self.operands))
-        sizes = ([shapes[operand][dim] for operand, dim in loop] for loop in self.loop_extents)
-        return [next((size for size in loop if size is not None), None) for loop in sizes]
+        shapes = tuple(map(shape_of, self.operands))
+        return list(_static_ranges(tuple(self.indexing_maps), self.num_loops, shapes))
 
     def effects(self) -> Sequence[Effect]:
-        effects = []
+        effects, num_inputs = [], self.num_inputs
         for index, value in enumerate(self.operands):
             if isinstance(value.type, MemRefType):
                 if self.reads(index):
                     effects.append(Effect(READ, value))
-                if index >= self.num_inputs:
+                if index >= num_inputs:
                     effects.append(Effect(WRITE, value))
         return effects
 
@@ -231,10 +243,10 @@ class StructuredOp(DestinationStyle, Overwrites, RecursiveEffects):
                     f"expected operand #{index} rank ({rank}) to match the result rank of "
                     f"indexing_map ({len(map_.results)})"
                 )
-        if [] in (extents := self.loop_extents):
+        if () in (extents := self.loop_extents):
             raise self.error(
                 "invalid indexing maps are non-invertible: no operand gives the size of loop "
-                f"#{extents.index([])}"
+                f"#{extents.index(())}"
             )
 
     def _verify_static_sizes(self) -> None:

@@ -7,48 +7,50 @@ from collections.abc import Callable
 from typing import Any, ClassVar, Self, dataclass_transform
 
 
-class _Interning(type):
-    """Gives equal arguments the same instance, so that `==` and `hash` cost a pointer compare."""
+@dataclass_transform(frozen_default=True, eq_default=False)
+class _Interned:
+    """Gives equal arguments the same instance, so that `==` and `hash` cost a pointer compare.
 
-    _instances: dict[tuple[object, ...], Any]
-    _fields: tuple[str, ...] = ()
+    A metaclass could do it too, but would make every `isinstance` twice as slow.
+    """
 
-    def __init__(cls, name: str, bases: tuple[type, ...], namespace: dict[str, Any]) -> None:
-        super().__init__(name, bases, namespace)
+    _instances: ClassVar[dict[tuple[object, ...], Any]]
+    _fields: ClassVar[tuple[str, ...]] = ()
+
+    def __init_subclass__(cls) -> None:
         hints = inspect.get_annotations(cls)
         own = [key for key, hint in hints.items() if "ClassVar" not in str(hint)]
         cls._instances = {}
         cls._fields = tuple(dict.fromkeys([*cls._fields, *own]))
         type.__setattr__(cls, "__match_args__", cls._fields)
 
-    def __call__(cls, *args: object, **named: object) -> Any:
-        if not named and (instance := cls._instances.get(args)) is not None:
+    def __new__(cls, *args: object, **named: object) -> Self:
+        if named:
+            return cls(*cls._completed(args, named))
+        instances: dict[tuple[object, ...], Self] = cls._instances
+        if (instance := instances.get(args)) is not None:
             return instance
-        fields = cls._fields
-        if len(args) < len(fields):
-            rest = fields[len(args) :]
-            args += tuple(named.pop(key) if key in named else getattr(cls, key) for key in rest)
-        if named or len(args) > len(fields):
-            raise TypeError(f"{cls.__name__} takes exactly these fields: {', '.join(fields)}")
-        instance = cls._instances.get(args)
-        if instance is None:
-            new = super().__call__()
-            vars(new).update(zip(fields, args, strict=True))
-            instance = cls._instances.setdefault(args, new.normal_form())
-        return instance
+        if len(args) != len(cls._fields):
+            return instances.setdefault(args, cls(*cls._completed(args, {})))
+        new = super().__new__(cls)
+        vars(new).update(zip(cls._fields, args, strict=True))
+        return instances.setdefault(args, new.normal_form())
 
-
-@dataclass_transform(frozen_default=True, eq_default=False)
-class _Record(metaclass=_Interning):
-    """Tells type checkers that subclasses behave as frozen dataclasses."""
-
-
-class Uniqued(_Record):
-    """An immutable record with one instance per value. Annotations declare its fields."""
+    @classmethod
+    def _completed(cls, args: tuple[object, ...], named: dict[str, object]) -> tuple[object, ...]:
+        """The value of every field."""
+        rest = cls._fields[len(args) :]
+        if len(args) > len(cls._fields) or named.keys() - rest:
+            raise TypeError(f"{cls.__name__} takes exactly these fields: {', '.join(cls._fields)}")
+        return (*args, *(named[key] if key in named else getattr(cls, key) for key in rest))
 
     def normal_form(self) -> Self:
         """The instance that stands for these fields. Raises ValueError if they are invalid."""
         return self
+
+
+class Uniqued(_Interned):
+    """An immutable record with one instance per value. Annotations declare its fields."""
 
     def __setattr__(self, name: str, value: object) -> None:
         raise AttributeError(f"{type(self).__name__} is immutable")

@@ -17,6 +17,7 @@ class DialectAttr(Attribute):
     sigil: ClassVar[str] = "#"
 
     def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
         if "mnemonic" in vars(cls):
             DIALECT_ATTRIBUTES[cls.sigil + cls.mnemonic] = cls
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 from typing import Self
 
 from pyopt.ir.affine import AffineBinary, AffineConstant, AffineDim, AffineExpr
@@ -31,7 +32,8 @@ class ContainerType(Type):
         return self.replace(element=element)
 
     def replace(self, **changes: object) -> Self:
-        return type(self)(**{**vars(self), **changes})
+        fields = dict(zip(self._fields, self.field_values, strict=True))
+        return type(self)(**(fields | changes))
 
 
 class ShapedType(ContainerType):
@@ -141,7 +143,7 @@ class MemRefType(ShapedType):
                 return self.replace(layout=None)
         return self.replace(memory_space=None) if _is_zero(self.memory_space) else self
 
-    @property
+    @cached_property
     def strided_layout(self) -> StridedLayout | None:
         """The strides and offset in elements, or None if the layout is not of that form."""
         if self.layout is None:
@@ -169,7 +171,7 @@ ANY_TENSOR = (TensorType, UnrankedTensorType)
 
 def element_type(type_: Type) -> Type:
     """The element type of a container; any other type is its own."""
-    return type_.element if isinstance(type_, ShapedType | UnrankedType) else type_
+    return type_.element if isinstance(type_, (ShapedType, UnrankedType)) else type_
 
 
 def with_element_type(type_: Type, element: Type) -> Type:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
+from functools import cache
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from pyopt.ir.attributes.base import Attribute, Type
@@ -122,7 +123,7 @@ def array_of(kind: AttrKind[T]) -> AttrKind[tuple[T, ...]]:
     return AttrKind(
         f"array of {kind.description}",
         lambda a: isinstance(a, ArrayAttr) and all(map(kind.accepts, a.elements)),
-        lambda a: tuple(map(kind.decode, a.elements)),
+        cache(lambda a: tuple(map(kind.decode, a.elements))),
         lambda values: ArrayAttr(tuple(map(kind.encode, values))),
     )
 

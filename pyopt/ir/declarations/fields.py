@@ -42,7 +42,7 @@ class Operands(OperandGroup):
     arity = "many"
 
     def __get__(self, op: Operation, owner: type | None = None) -> tuple[Value, ...]:
-        return op.operands[self.fixed] if self.fixed else self.values(op)
+        return op.operands[self.fixed or self.span(op, len(op.operands))]
 
     def __set__(self, op: Operation, values: Iterable[Value]) -> None:
         self.assign(op, tuple(values))
@@ -70,7 +70,8 @@ class Results(ResultGroup):
 
 class NestedRegion(RegionGroup):
     def __get__(self, op: Operation, owner: type | None = None) -> Region:
-        return self.values(op)[0]
+        index: int = (self.fixed or self.span(op, len(op.regions))).start
+        return op.regions[index]
 
 
 class NestedRegions(RegionGroup):
