@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
-from pyopt.analysis.memory.aliasing import Aliases, is_memref, nested_effects, viewed_value
+from pyopt.analysis.memory.aliasing import Aliases, is_memref, viewed_value
 from pyopt.analysis.memory.spans import is_one_to_one, spans_meet
 from pyopt.dialects import func, memref
 from pyopt.ir import (
@@ -61,7 +61,7 @@ class Site(NamedTuple):
     inputs: list[Value]
     context: list[Operation]
     ops: list[Operation]
-    outputs: list[Value]
+    outputs: Sequence[Value]
 
     @property
     def given(self) -> list[Value]:
@@ -121,14 +121,16 @@ def _cut(ops: Sequence[Operation]) -> list[list[Operation]]:
 def _site(
     ops: list[Operation], gone: Collection[Operation], aliases: Aliases, keeps_names: bool
 ) -> Site:
-    context, outputs = _context_of(ops, gone, aliases), _outputs_of(ops)
+    inside = dict.fromkeys(nested for op in ops for nested in op.walk())
+    context = _context_of(inside, gone, aliases)
+    outputs = [v for op in ops for v in op.results if not inside.keys() >= v.users.keys()]
     flat, inputs = flatten([*context, *ops], outputs)
     names = None
     if keeps_names or pinned_in(ops):
         names = (*(value.name for value in inputs), *flat.names)
-    users = (nested for op in (*context, *ops) for nested in op.walk())
-    touched = {value for user in users if not _is_size_query(user) for value in user.operands}
-    alone = _unaliased([v for v in inputs if is_memref(v) and v in touched], ops, aliases)
+    users = (user for user in (*context, *inside) if not _is_size_query(user))
+    touched = {value for user in users for value in user.operands}
+    alone = _unaliased([v for v in inputs if is_memref(v) and v in touched], inside, aliases)
     facts = tuple(_facts_about(value, value in alone) for value in inputs)
     kernel = Kernel(flat.structure, len(context), facts, names, _is_ragged(ops))
     return Site(kernel, flat, inputs, context, ops, outputs)
@@ -147,21 +149,15 @@ def _is_ragged(ops: Sequence[Operation]) -> bool:
     return False
 
 
-def _outputs_of(ops: Sequence[Operation]) -> list[Value]:
-    inside = {nested for op in ops for nested in op.walk()}
-    return [result for op in ops for result in op.results if not inside.issuperset(result.users)]
-
-
 def _context_of(
-    ops: Sequence[Operation], gone: Collection[Operation], aliases: Aliases
+    inside: Collection[Operation], gone: Collection[Operation], aliases: Aliases
 ) -> list[Operation]:
-    """The ops outside `ops` that tell the scheduler or LLVM something, definitions first."""
-    users = [nested for op in ops for nested in op.walk()]
-    inside = set(users)
+    """The ops outside a nest that tell the scheduler or LLVM something, definitions first."""
     found: dict[Operation, int] = {}  # with how far back each has been followed
 
     def follow(user: Operation, depth: int) -> None:
-        for op in (operand.defining_op for operand in user.operands):
+        for operand in user.operands:
+            op = operand.defining_op
             if op is None or op in inside or op in gone or found.get(op, -1) >= depth:
                 continue
             if isinstance(op, ConstantLike) or (depth and _is_telling(op, aliases)):
@@ -175,7 +171,7 @@ def _context_of(
             ordered[op] = None
 
     ordered: dict[Operation, None] = {}
-    for user in users:
+    for user in inside:
         follow(user, _LOOK_BACK)
     for op in found:
         place(op)
@@ -190,9 +186,9 @@ def _is_telling(op: Operation, aliases: Aliases) -> bool:
         return is_one_to_one(op.result) and not is_one_to_one(Value(op.result.type))
     if _is_size_query(op):
         return isinstance(op.operands[0].type, MemRefType)
-    types = (*op.operand_types, *op.result_types)
-    is_integer = all(isinstance(type_, IndexType | IntegerType) for type_ in types)
-    return is_integer and not op.regions and isinstance(op, NoEffect)
+    if op.regions or not isinstance(op, NoEffect):
+        return False
+    return all(isinstance(v.type, IndexType | IntegerType) for v in (*op.results, *op.operands))
 
 
 def _is_size_query(op: Operation) -> bool:
@@ -201,7 +197,7 @@ def _is_size_query(op: Operation) -> bool:
     return isinstance(op, memref.DimOp)
 
 
-def _unaliased(memrefs: list[Value], ops: Sequence[Operation], aliases: Aliases) -> set[Value]:
+def _unaliased(memrefs: list[Value], inside: Collection[Operation], aliases: Aliases) -> set[Value]:
     """Those that share no memory with another, as far as a write makes that matter."""
 
     def is_alone(a: Value) -> bool:
@@ -209,7 +205,7 @@ def _unaliased(memrefs: list[Value], ops: Sequence[Operation], aliases: Aliases)
         return all(spans_meet(a, b) is False for b in others)
 
     written: set[Value] = set()
-    for kind, view in {effect for op in ops for effect in nested_effects(op)}:
+    for kind, view in {effect for op in inside for effect in op.effects()}:
         while kind is not READ and view is not None and view not in written:
             written.add(view)
             view = None if view in memrefs else viewed_value(view)

@@ -82,7 +82,7 @@ def _among(
             yield from find_runs(ops[0], read, cut)
         elif not _has_loop(ops):
             continue
-        elif len(parts := separated(ops)) > 1 or (cut and len(parts := cut(ops)) > 1):
+        elif len(parts := _parts_of(ops, cut)) > 1:
             pending += parts[::-1]
         elif len(ops) == 1 and not unify_views(ops[0]):
             yield from find_runs(ops[0], read, cut)
@@ -98,6 +98,13 @@ def _among(
                     yield from find_runs(ops[0], read, cut)
             else:
                 yield ops, found
+
+
+def _parts_of(ops: list[Operation], cut: Cut | None) -> list[list[Operation]]:
+    if len(ops) == 1:
+        return [ops]
+    parts = separated(ops)
+    return cut(ops) if cut and len(parts) == 1 else parts
 
 
 def around_contractions(ops: Sequence[Operation]) -> list[list[Operation]]:

@@ -22,6 +22,7 @@ from pyopt.ir import (
     Block,
     Effect,
     FunctionLike,
+    NoEffect,
     Operation,
     Overwrites,
     RecursiveEffects,
@@ -90,6 +91,8 @@ class _Sweep:
 
     def _sweep_block(self, block: Block, future: _Future) -> _Future:
         for op in reversed(block.ops):
+            if isinstance(op, NoEffect) and not op.regions:
+                continue
             if self._is_dead(op, future):
                 if isinstance(op, Asynchronous):
                     op.erase_keeping_order(Rewriter.before(op))
@@ -178,6 +181,8 @@ class _Sweep:
         for read in reads:
             roots |= 0 if read.value is None else self._root_bits(read.value)
         for nested in nested_ops(op) if op.regions else ():
+            if isinstance(nested, NoEffect) and not nested.regions:
+                continue
             more, bits = self._reads(nested)
             reads |= more
             roots |= bits

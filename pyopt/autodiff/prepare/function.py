@@ -86,6 +86,9 @@ def prepare(
             pass
     if request.mode == "forward":
         return activity
+    if all(isinstance(op, linalg.StructuredOp) for op in function.walk()[1:] if op.regions):
+        prepare_checkpoints(function, activity, callees)  # it can only refuse requests
+        return activity
     for op in function.walk():
         if is_counted(op):
             normalize_counters(op)

@@ -12,7 +12,12 @@ from pyopt.ir import LoopLike, Operation, Value
 from pyopt.ir.declarations.loops import PINNED
 from pyopt.ir.nesting import nested_ops
 from pyopt.loops.items.growth import growing_buffers
-from pyopt.loops.items.handover import loops_in, must_be_short, suits_scheduler_after_all
+from pyopt.loops.items.handover import (
+    is_plain_throughout,
+    loops_in,
+    must_be_short,
+    suits_scheduler_after_all,
+)
 from pyopt.loops.items.independence import FOR_LOOPS, fits_lanes, items_of
 from pyopt.loops.items.plan import LanePlan, guessed_trips
 from pyopt.loops.items.ranges import constant_step
@@ -58,6 +63,9 @@ class Chooser:
         return _Choice(plans, saved), all_fit
 
     def _best_for(self, op: Operation) -> tuple[_Choice, bool]:
+        is_nest = self.only_profitable and not op.enclosing(LoopLike)
+        if is_nest and isinstance(op, FOR_LOOPS) and is_plain_throughout(op):
+            return _Choice([], 0), False  # no loop around it asks whether it fits
         inner, fits = self._within(op)
         if fits and isinstance(op, FOR_LOOPS) and fits_lanes(op) and (plan := self._plan(op)):
             plain, wide = plan.saving()

@@ -122,9 +122,21 @@ def _is_recurrence(loop: LoopLike) -> bool:
 
 def may_defeat_scheduler(loop: LoopLike) -> bool:
     """Whether the Loop IR cannot describe the body, or may find no way to put it in vectors."""
+    return _is_irregular(loop) or _has_shared_stores(loop)
+
+
+def is_plain_throughout(nest: LoopLike) -> bool:
+    """Whether no loop of it `must_be_short`, as one look at the outermost often tells."""
+    loops = nest.find(LoopLike)
+    if not all(loop.constant_trip_count for loop in loops) or _is_irregular(nest):
+        return False
+    return not any(map(_has_shared_stores, loops))
+
+
+def _is_irregular(loop: LoopLike) -> bool:
     ops = loop.walk()[1:]
     inner = [op for op in ops if isinstance(op, LoopLike)]
-    if any(isinstance(op, scf.WhileOp | cf.AssertOp | memref.AllocaScopeOp) for op in ops):
+    if any(isinstance(op, (scf.WhileOp, cf.AssertOp, memref.AllocaScopeOp)) for op in ops):
         return True
     if any(not op.constant_trip_count and trip_limit(op, loop) is None for op in inner):
         return True
@@ -132,12 +144,12 @@ def may_defeat_scheduler(loop: LoopLike) -> bool:
     for branch in (op for op in ops if isinstance(op, scf.IfOp)):
         if reader.branch_conditions(branch) is None:  # the data decide
             return True
-    stores = [op for op in ops if isinstance(op, StoreLike)]
-    if sum(map(cost_of, ops)) >= _LONG_BODY:
-        return True
-    if _statements(loop) >= _MANY_STATEMENTS:
-        return True
-    return bool(inner) and any(_is_shared_by_items(store, loop) for store in stores)
+    return sum(map(cost_of, ops)) >= _LONG_BODY or _statements(loop) >= _MANY_STATEMENTS
+
+
+def _has_shared_stores(loop: LoopLike) -> bool:
+    stores = loop.find(StoreLike) if len(loop.find(LoopLike)) > 1 else []
+    return any(_is_shared_by_items(store, loop) for store in stores)
 
 
 def _is_shared_by_items(store: StoreLike, loop: LoopLike) -> bool:

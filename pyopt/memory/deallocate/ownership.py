@@ -161,11 +161,13 @@ class Deallocator:
             numbers = self._flagged.get(end, [])
         kept = [end.operands[number] for number in numbers]
         owners = self._free_early(end.block, owners, kept)
-        for number, flag in zip(numbers, self._settle(builder, owners, kept), strict=True):
+        settled, operands = self._settle(builder, owners, kept), list(end.operands)
+        for number, flag in zip(numbers, settled, strict=True):
             if not isinstance(end, func.ReturnOp):
-                end.set_operands([*end.operands, flags.flag_value(builder, flag)])
+                operands.append(flags.flag_value(builder, flag))
             elif number in self._handed_over:
-                end.set_operand(number, flags.copy_unless(builder, flag, end.operands[number]))
+                operands[number] = flags.copy_unless(builder, flag, operands[number])
+        end.set_operands(operands)
 
     def _free_early(self, block: Block, owners: Owners, kept: Sequence[Value]) -> Owners:
         """Frees after their last use the buffers that cannot be among `kept`; gives the rest."""
