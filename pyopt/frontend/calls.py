@@ -8,6 +8,8 @@ from collections.abc import Hashable
 from functools import cache, partial
 from types import FunctionType, MethodType
 
+import numpy as np
+
 from pyopt.frontend.arrays.storage import NdArray
 from pyopt.frontend.functions import Findings, FunctionWriter
 from pyopt.frontend.interface import Specializable
@@ -45,7 +47,12 @@ class FunctionTranslator(FunctionWriter):
 
     def call(self, function: Thing, /, *arguments: Thing, **named: Thing) -> Thing:
         if known := implementation_of(function):
-            if (out := named.pop("out", None)) is not None:
+            takes_out = "out" in named and function not in (dict, partial)
+            if takes_out and (out := named.pop("out")) is not None:
+                if isinstance(function, np.ufunc) and "where" in named:
+                    mask = named.pop("where")
+                    self.call(np.copyto, out, self.call(function, *arguments, **named), where=mask)
+                    return out
                 return store_in(self, out, self.call(function, *arguments, **named))
             function = known
         match function:
@@ -70,9 +77,9 @@ class FunctionTranslator(FunctionWriter):
             case Specializable():
                 bound = self._bind("the function", function.__signature__, arguments, named)
                 return self.call_other(function, [present(self, x) for x in bound.values()])
-            case type() if issubclass(function, tuple) and hasattr(function, "_make"):
+            case type() if issubclass(function, tuple) and _is_made_of_its_fields(function):
                 bound = self._bind(function.__name__, _signature_of(function), arguments, named)
-                return function._make(bound.values())
+                return tuple.__new__(function, bound.values())
         return self.call(self._with_source(function), *arguments, **named)
 
     def _with_source(self, function: Thing) -> Thing:
@@ -151,3 +158,8 @@ class FunctionTranslator(FunctionWriter):
                     memory.born = -1
         self.b.loc = loc
         return result
+
+
+def _is_made_of_its_fields(kind: type) -> bool:
+    """Whether it is a named tuple without a `__new__` of its own."""
+    return "_fields" in next(vars(base) for base in kind.__mro__ if "__new__" in vars(base))

@@ -7,10 +7,10 @@ from collections.abc import Sequence
 
 from pyopt.analysis.index import IndexReader
 from pyopt.analysis.memory.aliasing import Aliases, is_memref
-from pyopt.dialects import func, memref
+from pyopt.dialects import func, memref, scf
 from pyopt.frontend.arrays.structured import raise_to_linalg
 from pyopt.frontend.writer import Writer
-from pyopt.ir import MemRefType, Rewriter, Terminator, verify
+from pyopt.ir import Block, MemRefType, Operation, Rewriter, Terminator, verify
 from pyopt.memory.bounds.insertion import hoist_assertions
 from pyopt.memory.bounds.levels import outermost_loop
 from pyopt.memory.deallocate.passes import deallocate
@@ -22,8 +22,8 @@ _MOST_ON_STACK = 256  # elements of one array
 
 def finish(w: Writer, functions: Sequence[func.FuncOp]) -> None:
     erase_dead_ops(module := w.module)
-    for assertion, load in w.spare_tests.items():
-        if load.parent is not None:
+    for assertion, accesses in w.spare_tests.items():
+        if assertion.parent and any(_runs_with(op, assertion.parent) for op in accesses):
             assertion.erase()
     reader, aliases = IndexReader(), Aliases()
     for loop in w.array_loops:
@@ -49,6 +49,12 @@ def finish(w: Writer, functions: Sequence[func.FuncOp]) -> None:
     deallocate(module, buffers, returned)
     run_pipeline(module, "symbol-dce", CompileOptions())  # of attempts that were dropped
     verify(module)
+
+
+def _runs_with(op: Operation, block: Block) -> bool:
+    while op.parent is not block and isinstance(op.parent_op, scf.ForOp):
+        op = op.parent_op
+    return op.parent is block
 
 
 def _move_to_stack(function: func.FuncOp) -> None:

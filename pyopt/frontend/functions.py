@@ -83,7 +83,7 @@ class _Frame:
 class FunctionWriter(Writer):
     def __init__(self, findings: Findings, may_overlap: bool) -> None:
         super().__init__(findings.sharing_joins)
-        self.outside = OutsideReader(self._capture)
+        self.outside = OutsideReader(self, self._capture)
         self.defined: list[func.FuncOp] = []
         self.is_provisional = False  # whether it has relied on an outcome that was wrong
         self._findings, self._may_overlap = findings, may_overlap

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from inspect import Signature, isfunction
@@ -21,6 +22,9 @@ LARGEST_STATIC_SIZE = 4
 _ELEMENTS: dict[str, Type] = {"b1": I1, "f4": F32, "f8": F64}
 _ELEMENTS |= {f"{kind}{1 << n}": t for kind in "iu" for n, t in enumerate((I8, I16, I32, I64))}
 
+_OPERATORS = {f"__{side}{name.strip('_')}__" for name in operator.__all__ for side in ("", "r")}
+_OPERATORS |= {"__iter__", "__len__", "__bool__", "get", "items", "keys", "values"}
+
 
 def element_of(dtype: DType) -> Type:
     if dtype.isnative and dtype.kind == "c":
@@ -35,6 +39,7 @@ class NumberType:
     dtype: DType
     is_weak: bool = False  # a number of Python's, which takes on the precision of one of NumPy's
     is_natural: bool = False  # an integer argument that is not negative, so no subscript wraps
+    may_be_weak: bool = False  # a bool or narrow integer that is Python's on some path to here
 
     @property
     def ir(self) -> Type:
@@ -89,6 +94,14 @@ class StaticType:
 ValueType: TypeAlias = NumberType | NDArrayType | CollectionType | StaticType
 
 
+def refuse_own_rules(value: object) -> None:
+    """A number or container is read as the built-in class that its own derives from."""
+    for kind in type(value).__mro__:
+        own = sorted(_OPERATORS.intersection(vars(kind)))
+        if own and kind.__module__ not in ("builtins", "collections", "enum", "numpy"):
+            raise TypeError(f"{kind.__name__} has its own {own[0]}(); convert the value first")
+
+
 def type_of(value: object) -> ValueType:
     match value:
         case np.ndarray():
@@ -104,6 +117,7 @@ def type_of(value: object) -> ValueType:
             element_of(value.dtype)
             return NumberType(value.dtype, is_natural=value.dtype.kind == "i" and int(value) >= 0)
         case bool() | int() | float() | complex():
+            refuse_own_rules(value)
             kind = next(kind for kind in (bool, int, float, complex) if isinstance(value, kind))
             is_natural = kind is int and value.real >= 0
             return NumberType(np.dtype(kind), is_weak=True, is_natural=is_natural)

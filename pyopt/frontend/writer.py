@@ -99,7 +99,12 @@ class Writer:
         self.changeable: dict[int, tuple[object, Block, int]] = {}
         # The types that a loop's numbers came to have in an earlier attempt at the loops around it.
         self.settled_types: dict[Hashable, NumberType] = {}
-        self.spare_tests: dict[Operation, Operation] = {}  # each needed only if its load is not
+        # The tests of subscripts, each with the loads and stores that may take its place.
+        self.spare_tests: dict[Operation, list[Operation]] = {}
+        # By their places: the steps that would give other values if their operands were promoted.
+        self.quirks: dict[Hashable, CompileError] = {}
+        self.reads: list[AliasClass] = []
+        self.early_reads: list[AliasClass] = []  # by generators, whose items are made at once
         self.array_loops: list[Operation] = []
         self._clock = count()
 
@@ -132,6 +137,10 @@ class Writer:
         self.changeable[id(container)] = container, self.b.block, self.now()
         return container
 
+    def date_back(self, container: Thing, time: int) -> None:
+        if made := self.changeable.get(id(container)):
+            self.changeable[id(container)] = container, made[1], min(made[2], time)
+
     def is_made_since(self, container: Thing, time: int) -> bool:
         return id(container) in self.changeable and self.changeable[id(container)][2] > time
 
@@ -140,13 +149,16 @@ class Writer:
             id(container) in self.changeable and self.changeable[id(container)][1] is self.b.block
         )
 
-    def expect_changeable(self, container: Thing) -> None:
+    def expect_changeable(self, container: Thing) -> int:
+        """Gives the time at which it was made."""
         if not self.is_changeable(container):
             raise StaticNeededError(
                 self.b.loc,
-                f"this {type(container).__name__} cannot be changed here, since it may have "
-                "another name or come from outside; make a new one, or use an array",
+                f"this {'dict' if isinstance(container, dict) else 'list'} cannot be changed "
+                "here, since it may have another name or come from outside; "
+                "make a new one, or use an array",
             )
+        return self.changeable[id(container)][2]
 
     @contextmanager
     def back_at(self, place: Bookmark) -> Iterator[None]:
@@ -167,6 +179,11 @@ class Writer:
         self.immutable.append(
             Immutability(memories, min(time for time in times if time is not None), remedy)
         )
+
+    def note_quirk(self, what: str) -> None:
+        advice = "start the loop's variables with the shape and dtype that it gives them"
+        message = f"{what} here, but only on the first trip of a loop; {advice}"
+        self.quirks[self.b.loc.stated, what] = self.error(message)
 
     def expect_listed(self, memories: frozenset[AliasClass]) -> None:
         for memory in memories:

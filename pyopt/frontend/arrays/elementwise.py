@@ -34,12 +34,16 @@ from pyopt.frontend.interface import DType, NumberType, element_of
 from pyopt.frontend.numbers import ufuncs
 from pyopt.frontend.numbers.arithmetic import apply_ufunc, is_simple_exponent, resolve
 from pyopt.frontend.numbers.types import (
+    BOOL,
     FLOAT64,
     INT64,
     STATIC_NUMBERS,
+    DynamicNumber,
+    as_type,
     describe,
     is_number,
     number_type,
+    require_fit,
 )
 from pyopt.frontend.writer import AliasClass, Thing, Writer
 from pyopt.ir import (
@@ -59,6 +63,8 @@ def as_array(w: Writer, thing: Thing, dtype: DType | None = None) -> NdArray:
             return in_order_of(copied(w, thing, dtype), [thing])
         return thing
     if is_number(thing):
+        w.note_quirk("an array is made of a number")
+        require_fit(w, thing, dtype or FLOAT64)
         return computed(w, (), dtype or number_type(thing).dtype, lambda _: thing)
     if isinstance(thing, tuple | list):
         if table := _as_table(w, thing, dtype):
@@ -116,7 +122,15 @@ def row_of(array: NdArray, row: Index) -> NdArray:
 
 
 def item_of(w: Writer, array: NdArray, row: Index) -> Thing:
-    return unwrapped(w, replace(row_of(array, row), list_depth=max(array.list_depth - 1, 0)))
+    return as_item(w, row_of(array, row), array.list_depth)
+
+
+def as_item(w: Writer, row: NdArray, list_depth: int) -> Thing:
+    """`list_depth` is that of what holds it."""
+    item = unwrapped(w, replace(row, list_depth=max(list_depth - 1, 0)))
+    if list_depth and isinstance(item, DynamicNumber) and row.dtype == BOOL:
+        return as_type(w, item, NumberType(BOOL, may_be_weak=True))
+    return item
 
 
 def operand(w: Writer, thing: Thing) -> Thing:
@@ -152,6 +166,7 @@ def ufunc_of(w: Writer, ufunc: np.ufunc, *things: Thing) -> Thing:
     if all(map(is_number, operands)):
         return apply_ufunc(w, ufunc, *operands)
     loop = resolve(w, ufunc, list(map(element_type, operands)))
+    loop.require_fits(w, operands)
     is_cheap = loop.name in ufuncs.CHEAP
     if ufunc is np.power:
         is_cheap = is_simple_exponent(operands[1]) and operands[1] >= 1
@@ -162,17 +177,21 @@ def ufunc_of(w: Writer, ufunc: np.ufunc, *things: Thing) -> Thing:
     return mapped(w, lambda *xs: loop(w, *xs), loop.result.dtype, *operands, cost=cost)
 
 
-def expect_writable(w: Writer, target: NdArray) -> None:
+def expect_storable(w: Writer, target: NdArray, source: Thing) -> None:
+    """`source` is a number or an array."""
     if not target.is_writable:
         w.fail(ValueError, "the array is read-only")
+    dtype = element_type(source).dtype
+    if dtype.kind == "c" and target.dtype.kind not in "bc":
+        raise w.error(f"cannot store a complex number in an array of {target.dtype}; take .real")
+    if target.dtype.kind in "biu" and not np.can_cast(dtype, target.dtype):
+        w.note_quirk(f"a number is cut to {target.dtype}")
+    require_fit(w, source, target.dtype)
 
 
 def assign(w: Writer, target: NdArray, thing: Thing) -> None:
     """As `target[...] = thing`."""
-    expect_writable(w, target)
-    source = operand(w, thing)
-    if element_type(source).dtype.kind == "c" and target.dtype.kind not in "bc":
-        raise w.error(f"cannot store a complex number in an array of {target.dtype}; take .real")
+    expect_storable(w, target, source := operand(w, thing))
     if isinstance(source, NdArray):
         source = broadcast_to(w, source, target.shape)
     fill(w, target, source)

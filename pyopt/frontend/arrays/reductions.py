@@ -98,6 +98,17 @@ def reduce_array(
     return result if wide == dtype else copied(w, result, dtype)
 
 
+def sizes_by_label(
+    w: Writer, operands: Sequence[NdArray], labels: Sequence[Sequence[object]]
+) -> dict[object, Index]:
+    sizes: dict[object, Index] = {}
+    for array, own in zip(operands, labels, strict=True):
+        for label, size in zip(own, array.shape, strict=True):
+            message = "the sizes of the factors do not match"
+            sizes[label] = same_size(w, sizes.get(label, size), size, message)
+    return sizes
+
+
 def contract(
     w: Writer,
     operands: Sequence[NdArray],
@@ -105,11 +116,7 @@ def contract(
     kept: Sequence[object],
 ) -> Thing:
     """As `np.einsum`: the product of `operands`, summed over the labels that are not `kept`."""
-    sizes: dict[object, Index] = {}
-    for array, own in zip(operands, labels, strict=True):
-        for label, size in zip(own, array.shape, strict=True):
-            message = "the sizes of the factors do not match"
-            sizes[label] = same_size(w, sizes.get(label, size), size, message)
+    sizes = sizes_by_label(w, operands, labels)
     summed = [label for label in sizes if label not in kept]
     # The last dimension of the last factor goes innermost, where its elements lie side by side.
     last = [label for label in kept[-1:] if label in labels[-1][-1:]]

@@ -121,6 +121,26 @@ def view_or_copy(
     return NdArray.of(data)
 
 
+def remapped(
+    w: Writer, array: NdArray, shape: Iterable[Index], place: Callable[[Position], Position]
+) -> NdArray:
+    """A view whose element at a position is that of `array` at the `place` of it."""
+    data = IndirectData(
+        array.data,
+        shape,
+        array.dtype,
+        lambda at: array.element(w, place(at)),
+        lambda at, number: array.store(w, place(at), number),
+    )
+    return replace(NdArray.of(data), is_writable=array.is_writable)
+
+
+def unraveled(ordinal: Index, shape: Sequence[Index]) -> list[Index]:
+    """The position that has this place in row-major order."""
+    quotients = (ordinal // product(shape[dim + 1 :]) for dim in range(len(shape)))
+    return [n % shape[dim] if dim else n for dim, n in enumerate(quotients)]
+
+
 def is_reordered(w: Writer, array: NdArray) -> bool:
     """Whether it is known that NumPy cannot flatten it without a copy."""
     axes = zip(array.embedding.axes, array.shape, strict=True)
@@ -128,14 +148,15 @@ def is_reordered(w: Writer, array: NdArray) -> bool:
     return array.data.is_contiguous and dims != sorted(dims)
 
 
+def is_row_major(array: NdArray) -> bool:
+    dims = [dim for dim, _ in array.embedding.axes if dim is not None]
+    return len(dims) < 2 or (array.data.is_contiguous and dims == sorted(dims))
+
+
 def in_order_of(result: NdArray, models: Iterable[Thing]) -> NdArray:
     """NumPy lays a new array out as those that it is made from, unless one is row-major."""
-
-    def is_row_major(array: NdArray) -> bool:
-        dims = [dim for dim, _ in array.embedding.axes if dim is not None]
-        return array.data.is_contiguous and dims == sorted(dims)
-
-    matrices = [x for x in models if isinstance(x, NdArray) and len(x.data.shape) > 1]
+    arrays = (x for x in models if isinstance(x, NdArray))
+    matrices = [x for x in arrays if sum(dim is not None for dim, _ in x.embedding.axes) > 1]
     result.data.is_contiguous = result.ndim < 2 or not matrices or any(map(is_row_major, matrices))
     return result
 

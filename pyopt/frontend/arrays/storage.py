@@ -20,7 +20,7 @@ from pyopt.dialects import memref
 from pyopt.frontend.interface import LARGEST_STATIC_SIZE, DType, NumberType, element_of
 from pyopt.frontend.numbers.types import DynamicNumber, as_type, convert
 from pyopt.frontend.writer import AliasClass, Bookmark, Dynamic, Thing, Writer
-from pyopt.ir import Block, MemRefType, Value
+from pyopt.ir import Block, MemRefType, Operation, Value
 from pyopt.memory.views.algebra import Embedding, ViewDimension
 
 Sizes: TypeAlias = tuple[Index, ...]
@@ -70,7 +70,10 @@ class ArrayData:
     formula: Formula | None = None  # until there is a buffer
     is_contiguous: bool = True
     is_allocation: bool = True  # the buffer comes straight from an allocation of the function's
+    is_flat_iterator: bool = False  # as `a.flat`, whose slices are copies
     name: str | None = None
+    # The loads and stores that have this subscript in this dimension.
+    accesses: dict[tuple[int, Index], list[Operation]] = field(default_factory=dict)
 
     @property
     def cost(self) -> int:
@@ -78,6 +81,7 @@ class ArrayData:
 
     def element(self, w: Writer, position: Position) -> Thing:
         formula, key = self.formula, tuple(position)
+        w.reads += self.memories
         if formula and formula.place.loop is w.loop:
             if formula.elements is not None:
                 if key in formula.elements:
@@ -90,11 +94,17 @@ class ArrayData:
                     return element
         load = memref.LoadOp(self.stored(w), [emit_value(w.b, index) for index in position])
         w.loads.append((self, list(position)))
-        return DynamicNumber(w.b.value(load), NumberType(self.dtype))
+        return DynamicNumber(self._access(w, load, position).result, NumberType(self.dtype))
 
     def store(self, w: Writer, position: Position, number: Thing) -> None:
         indices = [emit_value(w.b, index) for index in position]
-        w.b.insert(memref.StoreOp(convert(w, number, self.dtype), self.stored(w), indices))
+        store = memref.StoreOp(convert(w, number, self.dtype), self.stored(w), indices)
+        self._access(w, store, position)
+
+    def _access(self, w: Writer, op: Operation, position: Position) -> Operation:
+        for subscript in enumerate(position):
+            self.accesses.setdefault(subscript, []).append(op)
+        return w.b.insert(op)
 
     def stored(self, w: Writer) -> Value:
         self.materialize(w)

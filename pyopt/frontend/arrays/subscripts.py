@@ -4,16 +4,22 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
 from pyopt.analysis.index import ONE, ZERO, Index, maximum
 from pyopt.build.indices import compare
 from pyopt.build.scalars import Scalar
-from pyopt.dialects import cf, memref
-from pyopt.frontend.arrays.elementwise import as_array, assign, expect_writable, operand, unwrapped
-from pyopt.frontend.arrays.shapes import broadcast_shape, broadcast_to, filled
+from pyopt.dialects import cf
+from pyopt.frontend.arrays.elementwise import (
+    as_array,
+    as_item,
+    assign,
+    expect_storable,
+    operand,
+)
+from pyopt.frontend.arrays.shapes import broadcast_shape, broadcast_to, filled, is_row_major
 from pyopt.frontend.arrays.storage import (
     COSTLY,
     IndirectData,
@@ -27,7 +33,6 @@ from pyopt.frontend.arrays.storage import (
 )
 from pyopt.frontend.numbers.types import (
     INT64,
-    DynamicNumber,
     as_index,
     convert,
     is_number,
@@ -118,6 +123,10 @@ def _checked(w: Writer, array: NdArray, dim: int, index: Index, is_access: bool)
     is_loaded = not is_fused and (is_in_loop or (is_access and data.buffer is not None))
     if is_loaded and (index.terms or size.terms) and _is_tested_by_access(array, dim):
         data.materialize(w)
+        assertion = w.require(compare(w.b, "ult", index, size), IndexError, _OUTSIDE)
+        assertion.attributes[cf.HOISTABLE] = UNIT
+        subscript = cast(int, array.embedding.axes[dim].source_dim), index
+        w.spare_tests[assertion] = data.accesses.setdefault(subscript, [])
     else:
         require_within(w, index, size)
     return index
@@ -162,7 +171,7 @@ def _spelled_out(w: Writer, array: NdArray, key: Thing) -> list[Thing]:
         first = sum(missing if item is Ellipsis else item is not None for item in items[:number])
         _expect_mask_fits(w, shape, array.shape[first:])
     at = next((n for n, item in enumerate(items) if item is Ellipsis), len(items))
-    return [*items[:at], *[slice(None)] * missing, *items[at + 1 :]]
+    return [*items[:at], *[slice(None)] * missing, *items[at:]]
 
 
 def _select(w: Writer, array: NdArray, key: Thing) -> _Selection:
@@ -172,7 +181,7 @@ def _select(w: Writer, array: NdArray, key: Thing) -> _Selection:
     axes: list[ViewDimension] = []
     shape: list[Index] = []
     picks: dict[int, NdArray] = {}
-    for item in items:
+    for item in (item for item in items if item is not Ellipsis):
         dim = len(start)
         if item is None:
             axes.append(ViewDimension(None))
@@ -186,7 +195,7 @@ def _select(w: Writer, array: NdArray, key: Thing) -> _Selection:
             start.append(first)
             axes.append(ViewDimension(dim, step))
             shape.append(length)
-    # Where a slice parts the arrays and integers, their dimensions come first.
+    # Where a slice or an ellipsis parts the arrays and integers, their dimensions come first.
     advanced = [n for n, item in enumerate(items) if isinstance(item, NdArray) or is_number(item)]
     is_adjacent = picks and advanced[-1] - advanced[0] == len(advanced) - 1
     return _Selection(array.viewed(start, axes, shape), picks, min(picks) if is_adjacent else 0)
@@ -222,35 +231,29 @@ class _Picker:
         return [picked(dim) if dim in self.picks else next(others) for dim in range(self.view.ndim)]
 
 
-def _read(w: Writer, view: NdArray) -> Thing:
-    """Its load tests the subscripts. Should the load go unused, an assertion takes its place."""
-    element = view.element(w, ())
-    load = element.value.defined_by(memref.LoadOp) if isinstance(element, DynamicNumber) else None
-    if load and view.data.buffer is load.memref:
-        for index, size in zip(view.embedding.origin, view.data.shape, strict=True):
-            if not (w.is_natural(index) and w.is_natural(size - index - 1)):
-                assertion = w.require(compare(w.b, "ult", index, size), IndexError, _OUTSIDE)
-                assertion.attributes[cf.HOISTABLE] = UNIT
-                w.spare_tests[assertion] = load
-    return element
-
-
 def get_item(w: Writer, array: NdArray, key: Thing) -> Thing:
     selection = _select(w, array, key)
     if not selection.picks:
         keys: Sequence[Thing] = key if isinstance(key, tuple) else (key,)
-        if array.list_depth:
-            view = copied(w, selection.view) if isinstance(key, slice) else selection.view
-            depth = array.list_depth - is_number(key)
-            return unwrapped(w, replace(view, list_depth=depth, is_writable=array.is_writable))
+        if (depth := array.list_depth) and isinstance(key, slice):
+            return replace(
+                copied(w, selection.view), list_depth=depth, is_writable=array.is_writable
+            )
+        if depth:
+            return as_item(w, selection.view, depth)
         if selection.view.ndim or any(item is Ellipsis for item in keys):
-            return selection.view
-        return _read(w, selection.view)
+            return copied(w, selection.view) if array.data.is_flat_iterator else selection.view
+        return selection.view.element(w, ())
     picker = _Picker(w, selection)
     view, operands = picker.view, [picker.view, *picker.picks.values()]
-    return computed(
+    result = computed(
         w, picker.shape, array.dtype, lambda at: view.element(w, picker(at)), operands, COSTLY
     )
+    # NumPy keeps the picked dimensions outermost in memory, and the others in their order.
+    result.data.is_contiguous = result.ndim < 2 or (
+        not selection.place and all(map(is_row_major, operands))
+    )
+    return result
 
 
 def set_item(w: Writer, array: NdArray, key: Thing, thing: Thing, combine: Thing = None) -> None:
@@ -259,6 +262,7 @@ def set_item(w: Writer, array: NdArray, key: Thing, thing: Thing, combine: Thing
     is_mask = isinstance(key, NdArray) and key.dtype.kind == "b" and key.ndim == array.ndim
     if is_mask and is_number(source) and combine is None:
         _expect_mask_fits(w, key.shape, array.shape)
+        expect_storable(w, array, source)
         assign(w, array, w.call(np.where, key, filled(w, (), source, array.dtype), array))
         return
     array.data.materialize(w)
@@ -267,7 +271,7 @@ def set_item(w: Writer, array: NdArray, key: Thing, thing: Thing, combine: Thing
         view = selection.view
         assign(w, view, source if combine is None else w.call(combine, view, source))
         return
-    expect_writable(w, array)
+    expect_storable(w, array, source)
     picks = {dim: _apart_from(w, array, pick) for dim, pick in selection.picks.items()}
     picker = _Picker(w, selection._replace(picks=picks))
     if isinstance(source, NdArray):

@@ -112,21 +112,30 @@ class Control:
                 form = form.form  # which is likely, and saves an attempt
             if isinstance(form, NumberType):
                 forms[name] = common_type(form, w.settled_types.get((self._where, name), form))
+        outer_quirks, all_quirks = w.quirks, dict[Hashable, Exception]()
         for _ in range(_MOST_ATTEMPTS):
             join.plan(forms.values())
-            start = w.mark()
+            start, w.quirks = w.mark(), {}
             try:
                 with self._entered():
                     op, widened = self._attempt(join, forms, entry, body, series, goes_on)
             except BaseException:
                 self._scope.variables = entry
                 raise
+            finally:
+                quirks, w.quirks = w.quirks, outer_quirks
+            all_quirks |= quirks
             if widened == forms:
                 break
             w.erase_since(start)
             forms = widened
         else:
             raise w.error("the types of this loop's variables keep changing")
+        # The first attempt had the types of the first trip, which now runs with those of the rest.
+        for place, error in all_quirks.items():
+            if place not in quirks:
+                raise error
+        w.quirks |= quirks
         numbers = {name: form for name, form in forms.items() if isinstance(form, NumberType)}
         w.settled_types |= {(self._where, name): form for name, form in numbers.items()}
         with w.back_at(start):

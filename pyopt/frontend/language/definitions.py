@@ -42,6 +42,12 @@ def read_in(*roots: ast.AST | None) -> Names:
     return frozenset(n.id for n in names if not isinstance(n.ctx, ast.Store) or n in updated)
 
 
+def free_in(node: ast.AST) -> Names:
+    """What a comprehension reads, but for its own variables."""
+    clauses = (part for part in ast.walk(node) if isinstance(part, ast.comprehension))
+    return read_in(node) - assigned_in(clause.target for clause in clauses)
+
+
 def breaks(loop: Loop) -> bool:
     inner = list(own_nodes(loop.body, (ast.For, ast.While)))
     elses = (part for node in inner if isinstance(node, Loop) for part in own_nodes(node.orelse))

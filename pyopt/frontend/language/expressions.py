@@ -11,7 +11,7 @@ from pyopt.frontend.interface import ABSENT
 from pyopt.frontend.language import protocols
 from pyopt.frontend.language.comprehensions import Comprehension, generator_of
 from pyopt.frontend.language.control import Control, Truth, negated
-from pyopt.frontend.language.definitions import Names, definition_of
+from pyopt.frontend.language.definitions import Names, definition_of, own_nodes
 from pyopt.frontend.language.lists import GrowingList
 from pyopt.frontend.language.protocols import boolean, listed, operate, present, truth_of
 from pyopt.frontend.language.scopes import UNBOUND, Closure, Conflict, Maybe, Scope, is_iterator
@@ -156,7 +156,8 @@ class ExpressionVisitor:
 
     def _expect_one_use(self, node: ast.Name, iterator: Thing) -> None:
         first = self._iterators.setdefault(id(iterator), (node, iterator))[0]
-        if (first is not node or node.id in self.read_again) and not self._is_library:
+        is_used_again = node.id in self.read_again or node.id not in self.scope.definition.locals
+        if (first is not node or is_used_again) and not self._is_library:
             raise self.w.error(f"'{node.id}' is an iterator, which can be used once; list() it")
 
     def bind(self, name: str, thing: Thing) -> Thing:
@@ -343,6 +344,11 @@ class ExpressionVisitor:
         return Closure(definition, self.scope.function, Signature(parameters), self.scope)
 
     def _comprehension(self, node: Comprehension) -> Thing:
+        definition = self.scope.definition
+        for part in (part for part in ast.walk(node) if isinstance(part, ast.NamedExpr)):
+            others = (getattr(other, "id", "") for other in own_nodes(definition.body))
+            if (name := part.target.id) in definition.captured or name in others:
+                raise self.w.error(f"'{name}' cannot be set inside a comprehension; write a loop")
         items = protocols.iterable(self.w, *self.operands(node, node.generators[0].iter))
         generator = generator_of(self.w, node, self.closure, items)
         return generator.as_list() if isinstance(node, ast.ListComp) else generator

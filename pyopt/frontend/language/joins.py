@@ -48,6 +48,7 @@ from pyopt.frontend.numbers.types import (
     is_number,
     number_type,
     register_type,
+    require_fit,
 )
 from pyopt.frontend.writer import AliasClass, Dynamic, Thing, Writer
 from pyopt.ir import I1, Type, Value
@@ -109,6 +110,11 @@ def _describe(form: Form) -> str:
     return "a number" if isinstance(form, NumberType) else "None"
 
 
+def _are_alike(form: ArrayForm, array: NdArray) -> bool:
+    """Whether to promote them changes no more than the rounding of what follows."""
+    return form.dtype == array.dtype or {form.dtype.kind, array.dtype.kind} <= {"f", "c"}
+
+
 def array_forms(forms: Iterable[Form]) -> Iterator[ArrayForm]:
     for form in forms:
         match form:
@@ -136,7 +142,7 @@ class Join:
         self._memory = AliasClass(self.place.time)  # of all that is shared and made within
         self._holders = Counter[AliasClass]()
         self._counts = Counter[int]()
-        self._is_entry = False
+        self._is_entry = self._is_loop = False
         self._sums = set[str]()
         self._has_homes = False
         self._homes: dict[int, NdArray] = {}
@@ -155,7 +161,7 @@ class Join:
         self._counts = Counter(map(id, parts))
         arrays = (part for part in parts if isinstance(part, NdArray))
         self._holders = Counter(memory for array in arrays for memory in array.data.memories)
-        self._is_entry = is_entry
+        self._is_entry, self._is_loop = is_entry, is_entry or self._is_loop
         if is_entry and not forms:
             self._sums = {name for name in names if isinstance(state.get(name), STATIC_NUMBERS)}
         widened = {}
@@ -205,6 +211,8 @@ class Join:
         if is_number(thing) and isinstance(form, NumberType | None):
             return common_type(number_type(thing), form or number_type(thing))
         if isinstance(thing, NdArray) and isinstance(form, ArrayForm | None):
+            if form and not (self._is_loop or form.list_depth or _are_alike(form, thing)):
+                return Conflict(f"holds {form.dtype} on one path and {thing.dtype} on another")
             if form is None or (len(form.shape), form.list_depth) == (thing.ndim, thing.list_depth):
                 return self._merge_array(form, thing)
         elif (items := items_of(thing)) is not None and isinstance(form, ContainerForm | None):
@@ -330,6 +338,7 @@ class Join:
         w = self._w
         match form:
             case NumberType():
+                require_fit(w, thing, form.dtype, ", which it is on another path; use int()")
                 return [convert(w, 0 if thing is DEAD else thing, form.dtype, register_type(form))]
             case ArrayForm():
                 return self._pack_array(form, thing, moves)

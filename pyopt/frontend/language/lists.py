@@ -75,13 +75,13 @@ def stored_in(loop: Loop) -> Iterator[tuple[str, ast.expr]]:
 def owns(w: Writer, scope: Scope, name: str) -> bool:
     """Whether a variable has a list or dict that nothing else has, so a copy can replace it."""
     items = scope.variables.get(name)
-    if isinstance(items, NdArray):
-        is_made_here = items.list_depth > 0 and all(
-            m.born > scope.born for m in items.data.memories
-        )
-    else:
-        is_made_here = w.is_made_since(items, scope.born)
-    return is_made_here and scope.holds_alone(items)
+    parts = parts_of(scope.variables)
+    if not isinstance(items, NdArray):
+        return w.is_made_since(items, scope.born) and sum(part is items for part in parts) == 1
+    memories, depth = items.data.memories, items.list_depth
+    lists = (part for part in parts if isinstance(part, NdArray) and part.list_depth == depth)
+    is_made_here = depth > 0 and all(memory.born > scope.born for memory in memories)
+    return is_made_here and sum(bool(other.data.memories & memories) for other in lists) == 1
 
 
 def _with_room(rows: Any, length: int) -> Any:

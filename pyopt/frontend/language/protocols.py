@@ -16,7 +16,7 @@ import numpy as np
 from pyopt.analysis.index import ZERO, Index, product
 from pyopt.frontend.arrays import subscripts
 from pyopt.frontend.arrays.elementwise import as_array, assign, item_of, ufunc_of
-from pyopt.frontend.arrays.shapes import filled
+from pyopt.frontend.arrays.shapes import filled, shape_of
 from pyopt.frontend.arrays.storage import MOST_IN_REGISTERS, NdArray
 from pyopt.frontend.interface import NumberType
 from pyopt.frontend.language.control import Truth
@@ -129,7 +129,8 @@ def operate(w: Writer, kind: type[ast.AST], *operands: Thing) -> Thing:
         except TypeError as error:
             raise w.error(str(error)) from None
     elif kind in (ast.Eq, ast.NotEq) and any(x is None or isinstance(x, str) for x in operands):
-        return kind is ast.NotEq
+        shape = max(map(shape_of, operands), key=len)
+        return filled(w, shape, kind is ast.NotEq, BOOL) if shape else kind is ast.NotEq
     if kind is ast.MatMult:
         return w.call(ufunc, *operands)
     if all(map(is_number, operands)):
@@ -173,11 +174,23 @@ def _on_sequences(w: Writer, kind: type[ast.AST], *operands: Thing) -> Thing:
     )
 
 
+def prepare_to_hold(w: Writer, container: Thing, things: Thing) -> None:
+    """What a caller's list or dict holds is no longer the helper's alone, though it made it."""
+    born = w.expect_changeable(container)
+    for part in parts_of(things):
+        w.date_back(part, born)
+        for memory in part.data.memories if isinstance(part, NdArray) else ():
+            memory.born = min(memory.born, born)
+
+
 def operate_in_place(w: Writer, kind: type[ast.AST], target: Thing, other: Thing) -> Thing:
-    if isinstance(target, list):
-        w.expect_changeable(target)
-        target[:] = operate(w, kind, target, w.call(list, other) if kind is ast.Add else other)
-    elif isinstance(target, NdArray) and not target.list_depth:
+    if isinstance(target, list) or (isinstance(target, NdArray) and target.list_depth):
+        other = w.call(list, other) if kind is ast.Add else other
+        prepare_to_hold(w, target, other)
+        if not isinstance(items := operate(w, kind, target, other), list):
+            raise StaticNeededError(w.b.loc, "this list cannot grow so; bind a new one to the name")
+        target[:] = items  # type: ignore[index]
+    elif isinstance(target, NdArray):
         store_in(w, target, operate(w, kind, target, other))
     else:
         return operate(w, kind, target, other)
@@ -252,7 +265,9 @@ def iterable(w: Writer, thing: Thing) -> Sequence[Thing] | Series:
         case Series():
             return thing
         case Generator():
-            return iterable(w, thing.as_list())
+            start, items = len(w.reads), thing.as_list()
+            w.early_reads += w.reads[start:]
+            return iterable(w, items)
         case NdArray() if thing.ndim:
             return Series(thing.shape[0], lambda n: item_of(w, thing, n), [thing])
     raise w.error(f"cannot iterate over {describe(thing)}")
@@ -303,6 +318,8 @@ def get_item(w: Writer, holder: Thing, key: Thing) -> Thing:
         subscripts.require_within(w, ordinal := subscripts.wrapped(w, as_index(w, key), size), size)
         assert isinstance(series, Series)
         return series.item(ordinal)
+    if holder is np.r_ or holder is np.c_:
+        return w.call(type(holder).__getitem__, holder, key if isinstance(key, tuple) else (key,))
     if not isinstance(holder, tuple | list | dict | str):
         raise w.error(f"{describe(holder)} takes no subscript")
     if _picks_a_number(holder, key):
@@ -327,7 +344,7 @@ def set_item(w: Writer, holder: Thing, key: Thing, thing: Thing) -> None:
     elif isinstance(holder, NdArray):
         _set_listed_number(w, holder, key, present(w, thing))
     elif isinstance(holder, list | dict):
-        w.expect_changeable(holder)
+        prepare_to_hold(w, holder, thing)
         if _picks_a_number(holder, key) and is_number(thing) and len(holder) <= MOST_IN_REGISTERS:
             type_ = common_type(*map(number_type, (*holder, thing)))
             subscripts.set_item(w, array := as_array(w, holder, type_.dtype), key, thing)

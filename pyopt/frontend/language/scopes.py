@@ -31,10 +31,6 @@ class Scope:
     born: int
     variables: State = field(default_factory=dict)
 
-    def holds_alone(self, thing: Thing) -> bool:
-        """Whether just one of its variables has it."""
-        return sum(part is thing for part in parts_of(self.variables)) == 1
-
     def owner_of(self, name: str) -> Scope | None:
         if name in self.definition.locals:
             return self

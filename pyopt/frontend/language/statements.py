@@ -19,6 +19,7 @@ from pyopt.frontend.language.definitions import (
     always_exits,
     assigned_in,
     breaks,
+    free_in,
     leaves_early,
     own_nodes,
 )
@@ -175,9 +176,11 @@ class StatementVisitor(ExpressionVisitor):
                 for decorator in reversed(decorators):
                     function = w.call(self.value(decorator), function)
                 self.bind(name, function)
-            case ast.With([ast.withitem(ast.Call(manager), None)], body) if (
+            case ast.With([ast.withitem(ast.Call(manager, _, options), None)], body) if (
                 self.value(manager) is np.errstate
             ):
+                if any(self.value(option.value) == "raise" for option in options):
+                    raise w.error("compiled code raises no FloatingPointError; use np.isfinite()")
                 self._block(body)  # compiled code never warns
             case ast.Delete(targets) if all(isinstance(target, ast.Name) for target in targets):
                 self.scope.variables |= dict.fromkeys(assigned_in(targets), UNBOUND)
@@ -266,7 +269,12 @@ class StatementVisitor(ExpressionVisitor):
     def _update(self, node: ast.AugAssign) -> None:
         w, target, kind = self.w, node.target, type(node.op)
         if not isinstance(target, ast.Subscript):
-            new = protocols.operate_in_place(w, kind, *self.operands(node, target, node.value))
+            old, other = self.operands(node, target, node.value)
+            is_own = isinstance(target, ast.Name) and owns(w, self.scope, target.id)
+            if is_own and isinstance(old, NdArray) and kind is ast.Add:
+                new = protocols.operate(w, kind, old, w.call(list, other))
+            else:
+                new = protocols.operate_in_place(w, kind, old, other)
             if isinstance(target, ast.Name) or not getattr(new, "shape", None):
                 self._assign(target, new)
             return
@@ -278,8 +286,20 @@ class StatementVisitor(ExpressionVisitor):
     # Loops
 
     def _for(self, node: ast.For) -> None:
-        w = self.w
+        w, known = self.w, len(self.w.early_reads)
         items = iterable(w, *self.operands(node, node.iter))
+        read, start = w.early_reads[known:], w.now()
+        self._run_over(node, items)
+        generators = [part for part in ast.walk(node.iter) if isinstance(part, ast.GeneratorExp)]
+        is_rebound = any(free_in(part) & assigned_in(node.body) for part in generators)
+        if is_rebound or any(memory.is_mutated(start) for memory in set(read)):
+            self.locate(node)
+            raise w.error(
+                "this loop changes what its generator reads; compute the item in the loop"
+            )
+
+    def _run_over(self, node: ast.For, items: Sequence[Thing] | Series) -> None:
+        w = self.w
         count = protocols.length_of(w, items).static
         is_listed = any(isinstance(part, tuple | list) for part in parts_of(items))
         is_unrolled = count is not None and (is_listed or _pays_to_unroll(node, count))
@@ -309,7 +329,7 @@ class StatementVisitor(ExpressionVisitor):
 
     def _unroll(self, node: ast.For, items: Sequence[Thing] | Series, count: int) -> None:
         held, stack = f"$items{self.w.now()}", self.stack
-        self.scope.variables[held] = items
+        self.scope.variables[held], lengths = items, _lengths_of_lists(items)
         for number in range(count):
 
             def item(number: int = number) -> Thing:
@@ -320,7 +340,7 @@ class StatementVisitor(ExpressionVisitor):
                 self._unless(BROKE, node, lambda: self._iteration(node, item))
             finally:
                 self.stack = stack
-            if not isinstance(items, Series) and len(items) != count:
+            if _lengths_of_lists(items) != lengths:
                 raise self.w.error("a list changes its length in a loop over it; loop over a copy")
         del self.scope.variables[held]
         self._finish(node)
@@ -373,6 +393,13 @@ class StatementVisitor(ExpressionVisitor):
                     STOPPED, node.orelse[0], lambda: self._block(node.orelse, live)
                 ),
             )
+
+
+def _lengths_of_lists(items: Thing) -> Thing:
+    """Of those that a loop runs over."""
+    if isinstance(items, Series):
+        return list(map(_lengths_of_lists, items.held))
+    return isinstance(items, list) and len(items)
 
 
 def _pays_to_unroll(node: ast.For, count: int) -> bool:

@@ -18,11 +18,12 @@ from pyopt.frontend.interface import (
     read_attribute,
     read_item,
     read_own_attribute,
+    refuse_own_rules,
 )
 from pyopt.frontend.language.definitions import definition_of
 from pyopt.frontend.language.scopes import Closure, PartialCall
 from pyopt.frontend.language.sources import syntax_of
-from pyopt.frontend.writer import Thing
+from pyopt.frontend.writer import Thing, Writer
 
 _CONSTANT_PACKAGES = ("builtins", "cmath", "functools", "math", "numpy", "operator", "scipy")
 
@@ -40,8 +41,8 @@ def is_library_code(function: FunctionType) -> bool:
 class OutsideReader:
     """`capture` gives the parameter that stands for an array."""
 
-    def __init__(self, capture: Callable[[np.ndarray[Any, Any]], Thing]) -> None:
-        self._capture = capture
+    def __init__(self, w: Writer, capture: Callable[[np.ndarray[Any, Any]], Thing]) -> None:
+        self._error, self._capture = w.error, capture
         self.dependencies: dict[tuple[object, int, object], Dependency] = {}
 
     def depend_on(self, dependency: Dependency) -> None:
@@ -97,6 +98,11 @@ class OutsideReader:
                 return
 
     def as_thing(self, value: Any) -> Thing:
+        if isinstance(value, int | float | complex | tuple | list | dict):
+            try:
+                refuse_own_rules(() if hasattr(type(value), "_make") else value)
+            except TypeError as error:
+                raise self._error(str(error)) from None
         match value:
             case np.ndarray():
                 return self._capture(value)

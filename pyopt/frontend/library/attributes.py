@@ -7,11 +7,12 @@ from dataclasses import replace
 
 import numpy as np
 
+from pyopt.analysis.index import product
 from pyopt.frontend.arrays.elementwise import as_array, assign, element_type, operand
-from pyopt.frontend.arrays.shapes import flattened
+from pyopt.frontend.arrays.shapes import flattened, is_contiguous, remapped, unraveled
 from pyopt.frontend.arrays.storage import NdArray, copied, is_small
 from pyopt.frontend.interface import ABSENT
-from pyopt.frontend.language.protocols import listed, only_element
+from pyopt.frontend.language.protocols import listed, only_element, prepare_to_hold
 from pyopt.frontend.language.scopes import Builtin, PartialCall
 from pyopt.frontend.language.surroundings import OutsideReader
 from pyopt.frontend.library.registry import static
@@ -34,22 +35,36 @@ def _to_list(w: Writer, a: Thing) -> Thing:
     return replace(copied(w, a), list_depth=a.ndim, is_writable=a.ndim == 1)
 
 
+def _flat(w: Writer, a: Thing) -> NdArray:
+    array = as_array(w, a)
+    source = flattened(w, array) if is_contiguous(array) else array
+    view = remapped(w, source, [product(array.shape)], lambda at: unraveled(at[0], source.shape))
+    view.data.is_flat_iterator = True
+    return view
+
+
+def _conjugate(w: Writer, a: Thing) -> Thing:
+    return w.call(np.conjugate, a) if element_type(a).dtype.kind == "c" else a
+
+
 _ATTRIBUTES: dict[str, Thing] = {
     "shape": np.shape,
     "ndim": np.ndim,
     "size": np.size,
     "real": np.real,
     "imag": np.imag,
-    "flat": np.ravel,
+    "flat": Builtin(_flat),
     "T": np.transpose,
     "mT": Builtin(lambda w, a: w.call(np.swapaxes, a, -1, -2)),
     "dtype": Builtin(lambda w, a: element_type(a).dtype),
 }
-_AS_IN_NUMPY = """all any argmax argmin argsort astype clip conj conjugate cumprod cumsum
+_AS_IN_NUMPY = """all any argmax argmin argsort astype clip cumprod cumsum
     diagonal dot max mean min nonzero prod ravel repeat round searchsorted squeeze
     std sum swapaxes take trace var"""
 _METHODS: dict[str, Thing] = {name: getattr(np, name) for name in _AS_IN_NUMPY.split()}
 _OTHERS: dict[str, Callable[..., Thing]] = {
+    "conj": _conjugate,
+    "conjugate": _conjugate,
     "copy": lambda w, a: a if is_number(a) else copied(w, a),
     "fill": lambda w, a, value: assign(w, as_array(w, a), value),
     "flatten": lambda w, a: flattened(w, copied(w, as_array(w, a))),
@@ -64,15 +79,16 @@ _CHANGING = ("append", "extend", "insert", "pop", "reverse", "clear", "update")
 _READING = ("copy", "get", "items", "keys", "values")
 
 
-def _container_method(w: Writer, holder: Thing, name: str, *arguments: Thing) -> Thing:
+def _container_method(
+    w: Writer, holder: Thing, name: str, /, *arguments: Thing, **named: Thing
+) -> Thing:
+    arguments = (listed(w, *arguments),) if name == "extend" else arguments
     if name in _CHANGING:
-        w.expect_changeable(holder)
+        prepare_to_hold(w, holder, (arguments, named))
     if name in ("insert", "pop", "get"):
         static(w, arguments[:1], "this key")
     try:
-        result = getattr(holder, name)(
-            *([listed(w, *arguments)] if name == "extend" else arguments)
-        )
+        result = getattr(holder, name)(*arguments, **named)
     except (LookupError, TypeError) as error:
         raise w.error(f"{type(error).__name__}: {error}") from None
     if name in ("items", "keys", "values"):

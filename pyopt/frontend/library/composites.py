@@ -24,7 +24,8 @@ def along(a: Any, axis: int, key: Any) -> Any:
 
 @stands_for(np.mean)
 def _mean(a: Any, axis: Any = None, dtype: Any = None, *, keepdims: bool = False) -> Any:
-    return np.sum(as_inexact(a), axis, dtype, keepdims=keepdims) / np.size(a, axis)
+    total = np.sum(as_inexact(a) if dtype is None else a, axis, dtype, keepdims=keepdims)
+    return (total / np.size(a, axis)).astype(total.dtype)
 
 
 @stands_for(np.var)
@@ -46,18 +47,21 @@ def _std(a: Any, axis: Any = None, *, ddof: int = 0, keepdims: bool = False) -> 
 def _average(a: Any, axis: Any = None, weights: Any = None) -> Any:
     if weights is None:
         return np.mean(a, axis)
-    a, weights = np.asarray(a), np.asarray(weights)
+    a, weights = as_inexact(a), np.asarray(weights)
     if weights.ndim < a.ndim:
-        return np.tensordot(a, weights, (axis, 0)) / np.sum(weights)
-    return np.sum(a * weights, axis) / np.sum(weights, axis)
+        weights = np.moveaxis(weights[(...,) + (None,) * (a.ndim - 1)], 0, axis)
+    if np.any((totals := np.sum(weights, axis)) == 0):
+        raise ZeroDivisionError("the weights sum to zero")
+    return np.sum(a * weights, axis) / totals
 
 
 @stands_for(np.cov)
-def _cov(m: Any, *, rowvar: bool = True, ddof: int = 1) -> Any:
-    rows = np.atleast_2d(m) if rowvar or np.ndim(m) == 1 else np.transpose(m)
+def _cov(m: Any, y: Any = None, rowvar: bool = True, *, ddof: int = 1) -> Any:
+    parts = [x if rowvar or np.ndim(x) == 1 else np.transpose(x) for x in (m, y) if x is not None]
+    rows = np.vstack(parts) * np.float64(1)
     centered = rows - np.mean(rows, 1, keepdims=True)
-    matrix = centered @ centered.T.conj() / np.float64(rows.shape[1] - ddof)
-    return matrix.reshape(()) if np.ndim(m) == 1 else matrix
+    matrix = centered @ centered.T.conj() / max(rows.shape[1] - ddof, 0)
+    return np.squeeze(matrix)
 
 
 @stands_for(np.ptp)
@@ -73,6 +77,12 @@ def _count_nonzero(a: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
 @stands_for(np.nansum)
 def _nansum(a: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
     return np.sum(np.where(np.isnan(a), 0, a), axis, keepdims=keepdims)
+
+
+@stands_for(np.nanmean)
+def _nanmean(a: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
+    total = np.nansum(as_inexact(a), axis, keepdims=keepdims)
+    return total / np.sum(~np.isnan(a), axis, total.dtype, keepdims=keepdims)
 
 
 def logsumexp(a: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
@@ -114,9 +124,14 @@ def _clip(a: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max:
 
 @stands_for(np.round, np.around)
 def _round(a: Any, decimals: int = 0) -> Any:
-    if np.asarray(a).dtype.kind != "f":
-        assert decimals >= 0, "an integer is rounded to no fewer than 0 decimals"
-        return np.positive(a)
+    a = np.asarray(a)
+    if a.dtype.kind == "c":
+        return _rounded(a.real, decimals) + 1j * _rounded(a.imag, decimals)
+    is_whole = a.dtype.kind != "f" and decimals >= 0
+    return +a if is_whole else _rounded(a, decimals).astype(a.dtype)
+
+
+def _rounded(a: Any, decimals: int) -> Any:
     scale = 10.0 ** abs(decimals)
     return np.rint(a * scale) / scale if decimals >= 0 else np.rint(a / scale) * scale
 
@@ -134,12 +149,13 @@ def _angle(z: Any) -> Any:
 
 @stands_for(np.sinc)
 def _sinc(x: Any) -> Any:
-    y = np.pi * np.where(x == 0, 1e-20, x)
+    y = np.pi * np.where(np.equal(x, 0), 1e-20, x)
     return np.sin(y) / y
 
 
 @stands_for(np.isclose)
 def _isclose(a: Any, b: Any, rtol: float = 1e-5, atol: float = 1e-8) -> Any:
+    b = np.multiply(b, 1.0) if np.result_type(a, b).kind in "biu" else b
     return (np.abs(np.subtract(a, b)) <= atol + rtol * np.abs(b)) & np.isfinite(b) | np.equal(a, b)
 
 
@@ -148,17 +164,23 @@ def _allclose(a: Any, b: Any, rtol: float = 1e-5, atol: float = 1e-8) -> bool:
     return bool(np.all(np.isclose(a, b, rtol, atol)))
 
 
+@stands_for(np.array_equal)
+def _array_equal(a1: Any, a2: Any) -> bool:
+    return np.shape(a1) == np.shape(a2) and bool(np.all(np.equal(a1, a2)))
+
+
 @stands_for(np.polyval)
 def _polyval(p: Any, x: Any) -> Any:
-    total = np.zeros_like(x, np.result_type(np.asarray(p), x))[()]
+    p, x = np.asarray(p), np.asarray(x)
+    total = np.zeros_like(x, np.result_type(p, x))[()]
     for coefficient in p:
         total = total * x + coefficient
     return total
 
 
 @stands_for(np.copyto)
-def _copyto(dst: Any, src: Any) -> None:
-    np.positive(src, out=dst)
+def _copyto(dst: Any, src: Any, *, where: Any = True) -> None:
+    np.where(where, src, dst, out=dst)  # type: ignore[call-overload]
 
 
 # Along an axis
@@ -192,8 +214,12 @@ def _cumprod(a: Any, axis: Any = None) -> Any:
 
 
 @stands_for(np.diff)
-def _diff(a: Any, n: int = 1, axis: int = -1) -> Any:
+def _diff(a: Any, n: int = 1, axis: int = -1, prepend: Any = None, append: Any = None) -> Any:
     a = np.asarray(a)
+    if n and (prepend is not None or append is not None):
+        edge = [1 if dim == axis % a.ndim else a.shape[dim] for dim in range(a.ndim)]
+        parts = [x for x in (prepend, a, append) if x is not None]
+        a = np.concatenate([x if np.ndim(x) else np.full(edge, x) for x in parts], axis)
     for _ in range(n):
         later, earlier = along(a, axis, slice(1, None)), along(a, axis, slice(-1))
         a = later != earlier if a.dtype.kind == "b" else later - earlier
@@ -202,15 +228,19 @@ def _diff(a: Any, n: int = 1, axis: int = -1) -> Any:
 
 @stands_for(np.gradient)
 def _gradient(f: Any, spacing: float = 1.0, /, *, axis: Any = None) -> Any:
-    if axis is None and np.ndim(f) > 1:
-        return tuple([_gradient(f, spacing, axis=each) for each in range(np.ndim(f))])
-    rows, step = np.moveaxis(as_inexact(f), axis or 0, 0), float(spacing)
+    axes: Any = tuple(range(np.ndim(f))) if axis is None else (axis,) if np.isscalar(axis) else axis
+    slopes = [_slopes(f, float(spacing), each) for each in axes]
+    return tuple(slopes) if len(slopes) > 1 else slopes[0]
+
+
+def _slopes(f: Any, step: float, axis: int) -> Any:
+    rows = np.moveaxis(as_inexact(f), axis, 0)
     if len(rows) < 2:
         raise ValueError("a gradient needs two elements along its axis")
     slopes = np.empty(rows.shape, rows.dtype)
     slopes[1:-1] = (rows[2:] - rows[:-2]) / (2 * step)
     slopes[0], slopes[-1] = (rows[1] - rows[0]) / step, (rows[-1] - rows[-2]) / step
-    return np.moveaxis(slopes, 0, axis or 0)
+    return np.moveaxis(slopes, 0, axis)
 
 
 @stands_for(np.trapezoid)
@@ -243,8 +273,22 @@ def _roll(a: Any, shift: Any, axis: Any = None) -> Any:
 
 @stands_for(np.take)
 def _take(a: Any, indices: Any, axis: Any = None) -> Any:
-    a = np.asarray(a)
-    return np.positive(a.flatten()[indices] if axis is None else along(a, axis, indices))
+    a, places = np.asarray(a), np.add(indices, np.int64(0))  # booleans are no mask here
+    return a.flatten()[places] if axis is None else along(a, axis, places).copy()
+
+
+@stands_for(np.ix_)
+def _ix(*args: Any) -> Any:
+    lines = [np.flatnonzero(x) if np.asarray(x).dtype.kind == "b" else x for x in args]
+    dims = tuple(range(len(args)))
+    return tuple([np.reshape(lines[own], [-1 if d == own else 1 for d in dims]) for own in dims])
+
+
+@stands_for(np.take_along_axis)
+def _take_along_axis(arr: Any, indices: Any, axis: int = -1) -> Any:
+    places = list(np.ix_(*[np.arange(size) for size in arr.shape]))
+    places[axis] = indices
+    return arr[tuple(places)]
 
 
 @stands_for(np.convolve)
@@ -267,12 +311,18 @@ def _convolve(a: Any, v: Any, mode: str = "full") -> Any:
 
 
 @stands_for(np.linspace)
-def _linspace(start: float, stop: float, num: int = 50, endpoint: bool = True) -> Any:
+def _linspace(
+    start: Any, stop: Any, num: int = 50, endpoint: bool = True, *, dtype: Any = None
+) -> Any:
     if num < 0:
         raise ValueError("the number of samples is negative")
-    counts, last = np.arange(num), num - 1 if endpoint else num
-    points = counts * ((stop - start) / max(last, 1)) + start
-    return np.where(counts == max(last, 1), stop, points)
+    last = max(num - 1 if endpoint else num, 1)
+    span = np.subtract(np.multiply(stop, 1.0), start).astype(np.result_type(start, stop, 1.0))
+    counts = np.arange(num)[(...,) + (None,) * span.ndim]
+    points = np.where(counts == last, stop, counts.astype(span.dtype) * (span / last) + start)
+    if dtype is None:
+        return points
+    return (np.floor(points) if np.dtype(dtype).kind in "iu" else points).astype(dtype)
 
 
 @stands_for(np.logspace)
@@ -301,12 +351,12 @@ def _identity(n: int, dtype: Any = float) -> Any:
 
 @stands_for(np.tril)
 def _tril(m: Any, k: int = 0) -> Any:
-    return np.where(_offsets(*m.shape[-2:]) <= k, m, np.zeros((), m.dtype))
+    return np.where(_offsets(*np.shape(m)[-2:]) <= k, m, False)
 
 
 @stands_for(np.triu)
 def _triu(m: Any, k: int = 0) -> Any:
-    return np.where(_offsets(*m.shape[-2:]) >= k, m, np.zeros((), m.dtype))
+    return np.where(_offsets(*np.shape(m)[-2:]) >= k, m, False)
 
 
 @stands_for(np.tril_indices)
@@ -346,7 +396,7 @@ def _meshgrid(*axes: Any, indexing: str = "xy") -> Any:
     order = list(range(len(axes)))
     if indexing == "xy" and len(axes) > 1:
         order[:2] = 1, 0
-    shape = [len(axes[dim]) for dim in order]
+    shape = [np.size(axes[dim]) for dim in order]
     lines = [np.reshape(x, [-1 if d == dim else 1 for d in order]) for dim, x in enumerate(axes)]
     return tuple([np.broadcast_to(line, shape).copy() for line in lines])
 
@@ -364,6 +414,7 @@ def _tile(A: Any, reps: Any) -> Any:
 def _repeat(a: Any, repeats: Any, axis: Any = None) -> Any:
     rows = np.asarray(a).flatten() if axis is None else np.moveaxis(a, axis, 0)
     if np.ndim(repeats):
+        repeats = np.asarray(repeats)
         sources = np.searchsorted(np.cumsum(repeats), np.arange(np.sum(repeats)), "right")
         assert len(repeats) == len(rows) and np.all(repeats >= 0), "expected a count for each item"
         return np.moveaxis(rows[sources], 0, axis or 0)
@@ -373,6 +424,7 @@ def _repeat(a: Any, repeats: Any, axis: Any = None) -> Any:
 
 @stands_for(np.pad)
 def _pad(array: Any, pad_width: Any, mode: str = "constant", *, constant_values: float = 0) -> Any:
+    array = np.asarray(array)
     if np.isscalar(pad_width):
         pad_width = pad_width, pad_width
     widths = [pad_width] * array.ndim if np.isscalar(pad_width[0]) else pad_width
@@ -380,7 +432,9 @@ def _pad(array: Any, pad_width: Any, mode: str = "constant", *, constant_values:
     if min([min(a, b) for a, b, _ in widths]) < 0:
         raise ValueError("a width is negative")
     if mode == "constant":
-        result = np.full([a + n + b for a, b, n in widths], constant_values, array.dtype)
+        result = np.full(
+            [a + n + b for a, b, n in widths], np.reshape(constant_values, ()), array.dtype
+        )
         result[tuple([slice(a, a + n) for a, _, n in widths])] = array
         return result
     assert mode in ("edge", "wrap"), "the mode is 'constant', 'edge' or 'wrap'"
@@ -414,6 +468,22 @@ def _vstack(tup: Any) -> Any:
 @stands_for(np.column_stack)
 def _column_stack(tup: Any) -> Any:
     return np.concatenate([x if np.ndim(x) > 1 else np.atleast_2d(x).T for x in tup], 1)
+
+
+@stands_for(type(np.r_).__getitem__)
+def _joined(joiner: Any, parts: Any) -> Any:
+    arrays = [np.atleast_1d(part) for part in parts]
+    joined = np.concatenate(arrays) if joiner is np.r_ else np.column_stack(arrays)
+    return joined.astype(np.result_type(*parts))
+
+
+@stands_for(np.block)
+def _block(arrays: Any) -> Any:
+    if not isinstance(arrays[0], list):
+        return np.concatenate([np.atleast_1d(part) for part in arrays], -1)
+    assert not isinstance(arrays[0][0], list), "block() takes a list, or a list of lists"
+    rows = [np.concatenate([np.atleast_2d(part) for part in row], -1) for row in arrays]
+    return np.concatenate(rows, -2)
 
 
 @stands_for(np.append)

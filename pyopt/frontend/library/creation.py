@@ -55,6 +55,7 @@ from pyopt.frontend.numbers.types import (
     from_index,
     is_integer,
     is_number,
+    require_fit,
 )
 from pyopt.frontend.writer import Dynamic, Thing, Writer
 from pyopt.memory.views.algebra import ViewDimension
@@ -71,6 +72,7 @@ def _full(w: Writer, shape: Thing, fill_value: Thing, dtype: Thing = None) -> Nd
     dtype = dtype_from(w, dtype, element_type(source).dtype)
     if isinstance(source, NdArray):
         return copied(w, broadcast_to(w, source, sizes), dtype)
+    require_fit(w, source, dtype)
     return filled(w, sizes, source, dtype)
 
 
@@ -103,11 +105,14 @@ def _asarray(w: Writer, a: Thing, dtype: Thing = None) -> NdArray:
     return as_array(w, a, dtype_from(w, dtype))
 
 
-@implements(np.array, np.copy)
+@implements(np.array)
 def _array(w: Writer, a: Thing, dtype: Thing = None, *, copy: Thing = True) -> NdArray:
     array = _asarray(w, a, dtype)
     is_copied = array is a and static(w, copy, "'copy'")
     return in_order_of(copied(w, array), [array]) if is_copied else array
+
+
+implements(np.copy)(lambda w, a: _array(w, a))
 
 
 @implements(np.astype)
@@ -119,7 +124,10 @@ def _astype(w: Writer, x: Thing, dtype: Thing, *, copy: Thing = True) -> Thing:
 def _conversion(dtype: DType) -> Callable[..., Thing]:
     def convert(w: Writer, x: Thing = 0) -> Thing:
         if not isinstance(x, Dynamic | tuple | list):
-            return dtype.type(x)
+            try:
+                return dtype.type(x)
+            except (OverflowError, TypeError, ValueError) as error:
+                w.fail(type(error), str(error))
         return unwrapped(w, as_array(w, x, dtype))
 
     return convert
@@ -143,10 +151,12 @@ def _arange(
     steps = operate(w, ast.Div, operate(w, ast.Sub, stop, start), step)
     count = w.as_size(as_index(w, w.call(int, w.call(np.ceil, steps))))
     # NumPy repeats the difference of the first two elements, which is the step only if rounded.
-    rounded = operate(w, ast.Sub, operate(w, ast.Add, start, step), start)
+    dtype, second = dtype_from(w, dtype, FLOAT64), operate(w, ast.Add, start, step)
+    start, second = (_astype(w, bound, dtype) for bound in (start, second))
+    rounded = operate(w, ast.Sub, second, start)
     whole = computed(w, [count], FLOAT64, lambda at: from_index(w, at[0]))
     result = operate(w, ast.Add, operate(w, ast.Mult, whole, rounded), start)
-    return as_array(w, result, dtype_from(w, dtype))
+    return as_array(w, result, dtype)
 
 
 @implements(np.concatenate)
@@ -174,12 +184,12 @@ def concatenate(w: Writer, arrays: Thing, axis: Thing = 0) -> NdArray:
         return parts[number].element(w, [*at[:axis], at[axis] - starts[number], *at[axis + 1 :]])
 
     if is_small(shape):
-        return computed(w, shape, dtype, element)
+        return in_order_of(computed(w, shape, dtype, element), parts)
     result, axes = uninitialized(w, shape, dtype), list(map(ViewDimension, range(len(shape))))
     for start, part in zip(starts, parts, strict=False):
         corner = [start if dim == axis else ZERO for dim in range(len(shape))]
         fill(w, result.viewed(corner, axes, part.shape), part)
-    return result
+    return in_order_of(result, parts)
 
 
 @implements(np.stack)

@@ -28,8 +28,8 @@ def _cross(a: Any, b: Any) -> Any:
 
 @stands_for(np.kron)
 def _kron(a: Any, b: Any) -> Any:
-    if np.ndim(a) == np.ndim(b) == 1:
-        return np.outer(a, b).ravel()
+    if max(np.ndim(a), np.ndim(b)) < 2:
+        return np.outer(a, b).ravel() if np.ndim(a) and np.ndim(b) else np.multiply(a, b)
     (m, n), (p, q) = np.atleast_2d(a).shape, np.atleast_2d(b).shape
     blocks = np.atleast_2d(a)[:, None, :, None] * np.atleast_2d(b)[:, None, :]
     return blocks.reshape(m * p, n * q)
@@ -39,6 +39,9 @@ def _kron(a: Any, b: Any) -> Any:
 def _norm(x: Any, ord: Any = None, axis: Any = None, keepdims: bool = False) -> Any:
     x = as_inexact(x)
     is_matrix = isinstance(axis, tuple) or (axis is None and x.ndim > 1)
+    is_possible = x.ndim == 2 or axis is not None if is_matrix else ord != "fro"
+    if ord is not None and not is_possible:
+        raise ValueError("the array has not the dimensions that this norm needs")
     if ord is None or ord == "fro" or (ord == 2 and not is_matrix):
         return np.sqrt(np.sum(squared_magnitude(x), axis, keepdims=keepdims))
     if is_matrix:
@@ -55,10 +58,9 @@ def _norm(x: Any, ord: Any = None, axis: Any = None, keepdims: bool = False) -> 
 
 
 def _order(a: Any) -> int:
-    rows, columns = np.shape(a)
-    if rows != columns:
-        raise np.linalg.LinAlgError("the matrix must be square")
-    return int(rows)
+    if np.ndim(a) != 2 or len(a) != np.shape(a)[1]:
+        raise np.linalg.LinAlgError("the matrix must be square, and not a stack of them")
+    return len(a)
 
 
 def _eliminate(a: Any) -> float:

@@ -11,8 +11,14 @@ from typing import Any
 import numpy as np
 
 from pyopt.frontend.arrays.elementwise import as_array, ufunc_of, unwrapped
-from pyopt.frontend.arrays.reductions import contract, reduce_array
-from pyopt.frontend.arrays.shapes import broadcast_shape, broadcast_to, flattened
+from pyopt.frontend.arrays.reductions import contract, reduce_array, sizes_by_label
+from pyopt.frontend.arrays.shapes import (
+    broadcast_shape,
+    broadcast_to,
+    flattened,
+    in_order_of,
+    remapped,
+)
 from pyopt.frontend.interface import DType
 from pyopt.frontend.language.protocols import operate
 from pyopt.frontend.library.registry import axes_from, dtype_from, implements, static
@@ -54,7 +60,7 @@ def reduction(ufunc: np.ufunc, default_axis: int | None = None) -> Callable[...,
             for dim in dims if ufunc.identity is None else ():
                 message = f"an empty array has no {ufunc.__name__}"
                 w.require_natural(array.shape[dim] - 1, ValueError, message)
-        result = reduce_array(w, ufunc, array, dims, initial, kind)
+        result = in_order_of(reduce_array(w, ufunc, array, dims, initial, kind), [array])
         if static(w, keepdims, "'keepdims'"):
             kept = iter(range(result.ndim))
             result = result.with_dims(
@@ -145,4 +151,10 @@ def _einsum(w: Writer, subscripts: Thing, *operands: Thing, optimize: Thing = Fa
         output = "." + "".join(
             sorted(c for c, n in Counter(inputs).items() if n == 1 and c.isalpha())
         )
-    return contract(w, arrays, list(map(labels, terms, extra)), labels(output, max(extra)))
+    given, kept = list(map(labels, terms, extra)), labels(output, max(extra))
+    if len(arrays) > 1 or not kept or set(given[0]) != set(kept):
+        return contract(w, arrays, given, kept)
+    # With nothing to sum, NumPy gives a view.
+    sizes = sizes_by_label(w, arrays, given)
+    shape, dims = [sizes[label] for label in kept], list(map(kept.index, given[0]))
+    return remapped(w, arrays[0], shape, lambda at: [at[dim] for dim in dims])

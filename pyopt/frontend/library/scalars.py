@@ -33,11 +33,14 @@ from pyopt.frontend.numbers.types import (
     PYTHON_FLOAT,
     PYTHON_INT,
     DynamicNumber,
+    as_index,
     as_type,
     convert,
     describe,
+    from_index,
     is_number,
     number_type,
+    require_fit,
 )
 from pyopt.frontend.writer import Thing, Writer
 
@@ -65,7 +68,7 @@ def _float(w: Writer, x: Thing = 0.0) -> Thing:
     return float(x) if isinstance(x, str) else as_python(w, as_float(w, number_from(w, x)))
 
 
-@implements(int, math.trunc, operator.index)
+@implements(int, math.trunc)
 def _int(w: Writer, x: Thing = 0) -> Thing:
     if not isinstance(x := number_from(w, x), DynamicNumber):
         try:
@@ -73,9 +76,7 @@ def _int(w: Writer, x: Thing = 0) -> Thing:
         except (OverflowError, ValueError) as error:
             w.fail(type(error), str(error))
     if x.type.dtype.kind in "fc":
-        real = Scalar(w.b, as_float(w, x).value)
-        w.require((real == real).value, ValueError, "cannot convert a NaN to an integer")
-        w.require((abs(real) < 2.0**63).value, OverflowError, "the integer needs over 64 bits")
+        require_fit(w, _float(w, x), INT64)
     return as_type(w, x, PYTHON_INT)
 
 
@@ -147,6 +148,7 @@ for _name in ("erf", "erfc", "gamma", "lgamma"):
     implements(getattr(math, _name))(_special_function(_name.replace("lgamma", "gammaln")))
 for _name in ("exp", "log", "log10", "sqrt", "sin", "cos", "tan", "sinh", "cosh", "tanh"):
     implements(getattr(cmath, _name))(_complex_function(getattr(np, _name)))
+implements(operator.index)(lambda w, x: from_index(w, as_index(w, number_from(w, x))))
 implements(cmath.phase)(_complex_function(np.angle))
 implements(math.floor)(lambda w, x: _rounded(np.floor, w, x))
 implements(math.ceil)(lambda w, x: _rounded(np.ceil, w, x))

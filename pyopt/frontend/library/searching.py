@@ -56,11 +56,28 @@ def _flatnonzero(a: Any) -> Any:
 
 @stands_for(np.nonzero)
 def _nonzero(a: Any) -> Any:
-    places, digits = np.flatnonzero(a), []
-    for size in np.shape(a)[:0:-1]:
+    return _digits(np.flatnonzero(a), np.shape(a))
+
+
+@stands_for(np.unravel_index)
+def _unravel_index(indices: Any, shape: Any) -> Any:
+    places = np.array(indices, np.int64)[()]
+    if np.any((places < 0) | (places >= np.prod(shape))):
+        raise ValueError("an index is out of bounds for this shape")
+    return _digits(places, shape)
+
+
+def _digits(places: Any, shape: Any) -> Any:
+    digits = []
+    for size in shape[:0:-1]:
         digits.append(places % size)
         places = places // size
     return (places, *digits[::-1])
+
+
+@stands_for(np.argwhere)
+def _argwhere(a: Any) -> Any:
+    return np.transpose(np.nonzero(a))
 
 
 def _precedes(x: Any, y: Any) -> Any:
@@ -91,7 +108,7 @@ def _searchsorted(a: Any, v: Any, side: str = "left") -> Any:
 
 @stands_for(np.interp)
 def _interp(x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None) -> Any:
-    xp, fp = as_inexact(xp), as_inexact(fp)
+    x, xp, fp = np.asarray(x)[()], np.asarray(xp, float), np.multiply(fp, np.float64(1))
     if len(xp) == 0 or len(xp) != len(fp):
         raise ValueError("xp and fp must have one length, which is not 0")
     after = np.searchsorted(xp, x, "right")
@@ -140,14 +157,19 @@ def _sort(a: Any, axis: Any = -1, kind: Any = None, *, stable: Any = None) -> An
 @stands_for(np.median)
 def _median(a: Any, axis: Any = None) -> Any:
     rows = np.moveaxis(np.sort(as_inexact(a), axis), axis or 0, 0)
+    if len(rows) == 0:
+        return np.mean(rows, 0)
     middle = (rows[(len(rows) - 1) // 2] + rows[len(rows) // 2]) / 2
     return np.where(np.isnan(rows[-1]), np.nan, middle)[()]
 
 
 @stands_for(np.bincount)
 def _bincount(x: Any, weights: Any = None, minlength: int = 0) -> Any:
-    if np.min(x, initial=0) < 0:
-        raise ValueError("bincount() takes no negative number")
+    x = np.add(x, np.int64(0))
+    if x.ndim != 1 or np.min(x, initial=0) < 0:
+        raise ValueError("bincount() takes a vector without negative numbers")
+    if weights is not None and np.shape(weights) != x.shape:
+        raise ValueError("expected a weight for each number")
     size = max(int(np.max(x, initial=-1)) + 1, minlength)
     totals = np.zeros(size, np.int64 if weights is None else np.float64)
     np.add.at(totals, x, 1 if weights is None else weights)

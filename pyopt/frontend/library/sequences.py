@@ -15,6 +15,7 @@ import numpy as np
 
 from pyopt.analysis.index import ZERO, Index, product
 from pyopt.build.scalars import Scalar
+from pyopt.frontend.arrays.shapes import unraveled
 from pyopt.frontend.arrays.storage import NdArray, copied
 from pyopt.frontend.language import protocols
 from pyopt.frontend.language.protocols import (
@@ -24,13 +25,14 @@ from pyopt.frontend.language.protocols import (
     listed,
     operate,
 )
-from pyopt.frontend.language.scopes import Builtin, Generator, PartialCall, Series
+from pyopt.frontend.language.scopes import Builtin, Generator, PartialCall, Series, is_iterator
 from pyopt.frontend.library.registry import implements, stands_for, static
 from pyopt.frontend.library.scalars import number_from
 from pyopt.frontend.numbers.arithmetic import apply_operator
 from pyopt.frontend.numbers.types import (
     DynamicNumber,
     as_index,
+    as_type,
     common_type,
     convert,
     describe,
@@ -69,6 +71,8 @@ def _enumerate(w: Writer, things: Thing, start: Thing = 0) -> Thing:
 
 @implements(zip)
 def _zip(w: Writer, *things: Thing, strict: bool = False) -> Thing:
+    if len({id(thing) for thing in things if is_iterator(thing)}) < sum(map(is_iterator, things)):
+        raise w.error("an iterator can be used once; list() it")
     sources = [iterable(w, thing) for thing in things]
     lengths = [length_of(w, source) for source in sources]
     for length in lengths[1:] if strict else ():
@@ -92,8 +96,7 @@ def _product(w: Writer, *things: Thing, repeat: int = 1) -> Thing:
     lengths = [length_of(w, source) for source in sources]
 
     def at(n: Index) -> Thing:
-        digits = (n // product(lengths[d + 1 :]) % size for d, size in enumerate(lengths))
-        return tuple(map(functools.partial(_item, w), sources, digits))
+        return tuple(map(functools.partial(_item, w), sources, unraveled(n, lengths)))
 
     return Series(product(lengths), at, sources)
 
@@ -245,7 +248,8 @@ def _extremum(ufunc: np.ufunc) -> Callable[..., Thing]:
             x = Scalar(w.b, convert(w, other, type_.dtype))
             worst = -math.inf if ufunc is np.maximum else math.inf
             other = DynamicNumber((x == x).select(x, worst).value, type_)
-        return apply_operator(w, ufunc, best, other)
+        result = apply_operator(w, ufunc, best, other)
+        return as_type(w, result, type_) if type_.may_be_weak else result
 
     def call(w: Writer, first: Thing, *others: Thing, key: Thing = None) -> Thing:
         things, step = (first, *others) if others else first, Builtin(better)
@@ -266,5 +270,7 @@ implements(min)(_extremum(np.minimum))
 
 
 @stands_for(sorted)
-def _sorted(things: Any) -> Any:
-    return list(np.sort(np.array(list(things))))
+def _sorted(things: Any, *, reverse: bool = False) -> Any:
+    numbers = np.array(list(things))
+    assert numbers.ndim == 1, "sorted() takes only numbers here; use np.argsort() of the keys"
+    return list(np.sort(numbers)[:: -1 if reverse else 1])

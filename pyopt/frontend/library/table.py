@@ -40,8 +40,9 @@ for _function in (np.dtype, np.finfo, np.iinfo, np.issubdtype, np.promote_types)
 
 @implements(np.result_type)
 def _result_type(w: Writer, *things: Thing) -> Thing:
-    from_array = (example_of(element_type(x)) if isinstance(x, Dynamic) else x for x in things)
-    return np.result_type(*from_array)
+    operands = (as_array(w, x) if isinstance(x, tuple | list) else x for x in things)
+    examples = (example_of(element_type(x)) if isinstance(x, Dynamic) else x for x in operands)
+    return np.result_type(*examples)
 
 
 def _ufunc(ufunc: np.ufunc) -> Callable[..., Thing]:

@@ -15,6 +15,7 @@ from pyopt.frontend.arrays.shapes import (
     flattened,
     is_contiguous,
     is_reordered,
+    remapped,
     reshaped,
     view_or_copy,
 )
@@ -102,8 +103,10 @@ def _swapaxes(w: Writer, a: Thing, axis1: Thing, axis2: Thing) -> NdArray:
 def _moveaxis(w: Writer, a: Thing, source: Thing, destination: Thing) -> NdArray:
     array = as_array(w, a)
     sources, targets = (axes_from(w, axes, array) for axes in (source, destination))
+    if len(sources) != len(targets):
+        raise w.error(f"the number of axes must be {len(targets)}, not {len(sources)}")
     order = [dim for dim in range(array.ndim) if dim not in sources]
-    for target, dim in sorted(zip(targets, sources, strict=False)):
+    for target, dim in sorted(zip(targets, sources, strict=True)):
         order.insert(target, dim)
     return array.with_dims(order)
 
@@ -130,7 +133,10 @@ def _squeeze(w: Writer, a: Thing, axis: Thing = None) -> NdArray:
 
 @implements(np.broadcast_to)
 def _broadcast_to(w: Writer, array: Thing, shape: Thing) -> NdArray:
-    return replace(broadcast_to(w, as_array(w, array), shape_from(w, shape)), is_writable=False)
+    array, sizes = as_array(w, array), shape_from(w, shape)
+    if array.ndim > len(sizes):
+        w.fail(ValueError, "the array has more dimensions than the shape")
+    return replace(broadcast_to(w, array, sizes), is_writable=False)
 
 
 @implements(np.flip)
@@ -142,6 +148,10 @@ def _flip(w: Writer, m: Thing, axis: Thing = None) -> Thing:
     )
 
 
+implements(np.flipud)(lambda w, m: _flip(w, m, 0))
+implements(np.fliplr)(lambda w, m: _flip(w, m, 1))
+
+
 @implements(np.diagonal)
 def _diagonal(w: Writer, a: Thing, offset: Thing = 0) -> NdArray:
     array, shift = as_array(w, a), as_index(w, offset)
@@ -149,12 +159,8 @@ def _diagonal(w: Writer, a: Thing, offset: Thing = 0) -> NdArray:
         raise w.error("only a matrix has a diagonal here; take those of a stack in a loop")
     row, column = w.as_size(-shift), w.as_size(shift)
     size = w.as_size(w.least(array.shape[0] - row, array.shape[1] - column))
-
-    def read(at: Position) -> Thing:
-        return array.element(w, [row + at[0], column + at[0]])
-
-    data = IndirectData(array.data, [size], array.dtype, read, lambda *_: None)
-    return replace(NdArray.of(data), is_writable=False)
+    view = remapped(w, array, [size], lambda at: [row + at[0], column + at[0]])
+    return replace(view, is_writable=False)
 
 
 def _part(name: str) -> Callable[..., Thing]:

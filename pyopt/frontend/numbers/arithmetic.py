@@ -21,10 +21,13 @@ from pyopt.frontend.numbers.types import (
     DynamicNumber,
     as_index,
     as_type,
+    common_type,
     convert,
     example_of,
     folded,
+    may_be_weak,
     number_type,
+    require_fit,
 )
 from pyopt.frontend.writer import Thing, Writer
 from pyopt.ir import INDEX
@@ -39,6 +42,7 @@ _MARGINS = {
     "equal": lambda excess: [excess, -excess],
     "not_equal": lambda excess: [excess, -excess],
 }
+_WRAPPING = (np.add, np.subtract, np.multiply, np.negative, np.invert, np.square, np.power)
 _ON_PYTHON_INTS = {"floor_divide": ufuncs.floor_quotient, "remainder": ufuncs.floor_remainder}
 
 
@@ -59,6 +63,10 @@ class UfuncLoop(NamedTuple):
             for x, dtype in zip(operands, self.inputs, strict=True)
         ]
         return folded(self.rule(w, *values).value, self.result)
+
+    def require_fits(self, w: Writer, operands: Sequence[Thing]) -> None:
+        for operand, dtype in zip(operands, self.inputs, strict=True):
+            require_fit(w, operand, dtype)
 
     def _static_power(self, w: Writer, base: Thing, exponent: Any) -> Thing:
         base = as_type(w, base, self.result)
@@ -94,6 +102,8 @@ def resolve(w: Writer, ufunc: np.ufunc, types: Sequence[NumberType]) -> UfuncLoo
         raise w.error(str(error)) from None
     if (rule := ufuncs.RULES.get(name, {}).get(inputs[0].kind)) is None:
         raise w.error(f"{name}() is not supported on {inputs[0]}")
+    if ufunc in (*_WRAPPING, np.left_shift) and result.kind in "biu" and result.itemsize < 4:
+        w.note_quirk(f"{name}() computes in {result}")
     return UfuncLoop(name, rule, inputs, NumberType(result))
 
 
@@ -107,6 +117,7 @@ def apply_ufunc(w: Writer, ufunc: np.ufunc, *operands: Thing) -> Thing:
                 w.fail(type(error), str(error))
     if loop.name == "power" and loop.result.dtype.kind == "i":
         _require_natural_exponent(w, operands[1])
+    loop.require_fits(w, operands)
     return loop(w, *operands)
 
 
@@ -121,8 +132,14 @@ def apply_operator(w: Writer, ufunc: np.ufunc, *operands: Thing) -> Thing:
     name = ufunc.__name__
     if name in _MARGINS and all(type_.dtype == INT64 for type_ in types):
         return _compare_integers(w, ufunc, *operands)
-    if not all(type_.is_weak for type_ in types):
+    if not all(map(may_be_weak, types)):
         return apply_ufunc(w, ufunc, *operands)
+    if (narrow := common_type(*types)).may_be_weak:
+        return _apply_either_way(w, ufunc, narrow, operands)
+    if any(type_.may_be_weak for type_ in types):
+        return apply_ufunc(w, ufunc, *operands)
+    if name.endswith("_shift"):
+        w.require_natural(as_index(w, operands[1]), ValueError, "the count of a shift is negative")
     if not name.startswith("bitwise"):
         types = [PYTHON_INT if type_ == PYTHON_BOOL else type_ for type_ in types]
     if name == "power" and types == [PYTHON_INT] * 2:
@@ -135,6 +152,21 @@ def apply_operator(w: Writer, ufunc: np.ufunc, *operands: Thing) -> Thing:
     if loop.result.dtype == INT64:
         loop = loop._replace(rule=_ON_PYTHON_INTS.get(name, loop.rule))
     return loop._replace(result=NumberType(loop.result.dtype, is_weak=True))(w, *operands)
+
+
+def _apply_either_way(
+    w: Writer, ufunc: np.ufunc, narrow: NumberType, operands: Sequence[Thing]
+) -> Thing:
+    """Python's ints and NumPy's narrow ones agree for as long as the result fits."""
+    if narrow.dtype.kind == "b" and ufunc in (np.add, np.invert):
+        raise w.error("this may be a bool of Python's or of NumPy's; use int(), 'or' or 'not'")
+    if narrow.dtype.kind == "b" or ufunc.__name__ in _MARGINS or ufunc is np.divide:
+        return apply_ufunc(w, ufunc, *operands)
+    wide = (as_type(w, x, PYTHON_INT) if isinstance(x, DynamicNumber) else x for x in operands)
+    if number_type(result := apply_operator(w, ufunc, *wide)) != PYTHON_INT:
+        return result
+    require_fit(w, result, narrow.dtype, f"; it is {narrow.dtype} on another path, so use int()")
+    return as_type(w, result, narrow)
 
 
 def _compare_integers(w: Writer, ufunc: np.ufunc, left: Thing, right: Thing) -> Thing:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, cast
 
 import numpy as np
@@ -40,7 +40,7 @@ def is_integer(thing: Thing) -> bool:
 def number_type(number: Thing) -> NumberType:
     type_ = number.type if isinstance(number, DynamicNumber) else type_of(number)
     assert isinstance(type_, NumberType)
-    return NumberType(type_.dtype, type_.is_weak)
+    return replace(type_, is_natural=False) if type_.is_natural else type_
 
 
 def example_of(type_: NumberType) -> Any:
@@ -50,7 +50,13 @@ def example_of(type_: NumberType) -> Any:
 
 
 def common_type(*types: NumberType) -> NumberType:
-    return NumberType(np.result_type(*map(example_of, types)), all(t.is_weak for t in types))
+    dtype, is_weak = np.result_type(*map(example_of, types)), all(t.is_weak for t in types)
+    is_narrow = dtype.kind in "biu" and dtype.itemsize < 8 and not is_weak
+    return NumberType(dtype, is_weak, may_be_weak=is_narrow and any(map(may_be_weak, types)))
+
+
+def may_be_weak(type_: NumberType) -> bool:
+    return type_.is_weak or type_.may_be_weak
 
 
 def register_type(type_: NumberType) -> Type:
@@ -84,6 +90,21 @@ def convert(w: Writer, number: Thing, dtype: DType, register: Type | None = None
     elif source.kind in "fc" and dtype.kind in "iu":
         x = _truncated(x.real, dtype)
     return x.to(cast(Element, str(register))).value
+
+
+def require_fit(w: Writer, number: Thing, dtype: DType, hint: str = "") -> None:
+    """NumPy wraps its own numbers to make integers of them, but refuses to wrap Python's."""
+    if not (isinstance(number, DynamicNumber) and number.type.is_weak and dtype.kind in "iu"):
+        return
+    limits, message = np.iinfo(dtype), f"a number of Python's does not fit in {dtype}{hint}"
+    if number.type == PYTHON_FLOAT:
+        x = Scalar(w.b, number.value)
+        w.require((x == x).value, ValueError, "cannot convert a NaN to an integer")
+        w.require(((x > limits.min - 1.0) & (x < limits.max + 1.0)).value, OverflowError, message)
+    elif number.type == PYTHON_INT and dtype != INT64:
+        w.require_natural(as_index(w, number) - limits.min, OverflowError, message)
+        if dtype.itemsize < 8:
+            w.require_natural(-as_index(w, number) + limits.max, OverflowError, message)
 
 
 def _truncated(x: Scalar, dtype: DType) -> Scalar:

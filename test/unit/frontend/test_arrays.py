@@ -140,3 +140,53 @@ def test_broadcasting(a, column, row, zero_dimensional):
 @on((np.zeros((0, 5)),), (np.zeros((6, 0)),))
 def test_empty_arrays(a):
     return a.sum(0), a.T @ a, a[::-1] * 2, a.max(1)
+
+
+@on((MATRIX, ORDER, 0), (MATRIX, ORDER, 2))
+def test_a_view_is_tested_though_it_is_not_read(a, order, k):
+    total = 0.0
+    for i in order:
+        row = a[i + k]
+        total += row[0] if k < 0 else len(row)
+    return total
+
+
+@on((CUBE, ORDER[:5] % 5))
+def test_an_empty_ellipsis_parts_the_arrays_in_a_subscript(cube, order):
+    return cube[:, order, ..., order]
+
+
+@on((MATRIX,), (MATRIX.T,), (SMALL,))
+def test_flat_writes_through_and_its_slices_are_copies(a):
+    a.T.flat[1] = 9
+    a.flat[::2] += 1
+    part = a.flat[1:4]
+    part[0] = a.flat[-1] = 5
+    return part
+
+
+@on((CUBE[:, :5], X))
+def test_views_that_look_like_arithmetic(cube, x):
+    np.einsum("iij->ji", cube)[1:] = 1
+    x.conj()[0] = 2
+    return np.einsum("...i->i...", cube)
+
+
+@on((X,))
+def test_an_array_is_compared_with_none_element_by_element(x):
+    return x == None  # noqa: E711
+
+
+def keep_and_double(kept, n):
+    u = np.ones(3)
+    kept.append(u)
+    for _ in range(n):
+        u[0] += 1
+        u = u * 2
+
+
+@on((3,))
+def test_a_helper_s_array_in_its_caller_s_list(n):
+    kept = []
+    keep_and_double(kept, n)
+    return kept[0]

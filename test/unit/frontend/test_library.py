@@ -1,8 +1,9 @@
 """NumPy's functions. Each test is a program, which is run both ways."""
 
 import numpy as np
+import pytest
 import scipy.special
-from frontend_support import MATRIX, ORDER, POINT, SMALL, X, Y, on
+from frontend_support import MATRIX, ORDER, POINT, SMALL, X, Y, agrees, jitted, on
 
 CUBE = np.random.default_rng(1).normal(size=(5, 2, 7))
 SQUARE = MATRIX.T @ MATRIX
@@ -77,3 +78,54 @@ def test_linear_algebra(a, b):
         (la.norm(a), la.norm(a, axis=1), la.norm(b, 1), la.norm(b, np.inf), la.norm(b, 3)),
         (np.cross(a[:, :3], b[:3]), la.matrix_power(a / 9, 5)),
     )
+
+
+@on((MATRIX, X, Y, ORDER))
+def test_joining_and_picking(a, x, y, order):
+    return (
+        (np.r_[0, x, y[:2]], np.c_[a, x], np.block([[a, a], [a[0], a[1]]]), np.fliplr(a)),
+        (a[np.ix_(x > 0, [0, 1])], np.take_along_axis(a, a.argmax(1)[:, None], 1), np.flipud(a)),
+        (np.argwhere(a > 0), np.unravel_index(a.argmax(), a.shape), np.take(x > 0, order > 0)),
+        (np.diff(a, prepend=0), np.array_equal(x, x), np.array_equal(x, x[1:])),
+        (np.nanmean(np.log(a), 0), np.cov(x, y), sorted(x, reverse=True)[0]),
+    )
+
+
+@on((MATRIX, X, np.array([200, 7, 90, 255, 0], np.uint8), X.astype(np.float32)))
+def test_formulas_on_other_shapes_and_dtypes(a, x, small, single):
+    return (
+        (np.linspace(x, 2 * x, len(x)), np.linspace(single[0], 1, 3), np.round(x * 9j + x, 1)),
+        (np.linspace(-3, 4, 6, dtype=int), np.arange(-3, 3, 1.5, dtype=int), np.kron(2, x)),
+        (np.average(small, weights=small), np.isclose(small, small + 1, atol=2), np.cov(single)),
+        (np.gradient(a, axis=(1, 0)), np.mean(9 * x, dtype=int), np.bincount(small)),
+        (np.interp(single, np.sort(single), single), np.polyval(single, [1, 2])),
+    )
+
+
+def safe_ratios(x, y):
+    return np.divide(x, y, out=np.zeros_like(x), where=y != 0)
+
+
+def test_a_ufunc_writes_only_where_it_is_told():
+    y = Y * (X > 0)
+    agrees(safe_ratios, (X, y))
+    gradient = jitted(lambda x, y: safe_ratios(x, y).sum()).grad(1)(X, y)
+    np.testing.assert_allclose(gradient, -X / Y**2 * (X > 0))
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x: np.bincount([1, 2], x[:1]),
+        lambda x: np.broadcast_to(x[None], x.shape),
+        lambda x: np.linalg.norm(x[:, None, None], 1),
+        lambda x: np.average(x, weights=0 * x),
+    ],
+)
+def test_what_numpy_rejects(function):
+    agrees(function, (X,))
+
+
+def test_sorted_does_not_sort_within_tuples():
+    with pytest.raises(AssertionError, match="takes only numbers"):
+        jitted(lambda x: sorted([(x[1], 0), (x[0], 1)])[0][0])(X)

@@ -96,3 +96,54 @@ def test_integers_have_64_bits():
 def test_a_sum_of_many_float32_stays_exact():
     x = np.full(2**21, 0.1, np.float32)
     assert jitted(lambda x: x.sum())(x) == pytest.approx(x.sum(), rel=1e-6)
+
+
+BYTES = np.array([200, 7, 90, 255, 0, 31], np.uint8)
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        lambda a, k: a + k,
+        lambda a, k: a[0] * k,
+        lambda a, k: a.fill(k),
+        lambda a, k: np.full(2, k, a.dtype),
+        lambda a, k: np.array([k], a.dtype),
+        lambda a, k: np.uint8(k * 1.0),
+    ],
+)
+def test_python_s_numbers_must_fit_a_narrow_integer(use):
+    agrees(use, (BYTES, 255), (BYTES, 256), (BYTES, -1))
+
+
+@on((BYTES, 0.5), (BYTES, math.nan), (BYTES, 1e30))
+def test_python_s_floats_must_fit_where_they_are_stored(a, s):
+    a[a > 100] = s
+
+
+@on((1, 3), (1, -1))
+def test_a_negative_shift(k, count):
+    return k << count, k >> count
+
+
+@on((BYTES.astype(np.int32) % 6, X))
+def test_a_subscript_may_start_as_python_s_and_go_on_as_numpy_s(successors, x):
+    j, total = 0, 0.0
+    for _ in range(5):
+        total += x[j - 1] + j / 2 + (j > 1) + j**2 + 0.5 * j
+        j = successors[j]
+    return total, j + 1, max(j, 0)
+
+
+def test_an_int_that_is_narrow_on_another_path_never_wraps():
+    def count(a, start):
+        total = start
+        for byte in a:
+            total = byte if byte == 1 else total + 40
+        return int(total)
+
+    compiled = jitted(count)
+    assert compiled(BYTES, 0) == count(BYTES, 0) == 240
+    for start in (100, 300, -1):
+        with pytest.raises(OverflowError, match="on another path"):
+            compiled(BYTES, start)

@@ -93,6 +93,114 @@ def with_a_lossy_update(x):
     counts += x[0]  # cannot update an array of int64 with float64
 
 
+def with_a_number_that_is_summed_before_it_is_an_array(x):
+    state, total = 1.0, 0.0
+    for value in x:
+        total += np.sum(state)  # an array is made of a number here, but only on the first trip
+        state = state * value * x
+    return total
+
+
+def with_integers_that_are_written_before_they_are_floats(x):
+    point = np.array([1, 0])
+    for value in x:
+        slope = np.zeros_like(point)
+        slope[0] = value  # a number is cut to int64 here, but only on the first trip
+        point = point + 0.1 * slope
+    return point
+
+
+def with_bytes_that_wrap_before_they_are_floats(x):
+    image = x.astype(np.uint8)
+    for _ in x:
+        image = (image + image[::-1]) / 2  # add() computes in uint8 here
+    return image
+
+
+def with_two_dtypes(x):
+    y = x
+    if x[0] > 0:
+        y = x > 0
+    return y + y  # 'y' holds bool on one path and float64 on another
+
+
+def with_a_sum_of_doubtful_bools(x):
+    seen = [True] * len(x)
+    return seen[0] + seen[1]  # may be a bool of Python's or of NumPy's
+
+
+def with_a_long_list_of_two_names(x):
+    values = other = [2 * value for value in x]
+    values += [1.0]  # it may have another name
+    return len(other)
+
+
+def with_a_list_that_a_caller_holds(x):
+    def record(rows):
+        rows.append(row := [])
+        for value in x:
+            row.append(value)  # it may have another name
+
+    record(rows := [])
+    return len(rows[0])
+
+
+def with_a_list_that_grows_under_its_iterator(x):
+    values = [1.0, 2.0]
+    for _, value in enumerate(values):
+        values.append(value)  # a list changes its length in a loop over it
+
+
+def with_a_generator_whose_array_changes(x):
+    for i, value in enumerate(map(abs, x[:-1])):  # this loop changes what its generator reads
+        x[i + 1] += value
+
+
+def with_a_generator_whose_variable_changes(x):
+    total = 0.0
+    for value in (total + v for v in x):  # this loop changes what its generator reads
+        total += value
+    return total
+
+
+def with_an_iterator_in_a_closure(x):
+    squares = (value**2 for value in x)
+    total = lambda: sum(squares)  # noqa: E731  # 'squares' is an iterator, which can be used once
+    return total() + total()
+
+
+def with_an_assignment_in_a_comprehension(x):
+    last = 0.0
+    doubles = [last := 2 * value for value in x]  # 'last' cannot be set inside a comprehension
+    return last + doubles[0]
+
+
+def with_a_write_to_flattened_columns(x):
+    columns = np.outer(x, x)[:, [0, 1]].ravel()  # copy the array first
+    columns[0] = 1
+
+
+def with_a_median_along_two_axes(x):
+    return np.median(x[:, None, None] * x, (0, 1))  # the number of axes must be 1, not 2
+
+
+def with_a_request_for_floating_point_errors(x):
+    with np.errstate(divide="raise"):  # compiled code raises no FloatingPointError
+        return x / 0
+
+
+class Metres(float):
+    def __mul__(self, other):
+        return 0.0
+
+
+LENGTH = Metres(2)
+
+
+def with_a_number_of_another_class(x):
+    return LENGTH * x[0]  # Metres has its own __mul__()
+
+
 def with_a_set(x):
     return len({1, 2})  # sets are not supported
 

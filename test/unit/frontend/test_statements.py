@@ -268,3 +268,27 @@ def free(x):
 test_a_function_may_have_a_name_of_libm_s = on((1.5,))(exp)
 test_a_function_may_have_a_name_that_it_calls = on((1.5,))(lgamma)
 test_a_function_may_have_a_name_of_libc_s = on((X,))(free)
+
+
+@on((X, Y))
+def test_out_is_a_plain_keyword_of_dict_and_partial(x, y):
+    functools.partial(np.add, out=y)(x, x)
+    named = dict({"first": 0}, out=x[0])
+    named.update(other=1)
+    return named
+
+
+@on((X,))
+def test_a_long_list_with_one_name_grows_in_place(x):
+    values = [2 * value for value in x]
+    values += (1.0, 2.0)
+    return np.array(values)
+
+
+@on((MATRIX, 4))
+def test_a_loop_s_arrays_may_start_as_numbers_and_integers(a, n):
+    hidden, point = 0, np.array([1, 0])
+    for row in a[:n]:
+        hidden = np.tanh(np.clip(hidden, -1, 1) / 2 + row)
+        point = point + 0.1 * np.array([point[1], -point[0]])
+    return hidden, point
