@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator
+from functools import cached_property
 from typing import NamedTuple
 
 from pyopt.dialects import arith, func
@@ -11,65 +12,89 @@ from pyopt.ir.attributes.types import is_small_float
 from pyopt.ir.declarations.loops import is_plugin_loop
 from pyopt.ir.nesting import nested_ops
 from pyopt.passes import CompileOptions, run_pipeline
-from pyopt.passes.pipeline import PassInvocation, StepRunner, may_steer_derivatives
+from pyopt.passes.pipeline import (
+    PassInvocation,
+    StepRunner,
+    has_masks,
+    may_steer_derivatives,
+)
 
-Condition = Callable[[Sequence[Operation], CompileOptions], bool]
+
+class _Contents:
+    """What a module holds, until the next pass runs. Each list is made when first asked for."""
+
+    def __init__(self, module: Operation) -> None:
+        self._module = module
+
+    @cached_property
+    def ops(self) -> list[Operation]:
+        return self._module.walk()
+
+    @cached_property
+    def dialects(self) -> set[str]:
+        return {name.partition(".")[0] for name in {op.name for op in self.ops}}
+
+    @cached_property
+    def has_tensors(self) -> bool:
+        return any(isinstance(type_, ANY_TENSOR) for type_ in self.types())
+
+    def types(self) -> Iterator[Type]:
+        for op in self.ops:
+            if isinstance(op, FunctionLike):
+                yield from (*op.function_type.inputs, *op.function_type.results)
+            for value in op.operands + op.results:
+                yield value.type
+
+
+Condition = Callable[[_Contents, CompileOptions], bool]
 
 
 def _uses(*dialects: str) -> Condition:
-    prefixes = tuple(f"{dialect}." for dialect in dialects)
-    return lambda ops, _: any(name.startswith(prefixes) for name in {op.name for op in ops})
+    return lambda held, _: not held.dialects.isdisjoint(dialects)
 
 
 def _runs_on(gpu_target: str) -> Condition:
-    return lambda ops, options: options.gpu_target == gpu_target and _uses("gpu")(ops, options)
+    return lambda held, options: options.gpu_target == gpu_target and _uses("gpu")(held, options)
 
 
-def _has_plugin_loops(ops: Sequence[Operation], options: CompileOptions) -> bool:
-    return any(map(is_plugin_loop, ops))
+def _has_plugin_loops(held: _Contents, options: CompileOptions) -> bool:
+    return any(map(is_plugin_loop, held.ops))
 
 
-def _types_in(ops: Sequence[Operation]) -> set[Type]:
-    types = {type_ for op in ops for type_ in (*op.operand_types, *op.result_types)}
-    for signature in (op.function_type for op in ops if isinstance(op, FunctionLike)):
-        types.update(signature.inputs, signature.results)
-    return types
+def _has_tensors(held: _Contents, options: CompileOptions) -> bool:
+    return held.has_tensors
 
 
-def _has_tensors(ops: Sequence[Operation], options: CompileOptions) -> bool:
-    return any(isinstance(type_, ANY_TENSOR) for type_ in _types_in(ops))
+def _has_small_floats(held: _Contents, options: CompileOptions) -> bool:
+    return any(is_small_float(element_type(type_)) for type_ in set(held.types()))
 
 
-def _has_small_floats(ops: Sequence[Operation], options: CompileOptions) -> bool:
-    return any(is_small_float(element_type(type_)) for type_ in _types_in(ops))
+def _copies_in_loops(held: _Contents, options: CompileOptions) -> bool:
+    return any(op.name == "memref.copy" and op.enclosing(LoopLike) for op in held.ops)
 
 
-def _copies_in_loops(ops: Sequence[Operation], options: CompileOptions) -> bool:
-    return any(op.name == "memref.copy" and op.enclosing(LoopLike) for op in ops)
-
-
-def _has_small_buffers(ops: Sequence[Operation], options: CompileOptions) -> bool:
+def _has_small_buffers(held: _Contents, options: CompileOptions) -> bool:
     from pyopt.memory.small_buffers import is_promotable
 
-    return any(map(is_promotable, ops))
+    return any(map(is_promotable, held.ops))
 
 
-def _may_have_zero_guards(ops: Sequence[Operation], options: CompileOptions) -> bool:
-    return any(isinstance(op, arith.CmpFOp) and op.predicate == "uno" for op in ops)
+def _may_have_zero_guards(held: _Contents, options: CompileOptions) -> bool:
+    return any(isinstance(op, arith.CmpFOp) and op.predicate == "uno" for op in held.ops)
 
 
-def _may_lose_sizes(ops: Sequence[Operation], options: CompileOptions) -> bool:
+def _may_lose_sizes(held: _Contents, options: CompileOptions) -> bool:
     """Differentiation and inlining simplify, and in that they take sizes to agree."""
     return options.asserts_in_bounds and any(
-        isinstance(op, CallLike) or op.dialect == "enzyme" for op in ops
+        isinstance(op, CallLike) or op.dialect == "enzyme" for op in held.ops
     )
 
 
-def _may_plan_memory(ops: Sequence[Operation], options: CompileOptions) -> bool:
+def _may_plan_memory(held: _Contents, options: CompileOptions) -> bool:
     """The sanitizer, and a copy to a GPU, know a buffer by its allocation."""
-    if options.opt_level < 2 or options.sanitize or _uses("gpu")(ops, options):
+    if options.opt_level < 2 or options.sanitize or _uses("gpu")(held, options):
         return False
-    return sum(op.name == "memref.dealloc" for op in ops) > 1
+    return sum(op.name == "memref.dealloc" for op in held.ops) > 1
 
 
 class Stage(NamedTuple):
@@ -78,7 +103,7 @@ class Stage(NamedTuple):
     passes: str
     level: int | None = None  # None if no level asks for them
     native: bool = False  # whether native code needs them at every level
-    applies: Condition = lambda ops, options: True
+    applies: Condition = lambda held, options: True
     native_passes: str = ""  # which take the place of `passes` on the way to native code
     skips_kernels: bool = False
 
@@ -97,7 +122,7 @@ STAGES = (
     Stage(
         "drop-inactive-marks,drop-checkpoint-requests",
         native=True,
-        applies=lambda ops, _: may_steer_derivatives(ops),
+        applies=lambda held, _: may_steer_derivatives(held.ops),
     ),
     Stage("inline{only-profitable},symbol-dce", 1),
     Stage("assert-in-bounds", native=True, applies=lambda _, options: options.asserts_in_bounds),
@@ -106,7 +131,7 @@ STAGES = (
     Stage("lower-plugin-loops", 2, native=True, applies=_has_plugin_loops),
     # Tensors
     Stage("convert-elementwise-to-linalg,linalg-decompose", 2, native=True, applies=_has_tensors),
-    Stage("stamp-fast-math", 2, applies=lambda ops, o: o.fast_math and _has_tensors(ops, o)),
+    Stage("stamp-fast-math", 2, applies=lambda held, o: o.fast_math and _has_tensors(held, o)),
     Stage("linalg-fold-data-movement,cse", 2, applies=_has_tensors),
     Stage(f"linalg-fuse-elementwise-ops{{only-profitable}},{_SIMPLIFY}", 2, applies=_has_tensors),
     Stage("tile-and-fuse{only-profitable}", 3, applies=_has_tensors),
@@ -147,14 +172,24 @@ def run_standard_pipeline(
     module: Operation, options: CompileOptions, native: bool, run: StepRunner = PassInvocation.run
 ) -> None:
     """Optimizes at `options.opt_level`; with `native`, also leaves only what the backend takes."""
-    ops = module.walk()
+    held, is_plain = _Contents(module), False
+
+    def run_step(step: PassInvocation, root: Operation, options: CompileOptions) -> None:
+        run(step._replace(is_careful=not is_plain), root, options)
+
     for stage in STAGES:
         is_asked_for = stage.level is not None and options.opt_level >= stage.level
-        if (is_asked_for or (native and stage.native)) and stage.applies(ops, options):
+        if (is_asked_for or (native and stage.native)) and stage.applies(held, options):
+            is_plain = is_plain or _is_plain(held)
             passes = (native and stage.native_passes) or stage.passes
             for root in _all_but_kernels(module) if stage.skips_kernels else [module]:
-                run_pipeline(root, passes, options, run)
-            ops = module.walk()
+                run_pipeline(root, passes, options, run_step)
+            held = _Contents(module)
+
+
+def _is_plain(held: _Contents) -> bool:
+    """Whether it has no marks and no masks, and no stage will add any."""
+    return not ("enzyme" in held.dialects or may_steer_derivatives(held.ops) or has_masks(held.ops))
 
 
 def _all_but_kernels(module: Operation) -> list[Operation]:

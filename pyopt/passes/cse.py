@@ -79,7 +79,7 @@ def _merge_in_block(block: Block, available: dict[Key, Operation]) -> set[Effect
             continue
         if op.regions and any(len(region.blocks) > 1 for region in op.regions):
             continue
-        original = (reads if kinds else available).setdefault(structural_key(op), op)
+        original = _first_like(op, reads if kinds else available)
         if original is not op:
             for duplicate, kept in zip(op.results, original.results, strict=True):
                 duplicate.replace_uses_with(kept)
@@ -87,15 +87,25 @@ def _merge_in_block(block: Block, available: dict[Key, Operation]) -> set[Effect
     return all_kinds
 
 
+def _first_like(op: Operation, table: dict[Key, Operation]) -> Operation:
+    """Enters `op` if it is new. Its regions are read only once another op has the same head."""
+    head = _head_of(op, op.operands)
+    first = table.setdefault(head, op)
+    if first is op or not op.regions:
+        return first
+    if table.setdefault((head, "is shared"), op) is op:
+        table[structural_key(first)] = first
+    return table.setdefault(structural_key(op), op)
+
+
+def _head_of(op: Operation, operands: tuple[object, ...]) -> Key:
+    given = frozenset(operands) if isinstance(op, Commutative) else operands
+    return op.name, given, op.result_types, frozenset(op.attributes.items())
+
+
 def structural_key(op: Operation, inner: dict[Value, int] | None = None) -> Key:
     """Equal for ops that compute the same. `inner` numbers the values defined within regions."""
-    operands: list[object] = [inner.get(v, v) for v in op.operands] if inner else list(op.operands)
-    key: Key = (
-        op.name,
-        frozenset(operands) if isinstance(op, Commutative) else tuple(operands),
-        op.result_types,
-        frozenset(op.attributes.items()),
-    )
+    key = _head_of(op, tuple([inner.get(v, v) for v in op.operands]) if inner else op.operands)
     inner = {} if inner is None else inner
     for region in op.regions:
         parts: list[object] = []

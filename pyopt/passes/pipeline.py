@@ -30,14 +30,15 @@ class PassInvocation(NamedTuple):
     pass_: Pass
     written: str
     arguments: dict[str, object]
+    is_careful: bool = True  # False where the IR is known to have no masks and no marks
 
     def __str__(self) -> str:
         return self.pass_.name + (f"{{{self.written}}}" if self.written else "")
 
     def run(self, root: Operation, options: CompileOptions) -> None:
-        name, ops = self.pass_.name, root.walk()
+        name, ops = self.pass_.name, root.walk() if self.is_careful else []
         # No other pass needs to know that an op means something else inside `vector.mask`.
-        if (mask := OP_CLASSES.get("vector.mask")) and mask in map(type, ops):
+        if has_masks(ops):
             find_pass("lower-vector-mask").function(root, options)
         if not may_steer_derivatives(ops) or name == "view-op-graph":
             self.pass_.function(root, options, **self.arguments)
@@ -47,6 +48,11 @@ class PassInvocation(NamedTuple):
 
         with pinning_requests(root, name), fencing_inactive_ops(root):
             self.pass_.function(root, options, **self.arguments)
+
+
+def has_masks(ops: Sequence[Operation]) -> bool:
+    mask = OP_CLASSES.get("vector.mask")
+    return mask is not None and mask in map(type, ops)
 
 
 def may_steer_derivatives(ops: Sequence[Operation]) -> bool:
