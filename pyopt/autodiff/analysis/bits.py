@@ -8,14 +8,14 @@ from itertools import permutations
 from math import prod
 
 from pyopt.analysis.index import Index, index_of, is_natural, sizes_of
-from pyopt.analysis.memory.aliasing import Origin, is_memref, origin_of, underlying, viewed_value
+from pyopt.analysis.memory.aliasing import Aliases, Origin, is_memref, origin_of, underlying, viewed_value
 from pyopt.analysis.memory.spans import spans_meet
 from pyopt.autodiff.analysis.activity import Activity
 from pyopt.autodiff.analysis.callees import Callees
 from pyopt.autodiff.analysis.flow_graph import Edge, FlowGraph, Node, is_bytes
 from pyopt.autodiff.marks import ON_STACK, is_inactive
 from pyopt.autodiff.shadows import is_table
-from pyopt.dialects import func, memref
+from pyopt.dialects import func, memref, ub
 from pyopt.dialects.enzyme import holds_floats
 from pyopt.ir import INDEX, CompileError, MemRefType, Operation, Value, element_type
 from pyopt.target.costs import element_bytes
@@ -186,7 +186,9 @@ def _may_be_integer_view(view: Value) -> bool:
     """
     if (carver := _carved_by(view)) is not None:
         return _is_integer(view) and ON_STACK not in carver.attributes
-    return _is_integer(view) and (is_bytes(view) or origin_of(underlying(view)) is Origin.UNKNOWN)
+    sources = (root for root in Aliases().roots(view) if not root.defined_by(ub.PoisonOp))
+    is_unknown = any(is_bytes(root) or origin_of(root) is Origin.UNKNOWN for root in sources)
+    return _is_integer(view) and (is_bytes(view) or is_unknown)
 
 
 def _is_byte_buffer(node: Node) -> bool:
