@@ -8,7 +8,14 @@ from itertools import permutations
 from math import prod
 
 from pyopt.analysis.index import Index, index_of, is_natural, sizes_of
-from pyopt.analysis.memory.aliasing import Aliases, Origin, is_memref, origin_of, underlying, viewed_value
+from pyopt.analysis.memory.aliasing import (
+    Aliases,
+    Origin,
+    is_memref,
+    origin_of,
+    underlying,
+    viewed_value,
+)
 from pyopt.analysis.memory.spans import spans_meet
 from pyopt.autodiff.analysis.activity import Activity
 from pyopt.autodiff.analysis.callees import Callees

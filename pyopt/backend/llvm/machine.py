@@ -11,6 +11,7 @@ from typing import Any
 import llvmlite.binding as llvm
 from llvmlite.binding import ffi
 
+from pyopt.backend.llvm.masked_loads import may_have_moved_a_load
 from pyopt.passes.options import CompileOptions
 from pyopt.target.machines import architecture_of
 from pyopt.target.selection import load_llvm, target_of
@@ -92,15 +93,18 @@ class TargetMachine:
         module.verify()
         return module
 
-    def optimized(self, text: str) -> Any:
+    def optimized(self, text: str, vectorizes_loops: bool = True) -> Any:
         """The LLVM module that `text` spells, after the pipeline of the optimization level."""
         module = self.parsed(text)
         if self.opt_level:
             tuning = llvm.create_pipeline_tuning_options(self.opt_level)
-            tuning.loop_vectorization = tuning.slp_vectorization = self.opt_level > 1
+            tuning.slp_vectorization = self.opt_level > 1
+            tuning.loop_vectorization = self.opt_level > 1 and vectorizes_loops
             builder = llvm.create_pass_builder(self.machine, tuning)
             passes = builder.getModulePassManager()
             _unlocked("RunNewModulePassManager")(passes, module, builder)
+            if tuning.loop_vectorization and may_have_moved_a_load(module):
+                return self.optimized(text, vectorizes_loops=False)
         return module
 
     def compiled(self, text: str, effort: Effort) -> tuple[TargetMachine, Any]:

@@ -389,3 +389,4 @@ def test_a_recursion_that_returns_a_new_buffer():
     %r = affine.load %p[1] : {B}
     memref.dealloc %p : {B}""")
     assert_gradient_is_right(text, POINTS[:3])
+    assert compiled(text).f.hessian()(POINTS[:3])[1, 1] == pytest.approx(12 * POINTS[1] ** 2)

@@ -49,6 +49,8 @@ def _masked_read(t: Translator, op: vector.MaskedLoadOp | vector.GatherOp) -> Va
     name = "masked.gather" if isinstance(op, vector.GatherOp) else "masked.load"
     others = to_storage(t, view.type.element, t[op.pass_thru])
     stored = t.intrinsic(name, pointer, t[op.mask], others, result=others.type)
+    if isinstance(op, vector.MaskedLoadOp):  # lest LLVM move it: see llvm/masked_loads.py
+        stored = t.value(stored.type, f"freeze {stored}")
     return from_storage(t, view.type.element, stored)
 
 
