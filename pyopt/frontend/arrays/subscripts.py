@@ -242,7 +242,8 @@ def get_item(w: Writer, array: NdArray, key: Thing) -> Thing:
         if depth:
             return as_item(w, selection.view, depth)
         if selection.view.ndim or any(item is Ellipsis for item in keys):
-            return copied(w, selection.view) if array.data.is_flat_iterator else selection.view
+            is_copy = array.data.is_flat_iterator or any(isinstance(k, NdArray) for k in keys)
+            return copied(w, selection.view) if is_copy else selection.view
         return selection.view.element(w, ())
     picker = _Picker(w, selection)
     view, operands = picker.view, [picker.view, *picker.picks.values()]

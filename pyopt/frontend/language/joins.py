@@ -18,7 +18,7 @@ from pyopt.build.buffers import allocate
 from pyopt.dialects import arith
 from pyopt.dialects.arrays import cast_to
 from pyopt.frontend.arrays.elementwise import fill
-from pyopt.frontend.arrays.shapes import as_memref, filled, has_plain_layout, stand_in
+from pyopt.frontend.arrays.shapes import as_memref, filled, has_plain_layout, is_row_major, stand_in
 from pyopt.frontend.arrays.storage import (
     NdArray,
     computed,
@@ -61,6 +61,7 @@ class ArrayForm:
     dtype: DType
     shape: tuple[Index | None, ...]
     is_plain: bool  # in its layout
+    is_row_major: bool  # in NumPy, which decides whether its `ravel` is a view
     is_writable: bool
     list_depth: int
     is_listed: bool
@@ -237,6 +238,7 @@ class Join:
             array.dtype,
             tuple(known),
             has_plain_layout(array),
+            is_row_major(array),
             array.is_writable,
             array.list_depth,
             any(memory.is_listed for memory in memories),
@@ -252,6 +254,7 @@ class Join:
             np.promote_types(form.dtype, own.dtype),
             tuple(old if old and self._w.are_equal(old, new) else None for old, new in sizes),
             form.is_plain and own.is_plain,
+            form.is_row_major and own.is_row_major,
             form.is_writable and own.is_writable,
             form.list_depth,
             form.is_listed or own.is_listed,
@@ -297,6 +300,7 @@ class Join:
         return self._dressed(form, array)
 
     def _dressed(self, form: ArrayForm, array: NdArray) -> NdArray:
+        array.data.is_contiguous &= form.is_row_major
         if form.is_listed:
             self._w.expect_listed(array.data.memories)
         return replace(array, is_writable=form.is_writable, list_depth=form.list_depth)

@@ -19,6 +19,11 @@ def along(a: Any, axis: int, key: Any) -> Any:
     return a[(slice(None),) * (axis % a.ndim) + (key,)]
 
 
+def moved(a: Any, source: int, destination: int) -> Any:
+    """As `np.moveaxis`, but row-major, as NumPy's new arrays are."""
+    return a if (source - destination) % a.ndim == 0 else np.moveaxis(a, source, destination).copy()
+
+
 # Statistics
 
 
@@ -240,7 +245,7 @@ def _slopes(f: Any, step: float, axis: int) -> Any:
     slopes = np.empty(rows.shape, rows.dtype)
     slopes[1:-1] = (rows[2:] - rows[:-2]) / (2 * step)
     slopes[0], slopes[-1] = (rows[1] - rows[0]) / step, (rows[-1] - rows[-2]) / step
-    return np.moveaxis(slopes, 0, axis)
+    return moved(slopes, 0, axis)
 
 
 @stands_for(np.trapezoid)
@@ -417,9 +422,9 @@ def _repeat(a: Any, repeats: Any, axis: Any = None) -> Any:
         repeats = np.asarray(repeats)
         sources = np.searchsorted(np.cumsum(repeats), np.arange(np.sum(repeats)), "right")
         assert len(repeats) == len(rows) and np.all(repeats >= 0), "expected a count for each item"
-        return np.moveaxis(rows[sources], 0, axis or 0)
+        return moved(rows[sources], 0, axis or 0)
     copies = np.broadcast_to(rows[:, None], (len(rows), repeats, *rows.shape[1:])).copy()
-    return np.moveaxis(copies.reshape(len(rows) * repeats, *rows.shape[1:]), 0, axis or 0)
+    return moved(copies.reshape(len(rows) * repeats, *rows.shape[1:]), 0, axis or 0)
 
 
 @stands_for(np.pad)

@@ -6,18 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from pyopt.frontend.library.composites import as_inexact
+from pyopt.frontend.library.composites import as_inexact, moved
 from pyopt.frontend.library.registry import stands_for
 
 
 def _lines(a: Any, axis: Any) -> tuple[Any, Any]:
     """As a matrix whose rows run along `axis`, and the shape that its first dimension had."""
-    moved = np.asarray(a).flatten() if axis is None else np.moveaxis(a, axis, -1)
-    if moved.ndim <= 2:
-        return np.atleast_2d(moved), moved.shape[:-1]
-    return moved.copy().reshape(
-        np.size(moved, tuple(range(moved.ndim - 1))), moved.shape[-1]
-    ), moved.shape[:-1]
+    a = np.asarray(a).flatten() if axis is None else np.moveaxis(a, axis, -1)
+    if a.ndim <= 2:
+        return np.atleast_2d(a), a.shape[:-1]
+    return a.copy().reshape(np.size(a, tuple(range(a.ndim - 1))), a.shape[-1]), a.shape[:-1]
 
 
 def _first_best(a: Any, axis: Any, beats: Any) -> Any:
@@ -141,7 +139,7 @@ def _sorted_lines(a: Any, axis: Any, gives_order: bool) -> Any:
     for row, line in enumerate(lines):
         _merge_sorted_order(line, order)
         result[row] = order if gives_order else line[order]
-    return np.moveaxis(result.reshape(*shape, len(order)), -1, axis or 0)
+    return moved(result.reshape(*shape, len(order)), -1, axis or 0)
 
 
 @stands_for(np.argsort)

@@ -190,3 +190,13 @@ def test_a_helper_s_array_in_its_caller_s_list(n):
     kept = []
     keep_and_double(kept, n)
     return kept[0]
+
+
+@on((MATRIX, 2))
+def test_new_arrays_are_row_major(a, n):
+    results = np.sort(a, 0), np.repeat(a, 2, 1), np.gradient(a, axis=1), a[np.array(1)]
+    for _ in range(n):
+        a = a * 2
+    for array in (*results, a):
+        array.ravel()[1] = 5
+    return results, a

@@ -180,6 +180,13 @@ def with_a_write_to_flattened_columns(x):
     columns[0] = 1
 
 
+def with_a_write_to_a_flattened_transpose(x):
+    a = np.outer(x, x).T
+    for _ in x:
+        a = a * 2
+    a.ravel()[1] = 0  # copy the array first
+
+
 def with_a_median_along_two_axes(x):
     return np.median(x[:, None, None] * x, (0, 1))  # the number of axes must be 1, not 2
 
