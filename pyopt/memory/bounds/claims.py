@@ -73,7 +73,9 @@ def _outside(dim: int) -> str:
 
 
 def _one_shape(op: Operation, reader: SizeReader) -> Claims:
-    shapes = [reader.sizes(v) for v in op.operands if isinstance(v.type, TensorType | MemRefType)]
+    # A select of memrefs chooses a buffer, and reads no element.
+    kinds = TensorType if isinstance(op, arith.SelectOp) else TensorType | MemRefType
+    shapes = [reader.sizes(v) for v in op.operands if isinstance(v.type, kinds)]
     for shape in shapes[1:]:
         yield from _same_sizes(shape, shapes[0])
 

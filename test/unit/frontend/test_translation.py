@@ -131,3 +131,15 @@ def test_a_derivative_can_be_called_inside_a_function():
 @pytest.mark.parametrize("seed", [*range(10), 584, 739])
 def test_random_programs_agree_with_cpython(seed):
     check_program(seed, opt_level=3 if seed == 0 else 0)
+
+
+def test_a_derivative_chooses_between_arrays_of_different_sizes():
+    def f(a):
+        best = None
+        for row in a:
+            if best is None or row[0] > best[0]:
+                best = row
+        return best @ best
+
+    is_best = MATRIX[:, :1] == MATRIX[:, 0].max()
+    assert jitted(f).grad()(MATRIX) == pytest.approx(2 * MATRIX * is_best)
