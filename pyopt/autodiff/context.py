@@ -12,6 +12,7 @@ from pyopt.autodiff.analysis.callees import Callees
 from pyopt.autodiff.analysis.finiteness import Finiteness
 from pyopt.autodiff.marks import derivative_flags
 from pyopt.autodiff.prepare.borrowing import Borrowers
+from pyopt.autodiff.prepare.halves import WideVersions
 from pyopt.autodiff.tape.stacks import STACK_TYPES, Stack
 from pyopt.dialects import func, memref
 from pyopt.dialects.enzyme import Mode, Request, holds_floats
@@ -39,6 +40,7 @@ class Derivatives(Protocol):
     borrowers: Borrowers
     callees: Callees
     options: CompileOptions
+    wide_versions: WideVersions
 
     def derivative(self, primal: func.FuncOp, request: Request, user: Operation) -> func.FuncOp: ...
     def tangent_of(self, callee: func.FuncOp, request: Request) -> str: ...

@@ -14,6 +14,7 @@ from pyopt.autodiff.marks import inherit_undone_request, lower_ignore_derivative
 from pyopt.autodiff.overlap_versions import can_be_tested, choose_between, with_noalias
 from pyopt.autodiff.overlaps import Hazards, check_shadows_apart, guard_overlaps
 from pyopt.autodiff.prepare.borrowing import Borrowers
+from pyopt.autodiff.prepare.halves import WideVersions
 from pyopt.autodiff.sweeps.frames import repeated_with_frame
 from pyopt.autodiff.sweeps.functions import Derivative
 from pyopt.autodiff.width.variance import NeedsCopies
@@ -60,6 +61,7 @@ class ModuleLibrary:
         lower_producer_ops(module, options)
         self.callees = Callees(module)
         self.borrowers = Borrowers(self.callees)
+        self.wide_versions = WideVersions(self.callees)
         self.options = options
         self.created: list[func.FuncOp] = []
         self._module = module

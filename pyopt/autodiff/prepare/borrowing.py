@@ -54,9 +54,7 @@ class Borrowers:
 
     def _version(self, callee: func.FuncOp) -> func.FuncOp:
         if callee not in self._versions:
-            self._versions[callee] = version = callee.clone()
-            version.sym_name, version.sym_visibility = f"borrowing_{callee.sym_name}", "private"
-            version.attributes.pop("llvm.emit_c_interface", None)
+            self._versions[callee] = version = self._callees.add_version(callee, "borrowing_")
             entry = version.body.entry
             b = Builder(entry, entry.first, callee.loc)
             for argument in list(filter(_is_borrowed, version.arguments)):
@@ -67,7 +65,6 @@ class Borrowers:
                 for user in users:
                     user.replace_operand(argument, view.result)
             version.function_type = FunctionType(entry.argument_types, callee.function_type.results)
-            self._callees.symbols.add(self._callees.module, version)
         return self._versions[callee]
 
 

@@ -17,6 +17,7 @@ from pyopt.autodiff.prepare.calls import flatten
 from pyopt.autodiff.prepare.halves import is_half, widen_halves
 from pyopt.autodiff.prepare.invariants import hoist_costly_invariants
 from pyopt.autodiff.prepare.kinks import mark_running_extrema, sign_magnitudes
+from pyopt.autodiff.prepare.long_sums import spare_long_sums
 from pyopt.autodiff.prepare.loops import normalize_counters
 from pyopt.autodiff.prepare.overwrites import expose_overwrites
 from pyopt.autodiff.prepare.scalars import promote_scalars
@@ -80,8 +81,10 @@ def prepare(
     if any(is_half(value) and value in activity for value in activity.graph.values):
         if request.mode == "reverse" and not is_callee:
             stage_half_buffers(function, activity, library, is_shared=request.atomic_add)
+        if request.mode == "reverse":
+            spare_long_sums(function, analyse, callees)
             legalize_affine(function)
-        widen_halves(function, analyse())
+        widen_halves(function, analyse(), library.wide_versions)
         while _expand_active_ops(function, request, activity := analyse()):
             pass
     if request.mode == "forward":
@@ -114,7 +117,9 @@ def _expand_active_ops(function: func.FuncOp, request: Request, activity: Activi
         rules = expands.all(op)
         for value in (*op.operands, *op.results):
             if isinstance(value.type, UnrankedTensorType) and value in activity:
-                raise op.error("cannot be differentiated on unranked tensors; cast them first")
+                raise op.error(
+                    "cannot be differentiated on unranked tensors; pass ranked ones to the function"
+                )
         if rules and op.parent is not None and _is_live(op, activity):
             changed |= any(rule(op, Rewriter.before(op), request) for rule in rules)
     return changed

@@ -9,17 +9,17 @@ from pyopt.autodiff.analysis.callees import Callees
 from pyopt.autodiff.analysis.flow_graph import touched
 from pyopt.autodiff.boxes import buffer_of
 from pyopt.autodiff.context import Derivatives
-from pyopt.autodiff.prepare.halves import can_widen, is_half
+from pyopt.autodiff.prepare.halves import ADVICE, SUMS_IN_16_BITS, can_widen, is_half
+from pyopt.autodiff.prepare.long_sums import long_sums
 from pyopt.autodiff.shadows import cast_like
 from pyopt.autodiff.shared_bytes import are_apart
 from pyopt.build.accesses import copy_elements
 from pyopt.build.control import in_two_versions
 from pyopt.build.values import typed_sizes
-from pyopt.dialects import func, memref
+from pyopt.dialects import cf, func, memref
 from pyopt.dialects.memref.layouts import are_cast_compatible
 from pyopt.ir import (
     READ,
-    WRITE,
     Builder,
     CallLike,
     MemRefType,
@@ -33,20 +33,26 @@ from pyopt.ir import (
 def stage_half_buffers(
     function: func.FuncOp, activity: Activity, library: Derivatives, is_shared: bool
 ) -> None:
-    """Where one may overlap memory of its type, a test keeps the plain code for that case.
+    """Where one may overlap memory of its type, a test keeps the plain code for that case; or
+    fails, if that code would make a long sum in 16 bits.
 
     If other threads may use the arguments, as `is_shared` says, none is written back.
     """
-    named = _gather_globals(function, activity, library.callees)
+    callees = library.callees
+    named = _gather_globals(function, activity, callees)
     outside = [*function.arguments, *named]
     aliases, ops = Aliases(), function.walk()[1:]
-    read, written = (
-        dict.fromkeys(r for op in ops for v in touched(op, kind) for r in aliases.roots(v))
-        for kind in (READ, WRITE)
+    read, written, summed = (
+        dict.fromkeys(root for buffer in buffers for root in aliases.roots(buffer))
+        for buffers in (
+            (buffer for op in ops for buffer in touched(op, READ)),
+            (buffer for op in ops for buffer in activity.graph.changes.by(op)),
+            (found.buffer for found in long_sums(function, activity, callees)),
+        )
     )
-    staged, pairs = [], list[tuple[Value, Value]]()
+    staged: dict[Value, list[tuple[Value, Value]]] = {}
     for argument in outside:
-        if argument not in activity or argument not in read or not _can_stage(argument, aliases):
+        if argument not in activity or argument not in read or not _can_stage(argument, callees):
             continue
         rivals = [
             other
@@ -57,12 +63,20 @@ def stage_half_buffers(
         ]
         is_testable = all(v in outside and is_strided(v) for v in (argument, *rivals))
         if (is_testable or not rivals) and not (is_shared and argument in written):
-            staged.append(argument)
-            pairs += ((argument, rival) for rival in rivals)
+            staged[argument] = [(argument, rival) for rival in rivals]
     body = function.body.entry.ops[len(named) : -1]
-    if pairs:
-        in_two_versions(body, are_apart(Builder.before(body[0]), pairs, library))
-    for argument in staged:
+    needed, wanted = ([a for a in staged if (a in summed) is is_long] for is_long in (True, False))
+    vital, optional = ([pair for a in group for pair in staged[a]] for group in (needed, wanted))
+    b = Builder.before(body[0]) if staged else Builder(function.body.entry)
+    if vital:
+        message = f"buffers overlap, so the derivative {SUMS_IN_16_BITS}; pass a copy, or {ADVICE}"
+        b.insert(cf.AssertOp(are_apart(b, vital, library), message))
+    condition = are_apart(b, optional, library) if optional else None
+    for argument in needed:
+        _stage(argument, body[0], copies_back=argument in written)
+    if condition:
+        in_two_versions(body, condition)
+    for argument in wanted:
         _stage(argument, body[0], copies_back=argument in written)
 
 
@@ -85,18 +99,21 @@ def _gather_globals(function: func.FuncOp, activity: Activity, callees: Callees)
     return list(named.values())
 
 
-def _can_stage(argument: Value, aliases: Aliases) -> bool:
+def _can_stage(argument: Value, callees: Callees) -> bool:
     type_ = argument.type
     if not isinstance(type_, MemRefType) or not is_half(argument):
         return False
     fits = are_cast_compatible(MemRefType(type_.shape, type_.element), type_)
-    return fits and can_widen(argument, aliases)
+    users = (user for view in Aliases().views(argument) for user in view.users)
+    is_freed = any(isinstance(user, memref.DeallocOp) for user in users)
+    return fits and not is_freed and can_widen(argument, callees)
 
 
 def _stage(argument: Value, first: Operation, copies_back: bool) -> None:
     """From `first` to the end of its block."""
     block = first.block
-    users = [user for user in argument.users if block.ancestor_of(user) is not None]
+    tops = ((user, block.ancestor_of(user)) for user in argument.users)
+    users = [user for user, top in tops if top is not None and not top.is_before(first)]
     start, end = Builder(block, first, argument.loc), Builder.before_end(block)
     copy = buffer_of(start, argument)
     stand_in = cast_like(start, copy, argument)

@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 import pytest
-from autodiff_support import request
+from autodiff_support import differentiate, request
 
 import pyopt
 
@@ -53,6 +53,28 @@ SHARED = f'memref.global "private" @cell : {CELL} = dense<0.0>' + "".join(
         ("sum_of_global()", FROM_GLOBAL),
     ]
 )
+SHARED += f"""
+    func.func private @repeat(%m: {H}, %w: f16, %n: index) -> f32 {{
+      %c0 = arith.constant 0 : index
+      %zero = arith.constant 0.0 : f32
+      %is_due = arith.cmpi sgt, %n, %c0 : index
+      %r = scf.if %is_due -> f32 {{
+        %less = affine.apply affine_map<(n) -> (n - 1)>(%n)
+        %rest = func.call @repeat(%m, %w, %less) : ({H}, f16, index) -> f32
+        %v = affine.load %m[0] : {H}
+        %term = arith.addf %v, %w : f16
+        %wide = arith.extf %term : f16 to f32
+        %sum = arith.addf %rest, %wide : f32
+        scf.yield %sum : f32
+      }} else {{
+        scf.yield %zero : f32
+      }}
+      return %r : f32
+    }}"""
+RECURSION = f"""%n = arith.constant {COUNT} : index  %nothing = arith.constant 0.0 : f16
+    %w = affine.load %m[0] : H
+    %r = func.call @repeat(%s, %s, %n) : (H, f16, index) -> f32""".replace("%s", "{}")
+ATOMIC = "%w = affine.load %m[0] : H  %old = memref.atomic_rmw addf %w, %out[%c0] : (f16, H) -> f16"
 # From the one element of %m to %r, with a slope of COUNT.
 BODIES = {
     "value": "%w = affine.load %m[0] : H" + summed("%v = math.absf %w : f16"),
@@ -68,6 +90,22 @@ BODIES = {
     "global": INTO_GLOBAL + summed(FROM_GLOBAL),
     "global_in_a_callee": INTO_GLOBAL + " %r = func.call @sum_of_global() : () -> f32",
     "global_beside_a_result": INTO_GLOBAL + summed(f"{FROM_GLOBAL} affine.store %v, %out[0] : H"),
+    "recursion_on_a_buffer": RECURSION.format("%m", "%nothing"),
+    "recursion_on_a_value": RECURSION.format("%out", "%w"),
+    "atomic": ATOMIC + summed("%v = affine.load %out[0] : H"),
+    "reinterpreted": "%p = memref.reinterpret_cast %m to offset: [0], sizes: [], strides: [] "
+    + f": H to {CELL}"
+    + summed(f"%v = affine.load %p[] : {CELL}"),
+    "buffers_that_take_turns": """%c1 = arith.constant 1 : index
+        %a = memref.alloca(%c1) : H  %b = memref.alloca(%c1) : H
+        %w = affine.load %m[0] : H  affine.store %w, %a[0] : H
+        %r, %p, %q = affine.for %i = 0 to 4096
+            iter_args(%sum = %zero, %old = %a, %new = %b) -> (f32, H, H) {
+          %v = affine.load %old[0] : H  affine.store %v, %new[0] : H
+          %wide = arith.extf %v : f16 to f32
+          %more = arith.addf %sum, %wide : f32
+          affine.yield %more, %new, %old : f32, H, H
+        }""",
     "tensor": "%t = bufferization.to_tensor %m restrict : H to T  %a = math.absf %t : T"
     + summed("%v = tensor.extract %a[%c0] : T"),
     "vector": "%w = vector.load %m[%c0] : H, vector<1xf16>"
@@ -131,3 +169,29 @@ def test_arguments_that_overlap(library):
     value = library.d_in_place(m, dm, m, dm)
     assert value == library.in_place(plain := np.float16([1.1]), plain)
     assert (m, dm) == (plain, pytest.approx(2 * 1.1 + 4 * 1.1**3 + 8 * 1.1**7, rel=0.01))
+
+
+def test_a_long_sum_is_refused_where_arguments_overlap(library):
+    m, dm = np.float16([[1.1], [0]])
+    with pytest.raises(AssertionError, match=r"buffers overlap.*pass a copy"):
+        library.d_beside_a_result(m, dm, m, dm)
+
+
+@pytest.mark.parametrize(
+    ("body", "advice"),
+    [
+        (summed(f"{ATOMIC}  %v = affine.load %out[0] : H"), "hold these numbers in f32"),
+        (f"{INTO_GLOBAL} %r = func.call @again() : () -> f32", "pass @cell to it as an argument"),
+    ],
+    ids=["atomic", "global"],
+)
+def test_a_long_sum_that_has_to_stay_in_16_bits_is_refused(body, advice):
+    again = f"""func.func private @again() -> f32 {{
+      {FROM_GLOBAL}
+      %wide = arith.extf %v : f16 to f32
+      %rest = func.call @again() : () -> f32
+      %r = arith.addf %wide, %rest : f32
+      return %r : f32
+    }}"""
+    with pytest.raises(pyopt.CompileError, match=rf":\d+: error: .*16-bit memory.*{advice}"):
+        differentiate(SHARED + again + program("f", body))
