@@ -21,7 +21,7 @@ from typing import NamedTuple
 
 from generators import (
     control_flow,
-    differentiable,
+    differentiable_dialects,
     item_loops,
     linalg_graphs,
     nest_programs,
@@ -33,6 +33,7 @@ from generators import (
     vector_programs,
     views,
 )
+from generators.differentiable import printing_program
 from shrink import shrink_list, shrink_program, with_filled_buffers
 
 from pyopt import backend
@@ -45,9 +46,12 @@ from pyopt.passes.registry import find_pass, pass_names
 from pyopt.syntax import parse_module, print_op
 
 GENERATORS: dict[str, Callable[[random.Random], str]] = {
-    "complex": differentiable.complex_program,
+    "complex": lambda rng: printing_program(rng, differentiable_dialects.ComplexWriter),
     "control-flow": control_flow.generate,
+    "exports": lambda rng: printing_program(rng, differentiable_dialects.ExportWriter),
+    "functions": lambda rng: printing_program(rng, differentiable_dialects.ScalarWriter),
     "items": item_loops.program,
+    "launches": lambda rng: printing_program(rng, differentiable_dialects.KernelWriter),
     "linalg": linalg_graphs.program,
     "nests": nest_programs.nest_program,
     "respelled": lambda rng: spellings.respelled(nest_programs.nest_program(rng), rng),
@@ -113,7 +117,7 @@ class Failure(NamedTuple):
 def printed_by_pyopt(module: Operation, variant: Variant) -> str:
     def compile_and_run() -> None:
         options = CompileOptions(
-            variant.opt_level, threads=variant.threads, sanitize=variant.sanitize
+            variant.opt_level, threads=variant.threads, sanitize=variant.sanitize, gpu_target="host"
         )
         with handling_diagnostics(lambda _: None):
             for pass_ in variant.passes:
@@ -240,7 +244,7 @@ def warm_up(names: Sequence[str]) -> None:
         find_pass(name)
     for name in names:
         module = parse_module(GENERATORS[name](random.Random(0)))
-        run_standard_pipeline(module, CompileOptions(opt_level=3), native=True)
+        run_standard_pipeline(module, CompileOptions(3, gpu_target="host"), native=True)
         backend.emit(module, "llvm", CompileOptions())
 
 

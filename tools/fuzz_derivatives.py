@@ -14,7 +14,8 @@ import sys
 from concurrent.futures import ProcessPoolExecutor
 
 import numpy as np
-from generators.differentiable import BUFFER, SIZE, generate
+from generators.differentiable import BUFFER, SIZE, Writer, generate
+from generators.differentiable_dialects import WRITERS
 from generators.spellings import respelled
 
 from pyopt import Library
@@ -182,7 +183,8 @@ def check_lanes(library, rng, count):
 
 def program_of(seed):
     rng = random.Random(seed)
-    program = generate(rng, with_complex=seed % 5 == 3)
+    kind = rng.choice(WRITERS) if seed % 5 in (0, 3) else Writer
+    program = generate(rng, kind)
     if seed % 5 != 2:
         return program
     return re.sub(r"(?m)^(module \{|\})$", "", respelled(program, rng))  # the harness joins it
@@ -193,7 +195,7 @@ def check_program(seed, is_wide=False):
     opt_level = 3 if seed % 16 == 15 else 0
     program = program_of(seed) + WIDE_HARNESS * is_wide
     library, rng = (
-        compile_derivatives(program, CompileOptions(opt_level)),
+        compile_derivatives(program, CompileOptions(opt_level, gpu_target="host")),
         np.random.default_rng(seed),
     )
     for count in (0, 4, 5) if is_wide else ():

@@ -2,26 +2,33 @@
 
     python tools/fuzz_text.py --count 200000 [FILE_OR_FOLDER ...]
 
-The samples are the project's own tests and examples, unless others are named.
+The samples are the project's own tests and examples, unless others are named, and random programs.
 """
 
 import argparse
+import ast
 import random
 import re
 import signal
 import sys
 import traceback
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 
+from generators.differentiable import generate
+from generators.differentiable_dialects import WRITERS
+
+from pyopt import backend, run_passes
 from pyopt.dialects.enzyme.checkpointing import checkpointing_of
 from pyopt.driver.files import decode_source
+from pyopt.driver.pipelines import run_standard_pipeline
 from pyopt.ir import CompileError, allow_deep_recursion, handling_diagnostics, verify
 from pyopt.passes import CompileOptions, run_pipeline
 from pyopt.syntax import PrintOptions, parse_module, parse_source, print_op
 
 ROOT = Path(__file__).resolve().parents[1]
-LONGEST_SAMPLE = 2500
+LONGEST_SAMPLE = 3000
 SECONDS_PER_TEXT = 20
 TOKEN = re.compile(r'"[^"\n]*"|[%#!@^]?[\w.$]+|->|\S')
 ODDITIES = [
@@ -34,13 +41,31 @@ ODDITIES = [
 ]
 
 
+def texts_in(file: Path) -> list[str]:
+    """The parts of an MLIR file, or the strings of a Python file that hold a function."""
+    text = file.read_text(errors="replace")
+    if file.suffix != ".py":
+        return text.split("// -----")
+    strings = (node.value for node in ast.walk(ast.parse(text)) if isinstance(node, ast.Constant))
+    return [s for s in strings if isinstance(s, str) and re.search(r"\.func .*\n", s)]
+
+
 def read_samples(paths: Sequence[Path]) -> list[str]:
-    """Each small valid part of each file, in the custom and in the generic form."""
-    files = [
-        f for path in paths for f in (sorted(path.rglob("*.mlir")) if path.is_dir() else [path])
-    ]
+    """Each small part of each file, in the custom and, if it is valid, in the generic form."""
+    files = [f for path in paths for f in (sorted(path.rglob("*")) if path.is_dir() else [path])]
+    return samples_of(text for f in files if f.suffix in (".mlir", ".py") for text in texts_in(f))
+
+
+def generated_samples(count: int) -> list[str]:
+    """Programs of one statement from each family of ops, and the same in the llvm dialect."""
+    programs = [generate(random.Random(n), kind, 1) for n in range(count) for kind in WRITERS]
+    on_cpu = (program for program in programs[::3] if "gpu." not in program)
+    return samples_of([*programs, *(str(run_passes(text, "convert-to-llvm")) for text in on_cpu)])
+
+
+def samples_of(parts: Iterable[str]) -> list[str]:
     samples = []
-    for part in (p for file in files for p in file.read_text(errors="replace").split("// -----")):
+    for part in parts:
         text = re.sub(r"(?m)^\s*//.*\n", "", part)
         aliases = "".join(re.findall(r"(?m)^[#!].*\n", text))
         functions = [aliases + function for function in re.findall(r"(?ms)^func\.func .*?^}", text)]
@@ -106,7 +131,7 @@ def _replace_everywhere(pattern: str, text: str, other: str, rng: random.Random)
     return text.replace(rng.choice(found), rng.choice(choices))
 
 
-def exercise(text: str) -> None:
+def exercise(text: str, opt_level: int | None = None) -> None:
     """Raises whatever goes wrong, other than a diagnostic for the input."""
     try:
         source = decode_source("mutant.mlir", text.encode(errors="replace"))
@@ -121,9 +146,16 @@ def exercise(text: str) -> None:
         return  # the first pass reports a request that is ill-formed
     run_pipeline(module, "canonicalize,cse", CompileOptions())
     verify(module)
+    if opt_level is not None:
+        options = CompileOptions(opt_level, gpu_target="host")
+        with suppress(CompileError):
+            run_standard_pipeline(module, options, native=True)
+            backend.emit(module, "llvm", options)
 
 
-def failures(samples: Sequence[str], seeds: range) -> Iterator[tuple[int, str, Exception]]:
+def failures(
+    samples: Sequence[str], seeds: range, compiles: bool = False
+) -> Iterator[tuple[int, str, Exception]]:
     allow_deep_recursion()
     for seed in seeds:
         rng = random.Random(seed)
@@ -133,7 +165,7 @@ def failures(samples: Sequence[str], seeds: range) -> Iterator[tuple[int, str, E
         signal.setitimer(signal.ITIMER_VIRTUAL, SECONDS_PER_TEXT)
         try:
             with handling_diagnostics(lambda _: None):
-                exercise(text)
+                exercise(text, rng.choice([0, 0, 3]) if compiles else None)
         except Exception as error:
             yield seed, text, error
         finally:
@@ -152,13 +184,15 @@ def main() -> int:
     parser.add_argument("paths", nargs="*", type=Path, default=[ROOT / "test", ROOT / "examples"])
     parser.add_argument("--count", type=int, default=10_000)
     parser.add_argument("--seed", type=int, default=0, help="the first seed")
+    parser.add_argument("--generated", type=int, default=20, help="samples of each family of ops")
+    parser.add_argument("--compile", action="store_true", help="also compile what is valid")
     parser.add_argument("--save", type=Path, default=ROOT / "build" / "fuzz-text")
     args = parser.parse_args()
     args.save.mkdir(parents=True, exist_ok=True)
     seen, failed = set(), 0
-    for seed, text, error in failures(
-        read_samples(args.paths), range(args.seed, args.seed + args.count)
-    ):
+    samples = read_samples(args.paths) + generated_samples(args.generated)
+    seeds = range(args.seed, args.seed + args.count)
+    for seed, text, error in failures(samples, seeds, args.compile):
         failed += 1
         frames = traceback.extract_tb(error.__traceback__)[-2:]
         where = " < ".join(f"{Path(f.filename).name}:{f.lineno}" for f in reversed(frames))

@@ -7,17 +7,15 @@ and returns a float. It always terminates, is free of undefined behaviour, and f
 from __future__ import annotations
 
 import random
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 
 SIZE = 6
 BUFFER, TENSOR, VECTOR = f"memref<{SIZE}xf64>", f"tensor<{SIZE}xf64>", "vector<2xf64>"
-COMPLEX = "complex<f64>"
 
 _PRELUDE = f'memref.global "private" @scratch : {BUFFER} = dense<0.25>\n'
 _CONSTANTS = [f"%c{n} = arith.constant {n} : index" for n in range(SIZE + 1)]
-_COMPLEX_FUNCTIONS = "exp expm1 log log1p sqrt rsqrt sin cos tanh sign conj neg"
 _CHECKPOINTS = (
     "",
     ", enzyme.checkpoint_period = 2",
@@ -51,9 +49,9 @@ class Scope:
         return replace(self, to_free=[], **{name: list(getattr(self, name)) for name in lists})
 
 
-class _Writer:
-    def __init__(self, rng: random.Random, budget: int, with_complex: bool) -> None:
-        self.rng, self.budget, self.with_complex = rng, budget, with_complex
+class Writer:
+    def __init__(self, rng: random.Random, budget: int) -> None:
+        self.rng, self.budget = rng, budget
         self.functions: list[str] = []
         self.lines: list[str] = []
         self.scope = Scope([], [], [], [])
@@ -145,12 +143,15 @@ class _Writer:
         rare = [self.copy, self.vectors, self.tensors, self.structured, self.table, self.atomic]
         compound = [self.for_loop] * 5 + [self.branch, self.branch, self.parallel, self.parallel]
         compound += [self.while_loop, self.blocks, self.call, self.call, self.extremum]
-        simple += [self.complex_numbers] * 3 * self.with_complex
+        simple += self.further_statements()
         self.budget -= 1
         if self.budget > 0 and self.depth < 3 and self.rng.random() < 0.5:
             self.rng.choice(compound)()
         else:
             self.rng.choice(rare if self.rng.random() < 0.2 else simple)()
+
+    def further_statements(self) -> list[Callable[[], None]]:
+        return []
 
     def arithmetic(self) -> None:
         x, y = self.load(), self.value()
@@ -161,38 +162,6 @@ class _Writer:
             divisor = self.define(f"math.cosh {self.define(f'math.sin {y} : f64')} : f64")
             x = self.define(f"arith.divf {x}, {divisor} : f64")
         self.scope.floats.append(self.mix(x, self.value()))
-
-    def complex_step(self, z: str) -> str:
-        """Bounded for a bounded `z`, and away from every pole and cut."""
-        rng, small = self.rng, self.define(f"math.sin {self.load()} : f64")
-        right = self.define(f"math.cosh {small} : f64")
-        w = self.define(f"complex.create {right}, {small} : {COMPLEX}")
-        function = rng.choice(_COMPLEX_FUNCTIONS.split())
-        w = self.define(f"complex.{function} {w} : {COMPLEX}")
-        op = rng.choice(["add", "sub", "mul", "mul"] + ["div"] * (function in ("exp", "sqrt")))
-        combined = self.define(f"complex.{op} {z}, {w} : {COMPLEX}")
-        shrink = self.define(f"complex.constant [0.2, -0.1] : {COMPLEX}")
-        return self.define(f"complex.mul {combined}, {shrink} : {COMPLEX}")
-
-    def complex_numbers(self) -> None:
-        """A loop that carries one, and updates a buffer of them."""
-        type_, counter, carried = f"memref<{SIZE}x{COMPLEX}>", self.name(), self.name()
-        z = self.define(f"complex.create {self.outcome()}, {self.mix(self.load())} : {COMPLEX}")
-        buffer = self.define(f"memref.alloca() : {type_}")
-        self.emit(f"linalg.fill ins({z} : {COMPLEX}) outs({buffer} : {type_})")
-        header = f"{self.loop_header(counter)[1]} iter_args({carried} = {z}) -> {COMPLEX} {{"
-        dialect, result = header.partition(".")[0], self.define(header)
-        with self.nested([], counter, dialect == "affine"):
-            source = self.rng.choice([counter, self.recent(self.scope.indices)])
-            new = self.complex_step(self.define(f"memref.load {buffer}[{source}] : {type_}"))
-            self.emit(f"memref.store {new}, {buffer}[{counter}] : {type_}")
-            old = self.rng.choice([carried, self.complex_step(carried)])
-            total = self.define(f"complex.add {old}, {new} : {COMPLEX}")
-            self.end(f"{dialect}.yield", [total], [COMPLEX])
-        self.emit("}")
-        kept = self.define(f"memref.load {buffer}[{self.recent(self.scope.indices)}] : {type_}")
-        parts = (f"complex.{self.rng.choice(['re', 'im', 'abs'])} {v}" for v in (result, kept))
-        self.scope.floats.append(self.mix(*(self.define(f"{p} : {COMPLEX}") for p in parts)))
 
     def store(self) -> None:
         if buffer := self.buffer(writable=True):
@@ -296,9 +265,12 @@ class _Writer:
         if pair := self.distinct_pair():
             self.emit(self.generic([pair[0].name] * 2, pair[1].name, BUFFER, self.reduction()))
 
-    def tensors(self) -> None:
+    def new_tensor(self) -> str:
         elements = ", ".join(self.rng.choice([self.value, self.load])() for _ in range(SIZE))
-        made = [self.define(f"tensor.from_elements {elements} : {TENSOR}")]
+        return self.define(f"tensor.from_elements {elements} : {TENSOR}")
+
+    def tensors(self) -> None:
+        made = [self.new_tensor()]
         for _ in range(self.rng.randint(1, 2)):
             x, y, old = self.rng.choices(made, k=3)
             if self.rng.random() < 0.7:
@@ -548,9 +520,9 @@ class _Writer:
         self.functions.append("\n".join([f"func.func {head} {{", *_CONSTANTS, *self.lines, "}\n"]))
 
 
-def generate(rng: random.Random, size: int = 6, with_complex: bool = False) -> str:
+def generate(rng: random.Random, kind: type[Writer] = Writer, size: int = 6) -> str:
     """`size` is about the number of statements."""
-    writer = _Writer(rng, size, with_complex)
+    writer = kind(rng, size)
     noalias = " {llvm.noalias}" if rng.random() < 0.5 else ""
     buffers = [
         Buffer(name, frozenset([name]), is_writable=name != "%k") for name in ("%k", "%b", "%a")
@@ -564,7 +536,7 @@ def generate(rng: random.Random, size: int = 6, with_complex: bool = False) -> s
     return _PRELUDE + "".join(writer.functions)
 
 
-def complex_program(rng: random.Random) -> str:
+def printing_program(rng: random.Random, kind: type[Writer]) -> str:
     """Its `@main` prints what `@f` returns and leaves in its buffers."""
     lines, row = [*_CONSTANTS, "%x = arith.constant 0.3 : f64"], f"vector<{SIZE}xf64>"
     for name in "abk":
@@ -579,4 +551,4 @@ def complex_program(rng: random.Random) -> str:
         lines.append(f"%{name}1 = vector.load %{name}[%c0] : {BUFFER}, {row}")
         lines.append(f"vector.print %{name}1 : {row}")
     main = "\n".join(["func.func @main() {", *lines, "return\n}\n"])
-    return generate(rng, size=4, with_complex=True) + main
+    return generate(rng, kind, size=4) + main
