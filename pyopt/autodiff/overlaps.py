@@ -17,8 +17,11 @@ from pyopt.analysis.memory.summaries import written_arguments
 from pyopt.autodiff.analysis.changes import Changes
 from pyopt.autodiff.analysis.conflicts import Conflict
 from pyopt.autodiff.context import Derivatives
+from pyopt.autodiff.shadows import is_table
 from pyopt.autodiff.shared_bytes import Extent, extent_of, is_dense, share_memory
-from pyopt.build.control import if_then
+from pyopt.build.accesses import load
+from pyopt.build.control import for_each, if_then
+from pyopt.build.values import typed_sizes
 from pyopt.dialects import arith, cf, func, memref
 from pyopt.dialects.enzyme import DUPLICATED, Request
 from pyopt.ir import I1, Builder, CompileError, Location, MemRefType, Value
@@ -60,6 +63,8 @@ def guard_overlaps(
         else:
             other, what = buffers[second], f"arguments #{first} and #{second}"
             advice = "make both enzyme_dup, with shadows that overlap in the same way"
+        if first == second:
+            what, advice = f"memrefs in argument #{first}", "make those overlap in the same way"
         is_copied = not set(numbers).isdisjoint(hazards.copied)
         advice = "at this width, pass buffers that are apart" if is_copied else advice
         message = f"{what} of @{primal.sym_name} overlap, but their shadows do not match; {advice}"
@@ -156,6 +161,14 @@ class _Guard:
         self._extent = cache(lambda value: extent_of(b, value))
 
     def test(self, first: _Buffer, second: _Buffer, is_copied: bool, message: str) -> None:
+        for table, other in ((first, second), (second, first)):
+            if is_table(table.primal) and isinstance(_ranked(table.primal).type, MemRefType):
+                each = for_each(self._b, typed_sizes(_ranked(table.primal), self._b))
+                primal, shadow = (t and load(each.b, _ranked(t), *each.counters) for t in table)
+                assert primal is not None
+                inner = _Guard(each.b, self._library, self._width)
+                inner.test(_Buffer(primal, shadow), other, is_copied, message)
+                return
         pairs = [(_ranked(first.primal), _ranked(second.primal))]
         if first.shadow and second.shadow:
             pairs.append((_ranked(first.shadow), _ranked(second.shadow)))

@@ -74,7 +74,7 @@ class Derivative:
         activity = prepare(function, request, library, analyse, self._is_callee)
         if not self._is_callee:
             check_globals_of_rules(function, activity, callees, request.mode)
-            self.hazards.conflicts.extend(find_conflicts(function, request, activity))
+            self.hazards.conflicts.extend(find_conflicts(function, request, activity, callees))
         return activity
 
     @property

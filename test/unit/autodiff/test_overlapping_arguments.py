@@ -174,3 +174,62 @@ def test_memrefs_of_unknown_rank_are_tested():
     assert slope(3.0, m, p, m, p) == 6
     with pytest.raises(AssertionError, match="overlap, but their shadows do not match"):
         slope(3.0, m, p, m, q)
+
+
+TABLE = f"memref<2x{DENSE}>"
+HELD = {
+    "beside_an_argument": f"%out = memref.cast %own : {DENSE} to {DENSE}",
+    "in_one_table": f"%out = affine.load %table[0] : {TABLE}",
+}
+
+
+def slope_through_a_table(name):
+    """As `program`, where the second buffer is held in a table, and perhaps the first too."""
+    types = ", ".join(["f64", DENSE, DENSE, TABLE, TABLE, "f64"])
+    operands, kinds = "%x, %a, %da, %t, %dt, %one", ("active dup dup", "activenoneed")
+    return compiled(f"""
+    func.func private @f(%x: f64, %own: {DENSE}, %table: {TABLE}) -> f64 {{
+      {HELD[name]}
+      %in = affine.load %table[1] : {TABLE}
+      affine.store %x, %out[0] : {DENSE}
+      %v = affine.load %in[0] : {DENSE}
+      %r = arith.mulf %v, %x : f64
+      return %r : f64
+    }}
+    func.func @slope(%x: f64, %a: {DENSE}, %da: {DENSE}, %b: {DENSE}, %db: {DENSE}) -> f64 {{
+      %one = arith.constant 1.0 : f64
+      %t = memref.alloca() : {TABLE}
+      %dt = memref.alloca() : {TABLE}
+      affine.store %a, %t[0] : {TABLE}
+      affine.store %da, %dt[0] : {TABLE}
+      affine.store %b, %t[1] : {TABLE}
+      affine.store %db, %dt[1] : {TABLE}
+      %d = {request("autodiff", "f", operands, types, "f64", *kinds)}
+      return %d : f64
+    }}""").slope
+
+
+@pytest.mark.parametrize("name", HELD)
+def test_memrefs_in_a_table_are_tested(name):
+    slope, (m, other) = slope_through_a_table(name), np.full((2, 3), 5.0)
+    assert slope(3.0, m, np.zeros(3), other, np.zeros(3)) == 5
+    assert slope(3.0, m, dm := np.zeros(3), m, dm) == 6
+    with pytest.raises(AssertionError, match="overlap, but their shadows do not match"):
+        slope(3.0, m, np.zeros(3), m, np.zeros(3))
+
+
+def test_a_table_that_the_function_fills_may_be_unset():
+    types = ", ".join([DENSE, DENSE, TABLE, TABLE, "f64"])
+    operands, kinds = "%a, %da, %t, %dt, %one", ("dup dup", "activenoneed")
+    module, _ = differentiate(f"""
+    func.func private @f(%a: {DENSE}, %table: {TABLE}) -> f64 {{
+      affine.store %a, %table[0] : {TABLE}
+      %again = affine.load %table[0] : {TABLE}
+      %v = affine.load %again[0] : {DENSE}
+      return %v : f64
+    }}
+    func.func @slope(%a: {DENSE}, %da: {DENSE}, %t: {TABLE}, %dt: {TABLE}, %one: f64) {{
+      {request("autodiff", "f", operands, types, "", *kinds)}
+      return
+    }}""")
+    assert not module.find(cf.AssertOp)
