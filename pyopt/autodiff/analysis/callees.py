@@ -58,14 +58,6 @@ class Callees:
             return function
         return func.find_function(user, name, self.symbols)
 
-    def add_version(self, function: func.FuncOp, prefix: str) -> func.FuncOp:
-        """A private copy, which the caller gives another signature."""
-        version = function.clone()
-        version.sym_name, version.sym_visibility = prefix + function.sym_name, "private"
-        version.attributes.pop("llvm.emit_c_interface", None)
-        self.symbols.add(self.module, version)
-        return version
-
     def global_named(self, name: str) -> memref.GlobalOp:
         found = self.symbols.lookup(self.module, name)
         assert isinstance(found, memref.GlobalOp)

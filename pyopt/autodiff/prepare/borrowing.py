@@ -54,7 +54,9 @@ class Borrowers:
 
     def _version(self, callee: func.FuncOp) -> func.FuncOp:
         if callee not in self._versions:
-            self._versions[callee] = version = self._callees.add_version(callee, "borrowing_")
+            self._versions[callee] = version = func.private_copy(
+                callee, "borrowing_", self._callees.symbols
+            )
             entry = version.body.entry
             b = Builder(entry, entry.first, callee.loc)
             for argument in list(filter(_is_borrowed, version.arguments)):

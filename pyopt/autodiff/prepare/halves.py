@@ -114,7 +114,7 @@ class WideVersions:
         if type_ is callee.function_type:
             return
         if key not in self._versions:
-            self._versions[key] = version = self.callees.add_version(callee, "wide_")
+            self._versions[key] = version = func.private_copy(callee, "wide_", self.callees.symbols)
             version.function_type, aliases = type_, Aliases()
             given = [a for a, t in zip(version.arguments, type_.inputs, strict=True) if a.type != t]
             buffers = set[Value](filter(is_memref, given))

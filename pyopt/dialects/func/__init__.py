@@ -193,6 +193,16 @@ class ConstantOp(ConstantLike, SymbolUser, name="func.constant"):
             raise self.error("reference to function with mismatched type")
 
 
+def private_copy(function: FuncOp, prefix: str, symbols: Symbols) -> FuncOp:
+    """Adds one to its module, for a pass to change."""
+    copy, module = function.clone(), function.enclosing(SymbolTable)
+    assert module is not None
+    copy.sym_name, copy.sym_visibility = prefix + function.sym_name, "private"
+    copy.attributes.pop("llvm.emit_c_interface", None)
+    symbols.add(module, copy)
+    return copy
+
+
 def find_function(user: Operation, name: str, symbols: Symbols) -> FuncOp:
     """The function that `user` names; an error at `user` if there is none."""
     function = symbols.lookup(user, name)

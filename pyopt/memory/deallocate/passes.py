@@ -11,6 +11,7 @@ from pyopt.dialects import bufferization, func, memref
 from pyopt.ir import ANY_MEMREF, CallLike, Operation, Rewriter, Value
 from pyopt.lowering.expansions import expand_realloc
 from pyopt.lowering.legalize_affine import legalize_affine
+from pyopt.memory.deallocate.lending import lend_to_callees
 from pyopt.memory.deallocate.origins import Origins
 from pyopt.memory.deallocate.ownership import Deallocator
 from pyopt.passes import CompileOptions, register_pass, run_pipeline
@@ -21,7 +22,8 @@ def deallocate(
     root: Operation, buffers: Iterable[Value], returned: Mapping[func.FuncOp, Collection[int]]
 ) -> None:
     """Frees `buffers`, except where a function hands one over as a result in `returned`."""
-    origins = Origins(root, buffers)
+    candidates, returned = dict.fromkeys(buffers), dict(returned)
+    origins = Origins(root, candidates, lend_to_callees(root, candidates, returned))
     for function in root.find(func.FuncOp):
         Deallocator(function, origins, returned.get(function, ())).run()
     # They stayed until now as uses, so that no buffer goes sooner than the program lets it.
