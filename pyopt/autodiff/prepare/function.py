@@ -18,7 +18,7 @@ from pyopt.autodiff.prepare.halves import is_half, widen_halves
 from pyopt.autodiff.prepare.invariants import hoist_costly_invariants
 from pyopt.autodiff.prepare.kinks import mark_running_extrema, sign_magnitudes
 from pyopt.autodiff.prepare.long_sums import spare_long_sums
-from pyopt.autodiff.prepare.loops import normalize_counters
+from pyopt.autodiff.prepare.loops import is_ordered_update, normalize_counters, serialize_around
 from pyopt.autodiff.prepare.overwrites import expose_overwrites
 from pyopt.autodiff.prepare.scalars import promote_scalars
 from pyopt.autodiff.prepare.staging import stage_half_buffers
@@ -68,6 +68,9 @@ def prepare(
             hoist_costly_invariants(function)
     if request.mode == "reverse" and options.threads != 1:
         _expose_shared_reads(function)
+    for call in function.find(func.CallOp):  # whose derivative will make those updates plainly
+        if callees.is_differentiated(call, request.mode) and callees.runs(call, is_ordered_update):
+            serialize_around(call)
     while True:
         check_shadowless_stores(function, activity := analyse())
         if expose_overwrites(function, activity, callees):

@@ -9,8 +9,9 @@ from pyopt.analysis.index.operations import arith_class
 from pyopt.analysis.index.reader import LARGEST_COUNT, IndexReader, is_readable
 from pyopt.autodiff.marks import copy_user_attributes
 from pyopt.build.indices import emit_value
-from pyopt.dialects import arith, scf
-from pyopt.ir import INDEX, Builder, LoopLike, ParallelLike, Rewriter, Value, bit_width
+from pyopt.dialects import arith, memref, scf
+from pyopt.dialects.enzyme import holds_floats
+from pyopt.ir import INDEX, Builder, LoopLike, Operation, ParallelLike, Rewriter, Value, bit_width
 from pyopt.lowering.parallel_to_for import parallel_to_for
 
 
@@ -20,6 +21,19 @@ def serialize(loop: ParallelLike, flags: frozenset[str] = frozenset()) -> Sequen
     for outermost in nest[:1]:
         copy_user_attributes(loop, outermost)
     return nest
+
+
+def is_ordered_update(op: Operation) -> bool:
+    """Any atomic update of floats but a plain sum has a derivative that depends on their order."""
+    if not isinstance(op, memref.AtomicRMWOp | memref.GenericAtomicRMWOp):
+        return False
+    is_sum = isinstance(op, memref.AtomicRMWOp) and op.kind == "addf" and op.is_unused
+    return not is_sum and holds_floats(op.result.type)
+
+
+def serialize_around(op: Operation) -> None:
+    for loop in [parent for parent in op.ancestors() if isinstance(parent, ParallelLike)]:
+        serialize(loop)
 
 
 def normalize_counters(loop: LoopLike) -> None:

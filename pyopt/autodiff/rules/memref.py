@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from pyopt.analysis.memory.aliasing import Aliases
 from pyopt.autodiff.expansions import expands
-from pyopt.autodiff.prepare.loops import serialize
+from pyopt.autodiff.prepare.loops import is_ordered_update, serialize_around
 from pyopt.autodiff.rules.accesses import load_and_store
 from pyopt.autodiff.rules.branches import branch
 from pyopt.autodiff.shadows import fill_with_zeros, mark_zeroed
@@ -13,7 +14,7 @@ from pyopt.build.accesses import copy_elements
 from pyopt.build.values import typed_sizes
 from pyopt.dialects import arith, memref
 from pyopt.dialects.enzyme import Request, holds_floats
-from pyopt.ir import MemRefType, Operation, ParallelLike, Rewriter, ViewLike
+from pyopt.ir import MemRefType, Operation, Rewriter, ViewLike
 from pyopt.lowering.expansions import expand_realloc
 
 _VIEWS = (
@@ -118,13 +119,15 @@ def _atomic_adjoint(op: memref.AtomicRMWOp, lane: AdjointLane) -> None:
 def _update_in_order(
     op: memref.AtomicRMWOp | memref.GenericAtomicRMWOp, r: Rewriter, request: Request
 ) -> bool:
-    """Any update but a plain sum has a derivative that depends on the order of the threads."""
-    if isinstance(op, memref.AtomicRMWOp) and op.kind == "addf" and op.is_unused:
+    if holds_floats(op.result.type) and not is_ordered_update(op):
         return False
     if request.in_kernel or any(parent.dialect == "gpu" for parent in op.ancestors()):
         raise op.error("can be differentiated in a kernel only as a sum whose result is not used")
-    for loop in [parent for parent in op.ancestors() if isinstance(parent, ParallelLike)]:
-        serialize(loop)
+    if request.atomic_add and not Aliases().is_local(op.memref):
+        raise op.error(
+            "can be differentiated with 'atomic_add' only as a sum whose result is not used"
+        )
+    serialize_around(op)
     r = Rewriter.before(op)
     old = r.value(memref.LoadOp(op.memref, op.indices))
     if isinstance(op, memref.GenericAtomicRMWOp):

@@ -97,3 +97,36 @@ def is_in_parallel(op):
 def updates_in_loops(module):
     updates = (op for op in module.walk() if isinstance(op, StoreLike | memref.AtomicRMWOp))
     return [op for op in updates if op.parent_op.name != "func.func"]
+
+
+TICKETS = f"""
+func.func private @draw(%total: memref<f64>, %v: f64) -> f64 attributes {{no_inline}} {{
+  %old = memref.atomic_rmw addf %v, %total[] : (f64, memref<f64>) -> f64
+  return %old : f64
+}}
+func.func @f(%m: {B}) -> f64 {{
+  %c0 = arith.constant 0 : index
+  %zero = arith.constant 0.0 : f64
+  %n = memref.dim %m, %c0 : {B}
+  %total = memref.alloca() : memref<f64>
+  memref.store %zero, %total[] : memref<f64>
+  %r = affine.parallel (%i) = (0) to (symbol(%n)) reduce ("addf") -> f64 {{
+    %v = affine.load %m[%i] : {B}
+    %old = func.call @draw(%total, %v) : (memref<f64>, f64) -> f64
+    affine.yield %old : f64
+  }}
+  return %r : f64
+}}"""
+
+
+def test_a_callee_whose_atomic_updates_depend_on_their_order():
+    f, ones = pyopt.compile(TICKETS, opt_level=0, threads=2).f, np.ones(count := 1_000_000)
+    pairs = count * (count - 1) / 2
+    assert f.jvp()(ones, ones) == (pairs, pairs)
+    assert f.grad()(ones).sum() == pairs
+
+
+def test_such_updates_are_refused_where_callers_share_the_memory():
+    body = f"%r = memref.atomic_rmw addf %zero, %m[%c0] : (f64, {B}) -> f64"
+    with pytest.raises(pyopt.CompileError, match="with 'atomic_add' only as a sum"):
+        differentiate(gradient(body, extra=", atomic_add = true"))
