@@ -180,7 +180,7 @@ def ufunc_of(w: Writer, ufunc: np.ufunc, *things: Thing) -> Thing:
 def expect_storable(w: Writer, target: NdArray, source: Thing) -> None:
     """`source` is a number or an array."""
     if not target.is_writable:
-        w.fail(ValueError, "the array is read-only")
+        w.fail(ValueError, "the array is read-only, as are those in a list that a loop has filled")
     dtype = element_type(source).dtype
     if dtype.kind == "c" and target.dtype.kind not in "bc":
         raise w.error(f"cannot store a complex number in an array of {target.dtype}; take .real")

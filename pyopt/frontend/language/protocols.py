@@ -273,9 +273,13 @@ def iterable(w: Writer, thing: Thing) -> Sequence[Thing] | Series:
     raise w.error(f"cannot iterate over {describe(thing)}")
 
 
+def span_of(items: Sequence[Thing] | Series) -> Index:
+    """Their number, or less if that is 0."""
+    return items.end - items.first if isinstance(items, Series) else Index(len(items))
+
+
 def length_of(w: Writer, thing: Thing) -> Index:
-    items = iterable(w, thing)
-    return w.as_size(items.end - items.first) if isinstance(items, Series) else Index(len(items))
+    return w.as_size(span_of(iterable(w, thing)))
 
 
 def listed(w: Writer, thing: Thing) -> Sequence[Thing]:

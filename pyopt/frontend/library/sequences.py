@@ -24,6 +24,7 @@ from pyopt.frontend.language.protocols import (
     length_of,
     listed,
     operate,
+    span_of,
 )
 from pyopt.frontend.language.scopes import Builtin, Generator, PartialCall, Series, is_iterator
 from pyopt.frontend.library.registry import implements, stands_for, static
@@ -65,7 +66,7 @@ def _slice(w: Writer, first: Thing, *others: Thing) -> slice:
 def _enumerate(w: Writer, things: Thing, start: Thing = 0) -> Thing:
     items, first = iterable(w, things), as_index(w, start)
     return Series(
-        _span(items), lambda n: (from_index(w, first + n), _item(w, items, n)), held=[items]
+        span_of(items), lambda n: (from_index(w, first + n), _item(w, items, n)), held=[items]
     )
 
 
@@ -84,7 +85,7 @@ def _zip(w: Writer, *things: Thing, strict: bool = False) -> Thing:
 
 @implements(reversed)
 def _reversed(w: Writer, things: Thing) -> Thing:
-    span = _span(items := iterable(w, things))
+    span = span_of(items := iterable(w, things))
     return Series(span, lambda n: _item(w, items, span - 1 - n), held=[items])
 
 
@@ -106,11 +107,6 @@ implements(np.ndindex)(
         w, *(_range(w, n) for n in (shape[0] if isinstance(shape[0], tuple) else shape))
     )
 )
-
-
-def _span(items: Sequence[Thing] | Series) -> Index:
-    """Their number, or less if that is 0."""
-    return items.end - items.first if isinstance(items, Series) else Index(len(items))
 
 
 def _item(w: Writer, items: Sequence[Thing] | Series, ordinal: Index) -> Thing:
@@ -142,11 +138,7 @@ def _list(w: Writer, things: Thing = ()) -> Thing:
     except StaticNeededError:
         if isinstance(things, NdArray) and things.ndim == 1:
             return replace(copied(w, things), list_depth=1)
-        return w.call(_collected, things)
-
-
-def _collected(things: Any) -> Any:
-    return [thing for thing in things]  # noqa: C416
+        return _generator(w, things).as_list()
 
 
 @implements(dict)
@@ -179,36 +171,22 @@ def _print(w: Writer, *things: Thing, **options: Thing) -> None:
 # Folds
 
 
+def _each(things: Any) -> Any:
+    return (thing for thing in things)
+
+
+def _generator(w: Writer, things: Thing) -> Generator:
+    return things if isinstance(things, Generator) else w.call(_each, things)
+
+
 def _fold(w: Writer, things: Thing, step: Thing, total: Thing) -> Thing:
-    if isinstance(things, Generator):
-        return things.fold(step, total)
-    return w.call(_folded, things, step, total)
-
-
-def _folded(things: Any, step: Any, total: Any) -> Any:
-    for thing in things:
-        total = step(total, thing)
-    return total
+    return _generator(w, things).fold(step, total)
 
 
 implements(sum)(lambda w, things, start=0: _fold(w, things, operator.add, start))
 implements(math.prod)(lambda w, things, start=1: _fold(w, things, operator.mul, start))
-implements(any)(lambda w, things: _search(w, things, True))
-implements(all)(lambda w, things: operate(w, ast.BitXor, _search(w, things, False), True))
-
-
-def _search(w: Writer, things: Thing, wanted: bool) -> Thing:
-    """Whether the truth of an item is `wanted`. No later item is computed."""
-    if isinstance(things, Generator):
-        return things.search(wanted)
-    return w.call(_searched, things, wanted)
-
-
-def _searched(things: Any, wanted: bool) -> bool:
-    for thing in things:  # noqa: SIM110
-        if bool(thing) == wanted:
-            return True
-    return False
+implements(any)(lambda w, things: _generator(w, things).search(True))
+implements(all)(lambda w, things: operate(w, ast.BitXor, _generator(w, things).search(False), True))
 
 
 @implements(functools.reduce)

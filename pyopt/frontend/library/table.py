@@ -12,6 +12,7 @@ from pyopt.frontend.arrays.subscripts import set_item
 from pyopt.frontend.language.protocols import store_in
 from pyopt.frontend.language.scopes import Builtin, PartialCall
 from pyopt.frontend.library import (  # noqa: F401  (they fill the table)
+    arranging,
     composites,
     creation,
     linear_algebra,
@@ -19,6 +20,7 @@ from pyopt.frontend.library import (  # noqa: F401  (they fill the table)
     scalars,
     searching,
     sequences,
+    statistics,
     views,
 )
 from pyopt.frontend.library.registry import IMPLEMENTATIONS, implements, static
@@ -28,10 +30,10 @@ from pyopt.frontend.writer import Dynamic, Thing, Writer
 
 # By their names, since SciPy need not be installed.
 _OF_SCIPY = {
-    "logsumexp": composites.logsumexp,
-    "softmax": composites.softmax,
-    "log_softmax": composites.log_softmax,
-    "multigammaln": composites.multigammaln,
+    "logsumexp": statistics.logsumexp,
+    "softmax": statistics.softmax,
+    "log_softmax": statistics.log_softmax,
+    "multigammaln": statistics.multigammaln,
 }
 
 for _function in (np.dtype, np.finfo, np.iinfo, np.issubdtype, np.promote_types):

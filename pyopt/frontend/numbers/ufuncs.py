@@ -92,8 +92,10 @@ def _without_traps(divide: Rule, by_minus_one: Callable[[Scalar], Any] | None = 
 
 
 def _float_remainder(w: Writer, x: Scalar, y: Scalar) -> Scalar:
-    remainder = x.apply(arith.RemFOp, y)
-    return ((remainder != 0) & ((remainder < 0) != (y < 0))).select(remainder + y, remainder)
+    """It has the sign of `y`, also if it is zero."""
+    sign = y.lift(1).math("copysign", y)
+    remainder = x.apply(arith.RemFOp, y) * sign
+    return (remainder + (remainder < 0).select(y * sign, 0)) * sign
 
 
 def _float_quotient(w: Writer, x: Scalar, y: Scalar) -> Scalar:

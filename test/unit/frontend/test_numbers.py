@@ -147,3 +147,8 @@ def test_an_int_that_is_narrow_on_another_path_never_wraps():
     for start in (100, 300, -1):
         with pytest.raises(OverflowError, match="on another path"):
             compiled(BYTES, start)
+
+
+@on((np.array([-2.0, 2.0, -0.0, 0.0]), 1.0), (np.array([-2.0, 2.0, -0.0, 0.0]), -1.0))
+def test_a_remainder_of_zero_has_the_sign_of_the_divisor(x, divisor):
+    return np.signbit(x % divisor)
