@@ -11,6 +11,7 @@ from pyopt.analysis.index import Variable
 from pyopt.loops.analysis.dependences import references
 from pyopt.loops.analysis.legality import carried_by
 from pyopt.loops.analysis.ranges import ScheduleError
+from pyopt.loops.codegen.remainders import moves_with
 from pyopt.loops.ir import Array, Guard, Loop, Node, Path, Statement, band_of, loops_of, walk
 from pyopt.loops.modeling.cost import CostModel
 from pyopt.loops.modeling.groups import groups_of
@@ -115,6 +116,8 @@ class Planner:
         if may_distribute:
             with suppress(ScheduleError):
                 yield self._blocked(loop, outer)
+        with suppress(ScheduleError):
+            yield self._blocked_for_all_rows(loop, outer)
         if len(band_of(loop)) > 1:
             inner = loop.body[0]
             assert isinstance(inner, Loop)
@@ -217,8 +220,7 @@ class Planner:
     def _blocked(self, loop: Loop, outer: Path) -> Plan:
         """Tiles a loop that carries a dependence, and parts what lies beyond the tile's edge."""
         is_deep = any(len(loops_of(path)) > 2 for _, path in walk(loop))
-        moves = any(loop.index in c.variables for o in loop.inner_loops for c in o.constraints)
-        if not is_deep or not moves or tile_range(loop):
+        if not is_deep or not _has_moving_range(loop):
             raise ScheduleError("no range moves with the loop")
         if _is_parallel(loop, outer):
             raise ScheduleError("the loop is parallel")
@@ -227,9 +229,26 @@ class Planner:
         plan = plan.then(about, "split", loop.index)
         return self._pieces(plan.then(deepest(plan.node), "distribute", loop.index))
 
+    def _blocked_for_all_rows(self, rows: Loop, outer: Path) -> Plan:
+        """Blocks a solver that runs once for each row, and takes all rows through each tile."""
+        (*around, loop), about = band_of(rows), deepest(rows)
+        if around != [rows] or not _has_moving_range(loop) or _is_parallel(loop, (*outer, rows)):
+            raise ScheduleError("it holds no solver")
+        if all(inner.index not in about.target.variables for inner in loop.inner_loops):
+            raise ScheduleError("its sums stay in registers as they are")
+        plan = Plan(rows, outer).then(about, "tile", loop.index, _SOLVER_TILE)
+        tiles = plan.loops_around(about)[1].index
+        plan = plan.then(about, "reorder", tiles, rows.index).then(about, "split", loop.index)
+        return self._pieces(plan.then(deepest(plan.node), "distribute", rows.index))
+
 
 def _is_parallel(loop: Loop, outer: Path) -> bool:
     return all(dependence.is_reduction for dependence in carried_by(loop, outer))
+
+
+def _has_moving_range(loop: Loop) -> bool:
+    """Whether a loop inside has one, by more than a tile."""
+    return not tile_range(loop) and any(moves_with(o, loop.index) for o in loop.inner_loops)
 
 
 def _holds_whole_contractions(loop: Loop) -> bool:
