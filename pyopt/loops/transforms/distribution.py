@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterator, Sequence
-from itertools import product
+from itertools import product, starmap
 from math import gcd
 from typing import Literal, NamedTuple
 
@@ -12,6 +12,7 @@ from pyopt.loops.analysis.dependences import dependences
 from pyopt.loops.analysis.ranges import ScheduleError, extent_of, origin_of
 from pyopt.loops.ir import (
     Access,
+    Apply,
     Array,
     Guard,
     Loop,
@@ -22,10 +23,12 @@ from pyopt.loops.ir import (
     constraints_of,
     loops_of,
     scope,
+    subexpressions,
     walk,
 )
 
 Layout = Literal["rows", "columns"]
+_COSTLY = 8  # in additions
 _NEAR = 16  # a vector that is stored this close to a later load is not forwarded to it
 
 
@@ -167,6 +170,13 @@ def _want_same_loops(first: _Shape, second: _Shape) -> bool:
     return first.summed_over == second.summed_over or not (first.has_reuse or second.has_reuse)
 
 
+def _share_work(first: _Shape, second: _Shape) -> bool:
+    """Whether, apart, each would have to compute the same costly function."""
+    ours, theirs = (subexpressions([shape.statement.value]) for shape in (first, second))
+    shared = set(ours).intersection(theirs)
+    return any(isinstance(e, Apply) and e.operator.work.additions >= _COSTLY for e in shared)
+
+
 def _groups(loop: Loop, outer: Path, agree: _Agreement) -> list[list[Statement]]:
     """The cycles of dependences in a legal order, merged where they want the same schedule."""
     shapes = [_shape_of(statement, path) for statement, path in walk(loop)]
@@ -187,7 +197,8 @@ def _groups(loop: Loop, outer: Path, agree: _Agreement) -> list[list[Statement]]
     for mask, members in sorted(cycles.items()):
         needed = [i for i, group in enumerate(groups) if any(mask >> p & 1 for p in group)]
         for group in groups[max(needed, default=0) :]:
-            if all(agree(shapes[a], shapes[b]) for a in group for b in members):
+            pairs = [(shapes[a], shapes[b]) for a in group for b in members]
+            if all(starmap(agree, pairs)) or any(agree(*p) and _share_work(*p) for p in pairs):
                 group += members
                 break
         else:
