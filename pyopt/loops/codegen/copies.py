@@ -9,6 +9,7 @@ from typing import TypeVar
 
 from pyopt.analysis.index import ZERO, Index, Variable, maximum, minimum
 from pyopt.loops.analysis.dependences import references_to
+from pyopt.loops.codegen.lane_sums import LaneSums
 from pyopt.loops.codegen.remainders import (
     can_pad,
     moves_with,
@@ -48,6 +49,7 @@ class Copies:
             if array.shape and loop.lanes > 1
         }
         self.sums = self._scalar_sums()
+        self.row_sums = LaneSums(loop, self.lane)
         is_divisible = (loop.upper - loop.lower) % loop.block_size == ZERO
         self.is_padded = not is_divisible and can_pad(loop)
         self.copies = [self._copy(number) for number in range(loop.unroll)]
@@ -116,7 +118,7 @@ class Copies:
             total = self._across_lanes(operator.join(parts), reduction)
             after.append(Statement("total", array[()], operator(array[()], total), loc))
         partials = [part.array for _, parts in self.sums.values() for part in parts]
-        return scope([*before, *nodes, *after], partials)
+        return scope([*before, self.row_sums.around(nodes), *after], partials)
 
     def _across_lanes(self, value: Expr, reduction: Reduction) -> Expr:
         return ReduceLanes(reduction.operator, value, self.lanes) if self.lanes > 1 else value
@@ -161,6 +163,8 @@ class Copies:
                 updates = [
                     (part, operator(part, term)) for part, term in zip(parts, terms, strict=False)
                 ]
+            elif part := self.row_sums.parts.get(statement):
+                updates = [(part, operator.join([part, *terms]))]
             elif self.lanes > 1 or target.array.is_register:
                 updates = [
                     (target, operator(target, self._across_lanes(operator.join(terms), reduction)))

@@ -11,6 +11,7 @@ from pyopt.dialects import arith, memref, scf
 from pyopt.ir import I1, UNIT, Builder, Value
 from pyopt.loops.codegen.buffers import allocate, phases_of
 from pyopt.loops.codegen.lockstep import expand_lockstep
+from pyopt.loops.codegen.lookahead import with_roots_ahead
 from pyopt.loops.codegen.memory import Memory
 from pyopt.loops.codegen.regrouping import regroup
 from pyopt.loops.codegen.threads import expand_threads
@@ -35,6 +36,8 @@ from pyopt.loops.ir import (
 )
 from pyopt.loops.ir.expressions import Shuffle
 
+_ANY = Operator(arith.OrIOp, I1)
+
 
 def emit(
     builder: Builder, nest: Node, results: Sequence[Access] = (), threads: int = 1
@@ -42,7 +45,8 @@ def emit(
     """Inserts scf and vector ops that run a scheduled nest, and gives the last `results`."""
     values = Values(builder.at(builder.block, builder.anchor))
     emitter = _Emitter(values, Memory(values, {}), {}, {})
-    emitter.run_with_buffers(regroup(scope([expand_lockstep(expand_threads(nest, threads))])))
+    expanded = with_roots_ahead(expand_lockstep(expand_threads(nest, threads)))
+    emitter.run_with_buffers(regroup(scope([expanded])))
     return [emitter.register(result.array) for result in results]
 
 
@@ -201,7 +205,10 @@ class _Emitter:
             # With no lane active, the accesses that all lanes share must not happen either.
             is_simple = len(masks) == 1 and not mask and not guard.predicate
             mask = reduce(values.both, [*masks, mask] if mask else masks)
-            tests.append(self._any_lane(mask, guard.conditions if is_simple else ()))
+            ends = _at_extreme_lanes(guard.conditions) if is_simple else ()
+            tests.append(values.holds(ends[-1]) if ends else values.across_lanes(_ANY, mask))
+            if ends and guard.inner_loops and any(v.kind == "symbol" for v in ends[0].variables):
+                self.memory.is_full[mask] = values.holds(ends[0])
         carried = self._carried(guard)
         unchanged = [self.register(array) for array in carried]
 
@@ -214,9 +221,11 @@ class _Emitter:
         results = if_else(self.builder, reduce(values.both, tests), run, unchanged)
         self.registers.update(zip(carried, results, strict=True))
 
-    def _any_lane(self, mask: Value, conditions: Sequence[Index]) -> Value:
-        for condition in conditions:
-            if (lane := lane_of(condition.variables)) and (trend := condition.trend(lane)):
-                best = Index.of(0 if trend < 0 else lane.lanes - 1)
-                return self.values.holds(condition.substitute({lane: best}))
-        return self.values.across_lanes(Operator(arith.OrIOp, I1), mask)
+
+def _at_extreme_lanes(conditions: Sequence[Index]) -> Sequence[Index]:
+    """The least and the greatest value of the condition that has a lane variable, if known."""
+    for condition in conditions:
+        if (lane := lane_of(condition.variables)) and (trend := condition.trend(lane)):
+            ends = (0, lane.lanes - 1) if trend > 0 else (lane.lanes - 1, 0)
+            return [condition.substitute({lane: Index.of(end)}) for end in ends]
+    return ()

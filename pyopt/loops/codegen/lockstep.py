@@ -18,6 +18,7 @@ from pyopt.loops.codegen.remainders import (
 )
 from pyopt.loops.codegen.sliding import slide
 from pyopt.loops.ir import Container, Guard, Loop, Node, Rewrite, Statement, scope
+from pyopt.loops.transforms.tiling import tile_range
 
 _NOTHING = Guard()
 
@@ -50,7 +51,7 @@ class _Range:
             parts = [self._in_blocks(loop.unroll, loop.lower, loop.upper)]
         elif self.lanes == 1 or loop is not self.whole or not can_mask(loop):
             parts = self._with_scalar_ends()
-        elif not is_cheap_in_scalars(loop):
+        elif not is_cheap_in_scalars(loop) or _is_one_panel(loop):
             parts = self._with_masked_end()
         else:
             parts = self._with_repeats() if can_repeat(loop) else self._with_scalar_ends()
@@ -136,6 +137,11 @@ class _Range:
         if min(rest.most_trips, loop.block_size) <= self.lanes:
             return self._once(start, 1, is_active)
         return rest.with_body([self._once(Index.of(loop.index), 1, is_active)], ())
+
+
+def _is_one_panel(loop: Loop) -> bool:
+    """Whether it runs over a tile of just one block, so that all runs but the last are whole."""
+    return (tile := tile_range(loop)) is not None and tile[1] == loop.block_size
 
 
 def _guarded(guard: Guard) -> Guard:

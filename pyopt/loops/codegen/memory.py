@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from typing import Self
 
-from pyopt.analysis.index import ZERO, Index
+from pyopt.analysis.index import ONE, ZERO, Index, maximum, minimum
 from pyopt.build.accesses import load_if
 from pyopt.build.control import if_then
-from pyopt.dialects import memref, vector
+from pyopt.dialects import memref, scf, vector
 from pyopt.ir import MemRefType, Value
 from pyopt.loops.codegen.values import Values, lane_of, vector_type
 from pyopt.loops.ir import Access, Array, Expr, Position, Rewrite
@@ -26,12 +26,13 @@ class Memory:
         self.values = values
         self.buffers = buffers  # of the nest's own arrays
         self.mask: Value | None = None
+        self.is_full: dict[Value, Value] = {}  # for some masks, whether all lanes are active
         self._held: dict[Array, dict[Access, Value]] = {}
         self._prefetched: set[Access] = set()
 
     def nested(self, values: Values) -> Self:
         inner = type(self)(values, self.buffers)
-        inner.mask = self.mask
+        inner.mask, inner.is_full = self.mask, self.is_full
         inner._held = {array: dict(held) for array, held in self._held.items()}
         return inner
 
@@ -75,7 +76,7 @@ class Memory:
         else:
             start = self._position(access, 0 if direction > 0 else lanes - 1, evaluate)
             if self.mask:
-                builder.insert(vector.MaskedStoreOp(buffer, start, self.mask, value))
+                self._store_active(value, buffer, start, self.mask)
             else:
                 builder.insert(
                     vector.StoreOp(self._oriented(value, direction, lanes), buffer, start)
@@ -85,6 +86,17 @@ class Memory:
         if None not in access.indices and (lanes == 1 or self._direction(access)):
             self._held[access.array][access] = value
 
+    def _store_active(self, value: Value, buffer: Value, start: list[Value], mask: Value) -> None:
+        """A masked store is slow on some cores, even if all its lanes are active."""
+        builder = self.values.builder
+        if is_full := self.is_full.get(mask):
+            branch = builder.insert(scf.IfOp(is_full, with_else=True))
+            whole, builder = (
+                builder.at_op(builder.at(arm.entry).insert(scf.YieldOp())) for arm in branch.regions
+            )
+            whole.insert(vector.StoreOp(value, buffer, start))
+        builder.insert(vector.MaskedStoreOp(buffer, start, mask, value))
+
     def prefetch(self, accesses: Iterable[Access], evaluate: Evaluate) -> None:
         """Asks once for each cache line that lies a fixed distance beyond one of the vectors."""
         for access in accesses:
@@ -92,7 +104,7 @@ class Memory:
             if lane and self._direction(access) == 1 and None not in access.indices:
                 first = Rewrite({lane: ZERO}).access(access)
                 width, column = access.array.element_bytes, first.indices[-1] or ZERO
-                column += _PREFETCH_BYTES // width - column.constant % (_LINE_BYTES // width)
+                column += _lead(first) - column.constant % (_LINE_BYTES // width)
                 if (line := access.array[(*first.operands[:-1], column)]) not in self._prefetched:
                     self._prefetched.add(line)
                     position = map(evaluate, line.operands)
@@ -133,6 +145,21 @@ class Memory:
             else:
                 loaded.append(values.builder.value(memref.LoadOp(buffer, position)))
         return loaded
+
+
+def _lead(access: Access) -> Index:
+    """How far from `access` the elements lie that the loops reach soon.
+
+    That is behind it if they take short rows from the last to the first, as they do a tape's.
+    """
+    distance = _PREFETCH_BYTES // access.array.element_bytes
+    row = access.indices[-2] if len(access.indices) > 1 else None
+    if row is None or all(
+        (row.coefficient(v) or 0) >= 0 for v in row.variables if v.kind == "index"
+    ):
+        return Index.of(distance)
+    is_short = minimum(maximum(-access.array.shape[-1] + distance, ZERO), ONE)
+    return is_short * (-2 * distance) + distance
 
 
 def _are_apart(first: Access, second: Access) -> bool:

@@ -54,7 +54,7 @@ class _Group(NamedTuple):
 
 def regroup(node: Parent) -> Parent:
     """For a nest in which lane variables make the vectors. Masked code stays as it is."""
-    if isinstance(node, Guard) and _is_mask(node):
+    if isinstance(node, Guard) and is_mask(node):
         return node
     body: list[Node] = []
     run: list[Statement] = []
@@ -67,7 +67,7 @@ def regroup(node: Parent) -> Parent:
     return node.with_body([*body, _regrouped(scope(run), () if body else node.locals)])
 
 
-def _is_mask(guard: Guard) -> bool:
+def is_mask(guard: Guard) -> bool:
     is_by_lane = any(lane_of(condition.variables) for condition in guard.conditions)
     return is_by_lane or (guard.predicate is not None and guard.predicate.lanes > 1)
 
