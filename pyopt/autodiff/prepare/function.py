@@ -16,11 +16,16 @@ from pyopt.autodiff.marks import is_inactive
 from pyopt.autodiff.prepare.calls import flatten
 from pyopt.autodiff.prepare.halves import is_half, widen_halves
 from pyopt.autodiff.prepare.invariants import hoist_costly_invariants
-from pyopt.autodiff.prepare.kinks import mark_running_extrema, sign_magnitudes
+from pyopt.autodiff.prepare.kinks import (
+    mark_running_extrema,
+    sign_magnitudes,
+    square_without_magnitudes,
+)
 from pyopt.autodiff.prepare.long_sums import spare_long_sums
 from pyopt.autodiff.prepare.loops import is_ordered_update, normalize_counters, serialize_around
 from pyopt.autodiff.prepare.overwrites import expose_overwrites
 from pyopt.autodiff.prepare.scalars import promote_scalars
+from pyopt.autodiff.prepare.softplus import smooth_softplus
 from pyopt.autodiff.prepare.staging import stage_half_buffers
 from pyopt.dialects import func, linalg, memref, tensor
 from pyopt.dialects.enzyme import Request, holds_floats
@@ -60,6 +65,8 @@ def prepare(
         promote_scalars(function)
     run_pipeline(function, "canonicalize,convert-elementwise-to-linalg,cse", options)
     sign_magnitudes(function)
+    smooth_softplus(function)
+    square_without_magnitudes(function)
     flatten(function, request, callees)  # simplifying may have revealed callees
     if request.mode == "reverse":
         library.borrowers.lend_tensors(function)

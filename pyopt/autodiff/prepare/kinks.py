@@ -7,7 +7,7 @@ from collections.abc import Hashable
 from pyopt.analysis.memory.aliasing import underlying
 from pyopt.autodiff.analysis.activity import Activity
 from pyopt.autodiff.analysis.flow_graph import touched
-from pyopt.autodiff.marks import RUNNING
+from pyopt.autodiff.marks import RUNNING, is_inactive
 from pyopt.dialects import arith, func, linalg, math, tensor
 from pyopt.dialects.affine.maps import compose_map
 from pyopt.ir import (
@@ -38,6 +38,14 @@ def sign_magnitudes(function: func.FuncOp) -> None:
             twin = math.CopySignOp(op.operand, arith.constant(r, op.result.type, 1))
             twin.attributes |= op.attributes
             r.replace(op, twin)
+
+
+def square_without_magnitudes(function: func.FuncOp) -> None:
+    """`|x| * |x|` becomes `x * x`, which has a second derivative at 0."""
+    for op in function.find(arith.MulFOp):
+        magnitude = op.lhs.defined_by(math.AbsFOp)
+        if magnitude and op.lhs is op.rhs and not is_inactive(magnitude):
+            op.set_operands([magnitude.operand] * 2)
 
 
 def _source(value: Value) -> Hashable:

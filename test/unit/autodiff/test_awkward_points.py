@@ -22,8 +22,11 @@ def unless(test, body):
 
 # From %x to %r; a point, and the first few derivatives there.
 FUNCTIONS = {
-    "softplus": (f"%m = arith.maximumf %x, %zero; {TAIL}", 0, [0.5]),
+    "softplus": (f"%m = arith.maximumf %x, %zero; {TAIL}", 0, [0.5, 0.25, 0]),
+    "softplus_below": (f"%m = arith.maximumf %x, %zero; {TAIL}", -0.0, [0.5, 0.25]),
+    "softplus_aside": (f"%m = arith.maximumf %x, %zero; {TAIL}", -np.log(3), [0.25, 0.1875]),
     "commuted": (f"%m = arith.maxnumf %zero, %x; {TAIL}", 0, [0.5]),
+    "squared_magnitude": ("%a = math.absf %x; %r = arith.mulf %a, %a", 0, [0, 2]),
     "clamp": ("%r = math.clampf %x to [%zero, %one]", 1, [0.5]),
     "odd": (
         "%a = math.absf %x; %g = math.tanh %a; %n = arith.negf %x; %r = math.copysign %g, %n",
@@ -296,3 +299,9 @@ def test_libm_calls_in_a_checkpointed_loop():
 def test_a_namesake_is_not_taken_for_libm(declarations, message):
     with pytest.raises(pyopt.CompileError, match=message):
         compiled(declarations + slope("slope", "j0"))
+
+
+@pytest.mark.parametrize("form", ["vector", "tensor"])
+def test_the_curvature_of_a_softplus_in_other_forms(form):
+    library = compiled(function("softplus", form) + derivatives("softplus", 2)[0])
+    assert library.softplus_af(0.0) == library.softplus_fa(0.0) == 0.25
