@@ -20,6 +20,7 @@ from pyopt.ir import (
     Terminator,
     Type,
     UnrankedMemRefType,
+    UnregisteredOp,
     VectorType,
     ViewLike,
     bit_width,
@@ -68,7 +69,7 @@ def work_of(op: type[Operation], result: Type | None, fastmath: Collection[str])
     """For one element of an op of that class, result type and flags."""
     if op in _WORK:
         return _WORK[op]
-    if op.name.startswith("math.") and isinstance(result, FloatType):
+    if op is not UnregisteredOp and op.name.startswith("math.") and isinstance(result, FloatType):
         return _INLINE_FUNCTION if "afn" in fastmath else Work(calls=1)
     return _ONE_OPERATION
 
