@@ -97,6 +97,16 @@ def _may_plan_memory(held: _Contents, options: CompileOptions) -> bool:
     return sum(op.name == "memref.dealloc" for op in held.ops) > 1
 
 
+def _may_share_layers(held: _Contents, options: CompileOptions) -> bool:
+    """Calls would hide dead stores, which code on tensors does not have, and each layer's lines."""
+    has_lines = options.debug_info or options.sanitize or options.remarks or options.print_schedule
+    return options.opt_level >= 3 and held.has_tensors and not has_lines
+
+
+def _has_repeats(held: _Contents, options: CompileOptions) -> bool:
+    return any(func.FuncOp.REPEAT in op.attributes for op in held.ops)
+
+
 class Stage(NamedTuple):
     """Passes that run from an optimization level up, if the program has anything for them."""
 
@@ -137,6 +147,7 @@ STAGES = (
     Stage("tile-and-fuse{only-profitable}", 3, applies=_has_tensors),
     Stage(_SIMPLIFY, 3, applies=lambda *given: _has_tensors(*given) and _uses("scf")(*given)),
     Stage("linalg-fuse-siblings,linalg-pack-weights,cse", 3, applies=_has_tensors),
+    Stage("lower-tensors,outline-repeats", native=True, applies=_may_share_layers),
     Stage("lower-tensors", 2, native=True, applies=_has_tensors),
     Stage("convert-bufferization-to-memref", 2, native=True, applies=_uses("bufferization")),
     # Loops
@@ -152,6 +163,7 @@ STAGES = (
     Stage(
         "schedule-loops", 3, applies=_uses("affine", "scf"), native_passes="schedule-loops{outline}"
     ),
+    Stage("inline-repeats", native=True, applies=_has_repeats),
     Stage("convert-complex-to-standard", 2, native=True, applies=_uses("complex")),
     Stage(f"loop-invariant-code-motion,{_SIMPLIFY}", 2, skips_kernels=True),
     Stage("plan-memory", native=True, applies=_may_plan_memory),

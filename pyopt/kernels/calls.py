@@ -42,7 +42,8 @@ class KernelFunctions:
         first = site.ops[0]
         if (caller := first.enclosing(func.FuncOp)) is None:
             return False
-        if self._sites_in[caller] == self._uses[site.kernel._replace(names=None)] == 1:
+        is_only_one = self._sites_in[caller] == self._uses[site.kernel._replace(names=None)] == 1
+        if is_only_one and caller.REPEAT not in caller.attributes:
             return False  # the caller is the kernel
         around = [op for op in first.ancestors() if caller.contains(op) and op is not caller]
         if self._options.threads != 1 and any(isinstance(op, ParallelLike) for op in around):
@@ -67,14 +68,14 @@ class KernelFunctions:
     def _place_in_code(self, site: Site) -> Operation | None:
         """The site, if line tables or the messages of checks tell its code from that of others."""
         options = self._options
-        may_fail = any(_may_fail(nested) for op in site.ops for nested in op.walk())
-        return site.ops[0] if options.debug_info or options.sanitize or may_fail else None
+        has_checks = any(may_fail(nested) for op in site.ops for nested in op.walk())
+        return site.ops[0] if options.debug_info or options.sanitize or has_checks else None
 
 
-def _may_fail(op: Operation) -> bool:
+def may_fail(op: Operation) -> bool:
     if isinstance(op, memref.AllocLikeOp):
         return bool(op.dynamic_sizes)
-    return isinstance(op, NoEffect) and not op.is_speculatable
+    return isinstance(op, NoEffect) and bool(op.operands) and not op.is_speculatable
 
 
 def _function_for(site: Site, body: Flat) -> func.FuncOp:

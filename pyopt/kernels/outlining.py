@@ -31,6 +31,7 @@ from pyopt.ir import (
     ParallelLike,
     Region,
     Value,
+    ViewLike,
     static_product,
 )
 from pyopt.ir.carried import control_operands
@@ -86,7 +87,7 @@ def find_sites(root: Operation, keeps_names: bool) -> list[Site]:
     def checked(ops: Sequence[Operation]) -> Site:
         if branch := next((o for op in ops for o in op.walk() if o.successors), None):
             raise UnsupportedError(branch, "leads to another block")
-        site = _site(list(ops), (), aliases, keeps_names)
+        site = site_of(list(ops), aliases, keeps_names)
         if site.kernel.structure not in readable:
             read_run(ops)
             readable.add(site.kernel.structure)
@@ -96,7 +97,7 @@ def find_sites(root: Operation, keeps_names: bool) -> list[Site]:
     # An op of one nest will be gone, and so cannot be the context of another.
     gone = {op for site in sites for op in site.ops}
     return [
-        site if gone.isdisjoint(site.context) else _site(site.ops, gone, aliases, keeps_names)
+        site if gone.isdisjoint(site.context) else site_of(site.ops, aliases, keeps_names, gone)
         for site in sites
     ]
 
@@ -118,11 +119,16 @@ def _cut(ops: Sequence[Operation]) -> list[list[Operation]]:
     return [list(ops)] if pinned_in(ops) else around_contractions(ops)
 
 
-def _site(
-    ops: list[Operation], gone: Collection[Operation], aliases: Aliases, keeps_names: bool
+def site_of(
+    ops: list[Operation],
+    aliases: Aliases,
+    keeps_names: bool = False,
+    gone: Collection[Operation] = (),
+    with_views: bool = False,
 ) -> Site:
+    """Its context has no op that will be `gone`. `with_views`, it has all views of the inputs."""
     inside = dict.fromkeys(nested for op in ops for nested in op.walk())
-    context = _context_of(inside, gone, aliases)
+    context = _context_of(inside, gone, aliases, with_views)
     outputs = [v for op in ops for v in op.results if not inside.keys() >= v.users.keys()]
     flat, inputs = flatten([*context, *ops], outputs)
     names = None
@@ -150,7 +156,7 @@ def _is_ragged(ops: Sequence[Operation]) -> bool:
 
 
 def _context_of(
-    inside: Collection[Operation], gone: Collection[Operation], aliases: Aliases
+    inside: Collection[Operation], gone: Collection[Operation], aliases: Aliases, with_views: bool
 ) -> list[Operation]:
     """The ops outside a nest that tell the scheduler or LLVM something, definitions first."""
     found: dict[Operation, int] = {}  # with how far back each has been followed
@@ -160,7 +166,8 @@ def _context_of(
             op = operand.defining_op
             if op is None or op in inside or op in gone or found.get(op, -1) >= depth:
                 continue
-            if isinstance(op, ConstantLike) or (depth and _is_telling(op, aliases)):
+            is_view = with_views and isinstance(op, ViewLike) and isinstance(op, NoEffect)
+            if isinstance(op, ConstantLike) or (depth and (is_view or _is_telling(op, aliases))):
                 found[op] = depth
                 follow(op, depth - 1)
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import groupby, pairwise
 from typing import TypeVar
 
@@ -103,8 +103,8 @@ def _among(
 def _parts_of(ops: list[Operation], cut: Cut | None) -> list[list[Operation]]:
     if len(ops) == 1:
         return [ops]
-    parts = separated(ops)
-    return cut(ops) if cut and len(parts) == 1 else parts
+    parts = cut(ops) if cut else [ops]
+    return parts if len(parts) > 1 else separated(ops)
 
 
 def around_contractions(ops: Sequence[Operation]) -> list[list[Operation]]:
@@ -132,8 +132,13 @@ def _is_contraction(op: Operation) -> bool:
         return False
     trips = static_product([loop.constant_trip_count for loop in loops])
     arrays = {access.accessed_memref for access in op.find(IndexedAccess)}
+    return passes_often_over(arrays, trips) and all(loop.contains(loops[-1]) for loop in loops)
+
+
+def passes_often_over(arrays: Iterable[Value], trips: int | None) -> bool:
+    """Whether so many iterations are known to use each element many times."""
     sizes = [static_product(array.type_as(MemRefType).shape) for array in arrays]
-    if trips is None or None in sizes or not all(loop.contains(loops[-1]) for loop in loops):
+    if trips is None or None in sizes:
         return False
     return trips >= _LEAST_REUSE * sum(filter(None, sizes))
 

@@ -140,6 +140,8 @@ PASS_MODULES = {
     "affine-parallelize": "pyopt.loops.affine_passes.parallelize",
     "affine-super-vectorize": "pyopt.loops.affine_passes.vectorization",
     "schedule-loops": "pyopt.kernels.passes",
+    "outline-repeats": "pyopt.kernels.repeats",
+    "inline-repeats": "pyopt.kernels.repeats",
     "vectorize-items": "pyopt.loops.items.passes",
     # Differentiation
     "enzyme": "pyopt.autodiff.passes",

@@ -46,6 +46,7 @@ class FuncOp(FunctionLike, AffineScope, AllocationScope, name="func.func"):
 
     # Marks a private one that only reads and writes the elements of its memref arguments.
     KERNEL = "pyopt.kernel"
+    REPEAT = "pyopt.repeat"  # code that its caller has several times, and gets back once scheduled
 
     default_dialect = "func"
     no_inline = Flag()
