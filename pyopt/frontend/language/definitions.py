@@ -8,6 +8,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from pyopt.frontend.language.sources import FunctionNode
+from pyopt.ir import CompileError, FileLoc, Location
 
 Names = frozenset[str]
 Loop = ast.For | ast.While
@@ -89,6 +90,11 @@ class Definition:
             if isinstance(node, ast.FunctionDef)
             else [ast.copy_location(ast.Return(node.body), node.body)]
         )
+        for part in own_nodes(self.body):  # one that is never reached makes a generator too
+            if isinstance(part, ast.Yield | ast.YieldFrom):
+                place = Location(stated=FileLoc(file, part.lineno, part.col_offset + 1))
+                advice = "return a list or an array"
+                raise CompileError(place, f"generator functions are not supported; {advice}")
         listed = ast.iter_child_nodes(node.args)
         self.parameters = frozenset(part.arg for part in listed if isinstance(part, ast.arg))
         self.locals = assigned_in(self.body) | self.parameters

@@ -27,8 +27,6 @@ _ADVICE: dict[type[ast.AST], str] = {
     ast.SetComp: "sets are not supported; use a list",
     ast.DictComp: "write the dict's items out, or use a list",
     ast.JoinedStr: "a compiled function makes no strings; return the numbers",
-    ast.Yield: "generator functions are not supported; return a list or an array",
-    ast.YieldFrom: "generator functions are not supported; return a list or an array",
     ast.Global: "a compiled function cannot rebind a global; return the value, or use an array",
     ast.Nonlocal: "'nonlocal' is not supported; return the value, or write to an array",
     ast.Try: "'try' is not supported; test for the condition with 'if'",

@@ -18,7 +18,7 @@ def _roll(a: Any, shift: Any, axis: Any = None) -> Any:
     if isinstance(axis, tuple):
         for number, each in enumerate(axis):
             a = _roll(a, shift[number] if isinstance(shift, tuple) else shift, each)
-        return a
+        return a if axis else a.copy()
     result = np.empty_like(a)
     source, target = np.moveaxis(a, axis, 0), np.moveaxis(result, axis, 0)
     size = len(source)

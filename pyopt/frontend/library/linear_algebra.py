@@ -137,6 +137,8 @@ def _matrix_power(a: Any, n: int) -> Any:
     if n < 0:
         raise ValueError("the exponent is negative; raise np.linalg.inv(a) to its magnitude")
     result, square = np.eye(_order(a), dtype=a.dtype), a.copy()
+    if n == 1:
+        return a
     while n:
         if n & 1:
             result[:] = result @ square

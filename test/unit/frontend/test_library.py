@@ -80,6 +80,13 @@ def test_linear_algebra(a, b):
     )
 
 
+@on((SQUARE, 1), (SQUARE, 2))
+def test_which_results_share_memory(a, n):
+    np.linalg.matrix_power(a, n)[0] = 7
+    np.roll(a, (), ())[1] = 8
+    return a
+
+
 @on((MATRIX, X, Y, ORDER))
 def test_joining_and_picking(a, x, y, order):
     return (

@@ -23,6 +23,11 @@ def with_global(x):
     X = x
 
 
+def with_a_yield_that_never_runs(x):
+    return x
+    yield x  # generator functions are not supported
+
+
 def with_two_types(x):
     y = x if x[0] > 0 else None
     if x[1] > 0:
