@@ -161,6 +161,7 @@ from pyopt.ir.declarations.interfaces import (
     ReturnLike,
     StoreLike,
     ViewLike,
+    stores,
 )
 from pyopt.ir.declarations.loops import LoopLike, ParallelLike
 from pyopt.ir.declarations.schema import ALLOCATE, FREE, READ, SEGMENT_SIZES, WRITE, EffectKind

@@ -19,6 +19,7 @@ from pyopt.ir import (
     Rewriter,
     Value,
     static_product,
+    stores,
 )
 from pyopt.ir.declarations.loops import PINNED, counting_loop
 from pyopt.ir.nesting import nested_ops
@@ -73,7 +74,7 @@ def is_promotable(op: Operation) -> bool:
         between = takewhile(lambda owner: owner is not op.parent_op, owners)
         if not isinstance(user, (*_ACCESSES, memref.DeallocOp)) or not op.block.ancestor_of(user):
             return False
-        if not all(isinstance(owner, _STRUCTURED) for owner in between):
+        if stores(user, op.result) or not all(isinstance(owner, _STRUCTURED) for owner in between):
             return False
         around.update(dict.fromkeys(owners))
     is_hot = any(

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from pyopt.ir import ANY_MEMREF, StoreLike, Terminator, Value
+from pyopt.ir import ANY_MEMREF, Terminator, Value, stores
 
 
 def may_escape(memref: Value) -> bool:
@@ -11,9 +11,7 @@ def may_escape(memref: Value) -> bool:
     while pending:
         value = pending.pop()
         for user in value.users:
-            if isinstance(user, Terminator):
-                return True
-            if isinstance(user, StoreLike) and user.stored_value is value:
+            if isinstance(user, Terminator) or stores(user, value):
                 return True
             arguments = [
                 a for region in user.regions if region.blocks for a in region.entry.arguments

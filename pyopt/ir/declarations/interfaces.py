@@ -50,6 +50,11 @@ class StoreLike(IndexedAccess):
         return self.operands[0]
 
 
+def stores(op: Operation, value: Value) -> bool:
+    """Whether `op` puts `value` itself in memory, which for a memref is not to access it."""
+    return isinstance(op, StoreLike) and op.stored_value is value
+
+
 class Overwrites(Operation):
     """Writes every element of some memrefs, unconditionally."""
 

@@ -21,6 +21,7 @@ from pyopt.ir import (
     TypedAttr,
     Value,
     constant_value,
+    stores,
 )
 
 
@@ -36,7 +37,7 @@ def is_plain_allocation(buffer: Value) -> bool:
         isinstance(buffer.defining_op, memref.AllocLikeOp)
         and (type_.layout, type_.memory_space) == (None, None)
         and all(isinstance(user, plain_users) for user in buffer.users)
-        and not any(isinstance(u, StoreLike) and u.stored_value is buffer for u in buffer.users)
+        and not any(stores(user, buffer) for user in buffer.users)
     )
 
 

@@ -24,6 +24,7 @@ from pyopt.ir import (
     Value,
     element_type,
     is_trivially_dead,
+    stores,
 )
 from pyopt.ir.carried import without
 from pyopt.ir.declarations.loops import is_sequential
@@ -133,7 +134,7 @@ def _split_buffer(op: memref.AllocLikeOp) -> None:
     """One whose layout nothing observes becomes two, which need no shuffles."""
     type_, users = op.result.type_as(MemRefType), list(op.result.users)
     is_plain = all(isinstance(user, (*_ELEMENT_ACCESSES, memref.DeallocOp)) for user in users)
-    if not is_plain or any(isinstance(u, StoreLike) and u.stored_value is op.result for u in users):
+    if not is_plain or any(stores(user, op.result) for user in users):
         return
     assert isinstance(type_.element, ComplexType)
     part_type = type_.replace(element=type_.element.element)

@@ -238,6 +238,23 @@ def test_small_buffers_become_values():
     np.testing.assert_array_equal(found, expected)
 
 
+def test_a_small_buffer_that_is_stored_stays_in_memory():
+    text = function("""
+      %table = memref.alloca() : memref<1xmemref<3xf64>>
+      %p = memref.alloca() : memref<3xf64>
+      memref.store %p, %table[%c0] : memref<1xmemref<3xf64>>
+      scf.for %i = %c0 to %n step %c1 {
+        %a = memref.load %x[%i] : memref<?xf64>
+        memref.store %a, %p[%c0] : memref<3xf64>
+        %same = memref.load %table[%c0] : memref<1xmemref<3xf64>>
+        %b = memref.load %same[%c0] : memref<3xf64>
+        memref.store %b, %y[%i] : memref<?xf64>
+      }""")
+    x, y = two_arrays(np.random.default_rng(0), 20)
+    pyopt.compile(text, "promote-small-buffers", opt_level=0).f(x, y)
+    np.testing.assert_array_equal(y, x)
+
+
 @pytest.mark.parametrize("seed", range(8))
 def test_random_loops(seed):
     module = parse_module(item_loops.program(random.Random(seed)))
