@@ -68,6 +68,11 @@ def as_value(b: Builder, number: Number, type_: Type) -> Value:
     return arith.constant(b, type_, int(number))
 
 
+def index_cast(b: Builder, integers: Value, type_: Type = INDEX) -> Value:
+    """To or from `index`, unless they have that type already."""
+    return integers if integers.type is type_ else b.value(arith.IndexCastOp(integers, type_))
+
+
 class Scalar(Computed):
     """A number whose ops go through `builder.folded`, wherever that stands at the time."""
 

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from pyopt.autodiff.analysis.callees import Callees
-from pyopt.dialects import arith, func, gpu, memref, scf
+from pyopt.build.scalars import index_cast
+from pyopt.dialects import func, gpu, memref, scf
 from pyopt.ir import (
-    INDEX,
     Block,
     Builder,
     Operation,
@@ -14,7 +14,6 @@ from pyopt.ir import (
     Symbol,
     SymbolRefAttr,
     Symbols,
-    Value,
 )
 
 
@@ -49,11 +48,7 @@ def _inline_kernel(call: gpu.LaunchFuncOp, callees: Callees) -> None:
     kernel, r = call.find_kernel(Symbols()), Rewriter.before(call)
     if not isinstance(kernel, gpu.FuncOp) or call.cluster_size:
         raise call.error("can only be differentiated for a 'gpu.func', and without clusters")
-
-    def as_index(size: Value) -> Value:
-        return size if size.type is INDEX else r.value(arith.IndexCastOp(size, INDEX))
-
-    grid, block = (list(map(as_index, group)) for group in (call.grid_size, call.block_size))
+    grid, block = ([index_cast(r, n) for n in group] for group in (call.grid_size, call.block_size))
     launch, body = r.insert(gpu.LaunchOp(grid, block)), kernel.body.clone()
     launch.workgroup_count = kernel.workgroup_count
     attributions = body.entry.argument_types[kernel.first_attribution :]

@@ -19,12 +19,12 @@ from pyopt.autodiff.sweeps.reverse import AdjointLane, adjoint_rule, transpose_r
 from pyopt.autodiff.terms import add
 from pyopt.build.accesses import load_if
 from pyopt.build.control import if_then
+from pyopt.build.scalars import index_cast
 from pyopt.build.values import is_tensor, zeros_like
 from pyopt.dialects import arith, memref, vector
 from pyopt.dialects.enzyme import Request
 from pyopt.dialects.vector.base import shape_of
 from pyopt.ir import (
-    INDEX,
     Builder,
     CompileError,
     ConstantLike,
@@ -186,7 +186,7 @@ def _gather_or_scatter(op: vector.GatherOp | vector.ScatterOp, r: Rewriter) -> N
     gathered: list[Value] = []
     columns = (_elements(r, value) for value in (op.indices, op.mask, given))
     for offset, is_on, value in zip(*columns, strict=True):
-        offset = offset if offset.type is INDEX else r.value(arith.IndexCastOp(offset, INDEX))
+        offset = index_cast(r, offset)
         indices = [*op.offsets[:-1], r.value(arith.AddIOp(op.offsets[-1], offset))]
         if isinstance(op, vector.ScatterOp):
             if_then(r, is_on).insert(memref.StoreOp(value, op.base, indices))

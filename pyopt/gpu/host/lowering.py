@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from pyopt.build.scalars import index_cast
 from pyopt.dialects import arith, builtin, func, gpu, memref
 from pyopt.gpu.host.copies import write_on_cpu
 from pyopt.gpu.host.grid import grid_function
@@ -76,10 +77,7 @@ def _finish(op: gpu.AsyncOp, r: Rewriter, *results: Value) -> None:
 
 def _call(op: gpu.LaunchFuncOp, function: func.FuncOp) -> None:
     r = Rewriter.before(op)
-    sizes = [
-        size if size.type is INDEX else r.value(arith.IndexCastOp(size, INDEX))
-        for size in (*op.grid_size, *op.block_size)
-    ]
+    sizes = [index_cast(r, size) for size in (*op.grid_size, *op.block_size)]
     r.insert(func.CallOp(function.sym_name, [*sizes, *op.kernel_operands], ()))
     _finish(op, r)
 

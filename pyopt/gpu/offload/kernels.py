@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from pyopt.analysis.index import ZERO, Index, Variable, maximum
 from pyopt.build.control import for_range, if_else, if_then
-from pyopt.build.scalars import Natural
+from pyopt.build.scalars import Natural, index_cast
 from pyopt.build.threads import digits
 from pyopt.dialects import arith, gpu, memref
 from pyopt.dialects.arrays import size_of
@@ -135,13 +135,12 @@ class _Share(NamedTuple):
 
 def _block_total(b: Builder, partial: PartialSum, own: Value) -> Value:
     """Indices reduce as 64-bit integers, since `gpu.all_reduce` takes none."""
-    is_index = own.type is INDEX
-    op = b.insert(gpu.AllReduceOp(None, b.value(arith.IndexCastOp(own, I64)) if is_index else own))
+    op = b.insert(gpu.AllReduceOp(None, index_cast(b, own, I64) if own.type is INDEX else own))
     op.uniform = True
     body = b.at(op.body.add(Block([op.result.type] * 2)))
     combiner = partial.reduction.operator._replace(type=op.result.type)
     body.insert(gpu.YieldOp([Values(body).apply(combiner, *op.body.entry.arguments)]))
-    return b.value(arith.IndexCastOp(op.result, INDEX)) if is_index else op.result
+    return index_cast(b, op.result, own.type)
 
 
 def _start(

@@ -6,11 +6,11 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from pyopt.build.control import for_each, if_else
-from pyopt.build.scalars import Scalar
+from pyopt.build.scalars import Scalar, index_cast
 from pyopt.build.values import generated_tensor, typed_sizes
 from pyopt.dialects import arith, math, tensor, tm_tensor
 from pyopt.dialects.arrays import cast_to
-from pyopt.ir import INDEX, Builder, OpTable, Type, Value, element_type
+from pyopt.ir import Builder, OpTable, Value, element_type
 from pyopt.lowering.producers.sorting import sorting_order
 
 lowerings: OpTable[Callable[[Any, Builder], Sequence[Value]]] = OpTable()
@@ -23,10 +23,6 @@ def _apply_region(op: tm_tensor.UpdatingOp, b: Builder, *arguments: Value) -> Va
 
 def _element(b: Builder, array: Value, indices: Sequence[Value]) -> Value:
     return b.value(tensor.ExtractOp(array, indices))
-
-
-def _converted(b: Builder, integer: Value, type_: Type) -> Value:
-    return integer if integer.type is type_ else b.value(arith.IndexCastOp(integer, type_))
 
 
 def _moved(indices: Sequence[Value], dim: int, index: Value) -> list[Value]:
@@ -69,7 +65,7 @@ def _scatter(op: tm_tensor.ScatterOp, b: Builder) -> Sequence[Value]:
     for column, dim in enumerate(op.dimension_map):
         index = _element(rows.b, indices, [rows.counter, arith.index_value(rows.b, column)])
         # torch-mlir hands on the negative indices of `index_put`, which count from the end.
-        start = Scalar(rows.b, _converted(rows.b, index, INDEX))
+        start = Scalar(rows.b, index_cast(rows.b, index))
         starts[dim] = (start < 0).select(start + sizes[dim], start).value
     box = for_each(rows.b, window, rows.carried)
     b, (whole,) = box.b, box.carried
@@ -96,7 +92,7 @@ def _topk(op: tm_tensor.TopkOp, b: Builder) -> Sequence[Value]:
             b,
             typed_sizes(values, b),
             integer,
-            lambda b, at: _converted(b, at[op.dimension], integer),
+            lambda b, at: index_cast(b, at[op.dimension], integer),
         )
     ]
     # The outputs hold the best so far, or else placeholders, which lose a tie.

@@ -8,6 +8,7 @@ from typing import Any
 
 from pyopt.analysis.index import Index, Size
 from pyopt.build.indices import emit_value
+from pyopt.build.scalars import index_cast
 from pyopt.dialects import arith, vector
 from pyopt.dialects.vector.origins import positions
 from pyopt.ir import (
@@ -47,7 +48,7 @@ def emit_lanes_pass(b: Builder, op: Any) -> Value:
     active, dims = flat(op.mask), range(len(at))
     if is_scattered:
         steps = flat(op.indices)
-        steps = steps if steps.type is row else b.value(arith.IndexCastOp(steps, row))
+        steps = index_cast(b, steps, row)
         at[-1] = b.value(arith.AddIOp(at[-1], steps))
     elif isinstance(op, vector.PackedAccess):
         count = b.value(vector.ReductionOp("add", b.value(arith.IndexCastUIOp(active, row))))

@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from pyopt.analysis.index import Index, as_index
 from pyopt.analysis.memory.spans import is_strided
 from pyopt.build.indices import composed_value
+from pyopt.build.scalars import index_cast
 from pyopt.dialects import affine, arith, linalg, memref, vector
 from pyopt.dialects.vector.memory import ContiguousAccess, ScatteredAccess
 from pyopt.ir import (
@@ -114,7 +115,7 @@ def access_elementwise(op: WholeAccess) -> None:
 
 def _scaled(b: Builder, indices: Value, factor: Mixed) -> Value:
     type_ = with_element_type(indices.type, INDEX)
-    wide = indices if indices.type is type_ else b.value(arith.IndexCastOp(indices, type_))
+    wide = index_cast(b, indices, type_)
     factors = b.value(vector.BroadcastOp(arith.index_value(b, factor), type_))
     return b.value(arith.MulIOp(wide, factors))
 

@@ -9,11 +9,11 @@ from pyopt.analysis.memory.aliasing import underlying
 from pyopt.backend.abi.unranked import Unranked
 from pyopt.backend.cuda.driver import Driver
 from pyopt.backend.cuda.ptx import parameter_types
-from pyopt.backend.llvm.code import AS_IS, Parts, Range
+from pyopt.backend.llvm.code import Parts, Range
 from pyopt.backend.llvm.constants import initializer
 from pyopt.backend.llvm.types import UntranslatableError, size_of, storage_type
-from pyopt.backend.llvm.values import NULL, TRUE, Val, index, int32
-from pyopt.backend.rules.memref.access import for_each_run
+from pyopt.backend.llvm.values import NULL, Val, index, int32
+from pyopt.backend.rules.memref.access import Runs, for_each_run, known_runs
 from pyopt.backend.rules.memref.allocation import new_buffer, placed
 from pyopt.backend.runtime.checks import check_equal
 from pyopt.backend.runtime.faults import require
@@ -77,30 +77,16 @@ def _dealloc(t: Translator, op: gpu.DeallocOp) -> Parts:
     return _in_order(t, op, free)
 
 
-def _for_each_run(
-    t: Translator, target: View, source: View, copy: Callable[[Val, Val, Val], None]
-) -> None:
-    """A call of the driver is dear, so the strides decide at run time how long the runs are."""
+def _longest_runs(t: Translator, target: View, source: View) -> Runs:
+    """A call of the driver is dear, so the strides decide at run time, by rows or by columns."""
     if target.type.strided_layout is None or source.type.strided_layout is None:
-        for_each_run(t, target, source, copy)
-        return
-    run, is_joined, trips = index(1), TRUE, list[Val]()
-    for size, *strides in zip(
-        source.sizes[::-1], source.strides[::-1], target.strides[::-1], strict=True
-    ):
-        follows = t.binary("and", *(t.compare("eq", stride, run) for stride in strides))
-        is_joined = t.binary("and", is_joined, t.binary("or", follows, t.compare("eq", size, 1)))
-        trips.insert(0, t.select(is_joined, index(1), size))
-        run = t.select(is_joined, t.multiply(run, size), run)
-    size = t.multiply(run, index(size_of(source.type.element)))
-
-    def nest(at: list[Val]) -> None:
-        if len(at) < len(trips):
-            t.repeat(Range(index(0), trips[len(at)]), lambda i: nest([*at, i]), AS_IS)
-        else:
-            copy(target.address(t, at), source.address(t, at), size)
-
-    nest([])
+        return known_runs(t, target, source)
+    run, counts, dims = index(1), list(source.sizes), range(source.type.rank)
+    for dim in (*reversed(dims), *dims[1:]):
+        follows = t.binary("and", *(t.compare("eq", v.strides[dim], run) for v in (source, target)))
+        run = t.select(follows, t.multiply(run, counts[dim]), run)
+        counts[dim] = t.select(follows, index(1), counts[dim])
+    return Runs(counts, t.multiply(run, index(size_of(source.type.element))))
 
 
 @translates(gpu.MemcpyOp)
@@ -113,7 +99,7 @@ def _memcpy(t: Translator, op: gpu.MemcpyOp) -> Parts:
             with t.when(t.compare("sgt", size, 0)):
                 driver.call("cuMemcpyAsync", to, from_, size, stream)
 
-        _for_each_run(t, target, source, copy_run)
+        for_each_run(t, target, source, _longest_runs(t, target, source), copy_run)
 
     return _in_order(t, op, copy)
 
@@ -145,7 +131,8 @@ def _memset(t: Translator, op: gpu.MemsetOp) -> Parts:
         t.start(done)
 
     def fill(driver: Driver, stream: Val) -> None:
-        _for_each_run(t, target, target, partial(fill_run, driver, stream))
+        runs = _longest_runs(t, target, target)
+        for_each_run(t, target, target, runs, partial(fill_run, driver, stream))
         if known is None and op.token:  # the driver may read the slot until its copies are done
             driver.call("cuStreamSynchronize", stream)
 

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 from pyopt.backend.abi.unranked import Unranked
 from pyopt.backend.llvm.code import AS_IS, Parts, Range
@@ -95,7 +96,7 @@ def _copy(t: Translator, op: memref.CopyOp) -> None:
             check_bytes(t, op, op.target, written, size)
             t.copy_bytes(written, read, size)
 
-        for_each_run(t, target, source, copy_run)
+        for_each_run(t, target, source, known_runs(t, target, source), copy_run)
     else:
         source_, target_ = Unranked.of(t, op.source), Unranked.of(t, op.target)
         check_equal(t, op, "rank", [source_.rank], [target_.rank])
@@ -117,22 +118,34 @@ def _contiguous_dims(view: View) -> int:
     return count
 
 
-def for_each_run(
-    t: Translator, target: View, source: View, copy: Callable[[Val, Val, Val], None]
-) -> None:
-    """Gives `copy` both addresses and the size of each part that is contiguous in both."""
+class Runs(NamedTuple):
+    """The parts that are contiguous in two buffers."""
+
+    counts: Sequence[Val]  # along each leading dimension
+    size: Val  # of each, in bytes
+
+
+def known_runs(t: Translator, target: View, source: View) -> Runs:
     loops = source.type.rank - min(_contiguous_dims(source), _contiguous_dims(target))
-    run = t.product([index(size_of(source.type.element)), *source.sizes[loops:]])
+    size = t.product([index(size_of(source.type.element)), *source.sizes[loops:]])
+    return Runs(source.sizes[:loops], size)
+
+
+def for_each_run(
+    t: Translator, target: View, source: View, runs: Runs, copy: Callable[[Val, Val, Val], None]
+) -> None:
+    """Gives `copy` both addresses and the size of each."""
+    loops = len(runs.counts)
 
     def nest(indices: list[Val]) -> None:
         if len(indices) < loops:
             # Unrolling gains nothing around a loop or a long run, and multiplies the code.
             is_fine = len(indices) == loops - 1 == source.type.rank - 1
-            counter = Range(index(0), source.sizes[len(indices)])
+            counter = Range(index(0), runs.counts[len(indices)])
             t.repeat(counter, lambda i: nest([*indices, i]), () if is_fine else AS_IS)
         else:
             start = [*indices, *[index(0)] * (source.type.rank - loops)]
-            copy(target.address(t, start), source.address(t, start), run)
+            copy(target.address(t, start), source.address(t, start), runs.size)
 
     nest([])
 
