@@ -19,6 +19,9 @@ from pyopt.passes.marks.inactivity import INACTIVE, stop_derivative
 CUSTOM_RULES = {"forward": "enzyme.tangent", "reverse": "enzyme.adjoint"}
 # On a view of the stack of a derivative: no other view has its bytes under another type.
 ON_STACK = "enzyme.on_stack"
+# On the exchange by which one of the threads that stored the same value takes its adjoint. What
+# follows is linear in that, so it does not matter to a higher derivative which thread it is.
+TAKES_ADJOINT = "enzyme.takes_adjoint"
 
 # These exist only while a derivative is being built.
 RUNNING = "enzyme.running"  # on an extremum: its first operand is the best term so far

@@ -1,37 +1,45 @@
 """Rewrites kernels to the few gpu ops that each target implements.
 
-Those are the positions and sizes, `barrier`, `printf`, and an `idx` shuffle from a valid lane that
-only its first `width` lanes run. The targets share this step, so they reduce in the same order.
+Those are the positions and sizes, `dynamic_shared_memory`, `barrier`, `printf`, and an `idx`
+shuffle from a valid lane that only its first `width` lanes run. The targets share this step, so
+they reduce in the same order.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from functools import partial
+from math import prod
 from typing import Any
 
 from pyopt.build.control import for_range, if_else, if_then
-from pyopt.build.scalars import Natural
-from pyopt.build.threads import thread_count, thread_number, warp_width
+from pyopt.build.scalars import Natural, index_cast
+from pyopt.build.threads import (
+    combine_by,
+    first_lane_total,
+    lane_number,
+    reduce_by_shuffles,
+    thread_count,
+    thread_number,
+    warp_width,
+)
 from pyopt.dialects import arith, func, gpu, memref, scf
 from pyopt.ir import (
     I32,
     INDEX,
     Builder,
-    FloatType,
     MemRefType,
     Operation,
     OpTable,
     Rewriter,
     Value,
+    constant_int,
 )
 from pyopt.passes import CompileOptions, register_pass, run_pipeline
 from pyopt.passes.inline import bound_copy, inline_call
 from pyopt.passes.symbol_dce import unreachable_symbols
 
 _MOST_WARPS = gpu.MOST_THREADS // gpu.WARP_SIZE
-# The names of `arith.RMW_OPS` for the reductions that are called otherwise here.
-_RMW_KINDS = {"minui": "minu", "minsi": "mins", "maxui": "maxu", "maxsi": "maxs"}
 _SOURCE_LANES = {"xor": arith.XOrIOp, "up": arith.SubIOp, "down": arith.AddIOp}
 
 _expansions: OpTable[Callable[[Any, Rewriter], None]] = OpTable()
@@ -66,7 +74,8 @@ def _expand(kernel: gpu.FuncOp) -> None:
     kernel.private_attrib_attrs = kernel.workgroup_attrib_attrs = None
     _reject_workgroup_allocations(kernel)
     kernel.localize_workgroup_globals()
-    for cls in (gpu.ShuffleOp, gpu.AllReduceOp, gpu.LaneIdOp, gpu.GlobalIdOp):
+    reductions = gpu.AllReduceOp, gpu.SubgroupReduceOp
+    for cls in (*reductions, gpu.ShuffleOp, gpu.WarpQueryOp, gpu.GlobalIdOp):  # each uses the next
         for op in kernel.find(cls):
             _expansions.all(op)[0](op, Rewriter.before(op))
 
@@ -78,16 +87,10 @@ def _reject_workgroup_allocations(kernel: gpu.FuncOp) -> None:
             raise op.error("cannot give shared memory; list the buffer in 'workgroup(...)'")
 
 
-def _depends_on_thread(op: Operation) -> bool:
-    if isinstance(op, memref.GetGlobalOp):
-        return gpu.is_workgroup_memory(op.result.type)
-    return isinstance(op, gpu.AxisOp | gpu.LaneIdOp | gpu.CollectiveOp)
-
-
 def _functions_of_threads(module: Operation) -> list[func.FuncOp]:
     """The functions that ask which thread runs them or meet other threads, and their callers."""
     functions = module.find(func.FuncOp)
-    found = [f for f in functions if any(map(_depends_on_thread, f.walk()))]
+    found = [f for f in functions if any(map(gpu.depends_on_thread, f.walk()))]
     for callee in found:  # grows as it goes
         for caller in functions:
             calls = (call.callee for call in caller.find(func.CallOp))
@@ -124,22 +127,49 @@ def _lane_id(op: gpu.LaneIdOp, r: Rewriter) -> None:
     r.replace(op, (thread_number(r) % gpu.WARP_SIZE).value)
 
 
+@_expansions(gpu.SubgroupIdOp)
+def _subgroup_id(op: gpu.SubgroupIdOp, r: Rewriter) -> None:
+    r.replace(op, (thread_number(r) // gpu.WARP_SIZE).value)
+
+
+@_expansions(gpu.SubgroupSizeOp)
+def _subgroup_size(op: gpu.SubgroupSizeOp, r: Rewriter) -> None:
+    r.replace(op, arith.index_value(r, gpu.WARP_SIZE))
+
+
+@_expansions(gpu.NumSubgroupsOp)
+def _num_subgroups(op: gpu.NumSubgroupsOp, r: Rewriter) -> None:
+    r.replace(op, thread_count(r).ceildiv(gpu.WARP_SIZE).value)
+
+
+@_expansions(gpu.SubgroupReduceOp)
+def _subgroup_reduce(op: gpu.SubgroupReduceOp, r: Rewriter) -> None:
+    r.replace(op, reduce_by_shuffles(r, op))
+
+
 @_expansions(gpu.ShuffleOp)
 def _shuffle(op: gpu.ShuffleOp, r: Rewriter) -> None:
     """Lanes past the width may come here too, but must stay out of the exchange."""
-    width = Natural(r, op.width).apply(arith.MinUIOp, gpu.WARP_SIZE).value
-    takes_part = _lane(r).compare("ult", width).value
+    width = Natural(r, op.width).apply(arith.MinUIOp, _present_lanes(op, r)).value
     exchange = partial(_exchange, mode=op.mode, value=op.value, offset=op.offset, width=width)
-    r.replace(op, if_else(r, takes_part, exchange, [op.value, takes_part]))
+    if constant_int(op.width) == gpu.WARP_SIZE:
+        r.replace(op, exchange(r))
+    else:
+        takes_part = lane_number(r).compare("ult", width).value
+        r.replace(op, if_else(r, takes_part, exchange, [op.value, takes_part]))
 
 
-def _lane(b: Builder) -> Natural:
-    return Natural(b, b.value(arith.IndexCastOp(b.value(gpu.LaneIdOp()), I32)))
+def _present_lanes(op: Operation, b: Builder) -> Value | int:
+    kernel = op.enclosing(gpu.FuncOp)
+    if kernel and kernel.known_block_size and prod(kernel.known_block_size) % gpu.WARP_SIZE == 0:
+        return gpu.WARP_SIZE
+    first = thread_number(b) & -gpu.WARP_SIZE
+    return index_cast(b, warp_width(first.value, thread_count(b)).value, I32)
 
 
 def _exchange(b: Builder, mode: str, value: Value, offset: Value, width: Value) -> list[Value]:
     """The results of a shuffle in a lane below `width`. One that has no source keeps its value."""
-    lane = _lane(b)
+    lane = lane_number(b)
     source = (
         lane.apply(_SOURCE_LANES[mode], offset) if mode in _SOURCE_LANES else Natural(b, offset)
     )
@@ -159,37 +189,20 @@ def _all_reduce(op: gpu.AllReduceOp, r: Rewriter) -> None:
     totals = kernel.add_workgroup_buffer(
         MemRefType((_MOST_WARPS,), op.value.type, None, gpu.WORKGROUP)
     )
-    thread = thread_number(r)
-    threads = thread_count(r)
-    lane = thread % gpu.WARP_SIZE
-    width = warp_width((thread - lane).value, threads)
-    total = _warp_total(op, r, r.value(arith.IndexCastOp(width.value, I32)))
-    warp = thread // gpu.WARP_SIZE
-    if_then(r, (lane == 0).value).insert(memref.StoreOp(total, totals, [warp.value]))
+    total = first_lane_total(r, op.value, partial(_combine, op))
+    first = if_then(r, (lane_number(r) == 0).value)
+    first.insert(memref.StoreOp(total, totals, [first.value(gpu.SubgroupIdOp())]))
     r.insert(gpu.BarrierOp())
     start = r.value(memref.LoadOp(totals, [arith.constant(r, INDEX, 0)]))
-    warps = for_range(r, 1, threads.ceildiv(gpu.WARP_SIZE).value, inits=[start])
+    warps = for_range(r, 1, r.value(gpu.NumSubgroupsOp()), inits=[start])
     term = warps.b.value(memref.LoadOp(totals, warps.counters))
     r.insert(gpu.BarrierOp())  # in a loop, the next trip writes the totals again
     r.replace(op, warps.carry_on(_combine(op, warps.carried[0], term, warps.b)))
 
 
-def _warp_total(op: gpu.AllReduceOp, r: Rewriter, width: Value) -> Value:
-    """Right in the first lane."""
-    total, distance = op.value, gpu.WARP_SIZE
-    while distance := distance // 2:
-        other, valid = _exchange(r, "down", total, arith.constant(r, I32, distance), width)
-        (total,) = if_else(r, valid, partial(_combine, op, total, other), [total])
-    return total
-
-
 def _combine(op: gpu.AllReduceOp, lhs: Value, rhs: Value, r: Rewriter) -> Sequence[Value]:
     if op.kind is not None:
-        suffix = "f" if isinstance(lhs.type, FloatType) else "i"
-        kind = _RMW_KINDS.get(op.kind, op.kind)
-        combiner = arith.RMW_OPS.get(kind) or arith.RMW_OPS[kind + suffix]
-        assert combiner is not None
-        return r.insert(combiner(lhs, rhs)).results
+        return combine_by(op.kind, lhs, rhs, r)
     body = bound_copy(op.body, (lhs, rhs))
     for end in (block.terminator for block in body.blocks):
         if isinstance(end, gpu.YieldOp):

@@ -3,13 +3,25 @@
 from __future__ import annotations
 
 from collections.abc import Hashable
+from itertools import product
 
 from pyopt.analysis.memory.aliasing import Aliases, is_memref, underlying, viewed_value
 from pyopt.analysis.memory.spans import buffer_of
 from pyopt.analysis.memory.summaries import written_arguments
-from pyopt.dialects import arith, gpu, memref
+from pyopt.build.scalars import Scalar
+from pyopt.dialects import arith, cf, gpu, memref
 from pyopt.dialects.arrays import sizes_of
-from pyopt.ir import Builder, MemRefType, Operation, Rewriter, Symbols, Value
+from pyopt.ir import (
+    WRITE,
+    Builder,
+    LoadLike,
+    MemRefType,
+    Operation,
+    Rewriter,
+    StoreLike,
+    Symbols,
+    Value,
+)
 from pyopt.passes import CompileOptions, register_pass
 
 
@@ -22,18 +34,52 @@ def gpu_stage_host_buffers(root: Operation, options: CompileOptions) -> None:
         for op in root.find(gpu.HostRegisterOp)
         for buffer in aliases.roots(op.value)
     }
+
+    def needs_copy(buffer: Value) -> bool:
+        """A loop or a branch may have chosen it among several."""
+        is_dense = isinstance(buffer.type, MemRefType) and buffer.type.layout is None
+        roots = _candidates(buffer, aliases) if is_dense else [buffer]
+        return all(_is_on_host(root) and buffer_of(root) not in registered for root in roots)
+
     for launch in root.find(gpu.LaunchFuncOp):
         kernel, operands = launch.find_kernel(symbols), launch.kernel_operands
         buffers = {
             number: buffer
             for number, value in enumerate(operands)
-            if is_memref(value) and _is_on_host(buffer := underlying(value))
-            if buffer_of(buffer) not in registered
+            if is_memref(value) and needs_copy(buffer := underlying(value))
             if not all(isinstance(user, memref.DimOp) for user in kernel.arguments[number].users)
         }
         if buffers:
             targets = (buffers[n] for n in written_arguments(kernel) if n in buffers)
-            _stage(launch, buffers, {buffer_of(v) for v in targets if not aliases.is_constant(v)})
+            written = {buffer_of(v): v for v in targets if not aliases.is_constant(v)}
+            for a, b in product(written.values(), buffers.values()):
+                if buffer_of(a) != buffer_of(b) and aliases.may_alias(a, b):
+                    _assert_distinct(Builder.before(launch), a, b)
+            _stage(launch, buffers, set(written))
+
+
+def _assert_distinct(b: Builder, *buffers: Value) -> None:
+    first, second = (Scalar(b, b.value(memref.ExtractAlignedPointerAsIndexOp(v))) for v in buffers)
+    message = "a kernel that writes a host buffer under one of two names needs it registered"
+    b.insert(cf.AssertOp((first != second).value, message))
+
+
+def _candidates(buffer: Value, aliases: Aliases) -> list[Value]:
+    """The buffers that it may be, also by way of a local table, such as a tape."""
+    found: list[Value] = []
+    for root in aliases.roots(buffer):
+        load = root.defined_by(LoadLike)
+        if load and aliases.is_local(table := underlying(load.accessed_memref)):
+            writers = [op for view in aliases.views(table) for op in view.users if _writes(op)]
+            if writers and all(isinstance(op, StoreLike) for op in writers):
+                found += (r for op in writers for r in aliases.roots(op.operands[0]))
+                continue
+        found.append(root)
+    return found
+
+
+def _writes(op: Operation) -> bool:
+    return any(kind is WRITE for kind, _ in op.effects())
 
 
 def _is_on_host(buffer: Value) -> bool:

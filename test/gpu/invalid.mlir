@@ -8,6 +8,22 @@ func.func @shapes(%a: memref<4xf32>, %b: memref<5xf32>) {
 
 // -----
 
+func.func @cluster(%x: f32) {
+  // expected-error @+1 {{cluster size 3 is not a power of two}}
+  %r = gpu.subgroup_reduce add %x cluster(size = 3) : (f32) -> f32
+  return
+}
+
+// -----
+
+func.func @bytes() {
+  // expected-error @+1 {{result memref type must be memref<?xi8, #gpu.address_space<workgroup>>}}
+  %bytes = gpu.dynamic_shared_memory : memref<?xi8>
+  return
+}
+
+// -----
+
 func.func @reduction(%x: f32) {
   // expected-error @+1 {{`xor` reduction operation is not compatible with type 'f32'}}
   %r = gpu.all_reduce xor %x {} : (f32) -> f32

@@ -1,14 +1,13 @@
 // RUN: pyopt %s --split-input-file --remarks --offload-to-gpu=device-arguments --verify-diagnostics | filecheck %s
 
 // The update is atomic again once the nest stays.
-// CHECK-LABEL: func.func private @no_device_form(
+// CHECK-LABEL: func.func private @short(
 // CHECK: memref.atomic_rmw addf
-func.func private @no_device_form(%x: memref<64xf32>, %sum: memref<f32>) attributes {no_inline} {
-  // expected-remark @+1 {{stay on the CPU: 'arith.remf' has no form on a device}}
-  affine.parallel (%i) = (0) to (64) {
+func.func private @short(%x: memref<64xf32>, %sum: memref<f32>) attributes {no_inline} {
+  // expected-remark @+1 {{stay on the CPU: none has enough iterations}}
+  affine.parallel (%i) = (0) to (2) {
     %v = affine.load %x[%i] : memref<64xf32>
-    %e = arith.remf %v, %v : f32
-    %old = memref.atomic_rmw addf %e, %sum[] : (f32, memref<f32>) -> f32
+    %old = memref.atomic_rmw addf %v, %sum[] : (f32, memref<f32>) -> f32
   }
   return
 }
@@ -24,7 +23,7 @@ func.func @caller() {
   %x = memref.alloca() : memref<64xf32>
   %sum = memref.alloca() : memref<f32>
   %rows = memref.alloca() : memref<4x64xf32>
-  call @no_device_form(%x, %sum) : (memref<64xf32>, memref<f32>) -> ()
+  call @short(%x, %sum) : (memref<64xf32>, memref<f32>) -> ()
   scf.forall (%i) in (4) {
     func.call @in_a_thread(%rows, %i) : (memref<4x64xf32>, index) -> ()
   }

@@ -25,6 +25,13 @@ module attributes {gpu.container_module} {
       gpu.printf "a\0A" {extra}
       gpu.printf "a%f", %arg0, %c1_i32 : f32, i32
       gpu.barrier {extra}
+      %lanes = gpu.subgroup_size : index
+      %warp = gpu.subgroup_id upper_bound 4 {extra} : index
+      %warps = gpu.num_subgroups : index
+      %bytes = gpu.dynamic_shared_memory {extra} : memref<?xi8, #gpu.address_space<workgroup>>
+      %sum = gpu.subgroup_reduce  add %arg0 : (f32) -> f32
+      %pairs = gpu.subgroup_reduce  xor %c1_i32 cluster(size = 2) : (i32) -> i32
+      %most = gpu.subgroup_reduce  maxnumf %arg0 uniform cluster(size = 4, stride = 2) {extra} : (f32) -> f32
       gpu.return
     }
     gpu.func @d() -> f32 {

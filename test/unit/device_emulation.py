@@ -4,6 +4,7 @@ Once this is imported, a comment in the PTX leads the mock to a library made fro
 """
 
 import atexit
+import itertools
 import re
 import shutil
 import subprocess
@@ -26,7 +27,11 @@ FOR_THE_CPU = {
     r"ptr addrspace\(\d\)": "ptr",
     r"addrspacecast (ptr \S+) to ptr": r"getelementptr i8, \1, i64 0",
     r"@llvm\.nvvm\.read\.ptx\.sreg\.(\w+)\.([xyz])": r"@device_\1_\2",
-    r"@llvm\.nvvm\.barrier[\w.]*": "@device_barrier",
+    r"@llvm\.nvvm\.read\.ptx\.sreg\.dynamic_smem_size": "@device_shared_size",
+    r"@llvm\.nvvm\.isspacep\.local": "@device_is_local",
+    r"@(malloc|free)\b": r"@device_\1",
+    r"@llvm\.nvvm\.barrier\.cta\.sync\.all": "@device_barrier",
+    r"@llvm\.nvvm\.barrier\.cta\.sync\.aligned\.all": "@device_aligned_barrier",
     r"@llvm\.nvvm\.shfl\.sync\.idx\.i32": "@device_shuffle",
     r"@vprintf": "@device_vprintf",
 }
@@ -54,6 +59,8 @@ def assemble_for_both(module, target):
     text = str(module) + "".join(map(entry, kernels))
     for pattern, replacement in FOR_THE_CPU.items():
         text = re.sub(pattern, replacement, text)
+    numbers = itertools.count()
+    text = re.sub(r"(?<=@device_aligned_barrier\(i32 )0", lambda _: str(next(numbers)), text)
     stem = FOLDER / str(len(list(FOLDER.iterdir())))
     # It is not optimized again, so that it does just what the device was told to.
     image = cpu_target(CompileOptions()).machine.emit_object(llvm.parse_assembly(text))

@@ -77,6 +77,15 @@ def run_on_device(code, *arguments, text=None):
     return done.stdout
 
 
+def run_test(function, target):
+    """Calls a function of a test file, with the passes to append for that target."""
+    if target == "host":
+        function(",convert-gpu-to-host")
+    else:
+        found = f"runpy.run_path({function.__code__.co_filename!r})[{function.__name__!r}]"
+        run_on_device(f"import runpy; {found}('')")
+
+
 def run_main(text, target, *flags):
     """What `--run` prints for either GPU target."""
     if target == "host":

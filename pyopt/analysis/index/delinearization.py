@@ -203,4 +203,5 @@ def box_around(
 
 def _extent(dim: int, served: Sequence[tuple[FlatAccess, Split]]) -> Index | None:
     limits = [access.upper_limit(split.subscripts[dim]) for access, split in served]
-    return maximum(*filter(None, limits)) + 1 if all(limits) else None
+    is_known = all(limit and limit.constant < 2**62 for limit in limits)  # not just by its type
+    return maximum(*filter(None, limits)) + 1 if is_known else None

@@ -17,8 +17,10 @@ from pyopt.dialects.enzyme import CONSTANT, Request, holds_floats
 from pyopt.ir import FREE, WRITE, CompileError, Operation, Value
 from pyopt.ir.nesting import nested_ops
 
-# Threads must meet at these in the reverse too, whatever passes through them.
-_MEETINGS = ("gpu.barrier", "gpu.all_reduce")
+
+def is_meeting(op: Operation) -> bool:
+    """Threads of a kernel must meet at it in the reverse too, whatever passes through it."""
+    return op.name in ("gpu.barrier", "gpu.all_reduce")
 
 
 class Activity:
@@ -90,7 +92,7 @@ class Activity:
         """Whether `op`, or an op in it, makes an active value or changes active memory."""
         if is_inactive(op):
             return False
-        if op.name in _MEETINGS or any(value in self._values for value in op.results):
+        if is_meeting(op) or any(value in self._values for value in op.results):
             return True
         if any(value in self._values for value in touched(op, WRITE, FREE)):
             return True

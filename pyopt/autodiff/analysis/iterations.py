@@ -7,9 +7,9 @@ from typing import Literal, TypeVar, get_args
 
 from pyopt.analysis.memory.aliasing import is_memref
 from pyopt.analysis.memory.footprints import MemoryEffect
-from pyopt.autodiff.analysis.activity import Activity
+from pyopt.autodiff.analysis.activity import Activity, is_meeting
 from pyopt.autodiff.analysis.primal_memory import PrimalMemory, summed_load
-from pyopt.autodiff.marks import RACY, SERIAL, UNORDERED, copy_user_attributes
+from pyopt.autodiff.marks import RACY, SERIAL, TAKES_ADJOINT, UNORDERED, copy_user_attributes
 from pyopt.autodiff.shadows import is_table
 from pyopt.autodiff.sweeps.reverse import ReverseSweep
 from pyopt.build.reductions import add_sum
@@ -145,7 +145,7 @@ def shadow_uses(
     for op in (access.op for access in accesses):
         if (old := summed_load(op, memory.aliases)) is not None:
             updates |= dict.fromkeys((op, old))
-        elif isinstance(op, memref.AtomicRMWOp):
+        elif isinstance(op, memref.AtomicRMWOp) and TAKES_ADJOINT not in op.attributes:
             updates[op] = None
     return [
         (access, "reads" if access.op in updates else "adds" if access.kind is READ else "changes")
@@ -158,7 +158,8 @@ def is_order_free(loop: LoopLike, sweep: ReverseSweep) -> bool:
     memory, activity = sweep.memory, sweep.context.activity
     if any(argument in activity for argument in filter(is_memref, loop.iter_args)):
         return False
-    if any(CHECKPOINTING in op.attributes for op in loop.walk()):
+    # At a meeting, an iteration may take over from an earlier one of another thread.
+    if any(CHECKPOINTING in op.attributes or is_meeting(op) for op in loop.walk()):
         return False
     uses = shadow_uses(loop, memory, activity)
     if any(access.memref is None for access, _ in uses):

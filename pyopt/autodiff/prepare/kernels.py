@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from pyopt.autodiff.analysis.callees import Callees
+from pyopt.autodiff.marks import is_inactive
+from pyopt.autodiff.prepare.calls import inline
 from pyopt.build.scalars import index_cast
 from pyopt.dialects import func, gpu, memref, scf
 from pyopt.ir import (
@@ -25,10 +27,33 @@ def expose_kernels(function: func.FuncOp, callees: Callees) -> None:
     for launch in function.find(gpu.LaunchOp):
         if len(launch.body.blocks) > 1:
             _as_one_block(launch, launch.body.take(), keeps_arguments=True)
+        _inline_functions_of_threads(launch, callees)
         launch.localize_workgroup_globals()
+        _gather_dynamic_memory(launch)
         for op in launch.find(memref.GetGlobalOp):
             if not callees.global_named(op.global_name).constant:
                 op.move_before(launch)
+
+
+def _inline_functions_of_threads(launch: gpu.LaunchOp, callees: Callees) -> None:
+    """Their workgroup memory needs shadows in the launch, and their barriers a mirror."""
+    pending = launch.find(func.CallOp)
+    for call in pending:  # grows as it goes
+        callee = callees.callee(call)
+        stays = callees.is_recursive(callee) or is_inactive(callee) or is_inactive(call)
+        has_rule = any(callees.has_own_rule(callee, mode) for mode in ("forward", "reverse"))
+        if not (stays or has_rule) and callees.runs(call, gpu.depends_on_thread):
+            pending += (op for op in inline(call, callee) if isinstance(op, func.CallOp))
+
+
+def _gather_dynamic_memory(launch: gpu.LaunchOp) -> None:
+    """Under one name, ahead of all that uses it."""
+    if found := launch.find(gpu.DynamicSharedMemoryOp):
+        memory = Builder(launch.entry, launch.entry.first, launch.loc).value(
+            gpu.DynamicSharedMemoryOp()
+        )
+        for op in found:
+            Rewriter.before(op).replace(op, memory)
 
 
 def _wait_for(op: gpu.AsyncOp) -> None:
@@ -51,6 +76,7 @@ def _inline_kernel(call: gpu.LaunchFuncOp, callees: Callees) -> None:
     grid, block = ([index_cast(r, n) for n in group] for group in (call.grid_size, call.block_size))
     launch, body = r.insert(gpu.LaunchOp(grid, block)), kernel.body.clone()
     launch.workgroup_count = kernel.workgroup_count
+    launch.dynamic_shared_memory_size = call.dynamic_shared_memory_size
     attributions = body.entry.argument_types[kernel.first_attribution :]
     given = [*call.kernel_operands, *map(launch.entry.add_argument, attributions)]
     for argument, value in zip(body.entry.arguments, given, strict=True):

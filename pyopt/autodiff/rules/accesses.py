@@ -8,7 +8,7 @@ from itertools import product
 from pyopt.analysis.index import Index
 from pyopt.analysis.memory.aliasing import is_memref
 from pyopt.autodiff.analysis.primal_memory import summed_load
-from pyopt.autodiff.marks import ATOMIC
+from pyopt.autodiff.marks import ATOMIC, TAKES_ADJOINT
 from pyopt.autodiff.sweeps.forward import TangentLane, linear_tangent, tangent_rule
 from pyopt.autodiff.sweeps.reverse import AdjointLane, adjoint_rule, transpose_rule
 from pyopt.autodiff.terms import add
@@ -20,6 +20,7 @@ from pyopt.dialects import affine, arith, memref, vector
 from pyopt.dialects import complex as cx
 from pyopt.dialects.enzyme import holds_floats
 from pyopt.ir import (
+    UNIT,
     Builder,
     FloatType,
     IndexedAccess,
@@ -59,6 +60,7 @@ def load_and_store(load: type[LoadLike], store: type[StoreLike]) -> None:
         if old is None and ATOMIC in op.attributes and isinstance(value.type, FloatType):
             at = affine.expand_map(b, *op.access)
             taken = memref.AtomicRMWOp("assign", zeros_like(b, value), position[0], at)
+            taken.attributes[TAKES_ADJOINT] = UNIT
             lane.add(value, b.value(taken))
             return
         d = b.value(load.create(position, [value.type], op.attributes))

@@ -11,13 +11,14 @@ from pyopt.autodiff.terms import add
 from pyopt.build.accesses import load, store
 from pyopt.build.control import for_each, for_range
 from pyopt.build.scalars import Natural, Scalar
-from pyopt.build.threads import thread_number
+from pyopt.build.threads import lane_number, reduce_by_shuffles, thread_number
 from pyopt.build.values import allocate_like, typed_sizes
 from pyopt.dialects import arith, gpu, memref
 from pyopt.dialects.enzyme import Request, holds_floats
-from pyopt.ir import I32, Builder, Operation, Rewriter, Value, element_type
+from pyopt.ir import I32, Builder, Operation, Rewriter, Value, constant_int, element_type
 
 _EXTREMA = ("minnumf", "maxnumf", "minimumf", "maximumf")
+_OPPOSITES = {"xor": "xor", "up": "down", "down": "up"}
 
 tangent_rule(gpu.DeallocOp, gpu.MemsetOp, gpu.ShuffleOp)(linear_tangent)
 
@@ -105,11 +106,18 @@ def _meet_again(op: gpu.BarrierOp, lane: AdjointLane) -> None:
 
 @adjoint_rule(gpu.ShuffleOp)
 def _send_back(op: gpu.ShuffleOp, lane: AdjointLane) -> None:
-    """Several lanes may have read one, which therefore asks each in turn."""
+    """Unless all have the same offset, several lanes may have read one, which asks each in turn."""
     if (d := lane.take(op.shuffle_result)) is None:
         return
-    b = lane.b
-    own, width = Natural(b, b.value(gpu.LaneIdOp())).to("i32"), Natural(b, op.width)
+    b, own, width = lane.b, lane_number(lane.b), Natural(lane.b, op.width)
+    if op.mode in _OPPOSITES and constant_int(op.offset) is not None:
+        _, has_read = b.insert(gpu.ShuffleOp(op.mode, own.value, op.offset, op.width)).results
+        back, was_read = b.insert(
+            gpu.ShuffleOp(_OPPOSITES[op.mode], d, op.offset, op.width)
+        ).results
+        kept = Scalar(b, has_read).select(0, Scalar(b, d))
+        lane.add(op.value, Scalar(b, was_read).select(kept + back, kept).value)
+        return
     source = b.value(gpu.ShuffleOp(op.mode, own.value, op.offset, op.width))
     start = own.compare("ult", width).select(0, Natural(b, d))  # any other has kept its value
     count = width.apply(arith.MinUIOp, gpu.WARP_SIZE).value
@@ -119,6 +127,12 @@ def _send_back(op: gpu.ShuffleOp, lane: AdjointLane) -> None:
     is_mine = (Scalar(each.b, asked) == own.value) & takes_part
     total = Scalar(each.b, each.carried[0])
     lane.add(op.value, each.carry_on([is_mine.select(total + term, total).value])[0])
+
+
+@expands(gpu.SubgroupReduceOp)
+def _as_shuffles(op: gpu.SubgroupReduceOp, r: Rewriter, request: Request) -> bool:
+    r.replace(op, reduce_by_shuffles(r, op))
+    return True
 
 
 @tangent_rule(gpu.AllReduceOp)

@@ -6,37 +6,38 @@ code again, on snapshots of the buffers, and then its own reverse, so that its t
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from itertools import chain, permutations
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import permutations, product
 
 from pyopt.analysis.memory.aliasing import Aliases, is_memref
 from pyopt.analysis.memory.summaries import written_arguments
+from pyopt.autodiff.prepare.threads import check_repeatable, keep_in_step, thread_function
+from pyopt.autodiff.rules.accesses import add_number_atomically
 from pyopt.autodiff.shared_bytes import extent_of, share_memory
 from pyopt.autodiff.sweeps.forward import ForwardSweep, tangent_rules
 from pyopt.autodiff.sweeps.reverse import AdjointLane, adjoint_rule
 from pyopt.autodiff.sweeps.spares import laid_out_like
 from pyopt.build.accesses import load, store
 from pyopt.build.control import for_range
-from pyopt.build.scalars import Natural, Scalar
+from pyopt.build.scalars import Natural, Scalar, index_cast
 from pyopt.build.threads import digits, thread_count, thread_number
-from pyopt.dialects import arith, cf, func, gpu, memref
+from pyopt.build.values import is_tensor
+from pyopt.dialects import arith, cf, func, gpu, memref, vector
+from pyopt.dialects.arrays import sizes_of
 from pyopt.dialects.enzyme import Request
-from pyopt.dialects.enzyme.atomics import AtomicUpdate
 from pyopt.ir import (
-    ANY_MEMREF,
+    I32,
     Builder,
     ConstantLike,
-    FloatType,
-    FunctionType,
     IndexedAccess,
     MemRefType,
     StoreLike,
+    Type,
     Value,
+    VectorType,
     element_type,
 )
 from pyopt.ir.nesting import captured_values
-
-_ATOMIC_UPDATES = (memref.AtomicRMWOp, memref.GenericAtomicRMWOp, AtomicUpdate)
 
 
 @tangent_rules(gpu.LaunchOp)
@@ -48,7 +49,31 @@ def _tangent(launch: gpu.LaunchOp, sweep: ForwardSweep) -> None:
         add = launch.entry.add_argument if buffer in private else launch.add_workgroup_buffer
         for lane in sweep.lanes:
             lane.tangents[buffer] = add(buffer.type)
+    memory = _dynamic_memory(launch)
+    if memory is None or not sweep.wants(memory):
+        sweep.run(launch.entry)
+        return
+    own, *shadows = _divide_dynamic_memory(launch, launch, 1 + len(sweep.lanes))
+    for lane, shadow in zip(sweep.lanes, shadows, strict=True):
+        lane.tangents[memory] = shadow
+    sweep.seeded.add(memory.defining_op)
     sweep.run(launch.entry)
+    memory.replace_uses_with(own)
+
+
+def _dynamic_memory(launch: gpu.LaunchOp) -> Value | None:
+    return next((op.result for op in launch.find(gpu.DynamicSharedMemoryOp)), None)
+
+
+def _divide_dynamic_memory(launch: gpu.LaunchOp, like: gpu.LaunchOp, count: int) -> list[Value]:
+    """Gives `launch` so many times what `like` has, and a view of each part."""
+    host, b = Builder.before(launch), Builder(launch.entry, launch.entry.first, launch.loc)
+    whole = b.insert(gpu.DynamicSharedMemoryOp())
+    size = index_cast(host, like.dynamic_shared_memory_size or arith.index_value(host, 0))
+    stride = Natural(host, size).ceildiv(whole.ALIGNMENT) * whole.ALIGNMENT
+    launch.dynamic_shared_memory_size = index_cast(host, (stride * count).value, I32)
+    starts = [(stride * number).value for number in range(count)]
+    return [b.value(memref.ViewOp(whole.result, start, whole.TYPE, [size])) for start in starts]
 
 
 @adjoint_rule(gpu.LaunchOp)
@@ -56,10 +81,11 @@ def _adjoint(launch: gpu.LaunchOp, lane: AdjointLane) -> None:
     captured = [v for v in captured_values(launch) if not v.defined_by(ConstantLike)]
     if not any(map(lane.wants, captured)):
         return
-    _check_repeatable(launch, lane)
+    check_repeatable(launch, lane.context.callees)
     own = launch.entry.arguments[: launch.first_attribution + len(launch.workgroup_buffers)]
-    inputs = [*captured, *own]
-    thread = _thread_function(launch, inputs)
+    memory = _dynamic_memory(launch)
+    inputs: list[Value] = [*captured, *own, *filter(None, [memory])]
+    thread = thread_function(launch, inputs)
     lane.context.callees.symbols.add(lane.context.callees.module, thread)
     written = [inputs[number] for number in sorted(written_arguments(thread))]
     _assert_apart(launch, [v for v in written if v in captured], captured, lane)
@@ -73,46 +99,24 @@ def _adjoint(launch: gpu.LaunchOp, lane: AdjointLane) -> None:
     reverse = b.insert(gpu.LaunchOp(launch.grid_size, launch.block_size))
     given |= zip(own, reverse.entry.arguments[:12], strict=False)
     given |= {v: reverse.add_workgroup_buffer(v.type) for v in launch.workgroup_buffers}
-    _call_reverse(reverse, thread, inputs, given, sums, lane)
+    shadows: dict[Value, Value] = {
+        v: reverse.add_workgroup_buffer(v.type)
+        for v in filter(lane.wants, launch.workgroup_buffers)
+    }
+    if memory is not None:
+        given[memory], *shadow = _divide_dynamic_memory(reverse, launch, 1 + lane.wants(memory))
+        shadows |= zip([memory], shadow, strict=False)
+    cleared = list(shadows.values())
+    if (counts := keep_in_step(thread)) is not None:
+        cleared.append(reverse.add_workgroup_buffer(counts.type))
+        inputs.append(cleared[-1])
+    _clear_together(Builder(reverse.entry, loc=launch.loc), cleared)
+    _call_reverse(reverse, thread, inputs, given, shadows | sums, lane)
     thread.erase()
     for value, cell in sums.items():
-        lane.add(value, load(b, cell))
+        lane.add(value, _total(b, cell, value.type))
     for buffer in (*allocations, *sums.values()):
         b.insert(gpu.DeallocOp(buffer))
-
-
-def _check_repeatable(launch: gpu.LaunchOp, lane: AdjointLane) -> None:
-    if launch.cluster_size:
-        raise launch.error("cannot be differentiated in reverse mode with clusters")
-    for value in captured_values(launch):
-        if isinstance(element_type(value.type), ANY_MEMREF):  # a snapshot would miss their elements
-            raise launch.error(
-                "cannot be differentiated in reverse mode, since it takes a memref of memrefs; "
-                "load those before the launch"
-            )
-    called = map(lane.context.callees.ops_run_by, launch.find(func.CallOp))
-    for op in chain(launch.walk(), *called):
-        if isinstance(op, _ATOMIC_UPDATES) and not op.is_unused:
-            raise op.error(
-                "gives a value that depends on the order of the threads, which reverse mode cannot "
-                "repeat; find it in a kernel of its own"
-            )
-
-
-def _thread_function(launch: gpu.LaunchOp, inputs: Sequence[Value]) -> func.FuncOp:
-    """What one thread does, without printing again."""
-    function = func.FuncOp("thread", FunctionType(tuple(v.type for v in inputs), ()), private=True)
-    b, function.loc = Builder(function.body.entry, loc=launch.loc), launch.loc
-    mapping: dict[Value, Value] = dict(zip(inputs, function.arguments, strict=True))
-    for value in captured_values(launch):
-        if constant := value.defined_by(ConstantLike):
-            b.clone(constant, mapping)
-    mapping |= {buffer: b.value(memref.AllocaOp(buffer.type)) for buffer in launch.private_buffers}
-    b.clone_body(launch.entry, mapping)
-    b.insert(func.ReturnOp())
-    for output in function.find(gpu.PrintfOp):
-        output.erase()
-    return function
 
 
 def _call_reverse(
@@ -120,9 +124,10 @@ def _call_reverse(
     thread: func.FuncOp,
     inputs: Sequence[Value],
     given: Mapping[Value, Value],
-    sums: Mapping[Value, Value],
+    own_shadows: Mapping[Value, Value],
     lane: AdjointLane,
 ) -> None:
+    """`own_shadows` has those of workgroup memory, and a cell for each active number."""
     b, operands, kinds = Builder(launch.entry, loc=launch.loc), [], []
     for value in inputs:
         operands.append(given.get(value, value))
@@ -130,38 +135,62 @@ def _call_reverse(
             kinds.append("enzyme_const")
         elif is_memref(value):
             kinds.append("enzyme_dup")
-            operands.append(lane.shadows.get(value) or _shared_zeros(b, launch, value))
+            operands.append(own_shadows.get(value) or lane.shadows[value])
         else:
             kinds.append("enzyme_active")
     strong_zero = lane.context.request.strong_zero
     request = Request("reverse", tuple(kinds), (), 1, strong_zero, atomic_add=True, in_kernel=True)
     derivative = lane.context.library.derivative(thread, request, thread)
     call = func.CallOp(derivative.sym_name, operands, derivative.function_type.results)
-    for cell, term in zip(sums.values(), b.insert(call).results, strict=True):
-        b.insert(memref.AtomicRMWOp("addf", term, cell, []))
+    cells = (cell for value, cell in own_shadows.items() if not is_memref(value))
+    for cell, term in zip(cells, b.insert(call).results, strict=True):
+        for position, at in _elements(b, cell):
+            part = (
+                b.value(vector.ExtractOp(term, position))
+                if isinstance(term.type, VectorType)
+                else term
+            )
+            add_number_atomically(b, part, cell, at)
     b.insert(gpu.TerminatorOp())
 
 
-def _shared_zeros(b: Builder, launch: gpu.LaunchOp, like: Value) -> Value:
-    type_ = like.type_as(MemRefType)
-    buffer = launch.add_workgroup_buffer(type_)
-    sizes = [arith.index_value(b, size) for size in reversed(type_.static_shape)]
-    count = Natural.product(b, sizes).value
-    each = for_range(b, thread_number(b).value, count, thread_count(b).value)
-    indices = digits(each.b, each.counter, sizes)[::-1]
-    each.b.insert(memref.StoreOp(arith.constant(each.b, type_.element, 0), buffer, indices))
-    b.insert(gpu.BarrierOp())
-    return buffer
+def _clear_together(b: Builder, buffers: Sequence[Value]) -> None:
+    """Each thread of the block takes a share."""
+    for buffer in buffers:
+        sizes = [arith.index_value(b, size) for size in reversed(sizes_of(b, buffer))]
+        count = Natural.product(b, sizes).value
+        each = for_range(b, thread_number(b).value, count, thread_count(b).value)
+        zero = arith.constant(each.b, buffer.type_as(MemRefType).element, 0)
+        each.b.insert(memref.StoreOp(zero, buffer, digits(each.b, each.counter, sizes)[::-1]))
+    if buffers:
+        b.insert(gpu.BarrierOp())
 
 
 def _new_sum(b: Builder, value: Value, launch: gpu.LaunchOp) -> Value:
-    """A cell that both sides reach, for the gradient of a number that all threads use."""
-    if not isinstance(value.type, FloatType):
+    """A cell that both sides reach, for the gradient of a number or vector that all threads use."""
+    if is_tensor(value):
         raise launch.error(f"cannot be differentiated for a '{value.type}'; pass it in a memref")
-    allocation = b.insert(gpu.AllocOp(MemRefType((), value.type)))
+    shape = value.type.shape if isinstance(value.type, VectorType) else ()
+    allocation = b.insert(gpu.AllocOp(MemRefType(shape, element_type(value.type))))
     allocation.host_shared = True
-    store(b, arith.constant(b, value.type, 0), allocation.memref)
+    for _, at in _elements(b, allocation.memref):
+        store(b, arith.constant(b, element_type(value.type), 0), allocation.memref, *at)
     return allocation.memref
+
+
+def _elements(b: Builder, cell: Value) -> Iterator[tuple[Sequence[int], Sequence[Value]]]:
+    """Each position, as numbers and as indices."""
+    for position in product(*map(range, cell.type_as(MemRefType).static_shape)):
+        yield position, [arith.index_value(b, n) for n in position]
+
+
+def _total(b: Builder, cell: Value, type_: Type) -> Value:
+    numbers = [load(b, cell, *at) for _, at in _elements(b, cell)]
+    return (
+        b.value(vector.FromElementsOp(type_, numbers))
+        if isinstance(type_, VectorType)
+        else numbers[0]
+    )
 
 
 def _survives(launch: gpu.LaunchOp, buffer: Value, lane: AdjointLane) -> bool:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from pyopt.analysis.memory.aliasing import Aliases
 from pyopt.autodiff.expansions import expands
+from pyopt.autodiff.marks import TAKES_ADJOINT
 from pyopt.autodiff.prepare.loops import is_ordered_update, serialize_around
 from pyopt.autodiff.rules.accesses import load_and_store
 from pyopt.autodiff.rules.branches import branch
@@ -11,7 +12,7 @@ from pyopt.autodiff.shadows import fill_with_zeros, mark_zeroed
 from pyopt.autodiff.sweeps.forward import TangentLane, linear_tangent, tangent_rule
 from pyopt.autodiff.sweeps.reverse import AdjointLane, adjoint_rule
 from pyopt.build.accesses import copy_elements
-from pyopt.build.values import typed_sizes
+from pyopt.build.values import typed_sizes, zeros_like
 from pyopt.dialects import arith, memref
 from pyopt.dialects.enzyme import Request, holds_floats
 from pyopt.ir import MemRefType, Operation, Rewriter, ViewLike
@@ -106,20 +107,28 @@ def _allocate_and_copy(op: memref.ReallocOp, r: Rewriter, request: Request) -> b
 
 @tangent_rule(memref.AtomicRMWOp)
 def _atomic_tangent(op: memref.AtomicRMWOp, lane: TangentLane) -> None:
-    if op.value in lane.tangents:
+    if op.value in lane.tangents or TAKES_ADJOINT in op.attributes:
         linear_tangent(op, lane)
 
 
 @adjoint_rule(memref.AtomicRMWOp)
 def _atomic_adjoint(op: memref.AtomicRMWOp, lane: AdjointLane) -> None:
-    lane.add(op.value, lane.b.value(memref.LoadOp(lane.shadows[op.memref], op.indices)))
+    b, shadow = lane.b, lane.shadows[op.memref]
+    if TAKES_ADJOINT in op.attributes:  # all threads that meet here have the same to store
+        b.insert(
+            memref.StoreOp(lane.take(op.result) or zeros_like(b, op.result), shadow, op.indices)
+        )
+    else:
+        lane.add(op.value, b.value(memref.LoadOp(shadow, op.indices)))
 
 
 @expands(memref.AtomicRMWOp, memref.GenericAtomicRMWOp)
 def _update_in_order(
     op: memref.AtomicRMWOp | memref.GenericAtomicRMWOp, r: Rewriter, request: Request
 ) -> bool:
-    if holds_floats(op.result.type) and not is_ordered_update(op):
+    if TAKES_ADJOINT in op.attributes or (
+        holds_floats(op.result.type) and not is_ordered_update(op)
+    ):
         return False
     if request.in_kernel or any(parent.dialect == "gpu" for parent in op.ancestors()):
         raise op.error("can be differentiated in a kernel only as a sum whose result is not used")

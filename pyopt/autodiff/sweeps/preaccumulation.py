@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Hashable, Sequence
 from copy import copy
 
+from pyopt.autodiff.analysis.activity import is_meeting
 from pyopt.autodiff.context import Context, Slopes
 from pyopt.autodiff.sweeps.forward import ForwardSweep, tangent_rules
 from pyopt.autodiff.sweeps.reverse import AdjointLane, ReverseSweep
@@ -84,6 +85,8 @@ def _is_scalar(loop: Operation, inputs: Sequence[Input], context: Context) -> bo
         isinstance(type_, FloatType)
         and all(value.type is type_ for value in values if value in activity)
         and not any(CHECKPOINTING in op.attributes for op in ops)
+        # A slope would mix those for the inputs of other threads with the thread's own.
+        and not any(is_meeting(op) or op.name == "gpu.shuffle" for op in ops)
         and all(tangent_rules.get(o) and not isinstance(o, CallLike | ParallelLike) for o in active)
     )
 

@@ -6,6 +6,7 @@ never too little; so a few streams serve all tokens, and no token needs to be re
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Sequence
 
 from pyopt.backend.cuda.ptx import compile_to_ptx, kernel_names
@@ -24,6 +25,8 @@ _EVENT_DISABLE_TIMING = int32(2)
 _POOL_PROPERTIES = "[11 x i64]"  # CUmemPoolProps
 _ALLOCATION_PINNED, _NO_HANDLE, _LOCATION_DEVICE = int32(1), int32(0), int32(1)
 _POOL_RELEASE_THRESHOLD = int32(4)
+_LIMIT_MALLOC_HEAP_SIZE, _DEFAULT_HEAP_BYTES = int32(2), 8 << 20
+_HEAP_SHARE = 8  # the heap gets one part in so many of the free memory
 _NO_DEVICE = 100
 _NO_DEVICE_MESSAGE = "there is no CUDA device; --gpu-target=host runs gpu ops on the CPU"
 
@@ -74,10 +77,12 @@ class Driver:
         assert isinstance(module, gpu.ModuleOp)
         names = kernel_names(module)
         if module not in unit.device_images:
-            unit.device_images[module] = unit.string(compile_to_ptx([module], unit.options))
-        image = unit.device_images[module]
+            unit.device_images[module] = compile_to_ptx([module], unit.options)
+        image = unit.string(unit.device_images[module])
 
         def load_module() -> Val:
+            if re.search(r"(?m)^\.extern .* malloc\b", unit.device_images[module]):
+                self._helper("widen_heap", Driver._widen_heap)
             return self.create("cuModuleLoadData", image)
 
         def find_function() -> Val:
@@ -136,6 +141,16 @@ class Driver:
             self.call("cuInit", int32(0))
             device = self.create("cuDeviceGet", int32(0), type_="i32")
             self.call("cuCtxSetCurrent", self.create("cuDevicePrimaryCtxRetain", device))
+
+    def _widen_heap(self) -> None:
+        """The default has a few bytes for each thread, too few for a tape."""
+        code = self.code
+        limit = self.create("cuCtxGetLimit", _LIMIT_MALLOC_HEAP_SIZE, type_="i64")
+        with code.when(code.compare("eq", limit, _DEFAULT_HEAP_BYTES)):
+            free = self.create("cuMemGetInfo_v2", code.stack_slot("i64"), type_="i64")
+            wanted = code.intrinsic("umax", code.binary("udiv", free, _HEAP_SHARE), limit)
+            # It fails once any kernel has used the heap, which then has to do as it is.
+            code.library_call("cuCtxSetLimit", "i32", _LIMIT_MALLOC_HEAP_SIZE, wanted)
 
     def _next_stream(self) -> Val:
         code, pool = self.code, self._variable("streams", f"[{_STREAMS} x ptr]")

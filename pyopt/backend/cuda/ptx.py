@@ -24,6 +24,7 @@ from pyopt.backend.translation.views import dense_view
 from pyopt.dialects import func, gpu
 from pyopt.ir import (
     FunctionType,
+    IntegerType,
     MemRefType,
     Operation,
     Symbol,
@@ -118,8 +119,7 @@ def parameter_types(type_: Type) -> list[str]:
     is_packed = isinstance(type_, VectorType) and bit_width(type_.element) not in _REGISTER_WIDTHS
     if is_packed or isinstance(type_, UnrankedMemRefType | FunctionType) or type_ is gpu.TOKEN:
         raise UntranslatableError(f"cannot pass a value of type '{type_}' to a CUDA kernel")
-    parts = part_types(type_)
-    return list(parts) if isinstance(type_, MemRefType | VectorType) else [storage_type(type_)]
+    return [storage_type(type_)] if isinstance(type_, IntegerType) else list(part_types(type_))
 
 
 def compile_to_ptx(modules: list[gpu.ModuleOp], options: CompileOptions) -> str:
@@ -163,6 +163,6 @@ def _define_kernel(program: _DeviceProgram, kernel: gpu.FuncOp, name: str) -> No
         address = program.unit.workgroup_buffer(shared)
         parts += dense_view(t, shared, address, address, t.each(shared.static_shape)).parts
     t.inline_region(kernel.body, parts, lambda _: t.emit("ret void"))
-    sizes = ",".join(map(str, kernel.known_block_size or ()))
-    bounds = f'"nvvm.maxntid"="{sizes}"' if sizes else ""
+    sizes = kernel.known_block_size or (0,)
+    bounds = f'"nvvm.maxntid"="{",".join(map(str, sizes))}"' if min(sizes) > 0 else ""
     t.finish(global_ref(name), "ptx_kernel void", parameters, f"convergent {bounds}")

@@ -28,7 +28,7 @@ class Unit:
         self.declarations: dict[Val, str] = {}
         self.named_metadata: dict[str, list[str]] = {}
         self.retained: list[Val] = []  # kept even while nothing refers to them
-        self.device_images: dict[Operation, Val] = {}  # the PTX of each gpu.module
+        self.device_images: dict[Operation, str] = {}  # the PTX of each gpu.module
         self.apart: dict[Val, Effort] = {}  # functions to compile alone
         self.unique: set[Val] = set()  # local functions of which those must not get copies
         self._hooks: dict[str, list[str]] = {}

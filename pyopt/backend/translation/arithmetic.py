@@ -36,6 +36,14 @@ def _ceil_divide_unsigned(code: Code, lhs: Val, rhs: Val, flags: str) -> Val:
     return code.binary("add", quotient, code.cast("zext", is_inexact, lhs.element))
 
 
+def _float_remainder(code: Code, lhs: Val, rhs: Val, _: str) -> Val:
+    if code.unit.target.is_device:
+        from pyopt.backend.fast_math.remainders import remainder
+
+        return code.lanewise(lambda x, y: remainder(code, x, y), lhs, rhs)
+    return libm(code, "fmod", lhs, rhs)
+
+
 BINARY: dict[type[Operation], Binary] = {
     arith.AddIOp: _instruction("add"),
     arith.SubIOp: _instruction("sub"),
@@ -61,7 +69,7 @@ BINARY: dict[type[Operation], Binary] = {
     arith.SubFOp: _instruction("fsub"),
     arith.MulFOp: _instruction("fmul"),
     arith.DivFOp: _instruction("fdiv"),
-    arith.RemFOp: lambda code, lhs, rhs, _: libm(code, "fmod", lhs, rhs),
+    arith.RemFOp: _float_remainder,
     arith.MaximumFOp: _intrinsic("maximum"),
     arith.MinimumFOp: _intrinsic("minimum"),
     arith.MaxNumFOp: _intrinsic("maximumnum"),

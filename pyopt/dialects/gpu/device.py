@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from pyopt.dialects.gpu.attributes import (
     FLOAT_REDUCTIONS,
     INTEGER_REDUCTIONS,
+    WORKGROUP,
     DimensionAttr,
     ReductionAttr,
     ShuffleModeAttr,
@@ -14,10 +15,13 @@ from pyopt.dialects.gpu.attributes import (
 from pyopt.ir import (
     FLOAT,
     I1,
+    I8,
     I32,
+    I32_ATTR,
     INDEX,
     INDEX_ATTR,
     INTEGER,
+    MEMREF,
     STRING_ATTR,
     Attr,
     Flag,
@@ -25,6 +29,7 @@ from pyopt.ir import (
     IndexType,
     IntegerType,
     IsolatedFromAbove,
+    MemRefType,
     NestedRegion,
     Operand,
     Operands,
@@ -38,6 +43,7 @@ from pyopt.ir import (
     TypeConstraint,
     Value,
     VectorType,
+    element_type,
     enum_of,
     of_class,
 )
@@ -88,8 +94,8 @@ class GlobalIdOp(AxisOp, name="gpu.global_id"):
     """The thread's position among all threads of the grid."""
 
 
-class LaneIdOp(Pure, name="gpu.lane_id"):
-    """The thread's position in its warp."""
+class WarpQueryOp(Pure):
+    """Tells how the block is cut into warps, which MLIR calls subgroups."""
 
     upper_bound = OptionalAttr(INDEX_ATTR)
     result = Result(INDEX)
@@ -98,12 +104,46 @@ class LaneIdOp(Pure, name="gpu.lane_id"):
         super().__init__(result=INDEX)
 
 
+class LaneIdOp(WarpQueryOp, name="gpu.lane_id"):
+    """The thread's position in its warp."""
+
+
+class SubgroupIdOp(WarpQueryOp, name="gpu.subgroup_id"):
+    """The warp's position in its block."""
+
+
+class SubgroupSizeOp(WarpQueryOp, name="gpu.subgroup_size"):
+    """The number of lanes in a full warp."""
+
+
+class NumSubgroupsOp(WarpQueryOp, name="gpu.num_subgroups"):
+    """The number of warps in a block."""
+
+
+class DynamicSharedMemoryOp(Pure, name="gpu.dynamic_shared_memory"):
+    """The bytes of workgroup memory that the launch has asked for."""
+
+    TYPE = MemRefType((None,), I8, None, WORKGROUP)
+    ALIGNMENT = 128
+    result = Result(MEMREF)
+
+    def __init__(self) -> None:
+        super().__init__(result=self.TYPE)
+
+    def verify(self) -> None:
+        if self.result.type is not self.TYPE:
+            raise self.error(f"result memref type must be {self.TYPE}")
+
+
 class CollectiveOp(Operation):
     """Threads meet at it. It declares no effects, so that nothing moves it or moves across it."""
 
 
 class BarrierOp(CollectiveOp, name="gpu.barrier"):
     """Waits for all threads of the block, whose writes then show."""
+
+    # On one barrier of a kernel: its threads may meet each other from different ones.
+    ANY_PLACE = "pyopt.any_place"
 
 
 class ShuffleOp(CollectiveOp, name="gpu.shuffle"):
@@ -126,6 +166,31 @@ class ShuffleOp(CollectiveOp, name="gpu.shuffle"):
             raise self.error("failed to verify that all of {value, shuffleResult} have same type")
 
 
+def _verify_kind(op: Operation, kind: str) -> None:
+    type_ = op.result.type
+    if kind in (INTEGER_REDUCTIONS if FLOAT.accepts(element_type(type_)) else FLOAT_REDUCTIONS):
+        raise op.error(f"`{kind}` reduction operation is not compatible with type '{type_}'")
+
+
+class SubgroupReduceOp(CollectiveOp, SameOperandsAndResultType, name="gpu.subgroup_reduce"):
+    """Combines one value from each lane of the warp, or of each cluster of lanes, for them all."""
+
+    value = Operand(_SHUFFLED)
+    kind = Attr(enum_of(ReductionAttr), "op")
+    uniform = Flag()
+    cluster_size = OptionalAttr(I32_ATTR)
+    cluster_stride = Attr(I32_ATTR, default=1)
+    result = Result(_SHUFFLED)
+
+    def verify(self) -> None:
+        _verify_kind(self, self.kind)
+        if self.cluster_size is None and self.cluster_stride != 1:
+            raise self.error("cluster stride can only be specified if cluster size is specified")
+        for what, number in (("size", self.cluster_size), ("stride", self.cluster_stride)):
+            if number is not None and (number < 1 or number.bit_count() > 1):
+                raise self.error(f"cluster {what} {number} is not a power of two")
+
+
 class AllReduceOp(
     CollectiveOp, SameOperandsAndResultType, IsolatedFromAbove, name="gpu.all_reduce"
 ):
@@ -145,10 +210,7 @@ class AllReduceOp(
         if bool(self.body.blocks) == (self.kind is not None):
             raise self.error("expected either an op attribute or a non-empty body")
         if self.kind is not None:
-            if self.kind in (INTEGER_REDUCTIONS if FLOAT.accepts(type_) else FLOAT_REDUCTIONS):
-                raise self.error(
-                    f"`{self.kind}` reduction operation is not compatible with type '{type_}'"
-                )
+            _verify_kind(self, self.kind)
             return
         if self.body.entry.argument_types != (type_, type_):
             raise self.error(f"expected two region arguments of type '{type_}'")

@@ -14,6 +14,7 @@ from pyopt.dialects.gpu.attributes import (
     AddressSpaceAttr,
     is_workgroup_memory,
 )
+from pyopt.dialects.gpu.device import AxisOp, CollectiveOp, DynamicSharedMemoryOp, WarpQueryOp
 from pyopt.ir import (
     ANY_ATTR,
     DICTIONARIES,
@@ -73,6 +74,13 @@ _THREE_EXTENTS: AttrKind[tuple[int, ...]] = AttrKind(
     I32_ARRAY.decode,
     I32_ARRAY.encode,
 )
+
+
+def depends_on_thread(op: Operation) -> bool:
+    """Whether it asks which thread runs it, or meets other threads or their memory."""
+    if isinstance(op, memref.GetGlobalOp):
+        return is_workgroup_memory(op.result.type)
+    return isinstance(op, AxisOp | WarpQueryOp | CollectiveOp | DynamicSharedMemoryOp)
 
 
 class DeviceCode(Concurrent, AffineScope, AllocationScope):

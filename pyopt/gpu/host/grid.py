@@ -17,16 +17,23 @@ RunThread = Callable[[Builder, Value], None]
 
 
 def grid_function(kernel: gpu.FuncOp) -> func.FuncOp:
-    """It takes the sizes of the grid and of a block, and then the kernel's arguments."""
-    inputs = (*[INDEX] * 6, *kernel.function_type.inputs)
+    """Before the kernel's arguments it takes the sizes of grid, block and dynamic shared memory."""
+    inputs = (*[INDEX] * 7, *kernel.function_type.inputs)
     function = func.FuncOp(kernel.sym_name, FunctionType(inputs, ()), private=True)
     function.loc = kernel.loc
     b = Builder(function.body.entry, loc=kernel.loc)
     grid, block = function.arguments[:3], function.arguments[3:6]
     shared = [b.value(memref.AllocOp(buffer.type)) for buffer in kernel.workgroup_buffers]
-    for old, new in zip(kernel.entry.arguments, [*function.arguments[6:], *shared], strict=True):
+    for old, new in zip(kernel.entry.arguments, [*function.arguments[7:], *shared], strict=True):
         old.replace_uses_with(new)
     kernel.entry.erase_arguments(range(len(kernel.entry.arguments)))
+    if dynamic := kernel.find(gpu.DynamicSharedMemoryOp):
+        bytes_ = memref.AllocOp(
+            dynamic[0].TYPE, [function.arguments[6]], alignment=dynamic[0].ALIGNMENT
+        )
+        shared.append(b.value(bytes_))
+        for op in dynamic:
+            Rewriter.before(op).replace(op, shared[-1])
     threads = Natural.product(b, block).value
     fits = Natural(b, threads).compare("ule", gpu.MOST_THREADS).value
     b.insert(cf.AssertOp(fits, f"a block cannot have more than {gpu.MOST_THREADS} threads"))

@@ -77,7 +77,8 @@ def _finish(op: gpu.AsyncOp, r: Rewriter, *results: Value) -> None:
 
 def _call(op: gpu.LaunchFuncOp, function: func.FuncOp) -> None:
     r = Rewriter.before(op)
-    sizes = [index_cast(r, size) for size in (*op.grid_size, *op.block_size)]
+    shared = op.dynamic_shared_memory_size or arith.index_value(r, 0)
+    sizes = [index_cast(r, size) for size in (*op.grid_size, *op.block_size, shared)]
     r.insert(func.CallOp(function.sym_name, [*sizes, *op.kernel_operands], ()))
     _finish(op, r)
 

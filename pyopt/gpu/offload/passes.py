@@ -12,12 +12,10 @@ from pyopt.gpu.offload.planning import GridNest, plan
 from pyopt.gpu.offload.preparation import atomics_as_reductions, lower_to_loops
 from pyopt.ir import Operation, ParallelLike, Symbols, Value, remark
 from pyopt.loops import Nest
-from pyopt.loops.ir import Apply, Container, Node, subexpressions
+from pyopt.loops.ir import Container, Node
 from pyopt.loops.regions import find_nests, replace_run
 from pyopt.loops.transforms.normalization import normalize
 from pyopt.passes import CompileOptions, register_pass, run_pipeline
-
-HOST_ONLY_OPS = frozenset({"arith.remf"})  # a device has no math library
 
 
 @register_pass("offload-to-gpu")
@@ -67,10 +65,6 @@ def _called_from_parallel_loops(root: Operation) -> list[func.FuncOp]:
 
 def _offload(ops: list[Operation], nest: Nest, resident: list[Value]) -> str | None:
     """Gives the reason if the nest stays as it is."""
-    for statement in nest.root.statements:
-        for expr in subexpressions([statement.target, statement.value]):
-            if isinstance(expr, Apply) and expr.operator.op.name in HOST_ONLY_OPS:
-                return f"'{expr.operator.op.name}' has no form on a device"
     kernels: dict[Node, GridNest] = {}
     try:
         planned = plan(normalize(nest.root), (), kernels)

@@ -219,6 +219,8 @@ def _depth(op: Operation) -> int:
 
 def _choose_between_copies(nest: Operation, is_safe: Value, assertions: list[Operation]) -> None:
     """Only the copy that runs unless `is_safe` keeps the assertions."""
+    if nest.find(gpu.CollectiveOp):  # threads that chose differently would not meet
+        return
     in_two_versions([nest], is_safe)
     for assertion in assertions:
         assertion.erase()

@@ -8,6 +8,7 @@ from typing import Any
 from pyopt.dialects import gpu
 from pyopt.ir import (
     I32,
+    I32_ATTR,
     INDEX,
     BlockArgument,
     DictAttr,
@@ -21,6 +22,7 @@ from pyopt.syntax import (
     SIGNATURE_ATTRS,
     Argument,
     Attrs,
+    Clause,
     Printer,
     Reader,
     Signature,
@@ -42,6 +44,7 @@ Fields = dict[str, Any]
 Level = tuple[list[Token], list[tuple[Token, Token]]]
 
 _KERNEL_ATTRS = ("gpu.kernel", "workgroup_attrib_attrs", "private_attrib_attrs")
+_CLUSTER_KEYS = ("cluster_size", "cluster_stride")
 _WORKGROUP_COUNT = "workgroup_attributions"
 
 shape("YIELD_OP", gpu.ReturnOp, gpu.YieldOp)(print_yield)
@@ -49,6 +52,12 @@ op_format("BARE_OP", (gpu.BarrierOp, gpu.TerminatorOp), "$attrs")
 op_format("UNARY_OP", (gpu.HostRegisterOp, gpu.HostUnregisterOp), UNARY)
 op_format("GPU_AXIS_OP", gpu.AxisOp, "  $dimension{ upper_bound $upper_bound}$attrs")
 op_format("GPU_LANE_ID_OP", gpu.LaneIdOp, "{ upper_bound $upper_bound}$attrs")
+op_format(
+    "GPU_SUBGROUP_OP",
+    (gpu.SubgroupIdOp, gpu.SubgroupSizeOp, gpu.NumSubgroupsOp),
+    "{ upper_bound $upper_bound}$attrs : type($result)",
+)
+op_format("GPU_SHARED_MEMORY_OP", gpu.DynamicSharedMemoryOp, "$attrs : type($result)")
 op_format("GPU_SHUFFLE_OP", gpu.ShuffleOp, "  $mode $value, $offset, $width$attrs : type($value)")
 op_format(
     "GPU_ALL_REDUCE_OP", gpu.AllReduceOp, "  {$kind }$value{ $uniform} $body$attrs : type($op)"
@@ -63,6 +72,25 @@ op_format(
 result_names.add(gpu.AxisOp, lambda op: [f"{op.name.removeprefix('gpu.')}_{op.dimension}"])
 result_names.add(gpu.AllocOp, lambda op: ["memref", "asyncToken"][: len(op.results)])
 result_names.add(gpu.ShuffleOp, lambda op: ["shuffleResult", "valid"])
+
+
+@rule
+def gpu_lane_cluster(r: Reader, size: int | None, stride: int | None) -> Attrs:
+    stated = zip(_CLUSTER_KEYS, (size, 1 if stride is None else stride), strict=True)
+    return {key: I32_ATTR.encode(number) for key, number in stated if number is not None}
+
+
+def _print_lane_cluster(op: gpu.SubgroupReduceOp) -> str:
+    stride = f", stride = {op.cluster_stride}" * (op.cluster_stride != 1)
+    return "" if op.cluster_size is None else f" cluster(size = {op.cluster_size}{stride})"
+
+
+op_format(
+    "GPU_SUBGROUP_REDUCE_OP",
+    gpu.SubgroupReduceOp,
+    "  $kind $value{ $uniform}$cluster$attrs : type($op)",
+    cluster=Clause(_CLUSTER_KEYS, lambda _, attrs: attrs, _print_lane_cluster),
+)
 
 
 @rule

@@ -1,5 +1,5 @@
-// What device code finds on the CPU: positions, barriers, shuffles and printf. A thread of a block is
-// a thread of this process, and blocks run in turn.
+// What device code finds on the CPU: positions, barriers, shuffles, memory and printf. A thread of a
+// block is a thread of this process, and blocks run in turn.
 #include <pthread.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -9,7 +9,10 @@
 enum { WARP = 32, MOST_THREADS = 1024 };
 typedef struct { pthread_mutex_t lock; pthread_cond_t opened; unsigned waiting, left, round; } Gate;
 
-static unsigned grid[3], block[3], threads;
+static unsigned grid[3], block[3], threads, shared_size;
+static __thread char *stack_start;
+size_t heap_size = 8 << 20;
+_Alignas(128) char dynamic_shared_memory[227 << 10];
 static __thread unsigned block_number, thread_number;
 static void (*kernel)(void **);
 static void **arguments;
@@ -40,7 +43,24 @@ DIGITS(ctaid, block_number, grid)
 POSITION(ntid, block[0], block[1], block[2])
 POSITION(nctaid, grid[0], grid[1], grid[2])
 
+unsigned device_shared_size(void) { return shared_size; }
+_Bool device_is_local(char *p) { return (char *)__builtin_frame_address(0) < p && p < stack_start; }
+
+// A thread gets its share of the heap, as if the largest grid of resident threads ran with it.
+void *device_malloc(size_t size) { return size <= heap_size >> 18 ? malloc(size) : NULL; }
+void device_free(void *start) { free(start); }
+
 void device_barrier(int32_t which) { pass(&barrier, threads, 0); }
+
+// The threads that are still running must all come to the same instruction.
+void device_aligned_barrier(int32_t place) {
+  static unsigned last_round = -1, last_place;
+  pthread_mutex_lock(&barrier.lock);
+  if (last_round == barrier.round && last_place != place) fputs("barriers diverge\n", stderr), abort();
+  last_round = barrier.round, last_place = place;
+  pthread_mutex_unlock(&barrier.lock);
+  pass(&barrier, threads, 0);
+}
 
 int32_t device_shuffle(uint32_t members, int32_t value, int32_t source, int32_t clamp) {
   unsigned count = __builtin_popcount(members), lane = thread_number % WARP;
@@ -76,7 +96,7 @@ int device_vprintf(const char *format, char *packed) {
 }
 
 static void *run_thread(void *number) {
-  thread_number = (uintptr_t)number;
+  thread_number = (uintptr_t)number, stack_start = __builtin_frame_address(0);
   for (block_number = 0; block_number < grid[0] * grid[1] * grid[2]; block_number++) {
     kernel(arguments);
     pass(&barrier, threads, 1);
@@ -88,6 +108,8 @@ static void *run_thread(void *number) {
 void run_grid(void (*code)(void **), const unsigned *sizes, void **parameters, int threads_meet) {
   memcpy(grid, sizes, sizeof grid), memcpy(block, sizes + 3, sizeof block);
   kernel = code, arguments = parameters, threads = block[0] * block[1] * block[2];
+  stack_start = __builtin_frame_address(0), shared_size = sizes[6];
+  memset(dynamic_shared_memory, 0xFF, shared_size);
   if (!threads_meet) { // backwards, which shows code that counts on an order
     for (block_number = grid[0] * grid[1] * grid[2]; block_number--;)
       for (thread_number = threads; thread_number--;) kernel(arguments);

@@ -16,10 +16,11 @@
 #include <cuda.h> // checks each definition below, and gives it the symbol of today's ABI
 #else
 #define cuMemAlloc cuMemAlloc_v2
+#define cuMemGetInfo cuMemGetInfo_v2
 #define cuMemFree cuMemFree_v2
 #define cuMemHostRegister cuMemHostRegister_v2
 #define cuEventDestroy cuEventDestroy_v2
-typedef int CUresult, CUdevice, CUmemPool_attribute;
+typedef int CUresult, CUdevice, CUmemPool_attribute, CUfunction_attribute, CUlimit;
 typedef unsigned long long CUdeviceptr;
 typedef void *CUcontext, *CUmodule, *CUfunction, *CUstream, *CUevent, *CUmemoryPool;
 typedef struct {
@@ -31,6 +32,7 @@ enum {
   CU_MEM_ALLOCATION_TYPE_PINNED = 1, CU_MEM_LOCATION_TYPE_DEVICE = 1,
   CU_MEMPOOL_ATTR_RELEASE_THRESHOLD = 4, CU_MEM_ATTACH_GLOBAL = 1,
   CU_MEMHOSTREGISTER_DEVICEMAP = 2, CU_STREAM_DEFAULT = 0, CU_EVENT_DISABLE_TIMING = 2,
+  CU_LIMIT_MALLOC_HEAP_SIZE = 2, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES = 8,
 };
 #endif
 
@@ -45,10 +47,11 @@ enum {
 enum { MOST = 1 << 16 };
 typedef struct Stream Stream;
 typedef struct { Stream *stream; int count; } Event;
-typedef struct { char *entry; void (*code)(void **); int threads_meet; } Function;
-typedef struct { Function *function; unsigned sizes[6]; void *parameters[512]; uint64_t values[512]; } Launch;
+typedef struct { char *entry; void (*code)(void **); int threads_meet, most_shared; } Function;
+typedef struct { Function *function; unsigned sizes[7]; void *parameters[512]; uint64_t values[1024]; } Launch;
 typedef struct { enum { COPY, WAIT, FREE, RUN } kind; char *to, *from; size_t size; Event event; } Work;
 struct Stream { Work *work; int count, done, follows_default; };
+extern size_t heap_size;
 void run_grid(void (*)(void **), const unsigned *, void **, int);
 typedef struct { char *start; size_t size; int is_managed, is_live; } Buffer;
 
@@ -57,6 +60,7 @@ static const CUcontext context = (CUcontext)contexts;
 static const CUmemoryPool pool = (CUmemoryPool)(contexts + 1);
 static __thread CUcontext current;
 static int is_initialized, buffer_count, live_buffers, live_events;
+int copy_count;
 static Buffer buffers[MOST];
 static Stream default_stream;
 static char *registered;
@@ -182,6 +186,26 @@ CUresult cuCtxGetDevice(CUdevice *result) {
   return 0;
 }
 
+CUresult cuCtxGetLimit(size_t *result, CUlimit limit) {
+  ENTER();
+  REQUIRE(limit == CU_LIMIT_MALLOC_HEAP_SIZE);
+  *result = heap_size;
+  return 0;
+}
+
+CUresult cuCtxSetLimit(CUlimit limit, size_t value) {
+  ENTER();
+  REQUIRE(limit == CU_LIMIT_MALLOC_HEAP_SIZE);
+  heap_size = value;
+  return 0;
+}
+
+CUresult cuMemGetInfo(size_t *available, size_t *total) {
+  ENTER();
+  *available = *total = (size_t)80 << 30;
+  return 0;
+}
+
 CUresult cuStreamCreate(CUstream *result, unsigned flags) {
   ENTER();
   *result = calloc(1, sizeof(Stream));
@@ -269,6 +293,7 @@ CUresult cuMemFreeAsync(CUdeviceptr address, CUstream stream) {
 CUresult cuMemcpyAsync(CUdeviceptr to, CUdeviceptr from, size_t size, CUstream stream) {
   ENTER();
   REQUIRE(size > 0);
+  copy_count++;
   return enqueue(stream, (Work){COPY, (char *)to, (char *)from, .size = size});
 }
 
@@ -311,14 +336,23 @@ CUresult cuModuleGetFunction(CUfunction *result, CUmodule module, const char *na
   return 0;
 }
 
+CUresult cuFuncSetAttribute(CUfunction function, CUfunction_attribute attribute, int value) {
+  ENTER();
+  REQUIRE(attribute == CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES && value <= 227 << 10);
+  ((Function *)function)->most_shared = value;
+  return 0;
+}
+
 CUresult cuLaunchKernel(CUfunction function, unsigned gx, unsigned gy, unsigned gz, unsigned bx,
                         unsigned by, unsigned bz, unsigned shared, CUstream stream,
                         void **parameters, void **extra) {
   ENTER();
   REQUIRE(gx && gy && gz && bx && by && bz && bx * by * bz <= 1024 && !extra);
+  REQUIRE(gy < 1 << 16 && gz < 1 << 16 && bz <= 64);
+  REQUIRE(shared <= 48 << 10 || shared <= ((Function *)function)->most_shared);
   Launch *launch = malloc(sizeof *launch);
-  *launch = (Launch){(Function *)function, {gx, gy, gz, bx, by, bz}};
-  int runs = launch->function->code != NULL, count = 0;
+  *launch = (Launch){(Function *)function, {gx, gy, gz, bx, by, bz, shared}};
+  int runs = launch->function->code != NULL, count = 0, words = 0;
   if (!runs)
     printf("launch (%u %u %u) (%u %u %u) shared %u %s:", gx, gy, gz, bx, by, bz, shared,
            stream ? "async" : "blocking");
@@ -326,13 +360,15 @@ CUresult cuLaunchKernel(CUfunction function, unsigned gx, unsigned gy, unsigned 
   for (; (at = strstr(at + 1, ".param .")) && at < end; count++) {
     char kind, next[16];
     int bits;
-    REQUIRE(sscanf(at, ".param .%c%d %15s", &kind, &bits, next) == 3);
-    uint64_t *value = launch->parameters[count] = launch->values + count;
-    memcpy(value, parameters[count], bits / 8);
+    if (sscanf(at, ".param .align %*d .b8 %*[^[][%d]", &bits) == 1) bits *= 8, *next = 0;
+    else REQUIRE(sscanf(at, ".param .%c%d %15s", &kind, &bits, next) == 3);
+    uint64_t *value = launch->parameters[count] = launch->values + words;
+    memcpy(value, parameters[count], bits / 8), words += (bits + 63) / 64;
     char *address = (char *)*value;
     Buffer *b = buffer_at(address);
     int is_pointer = !strcmp(next, ".ptr");
-    REQUIRE(!runs || !is_pointer || b || (size_t)(address - registered) < registered_size);
+    // The pointer to free may lie up to a cache line before the elements.
+    REQUIRE(!runs || !is_pointer || b || (size_t)(address + 64 - registered) < registered_size + 64);
     if (runs) continue;
     if (!is_pointer) printf(" %#llx", (unsigned long long)*value);
     else if (b) printf(" device+%td", address - b->start);

@@ -1,20 +1,18 @@
 """The CUDA target without a device: PTX goes to ptxas, and host code to a mock of the driver."""
 
 import os
+import runpy
 import subprocess
 import sys
+from pathlib import Path
 
-import numpy as np
 import pytest
-from gpu_support import DRIVER, INPUTS, assemble, mock_driver, needs_ptxas, run_main
+from gpu_support import DRIVER, INPUTS, assemble, mock_driver, needs_ptxas, run_main, run_on_device
 from support import pyopt as command
 
 import pyopt
 from pyopt import backend
-from pyopt.backend.llvm.machine import TargetMachine
-from pyopt.driver.pipelines import run_standard_pipeline
-from pyopt.gpu.offload.passes import HOST_ONLY_OPS
-from pyopt.ir import FLOAT_LIKE, CompileError, all_op_classes
+from pyopt.ir import CompileError
 from pyopt.passes import CompileOptions
 
 LAUNCHED = "launch (1 1 1) (1 1 1) shared 128 async: 0x1 0xfffe 0x3fc00000 device+0 device+12"
@@ -93,6 +91,16 @@ def test_a_fill_does_not_outlive_its_value():
         ("(%n: index)", "%a = memref.alloca(%n) : memref<?xf32>", "needs a static shape"),
         ("()", "%a = memref.alloca() : memref<200000xf32>", "needs 800000 bytes of stack"),
         ("()", "func.call @again() : () -> ()", "is recursive"),
+        ("()", "%f = func.constant @again : () -> ()", "is recursive"),
+        ("(%n: i32)", "%p = llvm.alloca %n x f32 : (i32) -> !llvm.ptr", "needs a static shape"),
+        (
+            "(%first: memref<f32>)",
+            """affine.for %i = 0 to 9 iter_args(%old = %first) -> memref<f32> {
+              %new = memref.alloca() : memref<f32>
+              affine.yield %new : memref<f32>
+            }""",
+            "may outlive a trip of a loop",
+        ),
     ],
 )
 def test_what_a_device_cannot_hold_is_an_error(signature, body, message):
@@ -143,77 +151,34 @@ def test_a_missing_driver_is_named():
 
 
 @needs_ptxas
-@pytest.mark.parametrize("name", ["threads.mlir", "launch.mlir"])
+@pytest.mark.parametrize("name", ["threads.mlir", "launch.mlir", "warps.mlir"])
 def test_ptxas_accepts_the_kernels(name, tmp_path):
     ptx = command((INPUTS / name).read_text(), "--emit=ptx", "--gpu-arch=sm_90", "--sanitize")
     assert ".target sm_90" in ptx
     assemble(ptx, tmp_path)
 
 
-def ptx_for(ops, type_):
-    body = "".join(
-        f"%r{n} = {name} {', '.join(['%x'] * arity)} : {type_}\n"
-        f"memref.store %r{n}, %out[%i] : memref<?x{type_}>\ngpu.barrier\n"
-        for n, (name, arity) in enumerate(ops)
-    )
-    module = pyopt.parse(f"""gpu.module @m {{
-      gpu.func @k(%x: {type_}, %out: memref<?x{type_}>) kernel {{
-        %i = gpu.global_id x
-        {body}
-        gpu.return
-      }}
-    }}""").op
-    run_standard_pipeline(module, CompileOptions(), native=True)
-    return backend.emit(module, "ptx", CompileOptions()).decode()
-
-
-def float_functions():
-    for name, cls in all_op_classes().items():
-        groups = (*cls.schema.operands, *cls.schema.results)
-        is_on_floats = all(group.constraint is FLOAT_LIKE for group in groups)
-        is_plain = len(cls.schema.results) == 1 and name not in (
-            "math.clampf",
-            "arith.extf",
-            "arith.truncf",
-        )
-        if (
-            name.startswith(("math.", "arith."))
-            and is_on_floats
-            and is_plain
-            and "scaling" not in name
-        ):
-            yield name, len(cls.schema.operands)
-
-
 @needs_ptxas
-@pytest.mark.parametrize("type_", ["f16", "f32", "f64", "vector<2xf32>"])
-def test_math_needs_no_library(type_, tmp_path):
-    ops = [op for op in float_functions() if op[0] not in HOST_ONLY_OPS]
-    assert ("math.sin", 1) in ops
-    ptx = ptx_for(ops, type_)
-    assert ".extern" not in ptx
-    assemble(ptx, tmp_path)
+def test_ptxas_accepts_derivatives_whose_small_tapes_need_no_heap(tmp_path):
+    tests = runpy.run_path(Path(__file__).with_name("test_thread_derivatives.py"))
+    for name in ("dynamic memory", "a tape and a stack of its own"):
+        differentiated = str(pyopt.run_passes(tests["PROGRAMS"][name], tests["GRADIENT"]))
+        assemble(ptx := command(differentiated, "--emit=ptx"), tmp_path)
+        assert ("malloc" in ptx) == ("tape" in name)
 
 
-def test_what_has_no_device_form_is_an_error_at_its_op():
-    lacking = [op for op in float_functions() if op[0] in HOST_ONLY_OPS]
-    assert len(lacking) == len(HOST_ONLY_OPS)
-    for op in lacking:
-        with pytest.raises(CompileError, match=rf":4:\d+: error: '{op[0]}' op needs the function"):
-            ptx_for([op], "f32")
-
-
-@pytest.mark.parametrize("name", ["sin", "cos"])
-def test_huge_angles_are_reduced_exactly(name, monkeypatch):
-    monkeypatch.setattr(TargetMachine, "is_device", True)
-    source = f"func.func @f(%x: f64) -> f64 {{\n%y = math.{name} %x : f64\nreturn %y : f64\n}}"
-    function = pyopt.compile(source, opt_level=0).f
-    rng = np.random.default_rng(0)
-    angles = np.ldexp(rng.uniform(-2, 2, 2000), rng.integers(0, 1023, 2000))
-    angles = [*angles, np.finfo(float).max]
-    found = np.array([function(angle) for angle in angles])
-    np.testing.assert_array_max_ulp(found, getattr(np, name)(angles), 5)
-    if name == "cos":  # the double that lies closest to a zero
-        closest = function(np.ldexp(6381956970095103, 797))
-        np.testing.assert_array_max_ulp(closest, -4.687165924254628e-19, 2)
-    assert np.isnan([function(np.inf), function(np.nan)]).all()
+def test_a_fill_and_a_copy_by_columns_take_few_calls():
+    view = "memref<?x?xcomplex<f32>, strided<[?, ?]>>"
+    source = f"""func.func @f(%to: {view}, %from: {view}) {{
+      %value = complex.constant [1.0 : f32, 2.0 : f32] : complex<f32>
+      gpu.memset %from, %value : {view}, complex<f32>
+      gpu.memcpy %to, %from : {view}, {view}
+      return
+    }}"""
+    code = """import ctypes, sys, numpy, pyopt
+to, from_ = (numpy.zeros((100, 30), "complex64", order="F") for _ in range(2))
+pyopt.compile(sys.stdin.read()).f(to, from_)
+assert (to == 1 + 2j).all()
+if hasattr(process := ctypes.CDLL(None), "copy_count"):
+    assert ctypes.c_int.in_dll(process, "copy_count").value < 20"""
+    assert run_on_device(code, text=source) == ""

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from gpu_support import INPUTS, run_on_device
+from gpu_support import INPUTS, on_both_targets, run_test
 
 import pyopt
 
@@ -14,9 +14,9 @@ MODES = {
 }
 
 
-def compare_with_differences(last_pass):
+def compare_with_differences(lowering):
     wraps = [f"enzyme-wrap{{infn={n} outfn={n}_{m} {MODES[m]}}}" for n in NAMES for m in MODES]
-    library = pyopt.compile(SOURCE, ",".join([*wraps, last_pass]), opt_level=1)
+    library = pyopt.compile(SOURCE, ",".join(wraps) + lowering, opt_level=1)
     x, direction = np.random.default_rng(0).uniform(-1, 1, (2, 80))
     for name in NAMES:
         above, below = (library[name](x + h * direction, 1.5 + h) for h in (1e-6, -1e-6))
@@ -26,12 +26,9 @@ def compare_with_differences(last_pass):
         assert gradient @ direction + of_factor == slope, name
 
 
-def test_on_the_host_target():
-    compare_with_differences("convert-gpu-to-host")
-
-
-def test_as_cuda_code():
-    run_on_device(f"import runpy; runpy.run_path({__file__!r})['compare_with_differences']('cse')")
+@on_both_targets
+def test_against_finite_differences(target):
+    run_test(compare_with_differences, target)
 
 
 @pytest.mark.parametrize(

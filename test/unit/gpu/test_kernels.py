@@ -52,6 +52,20 @@ def test_threads_work_together(target, level):
 
 
 @on_both_targets
+def test_warps_and_dynamic_shared_memory(target):
+    printed = run_main((INPUTS / "warps.mlir").read_text(), target)
+    for thread, line in zip(range(40), printed.splitlines(), strict=True):
+        warp = [other for other in range(40) if other // 32 == thread // 32]
+        cluster = [other for other in warp if other & ~12 == thread & ~12]
+        has_next = thread + 1 in warp
+        assert list(map(int, line.strip("()").split(","))) == [
+            *(39 - thread, thread // 32 * 1000 + 232, 60160),
+            *(sum(warp), max(cluster), 39 - min(cluster)),
+            *(thread + has_next, has_next, thread * thread),
+        ]
+
+
+@on_both_targets
 def test_streams_and_arguments(target):
     def run(name):
         return run_main((INPUTS / name).read_text(), target).splitlines()

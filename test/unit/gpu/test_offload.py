@@ -7,14 +7,11 @@ import numpy as np
 import pytest
 from benchmarks import gpu as benchmark
 from generators import nest_programs
-from gpu_support import assemble, needs_ptxas, run_on_device
+from gpu_support import assemble, needs_ptxas, on_both_targets, run_main, run_on_device, run_test
 from support import pyopt as command
 
 import pyopt
-from pyopt import backend
-from pyopt.driver.pipelines import run_standard_pipeline
 from pyopt.gpu.offload import planning
-from pyopt.passes import CompileOptions
 
 NESTS = Path(__file__).parents[2] / "gpu/offload.mlir"
 
@@ -37,18 +34,10 @@ def arguments(rng, m, n):
     }
 
 
-def test_each_mapping_agrees_with_the_cpu():
-    compare_each_mapping(",convert-gpu-to-host")
-
-
-def test_each_mapping_agrees_as_cuda_code():
-    run_on_device(f"import runpy; runpy.run_path({__file__!r})['compare_each_mapping']('')")
-
-
-def compare_each_mapping(target):
+def compare_each_mapping(lowering):
     libraries = [
         pyopt.compile(NESTS, passes, opt_level=0, fast_math=True)
-        for passes in ("", "offload-to-gpu" + target)
+        for passes in ("", "offload-to-gpu" + lowering)
     ]
     for sizes in ((37, 300), (3, 2900), (1, 1), (0, 5), (5, 0)):
         ours, theirs = (arguments(np.random.default_rng(0), *sizes) for _ in libraries)
@@ -59,10 +48,10 @@ def compare_each_mapping(target):
                 np.testing.assert_allclose(found, expected, rtol=1e-10, atol=1e-12, err_msg=name)
 
 
-def test_without_fast_math_no_sum_is_reordered():
+def compare_sums_exactly(lowering):
+    """Without fast math none is reordered."""
     plain, offloaded = (
-        pyopt.compile(NESTS, passes, opt_level=0)
-        for passes in ("", "offload-to-gpu,convert-gpu-to-host")
+        pyopt.compile(NESTS, passes, opt_level=0) for passes in ("", "offload-to-gpu" + lowering)
     )
     ours, theirs = (arguments(np.random.default_rng(1), 37, 300) for _ in range(2))
     for name in ("row_sums", "column_sums", "diffuse"):
@@ -71,17 +60,23 @@ def test_without_fast_math_no_sum_is_reordered():
         np.testing.assert_array_equal(ours[name][1], theirs[name][1])
 
 
+@pytest.mark.parametrize("compare", [compare_each_mapping, compare_sums_exactly])
+@on_both_targets
+def test_against_the_cpu(compare, target):
+    run_test(compare, target)
+
+
 @pytest.mark.parametrize("seed", [0, 1, 5, 9])
-def test_random_nests_agree_with_the_cpu(seed, capfd, monkeypatch):
+def test_random_nests_agree_with_the_cpu(seed, monkeypatch):
     monkeypatch.setattr(planning, "_is_short", lambda loops: not loops)  # offload tiny loops too
     program = nest_programs.nest_program(random.Random(seed))
-    options, printed = CompileOptions(gpu_target="host"), []
-    for passes in ("", "offload-to-gpu"):
-        module = pyopt.run_passes(program, passes).op
-        run_standard_pipeline(module, options, native=True)
-        backend.run_entry_point(module, options)
-        printed.append(capfd.readouterr().out)
-    assert printed[0] == printed[1] != ""
+    offloaded = str(pyopt.run_passes(program, "offload-to-gpu"))
+    assert (
+        run_main(offloaded, "host")
+        == run_main(offloaded, "cuda")
+        == command(program, "--run")
+        != ""
+    )
 
 
 def test_the_benchmark_checks_its_gradients_on_the_host_target(capsys):

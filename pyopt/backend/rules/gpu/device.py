@@ -5,11 +5,13 @@ from __future__ import annotations
 from pyopt.backend.llvm.code import Parts
 from pyopt.backend.llvm.conversions import widen
 from pyopt.backend.llvm.types import UntranslatableError
+from pyopt.backend.llvm.unit import global_ref
 from pyopt.backend.llvm.values import TRUE, Val, index, int32, vector_of
 from pyopt.backend.runtime.printing import printf
 from pyopt.backend.translation.translator import Translator, translates
+from pyopt.backend.translation.views import View, dense_view
 from pyopt.dialects import gpu
-from pyopt.ir import FloatType, IntegerType, Operation, Value
+from pyopt.ir import FloatType, IntegerType, MemRefType, Operation, Value
 
 _REGISTERS = {
     gpu.ThreadIdOp: "tid",
@@ -36,10 +38,20 @@ def _position(t: Translator, op: gpu.AxisOp) -> Val:
     return t.resize(t.intrinsic(register, result="i32"), "i64", signed=False)
 
 
+@translates(gpu.DynamicSharedMemoryOp)
+def _dynamic_shared_memory(t: Translator, op: gpu.DynamicSharedMemoryOp) -> View:
+    _kernel_around(op)
+    symbol, storage = global_ref("dynamic_shared_memory"), f"[0 x i8], align {op.ALIGNMENT}"
+    t.unit.definitions[symbol] = f"{symbol.ref} = external addrspace(3) global {storage}"
+    address = Val("ptr", f"addrspacecast (ptr addrspace(3) {symbol.ref} to ptr)")
+    size = t.resize(t.intrinsic("nvvm.read.ptx.sreg.dynamic_smem_size", result="i32"), "i64")
+    return dense_view(t, op.result.type_as(MemRefType), address, address, [size])
+
+
 @translates(gpu.BarrierOp)
 def _barrier(t: Translator, op: gpu.BarrierOp) -> None:
-    _kernel_around(op)
-    t.intrinsic("nvvm.barrier0", result="void")
+    is_aligned = not any(op.ANY_PLACE in b.attributes for b in _kernel_around(op).find(type(op)))
+    t.intrinsic(f"nvvm.barrier.cta.sync{'.aligned' * is_aligned}.all", int32(0), result="void")
 
 
 @translates(gpu.ShuffleOp)

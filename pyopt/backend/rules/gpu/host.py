@@ -8,6 +8,7 @@ from functools import partial
 from pyopt.analysis.memory.aliasing import underlying
 from pyopt.backend.abi.unranked import Unranked
 from pyopt.backend.cuda.driver import Driver
+from pyopt.backend.cuda.limits import spare_workgroup_bytes
 from pyopt.backend.cuda.ptx import parameter_types
 from pyopt.backend.llvm.code import Parts, Range
 from pyopt.backend.llvm.constants import initializer
@@ -20,10 +21,11 @@ from pyopt.backend.runtime.faults import require
 from pyopt.backend.translation.translator import Translator, translates
 from pyopt.backend.translation.views import View, byte_count, store_element
 from pyopt.dialects import gpu
-from pyopt.ir import MemRefType, Symbols, constant_value, element_type
+from pyopt.ir import FloatAttr, IntegerAttr, MemRefType, Symbols, constant_value, element_type
 
 _MEM_ATTACH_GLOBAL = int32(1)
 _HOST_REGISTER_DEVICEMAP = int32(2)
+_MAX_DYNAMIC_SHARED_SIZE = int32(8)
 
 
 def _in_order(t: Translator, op: gpu.AsyncOp, work: Callable[[Driver, Val], object]) -> Parts:
@@ -111,8 +113,8 @@ def _memset(t: Translator, op: gpu.MemsetOp) -> Parts:
     if element is not target.type.element:
         raise UntranslatableError("can only be compiled with a value of the element type")
     first, known = index(size_of(element)), constant_value(op.value)
-    if known is None:
-        pattern = t.stack_slot(storage_type(element))
+    if not isinstance(known, IntegerAttr | FloatAttr):
+        known, pattern = None, t.stack_slot(storage_type(element))
         store_element(t, element, t.values[op.value], pattern)
     else:
         pattern, data = t.unit.local_symbol("pattern"), initializer(MemRefType((), element), known)
@@ -163,6 +165,9 @@ def _launch(t: Translator, op: gpu.LaunchFuncOp) -> Parts:
             shape = [t.resize(size, "i32") for size in sizes]
             parameters = t.spill(slots) if slots else NULL
             function = driver.function(kernel)
+            if kernel.find(gpu.DynamicSharedMemoryOp):
+                with t.when(t.compare("sgt", shared, spare_workgroup_bytes(kernel))):
+                    driver.call("cuFuncSetAttribute", function, _MAX_DYNAMIC_SHARED_SIZE, shared)
             driver.call("cuLaunchKernel", function, *shape, shared, stream, parameters, NULL)
 
     return _in_order(t, op, launch)

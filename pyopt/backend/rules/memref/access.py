@@ -18,7 +18,13 @@ from pyopt.backend.translation.accesses import (
 )
 from pyopt.backend.translation.arithmetic import combine
 from pyopt.backend.translation.translator import Translator, translates
-from pyopt.backend.translation.views import View, from_storage, to_storage
+from pyopt.backend.translation.views import (
+    View,
+    from_storage,
+    load_element,
+    store_element,
+    to_storage,
+)
 from pyopt.dialects import arith, memref
 from pyopt.ir import F32, F64, FloatType, IndexedAccess, MemRefType, Type, element_type
 
@@ -38,6 +44,7 @@ _ATOMIC_INSTRUCTIONS = {
     "xori": "xor",
 }
 _WIDEST_ATOMIC = 8  # bytes
+_Step = Callable[[Val], Val]
 
 
 @translates(memref.PrefetchOp)
@@ -51,27 +58,49 @@ def _atomic_update(t: Translator, op: memref.AtomicRMWOp) -> Val:
     is_native = type_ in (F32, F64) or (
         not isinstance(type_, FloatType) and operand.type in ("i8", "i16", "i32", "i64")
     )
-    if is_native and op.kind in _ATOMIC_INSTRUCTIONS:
-        opcode, address = _ATOMIC_INSTRUCTIONS[op.kind], element_address(t, op)
-        return t.value(
-            operand.type, f"atomicrmw {opcode} {address}, {operand} {t.unit.target.atomic_ordering}"
-        )
-    combiner = arith.RMW_OPS[op.kind]
-    return _exchange_loop(t, op, lambda old: combine(t, combiner, type_, old, operand))
+
+    def update(old: Val) -> Val:
+        return combine(t, arith.RMW_OPS[op.kind], type_, old, operand)
+
+    def atomically(address: Val) -> Val:
+        if not is_native or op.kind not in _ATOMIC_INSTRUCTIONS:
+            return _exchange_loop(t, type_, address, update)
+        opcode, ordering = _ATOMIC_INSTRUCTIONS[op.kind], t.unit.target.atomic_ordering
+        return t.value(operand.type, f"atomicrmw {opcode} {address}, {operand} {ordering}")
+
+    return _update(t, op, update, atomically)
 
 
 @translates(memref.GenericAtomicRMWOp)
 def _generic_atomic_update(t: Translator, op: memref.GenericAtomicRMWOp) -> Val:
-    return _exchange_loop(t, op, lambda old: t.inline(op.body, [old])[0])
+    def update(old: Val) -> Val:
+        return t.inline(op.body, [old])[0]
+
+    return _update(t, op, update, lambda at: _exchange_loop(t, op.result.type, at, update))
 
 
-def _exchange_loop(t: Translator, op: IndexedAccess, update: Callable[[Val], Val]) -> Val:
+def _update(t: Translator, op: IndexedAccess, update: _Step, atomically: _Step) -> Val:
+    """A device faults at an atomic update of a thread's own stack, which needs none."""
+    type_, address = op.result.type, element_address(t, op)
+    if not t.unit.target.is_device:
+        return atomically(address)
+
+    def plainly() -> Parts:
+        old = load_element(t, type_, address)
+        store_element(t, type_, [update(old[0])], address)
+        return old
+
+    # LLVM drops the test where it can tell the space, as for a kernel's arguments.
+    is_own = t.intrinsic("nvvm.isspacep.local", address, result="i1")
+    return t.choose(t.compare("eq", is_own, 0), lambda: [atomically(address)], plainly)[0]
+
+
+def _exchange_loop(t: Translator, type_: Type, address: Val, update: _Step) -> Val:
     """Retries until no other thread comes between the load and the store. Gives the old value."""
-    type_ = op.result.type
     size = size_of(type_)
     if size > _WIDEST_ATOMIC or len(part_types(type_)) > 1:
         raise UntranslatableError(f"cannot update a value of type '{type_}' atomically")
-    address, word = element_address(t, op), f"i{8 * size}"
+    word = f"i{8 * size}"
     retry = t.label([word])
     t.jump(retry, [t.value(word, f"load atomic {word}, {address} monotonic, align {size}")])
     (expected,) = t.start(retry)

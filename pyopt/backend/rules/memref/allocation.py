@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from pyopt.dialects import gpu
 
 _CACHE_LINE = 64
+_MOST_DEVICE_STACK_BYTES = 4096  # for one buffer; the driver reserves them for every thread
 # The allocated pointer of a global, as upstream has it: callers test for it before they free.
 _NOT_ALLOCATED = Val("ptr", f"inttoptr (i64 {0xDEADBEEF} to ptr)")
 
@@ -72,14 +73,17 @@ def _alignment(t: Translator, view: View, stated: int | None, size: Val) -> int:
     return max(stated or 1, alignment_of(view.type.element), _CACHE_LINE if is_array else 1)
 
 
+def _is_temporary(op: Operation) -> bool:
+    return any(isinstance(u, memref.DeallocOp) and u.parent is op.parent for u in op.result.users)
+
+
 def _allocate(t: Translator, op: Operation, view: View, stated: int | None) -> View:
     size = byte_count(t, view)
     needed = max(stated or 1, alignment_of(view.type.element))
-    is_temporary = any(
-        isinstance(user, memref.DeallocOp) and user.parent is op.parent for user in op.result.users
-    )
+    is_temporary = _is_temporary(op)
     alignment = _alignment(t, view, stated, size) if is_temporary else needed
-    allocated, base = heap.allocate(t, size, alignment, may_shift=is_temporary)
+    may_shift = is_temporary or t.unit.target.is_device  # which has no `aligned_alloc`
+    allocated, base = heap.allocate(t, size, alignment, may_shift=may_shift)
     check_allocation(t, op, allocated, size)
     return placed(t, view, allocated, base)
 
@@ -89,7 +93,21 @@ def _alloc(t: Translator, op: memref.AllocOp) -> View:
     view = new_buffer(t, op)
     if _is_kept_workspace(t, op.result):
         return placed(t, view, *workspaces.take(t, byte_count(t, view)))
+    if _is_on_device_stack(t, op.result):
+        alignment = max(op.alignment or 1, alignment_of(view.type.element))
+        base = t.stack_slot(f"[{view.type.num_elements} x {view.storage}]", alignment)
+        return placed(t, view, base, base)
     return _allocate(t, op, view, op.alignment)
+
+
+def _is_on_device_stack(t: Translator, buffer: Value) -> bool:
+    """A device's heap is small and slow, and all its threads come to it at once."""
+    op, type_ = buffer.defined_by(memref.AllocOp), buffer.type
+    if not t.unit.target.is_device or op is None or not _is_temporary(op):
+        return False
+    assert isinstance(type_, MemRefType)
+    is_plain = type_.is_static and type_.layout is None
+    return is_plain and type_.num_elements * size_of(type_.element) <= _MOST_DEVICE_STACK_BYTES
 
 
 def _is_kept_workspace(t: Translator, buffer: Value) -> bool:
@@ -97,8 +115,8 @@ def _is_kept_workspace(t: Translator, buffer: Value) -> bool:
     op = buffer.defined_by(memref.AllocOp)
     if op is None or op.WORKSPACE not in op.attributes or op.alignment != _CACHE_LINE:
         return False
-    is_freed = any(isinstance(u, memref.DeallocOp) and u.block is op.block for u in buffer.users)
-    return is_freed and workspaces.are_kept(t, static_product(buffer.type_as(MemRefType).shape))
+    count = static_product(buffer.type_as(MemRefType).shape)
+    return _is_temporary(op) and workspaces.are_kept(t, count)
 
 
 @translates(memref.AllocaOp)
@@ -139,6 +157,8 @@ def _realloc(t: Translator, op: memref.ReallocOp) -> View:
 
 @translates(memref.DeallocOp)
 def _dealloc(t: Translator, op: memref.DeallocOp) -> None:
+    if _is_on_device_stack(t, op.memref):
+        return
     if isinstance(op.memref.type, MemRefType):
         allocated = t.view(op.memref).allocated
     else:
