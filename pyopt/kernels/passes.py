@@ -5,6 +5,7 @@ from __future__ import annotations
 import sys
 from typing import Annotated
 
+from pyopt.analysis.sets import load_isl
 from pyopt.ir import CompileError, Diagnostic, LoopLike, Operation, SymbolTable, Value
 from pyopt.ir.diagnostics import report
 from pyopt.kernels.calls import KernelFunctions
@@ -57,9 +58,11 @@ def _scheduled(jobs: list[tuple[Site, bool]], options: CompileOptions) -> list[S
     keys = [numbers.setdefault((site.kernel, is_called), len(numbers)) for site, is_called in jobs]
     distinct = list(dict(zip(keys, jobs, strict=True)).values())
     loops = [sum(len(op.find(LoopLike)) for op in site.ops) for site, _ in distinct]
+    weights = [count / _LOOPS_FOR_A_WORKER for count in loops]
     if jobs:
         target_of(options)  # once, and not in each worker
-    weights = [count / _LOOPS_FOR_A_WORKER for count in loops]
+    if sum(weights) > 2:
+        load_isl()  # likewise, since so many loops all but surely need it
     results = map_in_processes(lambda job: schedule(*job, options), distinct, weights)
     return [results[key].located(site) for key, (site, _) in zip(keys, jobs, strict=True)]
 

@@ -92,11 +92,11 @@ def _starts_of_contractions(ops: Sequence[Operation]) -> Iterator[int]:
     nests = [(place, op) for place, op in enumerate(ops) if op.regions]
     for (earlier, before), (place, op) in pairwise([(0, None), *nests]):
         if _is_contraction(op):
-            is_start = before is not None and _written_by(before) == _written_by(op)
+            is_start = _written_by(before) == _written_by(op)
             yield earlier if is_start and not _is_contraction(before) else place
 
 
-def _written_by(op: Operation) -> Sequence[Value]:
+def _written_by(op: Operation | None) -> Sequence[Value]:
     return op.outputs if isinstance(op, linalg.StructuredOp) else ()
 
 

@@ -107,7 +107,9 @@ class Index:
 
     def __init__(self, constant: int = 0, terms: Mapping[Term, int] | None = None) -> None:
         self.constant = constant
-        self.terms = {term: factor for term, factor in terms.items() if factor} if terms else {}
+        self.terms: dict[Term, int] = dict(terms) if terms else {}
+        if 0 in self.terms.values():
+            self.terms = {term: factor for term, factor in self.terms.items() if factor}
         self._hash: int | None = None
         self._leaves: KeysView[Leaf] | None = None
         self._variables: frozenset[Variable] | None = None
@@ -130,10 +132,12 @@ class Index:
         return self._hash
 
     def __add__(self, other: Index | Term | int) -> Index:
+        if isinstance(other, int):
+            return Index(self.constant + other, self.terms) if other else self
         return self._plus(Index.of(other), 1)
 
     def __sub__(self, other: Index | Term | int) -> Index:
-        return self._plus(Index.of(other), -1)
+        return self + -other if isinstance(other, int) else self._plus(Index.of(other), -1)
 
     def _plus(self, other: Index, times: int) -> Index:
         terms = dict(self.terms)
@@ -235,8 +239,9 @@ class Index:
         """The factor of `leaf`, or None if the expression is not linear in it."""
         if leaf not in self.leaves():
             return 0
-        if any(leaf in part.leaves() for term in self.terms for part in _operands(term)):
-            return None
+        for term in self.terms:
+            if isinstance(term, Nonlinear) and any(leaf in part.leaves() for part in term.operands):
+                return None
         return self.terms[leaf]
 
     def split(self, factor: Term) -> tuple[Index, Index]:
@@ -338,7 +343,9 @@ def _spell_term(term: Term, name: Callable[[Term], str | None]) -> str:
     return " * ".join(tight) if term.operator == "*" else f"({tight[0]} mod {tight[1]})"
 
 
-def _extremum(function: Extremum, operands: Iterable[Index | int]) -> Index:
+def _extremum(function: Extremum, operands: Sequence[Index | int]) -> Index:
+    if len(operands) == 1 and len((only := Index.of(operands[0])).alternatives(function)) == 1:
+        return only
     choose = min if function == "min" else max
     constants: dict[Index, int] = {}  # of the operands that differ by a constant, one always wins
     for operand in operands:

@@ -20,6 +20,7 @@ from pyopt.analysis.sets.questions import (
     connected,
     implies,
     is_satisfiable,
+    load_isl,
     projection,
     sign_patterns,
 )

@@ -82,7 +82,7 @@ def _answer(question: Callable[..., Any], text: str, *arguments: int) -> Any:
     """None if there is no answer, which is then remembered too."""
     import islpy
 
-    context = _context()
+    context = load_isl()
     context.reset_operations()
     try:
         return question(islpy.Set(text, context), *arguments)
@@ -91,7 +91,8 @@ def _answer(question: Callable[..., Any], text: str, *arguments: int) -> Any:
 
 
 @cache
-def _context() -> islpy.Context:
+def load_isl() -> islpy.Context:
+    """It takes long to import."""
     import islpy
 
     context = islpy.Context()
@@ -140,9 +141,9 @@ def _leading_signs(points: islpy.Set, count: int) -> tuple[Signs, ...]:
             return ((),)
         dimension = (dim_type.set, position)
         parts = {
-            NEGATIVE: points.upper_bound_val(*dimension, Val.negone(_context())),
-            EQUAL: points.fix_val(*dimension, Val.zero(_context())),
-            POSITIVE: points.lower_bound_val(*dimension, Val.one(_context())),
+            NEGATIVE: points.upper_bound_val(*dimension, Val.negone(load_isl())),
+            EQUAL: points.fix_val(*dimension, Val.zero(load_isl())),
+            POSITIVE: points.lower_bound_val(*dimension, Val.one(load_isl())),
         }
         leading: dict[Signs, int] = {}
         for sign, part in parts.items():

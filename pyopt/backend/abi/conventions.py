@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import cache
 from typing import Literal, NamedTuple
 
 from pyopt.backend.llvm.code import Code, Parts
@@ -26,7 +27,8 @@ class MemrefField(NamedTuple):
     dim: int = 0
 
 
-def memref_fields(abi: AbiName, type_: MemRefType) -> list[MemrefField]:
+@cache
+def memref_fields(abi: AbiName, type_: MemRefType) -> Sequence[MemrefField]:
     sizes = [MemrefField("size", 3 + dim, dim) for dim in range(type_.rank)]
     strides = [MemrefField("stride", 3 + type_.rank + dim, dim) for dim in range(type_.rank)]
     if abi == "mlir":

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import struct
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import NamedTuple
 
 FLOAT_TYPES = ("float", "double")
@@ -92,6 +93,7 @@ def vector_literal(element: str, literals: Iterable[object]) -> Val:
     return Val(vector_of(len(lanes), element), f"<{', '.join(lanes)}>")
 
 
+@lru_cache(maxsize=4096)
 def index(number: int) -> Val:
     return Val("i64", str((number + 2**63) % 2**64 - 2**63))
 

@@ -197,13 +197,13 @@ class StructuredOp(DestinationStyle, Overwrites, RecursiveEffects):
         return list(_static_ranges(tuple(self.indexing_maps), self.num_loops, shapes))
 
     def effects(self) -> Sequence[Effect]:
-        effects, num_inputs = [], self.num_inputs
-        for index, value in enumerate(self.operands):
-            if isinstance(value.type, MemRefType):
-                if self.reads(index):
-                    effects.append(Effect(READ, value))
-                if index >= num_inputs:
-                    effects.append(Effect(WRITE, value))
+        buffers = [n for n, value in enumerate(self.operands) if isinstance(value.type, MemRefType)]
+        effects, num_inputs = [], self.num_inputs if buffers else 0
+        for index in buffers:
+            if self.reads(index):
+                effects.append(Effect(READ, self.operands[index]))
+            if index >= num_inputs:
+                effects.append(Effect(WRITE, self.operands[index]))
         return effects
 
     def verify_own_fields(self) -> None:

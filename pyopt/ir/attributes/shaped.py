@@ -42,7 +42,7 @@ class ShapedType(ContainerType):
     shape: Shape
     element: Type
 
-    @property
+    @cached_property
     def rank(self) -> int:
         return len(self.shape)
 

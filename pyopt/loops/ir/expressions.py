@@ -146,12 +146,17 @@ class Expr(metaclass=_Interning):
     def __init__(self, type_: Type, operands: tuple[Expr, ...] = ()) -> None:
         self.type = type_
         self.operands = operands
-        self.variables: frozenset[Variable] = frozenset().union(*(e.variables for e in operands))
-        self.reads: tuple[Access, ...] = tuple(dict.fromkeys(r for e in operands for r in e.reads))
-        self.lanes: int = max((operand.lanes for operand in operands), default=1)
-        # Whether its variables alone decide its value, in all runs of one statement.
-        self.is_settled: bool = all(operand.is_settled for operand in operands)
-        self.depth: int = 1 + max((operand.depth for operand in operands), default=0)
+        self.variables: frozenset[Variable] = frozenset()
+        self.reads: tuple[Access, ...] = ()
+        self.lanes = self.depth = 1
+        self.is_settled = True  # whether its variables alone decide it, in all runs of a statement
+        for operand in operands:
+            self.variables |= operand.variables
+            if operand.reads:
+                self.reads = tuple(dict.fromkeys(self.reads + operand.reads))
+            self.lanes = max(self.lanes, operand.lanes)
+            self.depth = max(self.depth, 1 + operand.depth)
+            self.is_settled &= operand.is_settled
 
     def with_operands(self, operands: tuple[Expr, ...]) -> Expr:
         return self
@@ -215,7 +220,7 @@ class Displacement(NamedTuple):
         return frozenset().union(*(term.variables for _, term in self.base))
 
     def slope(self, variable: Variable) -> int | None:
-        if any(variable in term.variables for _, term in self.base):
+        if self.base and variable in self.base_variables:
             return None
         return self.affine.coefficient(variable)
 
@@ -251,6 +256,7 @@ class Access(Expr):
         self.is_settled = False
         # None stands for a subscript that is not affine.
         self.indices = tuple(s.affine if isinstance(s, Position) else None for s in subscripts)
+        self._strides: dict[Variable, int | None] = {}
 
     def with_operands(self, operands: tuple[Expr, ...]) -> Access:
         return Access(self.array, operands)
@@ -267,8 +273,11 @@ class Access(Expr):
         """How many elements apart successive values of `variable` are, if that is fixed."""
         if variable not in self.variables:
             return None if None in self.displacements else 0
-        *rows, column = self.slopes(variable)
-        return column if self.array.has_dense_rows and all(row == 0 for row in rows) else None
+        if variable not in self._strides:
+            *rows, column = self.slopes(variable)
+            is_fixed = self.array.has_dense_rows and all(row == 0 for row in rows)
+            self._strides[variable] = column if is_fixed else None
+        return self._strides[variable]
 
     def offset_from(self, other: Access) -> tuple[int, ...] | None:
         """The difference of the subscripts, if both are in one array and it is constant."""

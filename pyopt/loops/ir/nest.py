@@ -157,7 +157,7 @@ class Loop(Container):
         """How many iterations run in lockstep."""
         return self.lanes * self.unroll
 
-    @property
+    @cached_property
     def most_trips(self) -> float:
         """The limit that the bounds alone set to the trip count, or infinity."""
         spans = ((upper - lower).static for lower in self.lowers for upper in self.uppers)

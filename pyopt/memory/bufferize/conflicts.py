@@ -85,6 +85,9 @@ class Tenants:
 
     def operands_in(self, op: Operation, written: Place, writer: int) -> list[int]:
         """The other operands of `op` that it needs while it writes through operand `writer`."""
+        tenants = {v for buffer in written.buffers for v in self._tensors_in_sight(buffer, op)}
+        if tenants == {op.operands[writer]} and op.operands[writer].users[op] == 1:
+            return []  # at once, as each of the many operands of a return asks
         found = []
         for index, value in enumerate(op.operands):
             place = self._places.get(value)
