@@ -104,7 +104,7 @@ class Context:
         self.tangents: list[dict[Value, Value]] = [{} for _ in range(request.width)]
         self.augmented: dict[Operation, AugmentedCall] = {}
         self.slopes: Slopes = {}
-        self.has_run: dict[Value, Value] = {}  # for each such input that its loop loads
+        self.has_run: dict[Value, Value] = {}  # for each such input that its loop may not load
         self.is_callee = is_callee
         self.is_recursive = False
         self.stack: Stack | None = None  # that which a callee is given

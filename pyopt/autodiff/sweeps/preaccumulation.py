@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
+from contextlib import nullcontext
 from copy import copy
 
 from pyopt.autodiff.analysis.activity import is_meeting
@@ -44,8 +45,9 @@ def reverse_by_slopes(loop: Operation, sweep: ReverseSweep, most_inputs: int) ->
         if not _is_scalar(loop, inputs, context):
             return False
         context.slopes |= _carry_slopes(loop, inputs, results, context)
-        loaded = (same for same in inputs if loop.defines_inside(same[0]))
-        context.has_run |= {same[0]: _carry_whether_run(loop, same) for same in loaded}
+        for same in (same for same in inputs if loop.defines_inside(same[0])):
+            if (has_run := _carry_whether_run(loop, same)).defining_op is loop:  # else it is sure
+                context.has_run[same[0]] = has_run
     emitter = Emitter(sweep.b, sweep.b, sweep.flags, context.request.strong_zero)
     for lane in sweep.lanes:
         for result in results:
@@ -58,8 +60,8 @@ def reverse_by_slopes(loop: Operation, sweep: ReverseSweep, most_inputs: int) ->
 def _credit(loop: Operation, lane: AdjointLane, source: Value, d: Term, slope: Value) -> None:
     lane.add(source, (d * Term(d.emitter, slope)).guarded(d, may_be_infinite=True).value)
     if (read := source.defining_op) is not None and loop.contains(read):
-        has_run = lane.context.has_run[source]  # or else its subscripts may be out of bounds
-        with lane.sweep.inside(if_then(lane.b, has_run).block):
+        has_run = lane.context.has_run.get(source)  # or else its subscripts may be out of bounds
+        with lane.sweep.inside(if_then(lane.b, has_run).block) if has_run else nullcontext():
             lane.sweep.reverse_op(read)
 
 

@@ -103,6 +103,16 @@ BODIES = {
         %y = func.call @branch_out(%x, %depth) : (f64, index) -> f64""",
     "scalar while": NEWTON.replace("TARGET", "%target = arith.addf %x, %x : f64"),
     "while with a load": NEWTON.replace("TARGET", f"%target = memref.load %m[%i] : {B}"),
+    "while that loads before its test": f"""
+        %y = scf.while (%old = %x) : (f64) -> f64 {{
+          %factor = memref.load %m[%c0] : {B}
+          %new = arith.mulf %old, %factor : f64
+          %more = arith.cmpf ogt, %new, %factor : f64
+          scf.condition(%more) %new : f64
+        }} do {{
+        ^bb0(%new: f64):
+          scf.yield %new : f64
+        }}""",
     "while with a call": NEWTON.replace("TARGET", "%target = func.call @wave(%x) : (f64) -> f64"),
     "scratch for a call": """
         func.call @fill(%scratch, %x) : (memref<3xf64>, f64) -> ()
