@@ -15,7 +15,7 @@ from pyopt.target.machines import AVX2, AVX512, NEON, SSE2, Target, architecture
 
 # The baseline CPU of each architecture, and the features without which LLVM cannot serve its ABI.
 _ARCHITECTURES = {"x86_64": ("x86-64", "+64bit,+sse2"), "aarch64": ("generic", "")}
-_OTHER_ABI = re.compile(r"32$|-(windows|win32|mingw|cygwin|uefi|coff)")
+_OTHER_ABI = re.compile(r"(x|ilp)32$|-(windows|win32|mingw|cygwin|msys|uefi|coff)")
 _VECTOR_PROBE = """
 define <16 x float> @probe(<16 x float> %x) {
   %twice = fadd <16 x float> %x, %x

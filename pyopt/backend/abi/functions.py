@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from pyopt.backend.abi.conventions import C_INTERFACE_PREFIX
-from pyopt.backend.abi.signatures import NativeSignature, extension
+from pyopt.backend.abi.signatures import NativeSignature
 from pyopt.backend.abi.unranked import move_to_heap
 from pyopt.backend.llvm.code import Code, Parts
 from pyopt.backend.llvm.unit import global_ref
@@ -29,9 +29,9 @@ def define_function(program: Program, function: func.FuncOp, is_inner_copy: bool
     t.unit.unique.add(address)
     if t.options.opt_level:
         plan_splits(t, function, address)
-    parameters, inputs = signature.receive(t)
+    parameters, taken, inputs = signature.receive(t)
     arguments = signature.decode(t, signature.type.inputs, flattened(inputs))
-    for position, (type_, fields) in enumerate(zip(signature.type.inputs, inputs, strict=True)):
+    for position, (type_, fields) in enumerate(zip(signature.type.inputs, taken, strict=True)):
         spelled = list(map(str, fields))
         facts = isinstance(type_, MemRefType) and _pointer_facts(function, position, is_inner_copy)
         if facts:
@@ -92,10 +92,13 @@ def define_c_interface(program: Program, function: func.FuncOp) -> None:
     signature, code = program.signature(function), Code(program.unit)
     parameters = [code.register("ptr")] if returns_through_pointer(signature) else []
     inputs = []
-    for type_, types in zip(signature.type.inputs, signature.input_fields, strict=True):
-        is_memref = isinstance(type_, ANY_MEMREF)
-        received = [code.register(field) for field in (["ptr"] if is_memref else types)]
-        inputs.append(code.load_fields(types, received[0]) if is_memref else received)
+    for position, type_ in enumerate(signature.type.inputs):
+        if isinstance(type_, ANY_MEMREF):
+            received = [code.register("ptr")]
+            fields = code.load_fields(signature.input_fields[position], received[0])
+        else:
+            received, fields = signature.parameters(code, position)
+        inputs.append(fields)
         parameters += received
     outputs = signature.call(code, program.address(function), inputs, "noinline")
     if returns_through_pointer(signature):
@@ -111,13 +114,13 @@ def define_c_interface(program: Program, function: func.FuncOp) -> None:
 def define_by_c_interface(program: Program, function: func.FuncOp) -> None:
     """Defines a declared function as a call of `_mlir_ciface_NAME`, which C provides."""
     signature, code = program.signature(function), Code(program.unit)
-    hidden, inputs = signature.receive(code)
+    hidden, taken, inputs = signature.receive(code)
     arguments: list[object] = []
-    for type_, fields in zip(signature.type.inputs, inputs, strict=True):
+    for position, (type_, fields) in enumerate(zip(signature.type.inputs, inputs, strict=True)):
         if isinstance(type_, ANY_MEMREF):
             arguments.append(code.spill(fields))
         else:
-            arguments += [f"{field.type} {extension(type_)} {field.ref}" for field in fields]
+            arguments += signature.arguments(code, position, fields)
     callee = program.unit.library_function(C_INTERFACE_PREFIX + function.sym_name, "void", "...")
     if returns_through_pointer(signature):
         slot = code.stack_slot(struct_of(signature.outputs))
@@ -127,4 +130,4 @@ def define_by_c_interface(program: Program, function: func.FuncOp) -> None:
         outputs = signature.fields_of(code, code.call(signature.result_type, callee, *arguments))
     signature.give_back(code, outputs)
     result = f"internal {signature.result_type}"
-    code.define(program.address(function), result, [*hidden, *flattened(inputs)])
+    code.define(program.address(function), result, [*hidden, *flattened(taken)])

@@ -15,7 +15,7 @@ from pyopt.backend.abi.struct_returns import StructReturn, c_struct_return, llvm
 from pyopt.backend.llvm.code import MANY_FIELDS, Code, Parts
 from pyopt.backend.llvm.types import part_types
 from pyopt.backend.llvm.values import Val, struct_of
-from pyopt.ir import FunctionType, IntegerType, Type
+from pyopt.ir import FunctionType, IntegerType, Type, VectorType
 
 
 def extension(type_: Type) -> str:
@@ -39,6 +39,15 @@ class NativeSignature:
         self.type = type_
         self.abi: AbiName = abi
         self.input_fields = [field_types(abi, input_) for input_ in type_.inputs]
+        self._passed = [
+            # AAPCS64 puts upstream's array of rows either in registers or on the stack, never both.
+            [f"[{len(fields)} x {fields[0]}]"]
+            if (abi, architecture) == ("mlir", "aarch64")
+            and isinstance(input_, VectorType)
+            and len(fields) > 1
+            else fields
+            for input_, fields in zip(type_.inputs, self.input_fields, strict=True)
+        ]
         self.output_fields = [field_types(abi, result) for result in type_.results]
         self.outputs = [field for fields in self.output_fields for field in fields]
         # Upstream leaves a struct to LLVM, whose way is not always that of C.
@@ -66,7 +75,7 @@ class NativeSignature:
     @property
     def parameter_types(self) -> list[str]:
         hidden = [self._result_pointer] if self.returns_in_memory else []
-        return [*hidden, *(field for fields in self.input_fields for field in fields)]
+        return [*hidden, *(field for fields in self._passed for field in fields)]
 
     @property
     def _result_pointer(self) -> str:
@@ -83,13 +92,20 @@ class NativeSignature:
         values = zip(types, split(fields, lengths), strict=True)
         return [from_fields(code, self.abi, type_, value) for type_, value in values]
 
+    def arguments(self, code: Code, position: int, fields: Parts) -> list[str]:
+        """What a call passes for one input."""
+        if len(passed := self._passed[position]) < len(fields):
+            fields = [code.pack(fields, passed[0])]
+        return [f"{v.type} {extension(self.type.inputs[position])} {v.ref}" for v in fields]
+
+    def parameters(self, code: Code, position: int) -> tuple[list[Val], list[Val]]:
+        """What a definition takes for one input, and its fields."""
+        taken, types = list(map(code.register, self._passed[position])), self.input_fields[position]
+        return taken, code.unpack(taken[0], types) if len(taken) < len(types) else taken
+
     def call(self, code: Code, callee: Val, inputs: Sequence[Parts], tail: str = "") -> Parts:
         """From the fields of each input to all the fields of the results."""
-        arguments = [
-            f"{field.type} {extension(type_)} {field.ref}"
-            for type_, fields in zip(self.type.inputs, inputs, strict=True)
-            for field in fields
-        ]
+        arguments = [a for pair in enumerate(inputs) for a in self.arguments(code, *pair)]
         if self.returns_in_memory:
             slot = code.stack_slot(struct_of(self.outputs))
             code.call("void", callee, f"{self._result_pointer} {slot.ref}", *arguments, tail=tail)
@@ -106,10 +122,11 @@ class NativeSignature:
         code.store(result, slot)
         return code.load_fields(self.outputs, slot)
 
-    def receive(self, code: Code) -> tuple[list[str], list[list[Val]]]:
-        """For a definition: the hidden parameter if any, and the fields of each input."""
+    def receive(self, code: Code) -> tuple[list[str], list[list[Val]], list[list[Val]]]:
+        """For a definition: any hidden parameter, each input's parameters, and its fields."""
         hidden = [f"{self._result_pointer} {_RESULTS.ref}"] if self.returns_in_memory else []
-        return hidden, [list(map(code.register, fields)) for fields in self.input_fields]
+        pairs = [self.parameters(code, position) for position in range(len(self.input_fields))]
+        return hidden, [taken for taken, _ in pairs], [fields for _, fields in pairs]
 
     def give_back(self, code: Code, outputs: Parts) -> None:
         """Returns all the fields of the results."""

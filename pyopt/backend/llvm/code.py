@@ -236,8 +236,8 @@ class Code:
 
     # Structs and vectors
 
-    def pack(self, values: Parts) -> Val:
-        packed = poison(struct_of(value.type for value in values))
+    def pack(self, values: Parts, type_: str = "") -> Val:
+        packed = poison(type_ or struct_of(value.type for value in values))
         for position, value in enumerate(values):
             packed = self.value(packed.type, f"insertvalue {packed}, {value}, {position}")
         return packed

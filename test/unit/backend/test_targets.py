@@ -79,6 +79,8 @@ def test_vector_loops_are_not_unrolled_again():
     ("options", "message"),
     [
         ({"target": "vax-dec-ultrix"}, "unsupported target"),
+        ({"target": "aarch64-linux-gnu_ilp32"}, "unsupported target"),
+        ({"target": "x86_64-pc-msys"}, "unsupported target"),
         ({"target": X86, "cpu": "neoverse-v1"}, "unknown CPU"),
     ],
 )
@@ -265,7 +267,7 @@ def test_nests_of_a_large_function_are_compiled_apart():
 @pytest.mark.parametrize(
     ("given", "meant"),
     [
-        ("aarch64-linux-android21", "aarch64-unknown-linux-android21"),
+        ("aarch64-linux-android32", "aarch64-unknown-linux-android32"),
         ("aarch64-darwin", "aarch64-unknown-darwin"),
         ("arm64-apple-macosx13.0", "arm64-apple-macosx13.0"),
         ("x86_64-gnu-linux", "x86_64-unknown-linux-gnu"),
