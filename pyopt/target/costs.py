@@ -47,7 +47,7 @@ class Work(NamedTuple):
 
 
 _ONE_OPERATION = Work(1)
-_INLINE_FUNCTION = Work(18)
+INLINE_FUNCTION = Work(18)
 _WORK: dict[type[Operation], Work] = {
     arith.NegFOp: Work(),
     arith.DivFOp: Work(1, divisions=1),
@@ -70,7 +70,7 @@ def work_of(op: type[Operation], result: Type | None, fastmath: Collection[str])
     if op in _WORK:
         return _WORK[op]
     if op is not UnregisteredOp and op.name.startswith("math.") and isinstance(result, FloatType):
-        return _INLINE_FUNCTION if "afn" in fastmath else Work(calls=1)
+        return INLINE_FUNCTION if "afn" in fastmath else Work(calls=1)
     return _ONE_OPERATION
 
 

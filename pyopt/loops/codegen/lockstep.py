@@ -14,6 +14,7 @@ from pyopt.loops.codegen.remainders import (
     can_repeat,
     interior_of,
     is_cheap_in_scalars,
+    is_one_wide_vector,
     iterations_to_align,
 )
 from pyopt.loops.codegen.sliding import slide
@@ -104,6 +105,9 @@ class _Range:
 
     def _in_blocks(self, copies: int, start: Index, stop: Index) -> Node:
         plain = replace(self.loop, lanes=1, unroll=1, step=Index.of(copies * self.lanes))
+        if copies > 1 and self.lanes > 1 and is_one_wide_vector(self.loop):
+            wide = Copies(replace(self.loop, lanes=copies * self.lanes, unroll=1))
+            return wide.with_partial_sums([wide.body(plain, [0]).between([start], [stop])])
         blocks = self.copies.body(plain, range(copies)).between([start], [stop])
         if blocks.most_trips <= 0:
             return _NOTHING

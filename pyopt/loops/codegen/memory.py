@@ -105,10 +105,14 @@ class Memory:
                 first = Rewrite({lane: ZERO}).access(access)
                 width, column = access.array.element_bytes, first.indices[-1] or ZERO
                 column += _lead(first) - column.constant % (_LINE_BYTES // width)
-                if (line := access.array[(*first.operands[:-1], column)]) not in self._prefetched:
-                    self._prefetched.add(line)
-                    position = map(evaluate, line.operands)
-                    self.values.builder.insert(memref.PrefetchOp(self._buffer(access), [*position]))
+                for start in range(0, access.lanes, _LINE_BYTES // width):
+                    self._prefetch(access.array[(*first.operands[:-1], column + start)], evaluate)
+
+    def _prefetch(self, line: Access, evaluate: Evaluate) -> None:
+        if line not in self._prefetched:
+            self._prefetched.add(line)
+            position = [*map(evaluate, line.operands)]
+            self.values.builder.insert(memref.PrefetchOp(self._buffer(line), position))
 
     def _direction(self, access: Access) -> int:
         """1 or -1 if the lanes can be moved as one piece of memory, else 0."""

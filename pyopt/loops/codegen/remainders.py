@@ -9,6 +9,7 @@ from dataclasses import replace
 from pyopt.analysis.index import Index, Variable
 from pyopt.loops.analysis.dependences import references
 from pyopt.loops.ir import Access, Apply, Expr, Guard, Loop, loops_of, subexpressions, walk
+from pyopt.target.costs import INLINE_FUNCTION
 
 _MOST_SCALAR_LANES = 8
 _OPERATIONS_IN_A_MASKED_STORE = 80
@@ -41,6 +42,17 @@ def is_cheap_in_scalars(loop: Loop) -> bool:
         return False
     stores = len({s.target for s in loop.statements if s.target.array.shape})
     return len(exprs) * (loop.lanes - 1) <= stores * _OPERATIONS_IN_A_MASKED_STORE
+
+
+def is_one_wide_vector(loop: Loop) -> bool:
+    """Whether a block of vectors does best as one, which LLVM cuts up instruction by instruction.
+
+    The long chains of operations in inline math functions then run side by side.
+    """
+    if loop.body != loop.statements:
+        return False
+    operators = (expr.operator for expr in _expressions(loop) if isinstance(expr, Apply))
+    return any(operator.work is INLINE_FUNCTION for operator in operators) and can_mask(loop)
 
 
 def can_repeat(loop: Loop) -> bool:

@@ -12,7 +12,7 @@ from pyopt.dialects import arith
 from pyopt.ir import FloatType
 from pyopt.loops.analysis.recurrences import Handover, recurrences_along, recurrences_in, relays_of
 from pyopt.loops.analysis.windows import windows_of
-from pyopt.loops.codegen.remainders import interior_of
+from pyopt.loops.codegen.remainders import interior_of, is_one_wide_vector
 from pyopt.loops.ir import (
     Access,
     Apply,
@@ -94,6 +94,7 @@ class StatementGroup(NamedTuple):
     stalls: list[Access]  # loads that overlap in part with a recent store, if they are vectors
     sliding: Sliding
     size: float  # of the code, in instructions
+    has_long_chains: bool  # of math functions, which unrolling interleaves
 
     @property
     def is_leaf(self) -> bool:
@@ -176,6 +177,7 @@ def _group(members: Sequence[tuple[Statement, Path]]) -> StatementGroup:
         stalls,
         sliding,
         size,
+        is_one_wide_vector(loops[-1]),
     )
 
 

@@ -21,6 +21,7 @@ _EXTRACTION = 4  # operations to take an integer out of a lane, and its share of
 _UNALIGNED = 1.4  # memory operations for a vector, since some straddle two cache lines
 _RISK_OF_SHORT_LOOPS = 8  # scalar code beside them is weighed as if they were so much shorter
 _CHAINS_IN_FLIGHT = 2.5  # long ones of successive iterations, which the core runs side by side
+_WAIT_IN_A_LONG_CHAIN = 0.2  # the share of its time that copies beside it can fill
 _SHARE_OF_IDLE_UNITS = 0.15  # of the work beside the bottleneck, this much is not hidden by it
 
 
@@ -53,6 +54,8 @@ class Body:
         if self.vector is self.inner:
             stalls = sum(read.array not in self.sliding.arrays for read in self.group.stalls)
             cycles += stalls * self.all_copies * _STALL_CYCLES
+            if self.group.has_long_chains:
+                cycles *= 1 - _WAIT_IN_A_LONG_CHAIN * (1 - 1 / self.all_copies)
         if self.vector is None and self.group.is_costly_beside_unknown_loops:
             cycles *= _RISK_OF_SHORT_LOOPS
         entries = prod([level.iterations for level in self.levels[:-1]])

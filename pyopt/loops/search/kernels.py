@@ -232,7 +232,8 @@ class KernelSearch:
         if not arrangement.vector:
             pairs = [(1, 4)] if arrangement.jam else [(1, 1)]
         elif not arrangement.jam:
-            pairs = [(1, 1), (2, 1), (4, 1), (6, 1), (8, 1)]
+            pairs = [(1, 1), (2, 1), (4, 1)]
+            pairs += [] if self.main.has_long_chains else [(6, 1), (8, 1)]
         else:
             pairs = [(1, 4), (1, 8), (2, 4), (2, 6)]
             # An unknown length is more often a multiple of two vectors than of three.
