@@ -36,7 +36,7 @@ Header = TypeVar("Header", Loop, Guard)
 class Copies:
     """Runs a block of iterations statement by statement, each copy with locals of its own."""
 
-    def __init__(self, loop: Loop) -> None:
+    def __init__(self, loop: Loop, may_pad: bool = True) -> None:
         self.loop = loop
         self.lanes = loop.lanes
         self.lane = Variable("lane", "lane", lanes=loop.lanes)
@@ -51,7 +51,7 @@ class Copies:
         self.sums = self._scalar_sums()
         self.row_sums = LaneSums(loop, self.lane)
         is_divisible = (loop.upper - loop.lower) % loop.block_size == ZERO
-        self.is_padded = not is_divisible and can_pad(loop)
+        self.is_padded = may_pad and not is_divisible and can_pad(loop)
         self.copies = [self._copy(number) for number in range(loop.unroll)]
 
     def _varying_locals(self) -> set[Array]:

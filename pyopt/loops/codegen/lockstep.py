@@ -15,6 +15,7 @@ from pyopt.loops.codegen.remainders import (
     interior_of,
     is_cheap_in_scalars,
     is_one_wide_vector,
+    is_slowed_by_padding,
     iterations_to_align,
 )
 from pyopt.loops.codegen.sliding import slide
@@ -38,18 +39,18 @@ def expand_lockstep(node: Node, parent: Container = _NOTHING) -> Node:
 class _Range:
     """Cuts the range of a loop into blocks, and the ends that fill no block."""
 
-    def __init__(self, whole: Loop, parent: Container) -> None:
+    def __init__(self, whole: Loop, parent: Container, may_pad: bool = True) -> None:
         self.whole = whole
         self.parent = parent
         self.loop = interior_of(whole) if whole.lanes > 1 else whole
         self.lanes = whole.lanes
-        self.copies = Copies(self.loop)
+        self.copies = Copies(self.loop, may_pad)
 
     def expanded(self) -> Guard:
         loop = self.loop
         parts: Iterable[Node]
         if self.copies.is_padded:
-            parts = [self._in_blocks(loop.unroll, loop.lower, loop.upper)]
+            parts = self._with_padded_end()
         elif self.lanes == 1 or loop is not self.whole or not can_mask(loop):
             parts = self._with_scalar_ends()
         elif not is_cheap_in_scalars(loop) or _is_one_panel(loop):
@@ -57,6 +58,15 @@ class _Range:
         else:
             parts = self._with_repeats() if can_repeat(loop) else self._with_scalar_ends()
         return self.copies.with_partial_sums(parts)
+
+    def _with_padded_end(self) -> Iterator[Node]:
+        loop, start = self.loop, self.loop.lower
+        if is_slowed_by_padding(loop):
+            start += maximum(loop.upper - start, ZERO) // loop.unroll * loop.unroll
+            yield _Range(loop, self.parent, may_pad=False)._in_blocks(
+                loop.unroll, loop.lower, start
+            )
+        yield self._in_blocks(loop.unroll, start, loop.upper)
 
     def _with_scalar_ends(self) -> Iterator[Node]:
         loop, whole = self.loop, self.whole

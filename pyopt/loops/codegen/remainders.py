@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import replace
+from math import inf
 
 from pyopt.analysis.index import Index, Variable
 from pyopt.loops.analysis.dependences import references
@@ -126,3 +127,12 @@ def can_pad(loop: Loop) -> bool:
         or (isinstance(expr, Access) and None in expr.indices)
         for expr in _expressions(loop)
     )
+
+
+def is_slowed_by_padding(loop: Loop) -> bool:
+    """Whether whole blocks are worth code of their own: those of sums along rows of any length.
+
+    Such a row may be over in less time than it takes to clamp its index and to guard its store.
+    """
+    are_sums = all(o.lanes > 1 and not o.inner_loops for o in loop.inner_loops)
+    return are_sums and loop.most_trips == inf

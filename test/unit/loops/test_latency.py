@@ -138,3 +138,37 @@ def product(schedule=None):
 
 def test_a_last_panel_may_hold_whole_vectors_and_a_part():
     assert_same_results(product, None, [((7, 5), (5, n), (7, n)) for n in range(35)])
+
+
+def softplus_in_place(schedule=None):
+    kernel = KernelBuilder("kernel", fast_math=True)
+    x, total = arrays(kernel, x=2, total=1)
+    with kernel.loop("i", x.shape[0]) as i:
+        row = kernel.variable("row", "f64", 1.0)
+        with kernel.loop("j", 1, x.shape[1]) as j:
+            x[i, j] = x[i, j].math("exp").math("log1p")
+            row.value += x[i, j]
+            total[0] += x[i, j] * x[i, j]
+        x[i, 0] = row.value
+    return pinned(kernel, schedule)
+
+
+@pytest.mark.parametrize("copies", [2, 3, 4])
+def test_unrolled_math_functions_are_one_wide_vector(copies):
+    schedule = f"vectorize(j, 4); unroll(j, {copies}); prefetch(j, x)"
+    assert_same_results(softplus_in_place, schedule, [((2, n), 1) for n in range(1, 36)])
+    assert f"vector<{4 * copies}xf64>" in scheduled(softplus_in_place(schedule))
+
+
+def row_products(schedule=None):
+    kernel = KernelBuilder("kernel", fast_math=True)
+    a, x, y = arrays(kernel, a=2, x=1, y=1)
+    with kernel.loop("i", 2, a.shape[0]) as i, kernel.loop("j", a.shape[1]) as j:
+        y[i] += a[i, j] * x[j]
+    return pinned(kernel, schedule)
+
+
+@pytest.mark.parametrize("threads", [1, 2])
+def test_only_the_last_block_of_row_sums_is_padded(threads):
+    shapes = [((m, n), n, m) for m in (*range(20), 4001) for n in (0, 3, 61)]
+    assert_same_results(row_products, None, shapes, threads=threads)
