@@ -13,6 +13,7 @@ setup: $(VENV)/installed
 $(VENV)/installed: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
 	$(VENV)/bin/pip install --quiet --editable '.[test,lint]'
+	$(VENV)/bin/python -m compileall -q pyopt
 	touch $@
 
 demo: setup
