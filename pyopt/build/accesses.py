@@ -6,8 +6,9 @@ from collections.abc import Sequence
 from math import inf
 from typing import NoReturn
 
+from pyopt.analysis.index import Index
 from pyopt.build.control import for_each, if_else
-from pyopt.build.indices import IndexLike, emit_value
+from pyopt.build.indices import IndexLike, emit_all, emit_value
 from pyopt.build.operators import Number
 from pyopt.build.scalars import Scalar, as_value
 from pyopt.dialects import affine, memref
@@ -40,10 +41,27 @@ def copy_elements(
     sizes: Sequence[IndexLike],
     source: tuple[Value, *tuple[IndexLike, ...]],
     target: tuple[Value, *tuple[IndexLike, ...]],
+    on_device: bool = False,
 ) -> None:
-    """Copies a box with loops. Each side is a buffer and the indices that lead up to the box."""
+    """Copies a box with loops, or by the driver if it may be in a GPU's memory.
+
+    Each side is a buffer and the indices that lead up to the box.
+    """
+    if on_device:
+        from pyopt.dialects.gpu import MemcpyOp
+
+        b.insert(MemcpyOp(_box_of(b, sizes, *target), _box_of(b, sizes, *source)))
+        return
     box = for_each(b, sizes)
     store(box.b, load(box.b, *source, *box.counters), *target, *box.counters)
+
+
+def _box_of(b: Builder, sizes: Sequence[IndexLike], buffer: Value, *leading: IndexLike) -> Value:
+    if not leading:
+        return buffer
+    offsets = emit_all(b, map(Index.of, [*leading, *[0] * len(sizes)]))
+    shape = emit_all(b, map(Index.of, [*[1] * len(leading), *sizes]))
+    return b.value(memref.SubViewOp(buffer, offsets, shape, dropped=range(len(leading))))
 
 
 class Buffer:

@@ -19,6 +19,7 @@ from pyopt.ir import (
     FREE,
     READ,
     WRITE,
+    Asynchronous,
     Effect,
     IntegerType,
     Operation,
@@ -138,6 +139,10 @@ class Callees:
         """Whether `op`, or an op in a function that it reaches, passes `test`."""
         return bool(test(op) or self.gather(op, test))
 
+    def uses_device(self, op: Operation) -> bool:
+        """Whether its memrefs may lie where only a GPU's driver can copy them."""
+        return any(map(_is_device_work, op.walk())) or self.runs(op, _is_device_work)
+
     def is_recursive(self, function: func.FuncOp) -> bool:
         return function not in self._settled and function in self.reachable(function)
 
@@ -161,7 +166,9 @@ class Callees:
         function = self.callee(call)
         if self.is_recursive(function) or self.has_own_rule(function, mode):
             return True
-        stays = call.no_inline or function.no_inline or self._multiplies(function)
+        # A shadow that is made on the host reaches only the kernels of its own function.
+        is_asked_to = (call.no_inline or function.no_inline) and not self.uses_device(call)
+        stays = is_asked_to or self._multiplies(function)
         return stays and not (mode == "reverse" and self._needs_its_caller(call))
 
     def _needs_its_caller(self, call: func.CallOp) -> bool:
@@ -213,6 +220,14 @@ class Callees:
 
 def _global_name(op: Operation) -> str | None:
     return op.global_name if isinstance(op, memref.GetGlobalOp) else None
+
+
+def _is_device_work(op: Operation) -> bool:
+    return isinstance(op, Asynchronous)
+
+
+def is_free(op: Operation) -> bool:
+    return op.name in ("memref.dealloc", "gpu.dealloc")
 
 
 def is_hint(op: Operation) -> bool:

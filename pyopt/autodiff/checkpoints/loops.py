@@ -6,7 +6,7 @@ from itertools import takewhile
 
 from pyopt.analysis.index import Index, axes_of
 from pyopt.autodiff.analysis.activity import Activity
-from pyopt.autodiff.analysis.callees import Callees
+from pyopt.autodiff.analysis.callees import Callees, is_free
 from pyopt.autodiff.analysis.primal_memory import PrimalMemory
 from pyopt.autodiff.checkpoints.state import (
     CannotReplay,
@@ -20,7 +20,7 @@ from pyopt.autodiff.prepare.loops import run_iteration, serialize
 from pyopt.autodiff.tape.storage import count_trips
 from pyopt.build.control import for_each, if_else
 from pyopt.build.indices import compare, emit_value
-from pyopt.dialects import func, memref, scf
+from pyopt.dialects import func, scf
 from pyopt.dialects.enzyme.checkpointing import (
     CHECKPOINT_KEYS,
     CHECKPOINTING,
@@ -66,7 +66,7 @@ def prepare_checkpoints(function: func.FuncOp, activity: Activity, callees: Call
         # An arm may hold its own reverse, and free buffers after that. If not, the rule refuses.
         around = takewhile(lambda op: op is not function, loop.ancestors())
         root = loop.block if all(isinstance(op, scf.IfOp) for op in around) else function.body.entry
-        ops = [op for op in root.ops if not isinstance(op, memref.DeallocOp)]
+        ops = [op for op in root.ops if not is_free(op)]
         state = state_to_keep(loop, PrimalMemory(root, ops, callees), callees)
         for parent in list(loop.ancestors()) if state.written or state.stale else ():
             if isinstance(parent, ParallelLike):
@@ -86,7 +86,7 @@ def _counted(loop: scf.WhileOp, written: list[Value], callees: Callees) -> LoopL
     """A dry run counts the trips, and then a loop of that length does the work."""
     r = Rewriter.before(loop)
     previous = loop.prev
-    saved = Snapshots(r, 1, (), written)
+    saved = Snapshots(r, 1, (), written, callees.uses_device(loop))
     saved.save(r, 0)
     dry_run = r.clone(loop)
     drop_outputs([dry_run], callees)

@@ -61,14 +61,14 @@ class _Replay:
     def guarding_memory(self) -> Iterator[_Replay]:
         """A replay must see memory as the loop did, and leave it as the caller expects."""
         sweep, state, b = self._sweep, self._state, self._sweep.b
-        stale = Snapshots(self._before, 1, (), state.stale)
+        stale = Snapshots(self._before, 1, (), state.stale, state.on_device)
         stale.save(self._before, 0)
         seen = [
             buffer
             for buffer in (*state.written, *state.stale)
             if sweep.is_fused or not self._is_done_with(buffer)
         ]
-        final = Snapshots(b, 1, (), seen)
+        final = Snapshots(b, 1, (), seen, state.on_device)
         final.save(b, 0)
         stale.restore(b, 0)
         with _escaping(self._loop):
@@ -131,7 +131,8 @@ class _Replay:
         )
 
     def _snapshots(self, count: Index) -> Snapshots:
-        return Snapshots(self._before, count, self._loop.iter_args, self._state.changing)
+        state = self._state
+        return Snapshots(self._before, count, self._loop.iter_args, state.changing, state.on_device)
 
     def each_iteration(self) -> None:
         snapshots = self._snapshots(self._trips)
@@ -161,7 +162,7 @@ class _Replay:
     def binomially(self, count: int) -> None:
         """The loop has lost its last iteration to the ordinary tape, but is scheduled with it."""
         trips, carried, library = self._trips, self._loop.iter_args, self._sweep.context.library
-        revolve = Revolve(self._before, library, count, trips, carried, self._state.changing)
+        revolve = Revolve(self._before, library, count, trips, carried, self._state)
         mirror, b, step = self._count_down(trips)
         first, restored = revolve.restore(b, step + 1)
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from pyopt.analysis.index import Index, minimum
-from pyopt.autodiff.checkpoints.state import Snapshots
+from pyopt.autodiff.checkpoints.state import Snapshots, State
 from pyopt.autodiff.context import Derivatives
 from pyopt.build.accesses import load, store
 from pyopt.build.buffers import allocate
@@ -52,12 +52,12 @@ class Revolve:
         slots: int,
         steps: Index,
         carried: Sequence[Value],
-        buffers: Sequence[Value],
+        state: State,
     ) -> None:
         self._slots = slots
         self._first_leg = library.helper(_FIRST_LEG)
         room = minimum(steps + 1, slots)
-        self._snapshots = Snapshots(b, room, carried, buffers)
+        self._snapshots = Snapshots(b, room, carried, state.changing, state.on_device)
         self._steps = allocate(b, [room], INDEX)
         # The top of the stack, and the step before which the next snapshot is due.
         self._cursor = allocate(b, [2], INDEX)

@@ -28,6 +28,7 @@ class State(NamedTuple):
     written: list[Value]
     changing: list[Value]  # those of `written` that pass values from one iteration to the next
     stale: list[Value]  # only read by the loop, but overwritten after it
+    on_device: bool  # whether any may be
 
 
 class CannotReplay(Exception):
@@ -64,7 +65,8 @@ def loop_state(loop: Operation, memory: PrimalMemory, callees: Callees) -> State
         for write in later if access.kind is READ else ():
             stale |= dict.fromkeys(_overwritten(loop, write, outer))
     changing = [b for b in written if not is_counted(loop) or memory.is_live_in(loop, b)]
-    return State(written, changing, [buffer for buffer in stale if buffer not in written])
+    only_read = [buffer for buffer in stale if buffer not in written]
+    return State(written, changing, only_read, callees.uses_device(loop))
 
 
 def _check_effects(loop: Operation, memory: PrimalMemory, callees: Callees) -> None:
@@ -138,8 +140,14 @@ class Snapshots:
     """Room for `count` copies of the carried values and of some buffers, allocated with `b`."""
 
     def __init__(
-        self, b: Builder, count: IndexLike, carried: Sequence[Value], buffers: Sequence[Value]
+        self,
+        b: Builder,
+        count: IndexLike,
+        carried: Sequence[Value],
+        buffers: Sequence[Value],
+        on_device: bool,
     ) -> None:
+        self._on_device = on_device
         self._types = [value.type for value in carried]
         self._values = [allocate(b, [count], boxed_type(t)) for t in self._types]
         self._buffers = []
@@ -152,11 +160,11 @@ class Snapshots:
         for value, array in zip(carried, self._values, strict=True):
             store(b, box(b, value), array, slot)
         for buffer, sizes, copies in self._buffers:
-            copy_elements(b, sizes, (buffer,), (copies, slot))
+            copy_elements(b, sizes, (buffer,), (copies, slot), self._on_device)
 
     def restore(self, b: Builder, slot: IndexLike) -> list[Value]:
         for buffer, sizes, copies in self._buffers:
-            copy_elements(b, sizes, (copies, slot), (buffer,))
+            copy_elements(b, sizes, (copies, slot), (buffer,), self._on_device)
         held = zip((load(b, array, slot) for array in self._values), self._types, strict=True)
         return [value if value.type is type_ else tensor_of(b, value) for value, type_ in held]
 

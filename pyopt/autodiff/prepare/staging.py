@@ -15,7 +15,7 @@ from pyopt.autodiff.shadows import cast_like
 from pyopt.autodiff.shared_bytes import are_apart
 from pyopt.build.accesses import copy_elements
 from pyopt.build.control import in_two_versions
-from pyopt.build.values import typed_sizes
+from pyopt.build.values import allocate_like, typed_sizes
 from pyopt.dialects import cf, func, memref
 from pyopt.dialects.memref.layouts import are_cast_compatible
 from pyopt.ir import (
@@ -72,12 +72,13 @@ def stage_half_buffers(
         message = f"buffers overlap, so the derivative {SUMS_IN_16_BITS}; pass a copy, or {ADVICE}"
         b.insert(cf.AssertOp(are_apart(b, vital, library), message))
     condition = are_apart(b, optional, library) if optional else None
+    on_device = callees.uses_device(function)
     for argument in needed:
-        _stage(argument, body[0], copies_back=argument in written)
+        _stage(argument, body[0], argument in written, on_device)
     if condition:
         in_two_versions(body, condition)
     for argument in wanted:
-        _stage(argument, body[0], copies_back=argument in written)
+        _stage(argument, body[0], argument in written, on_device)
 
 
 def _gather_globals(function: func.FuncOp, activity: Activity, callees: Callees) -> list[Value]:
@@ -109,16 +110,22 @@ def _can_stage(argument: Value, callees: Callees) -> bool:
     return fits and not is_freed and can_widen(argument, callees)
 
 
-def _stage(argument: Value, first: Operation, copies_back: bool) -> None:
+def _stage(argument: Value, first: Operation, copies_back: bool, on_device: bool) -> None:
     """From `first` to the end of its block."""
     block = first.block
     tops = ((user, block.ancestor_of(user)) for user in argument.users)
     users = [user for user, top in tops if top is not None and not top.is_before(first)]
     start, end = Builder(block, first, argument.loc), Builder.before_end(block)
-    copy = buffer_of(start, argument)
+    sizes, near = typed_sizes(argument, start), argument
+    if on_device:  # only a copy by the host's own loops can be widened
+        copy_elements(start, sizes, (argument,), (near := allocate_like(start, argument),), True)
+    copy = buffer_of(start, near)
     stand_in = cast_like(start, copy, argument)
     for user in users:
         user.replace_operand(argument, stand_in)
     if copies_back:
-        copy_elements(end, typed_sizes(argument, end), (copy,), (argument,))
-    end.insert(memref.DeallocOp(copy))
+        copy_elements(end, sizes, (copy,), (near,))
+    if copies_back and on_device:
+        copy_elements(end, sizes, (near,), (argument,), on_device)
+    for buffer in (copy, near) if on_device else (copy,):
+        end.insert(memref.DeallocOp(buffer))

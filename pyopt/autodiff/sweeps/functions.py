@@ -201,7 +201,10 @@ class Derivative:
         if self._is_callee:
             return added
         if is_memref(primal):
-            shadows = lanes.shadow_lanes(self._start, self._epilogue, added[0], primal, width)
+            on_device = width > 1 and self.context.callees.uses_device(self.context.function)
+            shadows = lanes.shadow_lanes(
+                self._start, self._epilogue, added[0], primal, width, on_device
+            )
             if underlying(shadows[0]) is not added[0]:
                 self._note_copied_shadow([a for a, _ in self._arguments].index(primal))
             return shadows

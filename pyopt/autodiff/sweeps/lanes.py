@@ -68,7 +68,7 @@ def pack(b: Builder, lanes: Sequence[Value]) -> Value:
 
 
 def shadow_lanes(
-    start: Builder, end: Builder, wide: Value, primal: Value, width: int
+    start: Builder, end: Builder, wide: Value, primal: Value, width: int, on_device: bool
 ) -> list[Value]:
     """Rows of `wide`; or, where the type must be that of `primal`, copies that `end` puts back."""
     if width == 1:
@@ -87,8 +87,8 @@ def shadow_lanes(
             lanes.append(row)
             continue
         copy = allocate(start, sizes, primal.type_as(MemRefType).element)
-        copy_elements(start, sizes, (row,), (copy,))
+        copy_elements(start, sizes, (row,), (copy,), on_device)
         lanes.append(cast_like(start, copy, primal))
-        copy_elements(end, sizes, (copy,), (row,))
+        copy_elements(end, sizes, (copy,), (row,), on_device)
         end.insert(memref.DeallocOp(copy))
     return lanes

@@ -11,6 +11,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from pyopt.analysis.memory.aliasing import is_memref
+from pyopt.autodiff.analysis.callees import is_free
 from pyopt.autodiff.analysis.primal_memory import PrimalMemory
 from pyopt.autodiff.context import Context, no_derivative
 from pyopt.autodiff.sweeps.trials import Trial
@@ -19,7 +20,7 @@ from pyopt.autodiff.tape.stacks import Stack
 from pyopt.autodiff.terms import Emitter, add
 from pyopt.build.buffers import copy_of
 from pyopt.build.values import zeros_like
-from pyopt.dialects import arith, memref, scf
+from pyopt.dialects import arith, scf
 from pyopt.ir import (
     I1,
     Block,
@@ -228,7 +229,7 @@ def _only_frees(op: Operation) -> bool:
         if isinstance(op, scf.IfOp)
         else [op]
     )
-    return not op.results and all(isinstance(free, memref.DeallocOp) for free in inner)
+    return not op.results and all(map(is_free, inner))
 
 
 # A rule gets the op and the sweep. Most are written for one lane and go through `adjoint_rule`.

@@ -30,7 +30,7 @@ def launch(body, blocks=2, threads=32, memory=f"workgroup(%s : {TILE})"):
 
 
 def program(steps, functions=""):
-    """A weighted sum of what `steps` leave in %y. `%v = %x[%i]` loads, and `%x[%i] = %v` stores."""
+    """A weighted sum of what `steps` leave in %y."""
     text = f"""{functions}
     func.func @f(%given: {ALL}, %a: f64) -> f64 {{
       {CONSTANTS}
@@ -51,6 +51,11 @@ def program(steps, functions=""):
       gpu.dealloc %y : {ALL}
       return %total : f64
     }}"""
+    return with_accesses(text)
+
+
+def with_accesses(text):
+    """`%v = %x[%i]` loads, and `%x[%i] = %v` stores."""
 
     def access(found):
         return f"{found['buffer']}[{found['at']}] : {TILE if found['buffer'] == '%s' else ALL}"
@@ -187,6 +192,12 @@ PROGRAMS = {
           %result = complex.abs %product : complex<f64>
           %y[%g] = %result""")
     ),
+    **{
+        f"{kind} checkpoints of device memory": program(f"""scf.for %step = %c0 to %c5 step %c1 {{
+          {launch("%new = math.cos %u : f64 %x[%g] = %new %y[%g] = %v")}
+        }} {{enzyme.checkpoint_period = 2, enzyme.binomial_checkpointing = {is_binomial}}}""")
+        for kind, is_binomial in (("periodic", "false"), ("binomial", "true"))
+    },
     "host buffers that swap": program(f"""%first = memref.alloc() : {ALL}
         %second = memref.alloc() : {ALL}
         gpu.memcpy %first, %x : {ALL}, {ALL}
@@ -249,7 +260,95 @@ def compare_second_derivatives(lowering):
         assert row == slope
 
 
-@pytest.mark.parametrize("compare", [compare_first_derivatives, compare_second_derivatives])
+def compare_two_lanes(lowering):
+    """The lanes of the shadow lie on the device, where the host cannot take them apart."""
+    wide = "memref<2x64xf64>"
+    functions = f"""func.func private @copy(%x: {ALL}, %y: {ALL}) {{
+      gpu.memcpy %y, %x : {ALL}, {ALL}
+      return
+    }}
+    func.func @both(%given: {wide}, %found: {wide}) {{
+      %x = gpu.alloc () : {ALL}
+      %dx = gpu.alloc () : {wide}
+      %y = gpu.alloc () : {ALL}
+      %dy = gpu.alloc () : {wide}
+      gpu.memcpy %dx, %given : {wide}, {wide}
+      enzyme.fwddiff @copy(%x, %dx, %y, %dy) {{width = 2, ret_activity = [],
+        activity = [#enzyme<activity enzyme_dup>, #enzyme<activity enzyme_dup>]}}
+        : ({ALL}, {wide}, {ALL}, {wide}) -> ()
+      gpu.memcpy %found, %dy : {wide}, {wide}
+      gpu.dealloc %x : {ALL}
+      gpu.dealloc %dx : {wide}
+      gpu.dealloc %y : {ALL}
+      gpu.dealloc %dy : {wide}
+      return
+    }}"""
+    given, found = np.array([X, DIRECTION]), np.zeros((2, 64))
+    pyopt.compile(functions, f"enzyme{lowering}", opt_level=0).both(given, found)
+    np.testing.assert_array_equal(found, given)
+
+
+def compare_halves(lowering):
+    """Their shadows are widened in the host's memory, though the arguments are on the device."""
+    text = with_accesses(
+        f"""func.func private @scaled_square(%x: {ALL}, %y: {ALL}) {{
+          {CONSTANTS}
+          %a = arith.constant 3.0 : f64
+          {launch("%y[%g] = %u", memory="")}
+          return
+        }}
+        func.func @slopes(%given: {ALL}) {{
+          %one = arith.constant 1.0 : f64
+          {"".join(f"%{name} = gpu.alloc () : {ALL} " for name in ("x", "dx", "y", "dy"))}
+          %zero = arith.constant 0.0 : f64
+          gpu.memcpy %x, %given : {ALL}, {ALL}
+          gpu.memset %dx, %zero : {ALL}, f64
+          gpu.memset %dy, %one : {ALL}, f64
+          enzyme.autodiff @scaled_square(%x, %dx, %y, %dy) {{ret_activity = [],
+            activity = [#enzyme<activity enzyme_dup>, #enzyme<activity enzyme_dup>]}}
+            : ({ALL}, {ALL}, {ALL}, {ALL}) -> ()
+          gpu.memcpy %given, %dx : {ALL}, {ALL}
+          {"".join(f"gpu.dealloc %{name} : {ALL} " for name in ("x", "dx", "y", "dy"))}
+          return
+        }}""",
+    )
+    found = np.arange(64, dtype=np.float16)
+    pyopt.compile(text.replace("f64", "f16"), f"enzyme{lowering}", opt_level=0).slopes(found)
+    np.testing.assert_array_equal(found, 6 * np.arange(64))
+
+
+def compare_work_array(lowering):
+    """It comes without a shadow, and goes on to a function that is not to be inlined."""
+    step = f"""func.func private @step(%x: {ALL}, %y: {ALL}, %a: f64) attributes {{no_inline}} {{
+      {CONSTANTS}
+      {launch("%y[%g] = %u")}
+      return
+    }}
+    func.func private @twice(%x: {ALL}, %work: {ALL}, %a: f64) {{
+      func.call @step(%x, %work, %a) : ({ALL}, {ALL}, f64) -> ()
+      func.call @step(%work, %x, %a) : ({ALL}, {ALL}, f64) -> ()
+      return
+    }}"""
+    activities = ", ".join(f"#enzyme<activity enzyme_{kind}>" for kind in ("dup", "const", "const"))
+    steps = f"""%work = gpu.alloc () : {ALL}
+      gpu.memset %y, %a : {ALL}, f64
+      enzyme.autodiff @twice(%x, %y, %work, %a) {{activity = [{activities}], ret_activity = []}}
+        : ({ALL}, {ALL}, {ALL}, f64) -> ()
+      gpu.dealloc %work : {ALL}"""
+    library = pyopt.compile(program(steps, step), f"enzyme{lowering}", opt_level=0)
+    assert library.f(X, 0.7) == pytest.approx(np.arange(64) @ (4 * 0.7**4 * X**3))
+
+
+@pytest.mark.parametrize(
+    "compare",
+    [
+        compare_first_derivatives,
+        compare_second_derivatives,
+        compare_two_lanes,
+        compare_halves,
+        compare_work_array,
+    ],
+)
 @on_both_targets
-def test_against_finite_differences(compare, target):
+def test_derivatives(compare, target):
     run_test(compare, target)
