@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from itertools import product
 from typing import NamedTuple
 
+from pyopt.build.values import placeholder
 from pyopt.dialects import arith, cf, func, scf
 from pyopt.ir import (
     I1,
@@ -23,7 +24,8 @@ from pyopt.ir.nesting import nesting_below
 from pyopt.passes import CompileOptions, register_pass
 from pyopt.passes.dead_blocks import erase_unreachable_blocks
 
-_DEEPEST = 24  # a row of early returns would nest as deep as it is long
+_DEEPEST = 24
+_LONG_ROW = 16  # of early exits, which would nest as deep as it is long
 
 
 class _Route(NamedTuple):
@@ -58,11 +60,19 @@ def escaping_values(block: Block) -> list[Value]:
 
 def _join_exits(region: Region) -> None:
     exits = [block.last for block in region.blocks if isinstance(block.last, ReturnLike)]
-    if len(exits) > 1:
+    if len(exits) < 2:
+        return
+    last = next((end.block for end in exits if _only_returns(end.block)), None)
+    if last is None:
         last = region.add(Block(exits[0].operand_types))
         last.insert(exits[0].recreate(last.arguments))
-        for end in exits:
+    for end in exits:
+        if end.block is not last:
             Rewriter.before(end).replace(end, cf.BranchOp(last, end.operands))
+
+
+def _only_returns(block: Block) -> bool:
+    return block.first is block.last and list(block.terminator.operands) == block.arguments
 
 
 def _is_shallow(block: Block) -> bool:
@@ -76,9 +86,9 @@ class _Lifter:
 
     def sweep(self) -> bool:
         """Lifts the innermost shapes. A block that is taken in is left empty."""
-        changed = False
+        changed, lifts = False, (self._merge, self._loop, self._choice, self._row)
         for block in reverse_postorder(self._region):
-            while block.last and (self._merge(block) or self._loop(block) or self._choice(block)):
+            while block.last and any(lift(block) for lift in lifts):
                 changed = True
         self._region.blocks = [block for block in self._region.blocks if block.last]
         return changed
@@ -113,6 +123,27 @@ class _Lifter:
         self._incoming[target] -= 1
         return True
 
+    def _row(self, block: Block) -> bool:
+        """Makes one of the first two tests in a long row that all lead out to one block."""
+        for first in self._exits(block):
+            row, last = [first], block
+            while len(row) < _LONG_ROW and _is_shallow(last := last.successors[1 - row[-1].edge]):
+                if not (exits := [e for e in self._exits(last) if e.target is first.target]):
+                    break
+                row.append(exits[0])
+            if len(row) == _LONG_ROW:
+                _join_tests(block, first, row[1])
+                self._incoming[first.target] -= 1
+                return True
+        return False
+
+    def _exits(self, block: Block) -> list[_Route]:
+        """The routes from it beside which the other edge is the only way into its block."""
+        if not isinstance(branch := block.terminator, cf.CondBranchOp):
+            return []
+        edges = (edge for edge in (0, 1) if self._incoming[branch.successors[1 - edge]] == 1)
+        return [route for edge in edges for route in self._routes(branch, edge)]
+
     def _loop(self, block: Block) -> bool:
         if not isinstance(branch := block.terminator, cf.CondBranchOp):
             return False
@@ -143,7 +174,47 @@ class _Lifter:
 
 
 def _follow(route: _Route, operands: Sequence[Value], r: Rewriter) -> None:
-    r.insert(scf.YieldOp(r.inline_body(route.through, operands) if route.through else operands))
+    r.insert(scf.YieldOp(_arguments_at_end(route, operands, r)))
+
+
+def _arguments_at_end(route: _Route, operands: Sequence[Value], r: Rewriter) -> Sequence[Value]:
+    return r.inline_body(route.through, operands) if route.through else operands
+
+
+def _join_tests(block: Block, first: _Route, second: _Route) -> None:
+    """The block of the `second` exit becomes an arm of a choice, and its branch takes either."""
+    branch, follower = block.terminator, block.successors[1 - first.edge]
+    later, r = follower.terminator, Rewriter.before(branch)
+    assert isinstance(branch, cf.CondBranchOp) and isinstance(later, cf.CondBranchOp)
+    choice = r.insert(scf.IfOp(branch.condition, with_else=True))
+    leave, stay = (r.at(choice.regions[edge].entry) for edge in (first.edge, 1 - first.edge))
+    stay.splice(follower, branch.successor_operands(1 - first.edge))
+    _make_direct(later, second)
+    later.move_after(branch)
+    decided = [later.condition, *later.successor_operands(second.edge)]
+    later.condition, *given = [choice.add_result(value.type) for value in decided]
+    later.set_successor_operands(second.edge, given)
+    passed = escaping_values(stay.block)
+    for value in passed:
+        r.replace_uses(value, choice.add_result(value.type), lambda op: not choice.contains(op))
+    stay.insert(scf.YieldOp([*decided, *passed]))
+    is_taken = arith.constant(leave, I1, 1 - second.edge)
+    arguments = _arguments_at_end(first, branch.successor_operands(first.edge), leave)
+    leave.insert(scf.YieldOp([is_taken, *arguments, *(placeholder(leave, v.type) for v in passed)]))
+    branch.erase()
+
+
+def _make_direct(branch: cf.CondBranchOp, route: _Route) -> None:
+    """Moves the block that the route goes through into a choice before the branch."""
+    if route.through is None:
+        return
+    r, types = Rewriter.before(branch), route.target.argument_types
+    choice = r.insert(scf.IfOp(branch.condition, types, with_else=True))
+    taken, idle = (r.at(choice.regions[edge].entry) for edge in (route.edge, 1 - route.edge))
+    _follow(route, branch.successor_operands(route.edge), taken)
+    idle.insert(scf.YieldOp([placeholder(idle, type_) for type_ in types]))
+    branch.set_successor_operands(route.edge, choice.results)
+    branch.successors = tuple(route.target if b is route.through else b for b in branch.successors)
 
 
 def _rebind(loop: scf.WhileOp, passed: Sequence[Value]) -> None:

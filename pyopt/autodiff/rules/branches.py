@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from itertools import product
 
 from pyopt.analysis.memory.aliasing import is_memref
 from pyopt.autodiff.sweeps.forward import ForwardSweep, tangent_rules
@@ -22,12 +23,12 @@ def _tangent(op: Operation, sweep: ForwardSweep) -> None:
     blocks = [block for region in op.regions for block in region.blocks]
     for block in blocks:
         sweep.run(block)
-    for result in filter(sweep.wants, op.results):
-        for lane in sweep.lanes:
-            for block in blocks:
-                yielded = block.terminator.operands[result.index]
-                append_operands(block.terminator, [lane.of(yielded, Builder.before_end(block))])
-            lane.tangents[result] = op.add_result(result.type)
+    wanted = list(product(filter(sweep.wants, op.results), sweep.lanes))
+    for block in blocks if wanted else ():
+        b, end = Builder.before_end(block), block.terminator
+        append_operands(end, [lane.of(end.operands[result.index], b) for result, lane in wanted])
+    for result, lane in wanted:
+        lane.tangents[result] = op.add_result(result.type)
 
 
 def _adjoint(op: Operation, sweep: ReverseSweep) -> None:

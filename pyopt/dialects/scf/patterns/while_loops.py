@@ -64,8 +64,9 @@ def propagate_condition(op: scf.WhileOp, r: Rewriter) -> bool:
     known = {argument: 1 for argument, value in passed.items() if value is end.condition}
     if (test := end.condition.defined_by(arith.CmpIOp)) is not None:
         for user in (user for argument in passed for user in argument.users):
-            compared = tuple(passed.get(value, value) for value in user.operands)
-            if isinstance(user, arith.CmpIOp) and compared == test.operands:
+            if not isinstance(user, arith.CmpIOp):
+                continue
+            if tuple(passed.get(value, value) for value in user.operands) == test.operands:
                 if user.predicate == test.predicate:
                     known[user.result] = 1
                 elif {user.predicate, test.predicate} in map(set, _OPPOSITES):
