@@ -34,6 +34,7 @@ from pyopt.loops.ir import Access, Node
 from pyopt.loops.reading.outside import UnsupportedError
 from pyopt.loops.reading.reader import Nest, is_private_buffer, read_nest
 from pyopt.loops.shared_buffers import separated, unify_views
+from pyopt.lowering.legalize_affine import legalize_affine
 
 T = TypeVar("T")
 Cut = Callable[[Sequence[Operation]], list[list[Operation]]]
@@ -223,3 +224,4 @@ def replace_run(
         for user in [user for user in old.users if not choice.contains(user)]:
             user.replace_operand(old, new)
     plain.insert(scf.YieldOp(nest.results))
+    legalize_affine(choice)  # what was a symbol among `ops` is none inside a branch

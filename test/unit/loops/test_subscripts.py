@@ -85,3 +85,35 @@ def test_a_subscript_out_of_bounds_is_still_noticed():
     with pytest.raises(IndexError):
         starts = np.full(40, 790, np.int32)
         pyopt.compile(rows(LOADED, FROM_START)).f(np.ones(800), np.ones(40), starts, 37)
+
+
+COMPUTED_SYMBOL = """func.func @f(%x: memref<64x64xf64>, %y: memref<64x64xf64>, %picked: memref<64xf64>) {
+  %c0 = arith.constant 0 : index
+  %zero = arith.constant 0.0 : f64
+  %last = affine.for %i = 0 to 64 iter_args(%found = %c0) -> index {
+    %v = affine.load %x[0, %i] : memref<64x64xf64>
+    %is_positive = arith.cmpf ogt, %v, %zero : f64
+    %next = arith.select %is_positive, %i, %found : index
+    affine.yield %next : index
+  }
+  affine.for %i = 0 to 64 {
+    %v = affine.load %x[%i, symbol(%last)] : memref<64x64xf64>
+    affine.store %v, %picked[%i] : memref<64xf64>
+    affine.for %j = 0 to 64 {
+      %w = affine.load %x[%j, %i] : memref<64x64xf64>
+      affine.store %w, %y[%i, %j] : memref<64x64xf64>
+    }
+  }
+  return
+}"""
+
+
+@pytest.mark.parametrize("overlaps", [False, True])
+def test_a_subscript_that_an_earlier_loop_of_the_nest_computes(overlaps):
+    def run(opt_level):
+        x, y = np.random.default_rng(0).normal(size=(2, 64, 64))
+        picked = np.zeros(64)
+        pyopt.compile(COMPUTED_SYMBOL, opt_level=opt_level).f(x, x if overlaps else y, picked)
+        return x, y, picked
+
+    np.testing.assert_equal(run(3), run(0))
