@@ -12,6 +12,7 @@ import random
 import re
 import sys
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 
 import numpy as np
 from generators.differentiable import BUFFER, SIZE, Writer, generate
@@ -190,37 +191,36 @@ def program_of(seed):
     return re.sub(r"(?m)^(module \{|\})$", "", respelled(program, rng))  # the harness joins it
 
 
-def check_program(seed, is_wide=False):
+def check_program(seed, is_wide=False, optimizes=False):
     """Raises if a derivative is wrong. Gives the number of points that differences could judge."""
-    opt_level = 3 if seed % 16 == 15 else 0
-    program = program_of(seed) + WIDE_HARNESS * is_wide
-    library, rng = (
-        compile_derivatives(program, CompileOptions(opt_level, gpu_target="host")),
-        np.random.default_rng(seed),
-    )
+    options = CompileOptions(3 if optimizes or seed % 16 == 15 else 0, gpu_target="host")
+    if optimizes:
+        options = options._replace(fast_math=seed % 2 == 0, threads=2 if seed % 3 == 0 else 1)
+    library = compile_derivatives(program_of(seed) + WIDE_HARNESS * is_wide, options)
+    rng = np.random.default_rng(seed)
     for count in (0, 4, 5) if is_wide else ():
         check_lanes(library, rng, count)
     return sum(check_point(library, rng, count) for count in (0, 1, 3, 4, 5))
 
 
-def problem_with(seed):
+def problem_with(seed, optimizes):
     try:
-        return (
-            None if check_program(seed, is_wide=seed % 4 == 2) else f"seed {seed}: no smooth point"
-        )
+        is_wide = seed % (14 if optimizes else 4) == 2
+        return None if check_program(seed, is_wide, optimizes) else f"seed {seed}: no smooth point"
     except Exception as error:
         return f"seed {seed}: {type(error).__name__}: {str(error)[:300]}"
 
 
-def problems_with(seeds):
+def problems_with(seeds, optimizes=False):
     """One process checks several programs; if it dies, each gets one of its own."""
     try:
         limit = SECONDS_PER_PROGRAM * len(seeds)
-        return run_isolated(lambda: list(filter(None, map(problem_with, seeds))), limit).value
+        problems = (problem_with(seed, optimizes) for seed in seeds)
+        return run_isolated(lambda: list(filter(None, problems)), limit).value
     except RunFailed as error:
         if len(seeds) == 1:
             return [f"seed {seeds[0]}: {error}"]
-        return [line for seed in seeds for line in problems_with([seed])]
+        return [line for seed in seeds for line in problems_with([seed], optimizes)]
 
 
 def main():
@@ -228,6 +228,7 @@ def main():
     parser.add_argument("--count", type=int, default=200)
     parser.add_argument("--first", type=int, default=0, help="the first seed")
     parser.add_argument("--jobs", type=int, default=1)
+    parser.add_argument("--optimize", action="store_true", help="all at -O3, not every sixteenth")
     parser.add_argument("--show", type=int, metavar="SEED")
     arguments = parser.parse_args()
     if arguments.show is not None:
@@ -238,7 +239,8 @@ def main():
     batches = [seeds[at : at + 50] for at in range(0, len(seeds), 50)]
     failures = done = 0
     with ProcessPoolExecutor(arguments.jobs) as pool:
-        for batch, problems in zip(batches, pool.map(problems_with, batches), strict=True):
+        found = pool.map(partial(problems_with, optimizes=arguments.optimize), batches)
+        for batch, problems in zip(batches, found, strict=True):
             failures, done = failures + len(problems), done + len(batch)
             print(*problems, f"{done} programs, {failures} wrong", sep="\n", flush=True)
     return int(failures > 0)
