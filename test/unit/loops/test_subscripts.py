@@ -87,7 +87,8 @@ def test_a_subscript_out_of_bounds_is_still_noticed():
         pyopt.compile(rows(LOADED, FROM_START)).f(np.ones(800), np.ones(40), starts, 37)
 
 
-COMPUTED_SYMBOL = """func.func @f(%x: memref<64x64xf64>, %y: memref<64x64xf64>, %picked: memref<64xf64>) {
+COMPUTED_SYMBOL = """
+func.func @f(%x: memref<64x64xf64>, %y: memref<64x64xf64>, %picked: memref<64xf64>) {
   %c0 = arith.constant 0 : index
   %zero = arith.constant 0.0 : f64
   %last = affine.for %i = 0 to 64 iter_args(%found = %c0) -> index {
