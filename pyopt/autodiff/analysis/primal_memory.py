@@ -25,6 +25,7 @@ from pyopt.ir import (
     StoreLike,
     Value,
     ViewLike,
+    stores,
 )
 from pyopt.ir.nesting import path_to
 
@@ -221,11 +222,7 @@ class PrimalMemory:
         if not all(r.defined_by(memref.AllocLikeOp) and loop.defines_inside(r) for r in roots):
             return False
         views = [view for root in roots for view in self.aliases.views(root)]
-        is_stored = any(
-            isinstance(user, StoreLike) and user.stored_value is view
-            for view in views
-            for user in view.users
-        )
+        is_stored = any(stores(user, view) for view in views for user in view.users)
         return not is_stored and not any(view.defining_op is loop for view in views)
 
     def elide_unread_stores(self) -> None:

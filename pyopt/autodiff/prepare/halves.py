@@ -27,13 +27,13 @@ from pyopt.ir import (
     Operation,
     ParallelLike,
     Rewriter,
-    StoreLike,
     TensorType,
     Terminator,
     Type,
     Value,
     ViewLike,
     element_type,
+    stores,
     with_element_type,
 )
 from pyopt.lowering.linalg_generalize import convert_elementwise
@@ -72,7 +72,7 @@ def can_widen(buffer: Value, callees: Callees) -> bool:
 
 
 def _takes_any_element(user: Operation, buffer: Value) -> bool:
-    is_stored = isinstance(user, StoreLike) and user.stored_value is buffer
+    is_stored = stores(user, buffer)
     return isinstance(user, _BUFFER_USERS) and not isinstance(user, _ATOMICS) and not is_stored
 
 

@@ -145,7 +145,7 @@ class Origins:
         reached, stores = {buffer: None}, list[Operation]()
         for value in (pending := [buffer]):  # grows as it goes
             for user in value.users:
-                is_stored = isinstance(user, StoreLike) and user.stored_value is value
+                is_stored = stores(user, value)
                 if is_stored and self._entries(user.operands[1]) is not None:
                     stores.append(user)
                 elif _keeps(user, value) or isinstance(user, CallLike | func.ReturnOp):
