@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from functools import partial
 from itertools import product
 
 from pyopt.analysis.index import Index
@@ -12,7 +13,7 @@ from pyopt.autodiff.marks import ATOMIC, TAKES_ADJOINT
 from pyopt.autodiff.sweeps.forward import TangentLane, linear_tangent, tangent_rule
 from pyopt.autodiff.sweeps.reverse import AdjointLane, adjoint_rule, transpose_rule
 from pyopt.autodiff.terms import add
-from pyopt.build.control import if_then
+from pyopt.build.control import if_else, if_then
 from pyopt.build.indices import emit_value
 from pyopt.build.parts import parts_view
 from pyopt.build.values import zeros_like
@@ -22,10 +23,10 @@ from pyopt.dialects.enzyme import holds_floats
 from pyopt.ir import (
     UNIT,
     Builder,
-    FloatType,
     IndexedAccess,
     LoadLike,
     StoreLike,
+    Type,
     Value,
     VectorType,
     element_type,
@@ -57,11 +58,8 @@ def load_and_store(load: type[LoadLike], store: type[StoreLike]) -> None:
             return
         position = [lane.shadows[op.accessed_memref], *op.operands[2:]]
         old = summed_load(op, lane.sweep.memory.aliases)
-        if old is None and ATOMIC in op.attributes and isinstance(value.type, FloatType):
-            at = affine.expand_map(b, *op.access)
-            taken = memref.AtomicRMWOp("assign", zeros_like(b, value), position[0], at)
-            taken.attributes[TAKES_ADJOINT] = UNIT
-            lane.add(value, b.value(taken))
+        if old is None and ATOMIC in op.attributes and holds_floats(value.type):
+            lane.add(value, take_atomically(op, lane, value.type, mask=None))
             return
         d = b.value(load.create(position, [value.type], op.attributes))
         if old is None:
@@ -80,18 +78,50 @@ def load_and_store(load: type[LoadLike], store: type[StoreLike]) -> None:
 def add_atomically(op: IndexedAccess, lane: AdjointLane, d: Value, mask: Value | None) -> None:
     """The adjoint of a load, one number at a time."""
     b, shadow = lane.b, lane.shadows[op.accessed_memref]
-    start = affine.expand_map(b, *op.access)
     if not isinstance(d.type, VectorType):
-        add_number_atomically(b, d, shadow, start)
+        add_number_atomically(b, d, shadow, affine.expand_map(b, *op.access))
         return
-    if d.type.scalable_dims or isinstance(element_type(shadow.type), VectorType):
-        raise op.error("reads a vector, whose shadow 'atomic_add' cannot update; load scalars")
-    for position in product(*map(range, d.type.shape)):
-        offsets = (*[0] * (len(start) - len(position)), *position)
-        indices = [emit_value(b, Index.of(at) + n) for at, n in zip(start, offsets, strict=True)]
+    for position, indices in _places(b, op, d.type):
         taken = b if mask is None else if_then(b, b.value(vector.ExtractOp(mask, position)))
         term = taken.value(vector.ExtractOp(d, position))
         taken.insert(memref.AtomicRMWOp("addf", term, shadow, indices))
+
+
+def take_atomically(op: IndexedAccess, lane: AdjointLane, type_: Type, mask: Value | None) -> Value:
+    """The adjoint of what a store has left, which other threads may have stored too."""
+    b, shadow = lane.b, lane.shadows[op.accessed_memref]
+    if not isinstance(type_, VectorType):
+        return _take_number(shadow, affine.expand_map(b, *op.access), b)[0]
+    numbers, zero = list[Value](), arith.constant(b, type_.element, 0)
+    for position, indices in _places(b, op, type_):
+        take = partial(_take_number, shadow, indices)
+        is_on = mask and b.value(vector.ExtractOp(mask, position))
+        numbers += if_else(b, is_on, take, [zero]) if is_on else take(b)
+    return b.value(vector.FromElementsOp(type_, numbers))
+
+
+def _take_number(buffer: Value, at: Sequence[Value], b: Builder) -> Sequence[Value]:
+    if cx.COMPLEX.accepts(type_ := element_type(buffer.type)):
+        parts = parts_view(b, buffer)
+        real, imaginary = (
+            _take_number(parts.floats, parts.indices(b, at, n), b)[0] for n in (0, 1)
+        )
+        return b.insert(cx.CreateOp(real, imaginary)).results
+    taken = b.insert(memref.AtomicRMWOp("assign", arith.constant(b, type_, 0), buffer, at))
+    taken.attributes[TAKES_ADJOINT] = UNIT
+    return taken.results
+
+
+def _places(
+    b: Builder, op: IndexedAccess, type_: VectorType
+) -> Iterator[tuple[Sequence[int], Sequence[Value]]]:
+    """Of each element, in the vector and in the memref."""
+    if type_.scalable_dims or isinstance(element_type(op.accessed_memref.type), VectorType):
+        raise op.error("moves a vector, whose shadow 'atomic_add' cannot update; move scalars")
+    start = affine.expand_map(b, *op.access)
+    for position in product(*map(range, type_.shape)):
+        offsets = zip(start, (*[0] * (len(start) - len(position)), *position), strict=True)
+        yield position, [emit_value(b, Index.of(at) + n) for at, n in offsets]
 
 
 def add_number_atomically(b: Builder, term: Value, buffer: Value, at: Sequence[Value]) -> None:

@@ -83,8 +83,7 @@ def _adjoint(launch: gpu.LaunchOp, lane: AdjointLane) -> None:
         return
     check_repeatable(launch, lane.context.callees)
     own = launch.entry.arguments[: launch.first_attribution + len(launch.workgroup_buffers)]
-    memory = _dynamic_memory(launch)
-    inputs: list[Value] = [*captured, *own, *filter(None, [memory])]
+    inputs: list[Value] = [*captured, *own, *filter(None, [_dynamic_memory(launch)])]
     thread = thread_function(launch, inputs)
     lane.context.callees.symbols.add(lane.context.callees.module, thread)
     written = [inputs[number] for number in sorted(written_arguments(thread))]
@@ -98,25 +97,31 @@ def _adjoint(launch: gpu.LaunchOp, lane: AdjointLane) -> None:
     sums = {v: _new_sum(b, v, launch) for v in captured if lane.wants(v) and not is_memref(v)}
     reverse = b.insert(gpu.LaunchOp(launch.grid_size, launch.block_size))
     given |= zip(own, reverse.entry.arguments[:12], strict=False)
-    given |= {v: reverse.add_workgroup_buffer(v.type) for v in launch.workgroup_buffers}
-    shadows: dict[Value, Value] = {
-        v: reverse.add_workgroup_buffer(v.type)
-        for v in filter(lane.wants, launch.workgroup_buffers)
-    }
-    if memory is not None:
-        given[memory], *shadow = _divide_dynamic_memory(reverse, launch, 1 + lane.wants(memory))
-        shadows |= zip([memory], shadow, strict=False)
+    shared, shadows = _block_memory(reverse, launch, lane)
     cleared = list(shadows.values())
     if (counts := keep_in_step(thread)) is not None:
         cleared.append(reverse.add_workgroup_buffer(counts.type))
         inputs.append(cleared[-1])
     _clear_together(Builder(reverse.entry, loc=launch.loc), cleared)
-    _call_reverse(reverse, thread, inputs, given, shadows | sums, lane)
+    _call_reverse(reverse, thread, inputs, given | shared, shadows | sums, lane)
     thread.erase()
     for value, cell in sums.items():
         lane.add(value, _total(b, cell, value.type))
     for buffer in (*allocations, *sums.values()):
         b.insert(gpu.DeallocOp(buffer))
+
+
+def _block_memory(
+    reverse: gpu.LaunchOp, launch: gpu.LaunchOp, lane: AdjointLane
+) -> tuple[dict[Value, Value], dict[Value, Value]]:
+    """Gives `reverse` a stand-in for each buffer that a block shares, and its shadow."""
+    buffers = list[Value](launch.workgroup_buffers)
+    shared = {v: reverse.add_workgroup_buffer(v.type) for v in buffers}
+    shadows = {v: reverse.add_workgroup_buffer(v.type) for v in filter(lane.wants, buffers)}
+    if (memory := _dynamic_memory(launch)) is not None:
+        shared[memory], *shadow = _divide_dynamic_memory(reverse, launch, 1 + lane.wants(memory))
+        shadows |= zip([memory], shadow, strict=False)
+    return shared, shadows
 
 
 def _call_reverse(

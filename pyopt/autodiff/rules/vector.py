@@ -11,7 +11,7 @@ from typing import Any
 from pyopt.autodiff.expansions import expands
 from pyopt.autodiff.marks import ATOMIC
 from pyopt.autodiff.prepare.kinks import EXTREMA, mark_running
-from pyopt.autodiff.rules.accesses import add_atomically, load_and_store
+from pyopt.autodiff.rules.accesses import add_atomically, load_and_store, take_atomically
 from pyopt.autodiff.rules.buffered import run_on_buffers
 from pyopt.autodiff.rules.elementwise import elementwise, same
 from pyopt.autodiff.sweeps.forward import linear_tangent, tangent_rule
@@ -109,6 +109,9 @@ def _masked_load(op: vector.MaskedLoadOp, lane: AdjointLane, d: Value) -> None:
 
 @adjoint_rule(vector.MaskedStoreOp)
 def _masked_store(op: vector.MaskedStoreOp, lane: AdjointLane) -> None:
+    if ATOMIC in op.attributes:
+        lane.add(op.value_to_store, take_atomically(op, lane, op.value_to_store.type, op.mask))
+        return
     b, place = lane.b, (lane.shadows[op.base], op.indices, op.mask)
     zero = zeros_like(b, op.value_to_store)
     lane.add(op.value_to_store, b.value(vector.MaskedLoadOp(*place, zero)))

@@ -10,6 +10,7 @@ import pyopt
 
 ALL, TILE = "memref<64xf64>", "memref<32xf64, #gpu.address_space<workgroup>>"
 BYTES = "memref<?xi8, #gpu.address_space<workgroup>>"
+COMPLEX = "memref<complex<f64>>"
 CONSTANTS = "\n".join(
     f"%c{n} = arith.constant {n} : index\n%i{n} = arith.constant {n} : i32"
     for n in (0, 1, 2, 4, 5, 8, 16, 20, 31, 32, 40, 264)
@@ -198,6 +199,25 @@ PROGRAMS = {
         }} {{enzyme.checkpoint_period = 2, enzyme.binomial_checkpointing = {is_binomial}}}""")
         for kind, is_binomial in (("periodic", "false"), ("binomial", "true"))
     },
+    "all threads store one vector or complex number": program(
+        f"%z = gpu.alloc () : {COMPLEX}\n"
+        + launch(
+            f"""%own = vector.from_elements %u, %v : vector<2xf64>
+          %sums = gpu.subgroup_reduce add %own : (vector<2xf64>) -> vector<2xf64>
+          vector.store %sums, %y[%c4] : {ALL}, vector<2xf64>
+          %mask = vector.create_mask %c1 : vector<2xi1>
+          vector.maskedstore %y[%c5], %mask, %sums : {ALL}, vector<2xi1>, vector<2xf64>
+          %sum = vector.extract %sums[1] : f64 from vector<2xf64>
+          %number = complex.create %a, %sum : complex<f64>
+          memref.store %number, %z[] : {COMPLEX}
+          gpu.barrier
+          %back = memref.load %z[] : {COMPLEX}
+          %size = complex.abs %back : complex<f64>
+          %y[%c8] = %size""",
+            blocks=1,
+        )
+        + f"gpu.dealloc %z : {COMPLEX}"
+    ),
     "host buffers that swap": program(f"""%first = memref.alloc() : {ALL}
         %second = memref.alloc() : {ALL}
         gpu.memcpy %first, %x : {ALL}, {ALL}
