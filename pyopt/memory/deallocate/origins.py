@@ -24,6 +24,7 @@ from pyopt.ir import (
     UnregisteredOp,
     Value,
     element_type,
+    stores,
 )
 
 # A set of the managed buffers, with a bit for each op result that gives one.
@@ -142,17 +143,17 @@ class Origins:
 
     def _refuse_if_forgotten(self, buffer: Value) -> None:
         """That is if it is stored, and no way leads from it to a free or out of the function."""
-        reached, stores = {buffer: None}, list[Operation]()
+        reached, keepers = {buffer: None}, list[Operation]()
         for value in (pending := [buffer]):  # grows as it goes
             for user in value.users:
                 is_stored = stores(user, value)
                 if is_stored and self._entries(user.operands[1]) is not None:
-                    stores.append(user)
+                    keepers.append(user)
                 elif _keeps(user, value) or isinstance(user, CallLike | func.ReturnOp):
                     return
             pending += (new := [made for made in self._derived(value) if made not in reached])
             reached |= dict.fromkeys(new)
-        for store in stores:
+        for store in keepers:
             raise store.error(
                 "keeps a buffer beyond its block, and nothing frees it; load it from this "
                 "table after its last use, and free it with memref.dealloc"
