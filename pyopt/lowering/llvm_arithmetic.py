@@ -92,6 +92,9 @@ def _raised(rewriter: Rewriter, op: Operation) -> Operation | None:
         flags = arith.FastMathAttr(op.fastmath.flags | {"contract"})
         product = rewriter.value(arith.MulFOp(*op.operands[:2], fastmath=flags))
         return arith.AddFOp(product, op.operands[2], fastmath=flags)
+    if name == "intr.exp10":  # which neither a GPU nor every C library has
+        operands = arith.constant(rewriter, op.result.type, 10), *op.operands
+        return math.PowFOp.create(operands, op.result_types, _attributes(op, math.PowFOp))
     cls = _COUNTERPARTS.get(name)
     if name == "intr.powi" and not isinstance(op.result.type, VectorType):
         cls = math.FPowIOp
