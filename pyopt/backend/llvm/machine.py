@@ -73,8 +73,11 @@ class TargetMachine:
         """They keep the CPU with the IR, for whatever compiles it further."""
         cpu = f'"target-cpu"="{self.cpu}" "target-features"="{self.features}"'
         tables = "" if self.is_device else "uwtable"  # for profilers, and a callback that throws
+        # Without a frame pointer, spilled vectors are not aligned. One that then straddles two
+        # pages, as the stack's random start decides, can double the time of its loop.
+        frame = ' "frame-pointer"="all"' if self.architecture == "x86_64" else ""
         # Refining an estimate of 1 / x or 1 / sqrt(x) gives NaN at zero and at infinity.
-        return f'nounwind {tables} {cpu} "reciprocal-estimates"="none"'
+        return f'nounwind {tables} {cpu} "reciprocal-estimates"="none"{frame}'
 
     @cached_property
     def converts_half(self) -> bool:

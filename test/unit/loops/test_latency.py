@@ -1,7 +1,10 @@
 """Code that keeps the core busy across iterations computes what -O0 does."""
 
+import re
+
 import numpy as np
 import pytest
+from support import pyopt as run_pyopt
 
 import pyopt
 from pyopt.loops import KernelBuilder, loop_nests
@@ -172,3 +175,10 @@ def row_products(schedule=None):
 def test_only_the_last_block_of_row_sums_is_padded(threads):
     shapes = [((m, n), n, m) for m in (*range(20), 4001) for n in (0, 3, 61)]
     assert_same_results(row_products, None, shapes, threads=threads)
+
+
+def test_spilled_vectors_are_aligned():
+    text = str(pyopt.Module(softened_pulls("vectorize(i, 4); unroll(i, 8)")))
+    flags = "-O3", "--emit=asm", "--target=x86_64-linux-gnu", "--cpu=haswell"
+    spills = re.findall(r"vmov([au])p[sd]\s+%ymm\d+, -?\d*\(%r[sb]p\)", run_pyopt(text, *flags))
+    assert set(spills) == {"a"}
