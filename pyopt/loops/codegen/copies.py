@@ -163,7 +163,7 @@ class Copies:
                 updates = [
                     (part, operator(part, term)) for part, term in zip(parts, terms, strict=False)
                 ]
-            elif part := self.row_sums.parts.get(statement):
+            elif len(copies) > 1 and (part := self.row_sums.parts.get(statement)):
                 updates = [(part, operator.join([part, *terms]))]
             elif self.lanes > 1 or target.array.is_register:
                 updates = [

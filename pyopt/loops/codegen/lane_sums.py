@@ -43,7 +43,7 @@ def shared_sums(loop: Loop, inner: Loop) -> list[Statement]:
 
 
 class LaneSums:
-    """For a vectorized loop.
+    """For the whole blocks of a loop that is vectorized and unrolled; a short run has none.
 
     for i step 4:                         for j: p[j, 0:4] = 0
       for j:                         ->   for i step 4: for j: p[j, 0:4] += a[i : i + 4, j]
@@ -55,7 +55,7 @@ class LaneSums:
         self._starts: list[Loop] = []
         self._totals: list[Loop] = []
         self.parts: dict[Statement, Access] = {}
-        for inner in loop.body if loop.lanes > 1 else ():
+        for inner in loop.body if min(loop.lanes, loop.unroll) > 1 else ():
             if isinstance(inner, Loop) and (sums := shared_sums(loop, inner)):
                 self._add(inner, sums, lane)
 
@@ -75,8 +75,7 @@ class LaneSums:
         self._totals.append(header.with_body(totals))
 
     def around(self, nodes: Iterable[Node]) -> Guard:
-        if not self.parts:
-            return scope(nodes)
-        if_it_runs = Guard((self._loop.upper - self._loop.lower - 1,))
+        has_blocks = Guard((self._loop.upper - self._loop.lower - self._loop.block_size,))
+        start, total = has_blocks.with_body(self._starts), has_blocks.with_body(self._totals)
         arrays = [part.array for part in self.parts.values()]
-        return if_it_runs.with_body([*self._starts, *nodes, *self._totals], arrays)
+        return scope([start, *nodes, total], arrays)

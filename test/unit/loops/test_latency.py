@@ -52,10 +52,10 @@ def chebyshev_moments(schedule=None):
 
 @pytest.mark.parametrize(
     "schedule",
-    [None, "vectorize(i, 4)", "vectorize(i, 4); unroll(i, 3)", "thread(i); vectorize(i, 4)"],
+    [None, "vectorize(i, 4); unroll(i, 3)", "thread(i); vectorize(i, 4); unroll(i, 2)"],
 )
 def test_each_lane_sums_into_a_row_of_its_own(schedule):
-    sizes = [(0, 5), (1, 0), (3, 2), (12, 3), (29, 17), (20_001, 9)]
+    sizes = [(0, 5), (1, 0), (3, 2), (11, 4), (12, 3), (29, 17), (20_001, 9)]
     assert_same_results(chebyshev_moments, schedule, [(n, m, m) for n, m in sizes], threads=2)
     assert "memref<?x4xf64>" in scheduled(chebyshev_moments(schedule))
 
