@@ -91,6 +91,7 @@ UPSTREAM_FAULTS = (
     r"collapse_shape.* : memref<[^>]*x\?x[^>]*strided",  # the stride of a dynamic size of 1 counts
     r"\^bb\d+\(.*tensor<.*// \d+ preds",  # a tensor is overwritten though a later block reads it
     r"return.* (%\w+),.* \1\b.*tensor<",  # or though a call returns it twice
+    r"ml_program.global_load(?s:.*)global_store",  # or when its global is stored to
     # The mask of a transposing transfer is unrolled along the wrong dimension.
     r"(transfer_read.*\], %\w+|transfer_write.*\]), %\w+ \{.*permutation_map.*vector<\d+x\d",
 )
