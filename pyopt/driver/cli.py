@@ -144,7 +144,6 @@ def _run(**given: Any) -> int:
         write_output("-", answer)
         return 0
     job = _job(flags)
-    workers.allow("none" if flags.mlir_disable_threading else "processes")
     instrumentation = Instrumentation(_dumps(flags), job.printing)
     if flags.file == "-" and sys.stdin.isatty():
         show_problem("reading MLIR from the terminal; end it with Ctrl-D, or see --help", "note")
@@ -159,7 +158,8 @@ def _run(**given: Any) -> int:
     if flags.dump_pass_pipeline:
         print(Nested("builtin.module", job.pipeline), file=sys.stderr)
     try:
-        status = run_job(job, source, instrumentation)
+        with workers.allowing("none" if flags.mlir_disable_threading else "processes"):
+            status = run_job(job, source, instrumentation)
     except (CompileError, PipelineError, click.UsageError, BrokenPipeError, MemoryError):
         raise
     except OSError as error:

@@ -6,7 +6,7 @@ import os
 import signal
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from typing import BinaryIO, Literal, NoReturn, TypeVar
 
 Job = TypeVar("Job")
@@ -17,10 +17,15 @@ _MOST_TICKETS = 256  # each is a byte in a pipe, and stands for every 256th job
 _allowed: Workers = "threads"
 
 
-def allow(workers: Workers) -> None:
+@contextmanager
+def allowing(workers: Workers) -> Iterator[None]:
     """Only the command allows processes: a library cannot know that its host is safe to fork."""
     global _allowed
-    _allowed = workers
+    before, _allowed = _allowed, workers
+    try:
+        yield
+    finally:
+        _allowed = before
 
 
 def map_in_threads(

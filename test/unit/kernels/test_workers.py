@@ -8,6 +8,7 @@ import threading
 
 import pytest
 
+from pyopt.driver.cli import command
 from pyopt.kernels import workers
 from pyopt.kernels.workers import map_in_processes, map_in_threads
 
@@ -65,8 +66,10 @@ def test_little_work_or_one_core_starts_no_worker(map_, monkeypatch):
     assert set(map_(who, range(30), [1] * 30)) == {who(None)}
 
 
-def test_a_library_never_forks(monkeypatch):
+def test_a_library_never_forks_even_after_the_command_ran(monkeypatch, tmp_path):
     monkeypatch.setattr(workers, "_allowed", "threads")
+    (tmp_path / "empty.mlir").touch()
+    assert command.main([str(tmp_path / "empty.mlir")], standalone_mode=False) == 0
     monkeypatch.setattr(os, "fork", lambda: pytest.fail("it forked"))
     assert set(map_in_processes(who, range(30), [1] * 30)) == {who(None)}
 
@@ -89,8 +92,9 @@ def test_workers_end_with_their_parent(number):
         from pyopt.kernels import workers
         signal.signal(signal.SIGINT, signal.default_int_handler)
         os.sched_getaffinity = lambda _: range(2)
-        workers.allow("processes")
-        workers.map_in_processes(lambda _: (os.write(1, b"."), time.sleep(100)), "ab", [1, 1])"""
+        wait = lambda _: (os.write(1, b"."), time.sleep(100))
+        with workers.allowing("processes"):
+            workers.map_in_processes(wait, "ab", [1, 1])"""
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
     with subprocess.Popen([sys.executable, "-c", script], **pipes) as parent:
         assert parent.stdout.read(2) == b".."
