@@ -14,7 +14,7 @@ from pyopt.loops.ir import Loop, Node, Path, loops_of, walk
 from pyopt.loops.transforms.distribution import distribute
 from pyopt.loops.transforms.fusion import fuse, merge
 from pyopt.loops.transforms.gathering import gather
-from pyopt.loops.transforms.marking import prefetch, thread, unroll, vectorize
+from pyopt.loops.transforms.marking import prefetch, stage, thread, unroll, vectorize
 from pyopt.loops.transforms.neighbours import join
 from pyopt.loops.transforms.order import reorder, reverse, skew
 from pyopt.loops.transforms.packing import pack
@@ -22,7 +22,7 @@ from pyopt.loops.transforms.promotion import promote
 from pyopt.loops.transforms.recurrences import carry, isolate
 from pyopt.loops.transforms.tiling import split, tile
 
-_MARKS = (vectorize, unroll, thread, prefetch, carry)
+_MARKS = (vectorize, unroll, thread, prefetch, stage, carry)
 _TRANSFORMS = (
     join,
     distribute,

@@ -20,6 +20,7 @@ from pyopt.loops.schedule import Schedule
 from pyopt.loops.search.plan import Budget, Plan
 from pyopt.loops.search.planner import Planner
 from pyopt.loops.search.prefetches import with_prefetches
+from pyopt.loops.search.strips import with_staged_strips
 from pyopt.loops.search.threads import is_worth_threads, with_threads
 from pyopt.loops.transforms.neighbours import join_neighbours
 from pyopt.loops.transforms.normalization import normalize
@@ -151,7 +152,8 @@ def plan_nest(
             if isinstance(node, Loop) and len(node.statements) > alone[node.index]:
                 start = start.then(node.statements[0], "join", node.index)
             planner = Planner(model, budget := Budget(_SEARCH_BUDGET), options)
-            plans[node] = start.followed_by(with_prefetches(planner.plan(node, (root,))))
+            found = planner.plan(node, (root,))
+            plans[node] = start.followed_by(with_staged_strips(with_prefetches(found)))
             searched.append(node)
             if budget.units <= 0:
                 limited[node] = "the search for this nest's schedule has stopped at its limit"

@@ -14,6 +14,7 @@ from pyopt.loops.codegen.lockstep import expand_lockstep
 from pyopt.loops.codegen.lookahead import with_roots_ahead
 from pyopt.loops.codegen.memory import Memory
 from pyopt.loops.codegen.regrouping import regroup
+from pyopt.loops.codegen.staging import expand_staging
 from pyopt.loops.codegen.threads import expand_threads
 from pyopt.loops.codegen.values import Values, lane_of, lanes_of, vector_type
 from pyopt.loops.ir import (
@@ -45,7 +46,7 @@ def emit(
     """Inserts scf and vector ops that run a scheduled nest, and gives the last `results`."""
     values = Values(builder.at(builder.block, builder.anchor))
     emitter = _Emitter(values, Memory(values, {}), {}, {})
-    expanded = with_roots_ahead(expand_lockstep(expand_threads(nest, threads)))
+    expanded = with_roots_ahead(expand_lockstep(expand_staging(expand_threads(nest, threads))))
     emitter.run_with_buffers(regroup(scope([expanded])))
     return [emitter.register(result.array) for result in results]
 

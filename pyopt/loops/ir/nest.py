@@ -140,6 +140,7 @@ class Loop(Container):
     is_threaded: bool = False
     is_carrying: bool = False  # whether stored elements reach later iterations in registers
     prefetched: tuple[str, ...] = ()  # the names of arrays
+    staged: str | None = None  # that of one whose columns are copied first
     # Analyses and transformations take unit steps only; code generation makes the others.
     step: Index = ONE
     loc: Location = UNKNOWN_LOCATION
@@ -183,6 +184,7 @@ class Loop(Container):
         notes += [" threaded"] if self.is_threaded else []
         notes += [" carrying"] if self.is_carrying else []
         notes += (f" prefetch {name}" for name in self.prefetched)
+        notes += [f" stage {self.staged}"] if self.staged else []
         return self._spell(f"for {self.index} in [{self.lower}, {self.upper}){''.join(notes)}:")
 
 

@@ -89,8 +89,10 @@ class Realizer(NamedTuple):
         summed, name = [loop.index.name for loop in inside], vector.index.name
         plan = self._reordered(start, [*fixed, name, *summed, *reusing])
         deep: list[str] = []
-        terms = prod(loop.most_trips for loop in inside)
-        if terms <= _MOST_DEPTHS_UNCUT * depth or (len(inside) > 1 and terms < inf):
+        below = start.loops_around(self.about)[len(order) :]  # which no tile can cut
+        terms = prod(loop.most_trips for loop in (*inside, *below))
+        is_one_sum = len(inside) == 1 and not below
+        if terms <= _MOST_DEPTHS_UNCUT * depth or (not is_one_sum and terms < inf):
             depth = max(int(terms), 1)
         elif len(inside) == 1:
             plan, deep = self._tile(plan, summed[0], _even_tile(inside[0], depth, self.lanes))

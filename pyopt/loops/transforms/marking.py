@@ -82,9 +82,19 @@ def prefetch(loop: Loop, outer: Path, array: str) -> Loop:
     """Asks for `array` some way ahead of each vector that the loop's own statements move."""
     if all(other.lanes == 1 for other in (*loops_of(outer), loop)):
         raise ScheduleError("it takes a vectorized loop")
+    _check_has_array(loop, array)
+    return replace(loop, prefetched=(*loop.prefetched, array))
+
+
+def stage(loop: Loop, outer: Path, array: str) -> Loop:
+    """Has the columns of `array` copied before the loop, if they are long and read often."""
+    _check_has_array(loop, array)
+    return replace(loop, staged=array)
+
+
+def _check_has_array(loop: Loop, array: str) -> None:
     if not any(other.name == array and other.shape for other in loop.arrays):
         raise ScheduleError(f"loop {loop.index} has no array {array}")
-    return replace(loop, prefetched=(*loop.prefetched, array))
 
 
 def reduced_arrays(loop: Loop, outer: Path) -> list[Array]:

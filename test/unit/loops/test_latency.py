@@ -1,5 +1,6 @@
 """Code that keeps the core busy across iterations computes what -O0 does."""
 
+import itertools
 import re
 
 import numpy as np
@@ -141,6 +142,45 @@ def product(schedule=None):
 
 def test_a_last_panel_may_hold_whole_vectors_and_a_part():
     assert_same_results(product, None, [((7, 5), (5, n), (7, n)) for n in range(35)])
+
+
+def transposed_product(schedule=None):
+    kernel = KernelBuilder("kernel", fast_math=True)
+    a, b, c = arrays(kernel, a=2, b=2, c=2)
+    with kernel.loop("i", c.shape[0]) as i, kernel.loop("j", c.shape[1]) as j:
+        total = kernel.variable("total", "f64", 0.0)
+        with kernel.loop("k", a.shape[0]) as k:
+            total.value += a[k, i] * b[k, j]
+        c[i, j] = total.value
+    return pinned(kernel, schedule)
+
+
+@pytest.mark.parametrize("threads", [1, 2])
+def test_columns_are_staged_or_read_in_place_as_the_sizes_turn_out(threads):
+    assert "stage(j.tt, a)" in str(loop_nests(transposed_product())[0].schedule(threads=threads))
+    sizes = itertools.product((0, 5, 13), (3, 25, 131, 700), (0, 255, 256, 301))
+    shapes = [((k, m), (k, n), (m, n)) for m, n, k in sizes]
+    assert_same_results(transposed_product, None, shapes, threads=threads)
+
+
+def test_the_packed_block_of_a_sum_of_unknown_length_is_not_the_whole_matrix():
+    steps = loop_nests(transposed_product())[0].schedule()
+    assert max(step.arguments[1] for step in steps if step.action == "tile") < 1000
+
+
+def columns_from_earlier_ones(schedule=None):
+    kernel = KernelBuilder("kernel")
+    a, b = arrays(kernel, a=2, b=2)
+    with kernel.loop("i", a.shape[1] - 1) as i, kernel.loop("j", 300, a.shape[0]) as j:
+        with kernel.loop("k", 300) as k:
+            b[j, i] += a[j - k - 1, i] * 0.01
+        a[j, i + 1] = b[j, i]
+    return pinned(kernel, schedule)
+
+
+@pytest.mark.parametrize("schedule", ["stage(j, a)", "stage(j, a); unroll(i, 2)"])
+def test_staging_sees_what_earlier_iterations_store(schedule):
+    assert_same_results(columns_from_earlier_ones, schedule, [((310, 7), (310, 7))])
 
 
 def softplus_in_place(schedule=None):

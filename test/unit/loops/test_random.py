@@ -70,6 +70,7 @@ def random_call(rng, node, may_mark):
         ("thread", name),
         ("carry", name),
         ("prefetch", name, read.array),
+        ("stage", name, read.array),
     ]
     return statement, *rng.choice(marks if may_mark else calls)
 
@@ -98,4 +99,5 @@ def test_any_schedule_that_is_accepted_keeps_every_bit(seed, monkeypatch):
     monkeypatch.setattr(Planner, "plan", plan_at_random(Random(seed)))
     monkeypatch.setattr("pyopt.loops.scheduler.with_threads", lambda plan, *_: plan)
     monkeypatch.setattr("pyopt.loops.codegen.threads.WORK_FOR_A_THREAD", 100)
+    monkeypatch.setattr("pyopt.loops.codegen.staging.LEAST_ROWS", 3)
     assert_same_results(seed, threads=1 + seed % 3)
