@@ -27,7 +27,12 @@ def follows(cls: type[Operation], x: Term, y: Term, at_tie: bool) -> Term:
     return is_ahead | (x if cls in _KEEPING_NAN else y).is_nan()
 
 
-def is_attained(b: Builder, op: Operation, candidate: Value, extremum: Value) -> Value:
+def keeps_lead(b: Builder, op: Operation, best: Value, term: Value) -> Value:
+    x, y = _terms(b, best, term)
+    return follows(type(op), x, y, at_tie=True).value
+
+
+def _is_attained(b: Builder, op: Operation, candidate: Value, extremum: Value) -> Value:
     x, goal = _terms(b, candidate, extremum)
     is_equal = x == goal
     return (is_equal | x.is_nan() if isinstance(op, _KEEPING_NAN) else is_equal).value
@@ -87,8 +92,7 @@ def _track(loop: LoopLike, op: Operation) -> Value:
     """Carries the counter of the best term so far."""
     b = Builder.before_end(loop.body)
     leader, winner = carry(loop, emit_value(Builder.before(loop), NOBODY))
-    best, term = _terms(b, *op.operands)
-    stays = follows(type(op), best, term, at_tie=True).value
+    stays = keeps_lead(b, op, *op.operands)
     append_operands(
         loop.body.terminator, [b.value(arith.SelectOp(stays, leader, loop.induction_var))]
     )
@@ -108,7 +112,7 @@ def _search(loop: LoopLike, op: Operation, init: Value, term: Value, result: Val
     """A second loop finds the first term that equals the result. Both are plain reductions."""
 
     def unless_missed(b: Builder, value: Value, hit: Value, miss: Value) -> Value:
-        return b.value(arith.SelectOp(is_attained(b, op, value, result), hit, miss))
+        return b.value(arith.SelectOp(_is_attained(b, op, value, result), hit, miss))
 
     after = Builder.after(loop)
     nobody = emit_value(after, NOBODY)

@@ -305,3 +305,35 @@ def test_a_namesake_is_not_taken_for_libm(declarations, message):
 def test_the_curvature_of_a_softplus_in_other_forms(form):
     library = compiled(function("softplus", form) + derivatives("softplus", 2)[0])
     assert library.softplus_af(0.0) == library.softplus_fa(0.0) == 0.25
+
+
+@pytest.mark.parametrize(
+    ("term", "shape"),
+    [
+        ("%p = arith.divf %a, %c; %t = arith.mulf %p, %b", (6, 6)),
+        ("%p = arith.addf %a, %c; %t = arith.divf %p, %c", (37, 53)),
+        ("%p = arith.mulf %a, %c; %q = arith.divf %p, %b; %t = arith.mulf %q, %a", (64, 128)),
+    ],
+)
+def test_a_maximum_has_a_winner_however_fast_math_rounds_its_terms(term, shape):
+    x, u, v = (f"tensor<{size}xf64>" for size in ("{}x{}".format(*shape), *shape))
+    maps = ", ".join(f"affine_map<(i, j) -> ({kept})>" for kept in ("i, j", "i", "j", "i"))
+    text = f"""func.func @f(%x: {x}, %u: {u}, %v: {v}) -> {u} {{
+      %zeros = arith.constant dense<0.0> : {u}
+      %r = linalg.generic {{indexing_maps = [{maps}], iterator_types = ["parallel", "reduction"]}}
+          ins(%x, %u, %v : {x}, {u}, {v}) outs(%zeros : {u}) {{
+        ^bb0(%a: f64, %b: f64, %c: f64, %best: f64):
+        {term.replace(";", " : f64")} : f64
+        %m = arith.maximumf %best, %t : f64
+        linalg.yield %m : f64
+      }} -> {u}
+      return %r : {u}
+    }}"""
+    rng = np.random.default_rng(0)
+    point = [rng.uniform(0.5, 1.5, size) for size in (shape, *shape)]
+    plain, fast = (
+        pyopt.compile(text, **options).f.vjp()(*point, np.ones(shape[0]))[1]
+        for options in ({"opt_level": 0}, {"fast_math": True})
+    )
+    assert np.count_nonzero(fast) == shape[0]
+    np.testing.assert_allclose(fast, plain)

@@ -6,8 +6,8 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from pyopt.autodiff.prepare.kinks import EXTREMA
-from pyopt.autodiff.sweeps.extrema import is_attained
-from pyopt.build.values import typed_sizes
+from pyopt.autodiff.sweeps.extrema import keeps_lead
+from pyopt.build.values import filled_tensor, typed_sizes
 from pyopt.dialects import arith, cf, linalg, tensor
 from pyopt.dialects.linalg.structured import element_of
 from pyopt.fusion.generics import copy_body, drop_unread_inputs, mapped_operands, new_generic
@@ -59,30 +59,25 @@ class Winners(NamedTuple):
 
 
 def find_winners(b: Builder, op: linalg.GenericOp, output: int) -> Winners:
+    """Takes the extremum anew: a term that is computed again may not round to the old one."""
     step, type_ = extremum_step(op, output), _rank_type(op, output)
     assert step is not None
-    extremum, map_ = op.results[output - op.num_inputs], op.indexing_maps[output]
-
-    def offer(b: Builder, value: Value, goal: Value, rank: Value) -> Value:
-        nobody = arith.constant(b, type_, 2 ** (type_.width - 1) - 1)
-        return b.value(arith.SelectOp(is_attained(b, step, value, goal), rank, nobody))
-
-    def offer_init(b: Builder, init: Value, goal: Value) -> Value:
-        return offer(b, init, goal, arith.constant(b, type_, _RANK_OF_INIT))
-
-    first = _pointwise(b, [op.operands[output], extremum], type_, offer_init)
-    search = new_generic(b, [*mapped_operands(op), (extremum, map_)], [(first, map_)])
-    inside, (*given, goal, so_far) = b.at(search.body), search.body.arguments
+    init, map_ = op.operands[output], op.indexing_maps[output]
+    first = filled_tensor(b, typed_sizes(init, b), arith.constant(b, type_, _RANK_OF_INIT))
+    search = new_generic(b, mapped_operands(op), [(init, map_), (first, map_)])
+    inside, (*given, best, leader) = b.at(search.body), search.body.arguments
     elements = dict[Value, Value](zip(op.body.arguments, given, strict=True))
+    elements[op.body.arguments[output]] = best
     copy_body(inside, op, elements, None)
     term = _term_of(op, output)
-    rank = offer(inside, elements.get(term, term), goal, _rank(inside, op, output))
-    inside.insert(linalg.YieldOp([inside.value(arith.MinSIOp(so_far, rank))]))
+    stays = keeps_lead(inside, step, best, elements.get(term, term))
+    rank = inside.value(arith.SelectOp(stays, leader, _rank(inside, op, output)))
+    inside.insert(linalg.YieldOp([elements[step.result], rank]))
     for assertion in search.find(cf.AssertOp):
         assertion.erase()
     erase_dead_ops(search)
     drop_unread_inputs(search)
-    return Winners(op, output, search.result)
+    return Winners(op, output, search.results[1])
 
 
 def _term_of(op: linalg.GenericOp, output: int) -> Value:
