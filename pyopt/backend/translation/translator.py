@@ -24,6 +24,9 @@ from pyopt.ir import (
     VectorType,
     reverse_postorder,
 )
+from pyopt.target.selection import target_of
+
+_STACK_ALIGNMENT = 16
 
 # A rule returns the parts of all the op's results, or the one part or view that it has.
 Translated = Val | View | Parts | None
@@ -163,4 +166,10 @@ class Translator(Code):
     ) -> Val:
         """Fresh stack memory each time control passes here."""
         self.note_stack_growth(escapes)
+        return self.sized_alloca(type_, count, alignment)
+
+    def sized_alloca(self, type_: str, count: Val, alignment: int | None) -> Val:
+        # LLVM stores a call's vector arguments as if this had left the stack aligned for them.
+        if (widest := target_of(self.options).vector_bytes) > _STACK_ALIGNMENT:
+            alignment = max(alignment or widest, widest)
         return self.value("ptr", f"alloca {type_}, {count}{align(alignment)}")

@@ -128,7 +128,7 @@ def _alloca(t: Translator, op: memref.AllocaOp) -> View:
         base = t.grow_stack("i8", stack.with_room(t, op, size), alignment, escapes)
     elif recovers(t) and t.frame_bytes + size.number > stack.UNTESTED_BYTES:
         with t.at_entry():
-            base = t.value("ptr", f"alloca i8, {stack.with_room(t, op, size)}, align {alignment}")
+            base = t.sized_alloca("i8", stack.with_room(t, op, size), alignment)
     else:
         t.frame_bytes += size.number
         base = t.stack_slot(
