@@ -520,6 +520,7 @@ class Block:
     def insert(self, op: OpT, before: Operation | None = None) -> OpT:
         """Puts a detached op before `before`, or at the end."""
         assert op.parent is None, f"{op.name} is already in a block"
+        assert before is None or before.parent is self, f"{before.name} is not in this block"
         after = self.last if before is None else before.prev
         op.parent, op.prev, op.next = self, after, before
         if after is None:

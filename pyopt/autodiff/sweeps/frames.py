@@ -127,8 +127,8 @@ class Frames:
         static = prod(size for size in type_.shape if size is not None)
         count = prod(map(Index.of, sizes), start=Index(width * static))
         address = self._stack.push(r, count, alignment)
-        frees[0].erase()
         _replace(self._reverse, buffer, self._again.view(reader, address, 0, type_, sizes))
+        frees[0].erase()  # only now, since the reader may stand before it
         view = self._stack.view(r, address, 0, type_, sizes)
         if ZEROED in allocation.attributes:
             fill_with_zeros(r, view)

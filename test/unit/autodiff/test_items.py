@@ -221,6 +221,36 @@ def test_a_recursion_frees_nothing_as_all_is_on_its_stack(name, callee):
     assert not functions[f"reverse_{callee}"].find(memref.DeallocOp)
 
 
+def test_a_recursion_whose_reverse_starts_by_freeing_a_buffer():
+    text = """func.func private @power(%x: f64, %m: memref<2xf64>, %n: index) -> f64 {
+      %c0 = arith.constant 0 : index
+      %c1 = arith.constant 1 : index
+      %goes_on = arith.cmpi sgt, %n, %c0 : index
+      %r = scf.if %goes_on -> f64 {
+        %fewer = arith.subi %n, %c1 : index
+        %p = func.call @power(%x, %m, %fewer) : (f64, memref<2xf64>, index) -> f64
+        %next = arith.mulf %p, %x : f64
+        scf.yield %next : f64
+      } else {
+        %first = affine.load %m[0] : memref<2xf64>
+        scf.yield %first : f64
+      }
+      %table = memref.alloca() : memref<2xmemref<2xf64>>
+      affine.store %m, %table[0] : memref<2xmemref<2xf64>>
+      affine.store %m, %table[1] : memref<2xmemref<2xf64>>
+      %unused = affine.load %table[%n mod 2] : memref<2xmemref<2xf64>>
+      return %r : f64
+    }
+    func.func @f(%x: f64) -> f64 {
+      %c2 = arith.constant 2 : index
+      %m = memref.alloca() : memref<2xf64>
+      affine.store %x, %m[0] : memref<2xf64>
+      %r = call @power(%x, %m, %c2) : (f64, memref<2xf64>, index) -> f64
+      return %r : f64
+    }"""
+    assert compiled(text + slope("d", "f")).d(2.0) == 12
+
+
 T = "tensor<?xf64>"
 HALVES = f"""
 func.func private @halves(%t: {T}, %first: index, %count: index) -> f64 {{
