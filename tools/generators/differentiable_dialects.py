@@ -312,7 +312,8 @@ class KernelWriter(Writer):
                 scope.floats.append(self.define(f"memref.load {shared}[{other}] : {type_}"))
                 self.emit("gpu.barrier")
                 self.rng.choice([self.arithmetic, self.block_sum])()
-            self.emit(f"memref.store {self.outcome()}, {device}[{own}] : {BUFFER}")
+            bounded = self.define(f"math.tanh {self.outcome()} : f64")  # loops feed it back
+            self.emit(f"memref.store {bounded}, {device}[{own}] : {BUFFER}")
             self.emit("gpu.terminator")
         self.emit("}")
         self.emit(f"gpu.memcpy {buffer.name}, {device} : {BUFFER}, {BUFFER}")
