@@ -14,7 +14,7 @@ from pyopt.build.accesses import copy_elements, load, store
 from pyopt.build.buffers import allocate
 from pyopt.build.control import if_else
 from pyopt.build.indices import compare, emit_value
-from pyopt.build.values import placeholder
+from pyopt.build.values import is_tensor, placeholder
 from pyopt.dialects import memref, scf
 from pyopt.dialects.arrays import size_of
 from pyopt.ir import I64, INDEX, Block, Builder, IntegerAttr, Operation, Type, Value
@@ -51,7 +51,8 @@ def record(value: Value, root: Block, stays_in_branch: bool) -> Tape:
     """
     path = path_to(value.block, root)
     loops = [op for op in path if not isinstance(op, SelectsRegion)]
-    if is_counted(root.parent_op) and loops and is_counted(loops[-1]) and not is_memref(value):
+    is_buffer = is_memref(value) or is_tensor(value)  # which only its own branch would free
+    if is_counted(root.parent_op) and loops and is_counted(loops[-1]) and not is_buffer:
         # If each item writes all of its tape, it is plain that none reads another's values.
         value = yielded_to(value, loops[-1].body)
         path = path_to(value.block, root)
