@@ -32,29 +32,29 @@ def _joined_loops(op: linalg.StructuredOp) -> set[int]:
         bool(trips) and loop not in counted for loop, trips in enumerate(op.static_loop_ranges)
     ]
     operands = list(zip(op.operand_types, op.indexing_maps, strict=True))
-    return {
-        inner
-        for outer, inner in pairwise(range(len(sized)))
-        if sized[outer] and sized[inner]
-        if all(_are_adjacent(*operand, outer, inner) for operand in operands)
-    }
+    joined, first = set(), 0
+    for inner in range(1, len(sized)):
+        # The whole run is tested, since a dimension of size 1 is adjacent to any on both sides.
+        run = tuple(map(AffineDim, range(first, inner + 1)))
+        if sized[first] and sized[inner] and all(_are_adjacent(*each, run) for each in operands):
+            joined.add(inner)
+        else:
+            first = inner
+    return joined
 
 
 @cache
-def _are_adjacent(type_: Type, map_: AffineMap, outer: int, inner: int) -> bool:
-    loops = AffineDim(outer), AffineDim(inner)
+def _are_adjacent(type_: Type, map_: AffineMap, loops: tuple[AffineDim, ...]) -> bool:
     dims = [dim for dim, index in enumerate(map_.results) if any(e in loops for e in index.walk())]
     if not dims:
         return True
     assert isinstance(type_, MemRefType)
-    first = dims[0]
-    if len(dims) != 2 or map_.results[first : first + 2] != loops:
+    first, end = dims[0], dims[0] + len(loops)
+    if len(dims) != len(loops) or map_.results[first:end] != loops:
         return False
-    is_static = None not in type_.shape[first : first + 2] and not isinstance(
-        type_.layout, AffineMap
-    )
-    groups = [[dim, dim + 1] if dim == first else [dim] for dim in range(type_.rank)]
-    return is_static and groups_are_contiguous(type_, groups[: first + 1] + groups[first + 2 :])
+    is_static = None not in type_.shape[first:end] and not isinstance(type_.layout, AffineMap)
+    alone = [[dim] for dim in range(type_.rank)]
+    return is_static and groups_are_contiguous(type_, [*alone[:first], dims, *alone[end:]])
 
 
 def _collapse(op: linalg.StructuredOp, joined: set[int]) -> None:

@@ -78,3 +78,15 @@ def test_the_gradient_at_o3_is_the_slope_of_the_network(seed):
 def test_the_output_is_valid_upstream():
     text = "\n".join(network(seed).text(f"f{seed}") for seed in range(FIRST, FIRST + 3 * COUNT))
     assert mlir_opt(str(pyopt.run_passes(text, FUSING))).count("func.func") == 3 * COUNT
+
+
+@pytest.mark.parametrize("strides", ["4, 2, 1", "?, ?, 1"])
+def test_a_dimension_of_size_one_does_not_join_its_neighbours(strides):
+    type_ = f"memref<3x1x2xf64, strided<[{strides}]>>"
+    text = f"""func.func @f(%m: {type_}, %x: f64) {{
+      linalg.fill ins(%x : f64) outs(%m : {type_})
+      return
+    }}"""
+    whole = np.zeros((3, 2, 2))
+    pyopt.compile(text, "linalg-collapse-loops", opt_level=0).f(whole[:, :1], 1.0)
+    assert whole.tolist() == [[[1, 1], [0, 0]]] * 3
