@@ -24,6 +24,7 @@ _MAGIC_NUMBERS = {
     b"ML\xefR": "this is MLIR bytecode; convert it to text first: mlir-opt FILE -o FILE.mlir",
     b"BC\xc0\xde": f"this is LLVM bitcode; {_IMPORT_LLVM}",
     b"\x1f\x8b": "this is a gzip file; decompress it first",
+    b"\x1b[": "this file holds a terminal's colour codes; save it without them",
 }
 # MLIR allows any byte in a comment or string, so only the file's start is judged.
 _SNIFFED_CHARACTERS = 16

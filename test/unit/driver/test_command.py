@@ -248,6 +248,7 @@ def test_files_as_people_save_them(data):
         (b"; ModuleID = 'a.c'\n", "LLVM IR"),
         (b"define i32 @main() {\n  ret i32 0\n}", "LLVM IR"),
         (b"\x7fELF\x02\x01\x01\0\0", "binary file"),
+        (b"\x1b[32m// a kernel\n", "colour codes"),
         (GOOD.encode("utf-16-le"), "UTF-16"),
         ("// a kernel\n".encode("utf-16-le"), "UTF-16"),
     ],
