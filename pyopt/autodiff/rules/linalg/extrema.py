@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from pyopt.autodiff.prepare.kinks import EXTREMA
@@ -18,7 +17,6 @@ from pyopt.ir import (
     Builder,
     IntegerType,
     Operation,
-    Type,
     Value,
     static_product,
 )
@@ -52,10 +50,14 @@ class Winners(NamedTuple):
         return _if_equal(b, _rank(b, self.op, self.output), winner, seed)
 
     def where_init_wins(self, b: Builder, seeds: Value) -> Value:
-        def select(b: Builder, winner: Value, seed: Value) -> Value:
-            return _if_equal(b, arith.constant(b, winner.type, _RANK_OF_INIT), winner, seed)
-
-        return _pointwise(b, [self.ranks, seeds], element_of(seeds), select)
+        sizes = typed_sizes(self.ranks, b)
+        empty = b.value(tensor.EmptyOp(sizes, element_of(seeds)))
+        map_ = AffineMap.identity(len(sizes))
+        twin = new_generic(b, [(self.ranks, map_), (seeds, map_)], [(empty, map_)])
+        inside, (winner, seed, _) = b.at(twin.body), twin.body.arguments
+        rank = arith.constant(inside, winner.type, _RANK_OF_INIT)
+        inside.insert(linalg.YieldOp([_if_equal(inside, rank, winner, seed)]))
+        return twin.result
 
 
 def find_winners(b: Builder, op: linalg.GenericOp, output: int) -> Winners:
@@ -111,14 +113,3 @@ def _rank(b: Builder, op: linalg.GenericOp, output: int) -> Value:
 def _if_equal(b: Builder, rank: Value, winner: Value, seed: Value) -> Value:
     has_won = b.value(arith.CmpIOp("eq", rank, winner))
     return b.value(arith.SelectOp(has_won, seed, arith.constant(b, seed.type, 0)))
-
-
-def _pointwise(
-    b: Builder, inputs: Sequence[Value], element: Type, body: Callable[..., Value]
-) -> Value:
-    sizes = typed_sizes(inputs[0], b)
-    empty, map_ = b.value(tensor.EmptyOp(sizes, element)), AffineMap.identity(len(sizes))
-    twin = new_generic(b, [(value, map_) for value in inputs], [(empty, map_)])
-    inside = b.at(twin.body)
-    inside.insert(linalg.YieldOp([body(inside, *twin.body.arguments[:-1])]))
-    return twin.result
